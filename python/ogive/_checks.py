@@ -1,0 +1,69 @@
+"""Checks of single settings. Each gives the value in the plain type that the core takes."""
+
+import math
+import secrets
+from collections.abc import Collection
+from numbers import Integral, Real
+
+import numpy as np
+
+from ogive.errors import LimitError, SettingError
+
+
+def is_word(value: object, *words: str) -> bool:
+    """Unlike `in`, safe when the value is an array."""
+    return isinstance(value, str) and value in words
+
+
+def choice(name: str, value: object, options: Collection[str], also: str = "") -> str:
+    if not is_word(value, *options):
+        raise SettingError(f"{name} must be one of {list(options)}{also}, not {value!r}")
+    return str(value)
+
+
+def flag(name: str, value: object) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise SettingError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
+def count(name: str, value: object, least: int = 1, most: int = 10**12) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise SettingError(f"{name} must be a whole number of at least {least}, not {value!r}")
+    if int(value) > most:
+        raise LimitError(f"{name}={value} is past the limit of {most}")
+    return int(value)
+
+
+def number(name: str, value: object, interval: str, low: float, high: float = math.inf) -> float:
+    """`interval` is a pair of brackets such as "[)" that says which ends are allowed."""
+    if isinstance(value, Real) and not isinstance(value, bool) and abs(value) < 1e100:
+        real = float(value)
+        if low < real < high or (real, interval[0]) == (low, "[") or (real, interval[1]) == (high, "]"):
+            return real
+    raise SettingError(f"{name} must be a number in {interval[0]}{low}, {high}{interval[1]}, not {value!r}")
+
+
+def threads(n_jobs: object) -> int | None:
+    if n_jobs is None:
+        return None
+    if n_jobs == 0:
+        raise SettingError("n_jobs=0 has no meaning; use None for every usable core")
+    return count("n_jobs", n_jobs, least=-1024, most=1024)
+
+
+def seed(random_state: object) -> int:
+    """NumPy's global generator is neither read nor advanced."""
+    if random_state is None:
+        return secrets.randbits(64)
+    if isinstance(random_state, np.random.RandomState | np.random.Generator):
+        return int.from_bytes(random_state.bytes(8), "little")
+    return count("random_state", random_state, least=0, most=2**64 - 1)
+
+
+def precision(dtype: object) -> str:
+    if isinstance(dtype, np.dtype):
+        dtype = dtype.name
+    elif isinstance(dtype, type):
+        dtype = dtype.__name__
+    return choice("dtype", dtype, ("float64", "float32"))

@@ -1,0 +1,182 @@
+"""The arguments of `fit`, checked and put in the form that the core reads."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils import column_or_1d
+from sklearn.utils.class_weight import compute_class_weight
+
+from ogive import _columns, _validation, _vectors
+from ogive._fitted import Fitted, Outputs
+from ogive._messages import counted, listed, warn
+from ogive._tables import Block, Schema, Table
+from ogive._validation import NO_ROLE, TRAIN, VALIDATION
+from ogive.errors import DataError, LimitError, SettingError
+
+MOST_CLASSES = 2_000
+
+
+@dataclass
+class Request:
+    """The core reads these attributes by name. Rows run through all the tables."""
+
+    names: list[str]
+    tables: list[list[Block]]
+    response_names: list[str] = field(default_factory=lambda: ["y"])
+    y: NDArray[np.float64] = field(default_factory=lambda: np.empty((0, 1)))
+    n_classes: int | None = None
+    offset: NDArray[np.float64] | None = None
+    weights: NDArray[np.float64] | None = None
+    sample_weights: NDArray[np.float64] | None = None
+    roles: NDArray[np.uint8] | None = None
+    fraction: float | None = None
+    folds: list[tuple[NDArray[np.uint32], ...]] = field(default_factory=list)
+    groups: NDArray[np.uint32] | None = None
+
+
+class Reader:
+    """Reads X and the rows' roles and weights; then y, as numbers or as classes; then the rest."""
+
+    def __init__(self, estimator: str, X: Any, y: Any, sample_weight: Any, validation: Any, previous: Fitted | None) -> None:
+        if y is None:
+            raise DataError(f"{estimator} requires y to be passed, but the target y is None")
+        self._X, self._previous, self.table = X, previous, Table(X)
+        self._validation = _validation.read(validation, self.table)
+        blocks = self.table.blocks_like(previous.schema, estimator) if previous else self.table.blocks()
+        self.request = Request(previous.schema.names if previous else self.table.names, [blocks])
+        request, rows = self.request, self.table.rows
+        request.sample_weights = _vectors.weights(sample_weight, rows)
+        request.roles, request.fraction = self._validation.roles, self._validation.fraction
+        # Each table's y, with its name and its number of rows.
+        self._responses = [(y, "y", rows)]
+        if self._validation.pair:
+            extra = Table(self._validation.pair[0])
+            request.tables.append(extra.blocks_like(self._schema(blocks), estimator))
+            request.roles = np.repeat(np.array([TRAIN, VALIDATION], np.uint8), [rows, extra.rows])
+            self._responses.append((self._validation.pair[1], "the validation y", extra.rows))
+            if request.sample_weights is not None:
+                request.sample_weights = np.append(request.sample_weights, np.ones(extra.rows))
+        request.weights = request.sample_weights
+        _vectors.warn_if_misaligned(X, y)
+
+    def _schema(self, blocks: list[Block]) -> Schema:
+        if self._previous:
+            return self._previous.schema
+        widths = [(1, "levels") if isinstance(b, tuple) else (b.shape[1], "numeric") for b in blocks]
+        kinds = [kind for width, kind in widths for _ in range(width)]
+        return Schema(self.table.names, kinds, self.table.is_labelled, self.table.is_named)
+
+    def read_numbers(self) -> Outputs:
+        parts = [_vectors.numbers(*response) for response in self._responses]
+        expected = self._previous.outputs.names if self._previous else parts[0].names
+        matrices = [_in_order(part, expected) for part in parts]
+        if len({matrix.shape[1] for matrix in matrices}) > 1:
+            raise DataError("y and the validation y have different numbers of columns")
+        y = self.request.y = matrices[0] if len(parts) == 1 else np.concatenate(matrices)
+        series = _vectors.as_series(self._responses[0][0])
+        names = expected or ([str(series.name)] if series is not None and series.name else [])
+        if len(names) == y.shape[1]:
+            self.request.response_names = [f"y (column {name!r})" for name in names]
+        elif y.shape[1] > 1:
+            self.request.response_names = [f"y (column {index})" for index in range(y.shape[1])]
+        return Outputs(y.shape[1], expected, parts[0].is_flat, None)
+
+    def read_classes(self, declared: Any, class_weight: Any) -> Outputs:
+        """Classes are those of the training rows, unless they are declared or already known."""
+        request, y = self.request, self._responses[0][0]
+        if len(getattr(y, "shape", ())) == 2 and y.shape[1] == 1:
+            column_or_1d(np.zeros((1, 1)), warn=True)
+        parts = [_vectors.labels(*response) for response in self._responses]
+        labels = _joined([part[0] for part in parts])
+        rows = len(labels.codes)
+        roles = np.full(rows, TRAIN, np.uint8) if request.roles is None else request.roles
+        if request.weights is not None:
+            roles = np.where(request.weights > 0, roles, NO_ROLE).astype(np.uint8)
+        way_out = "Drop those rows, or give them a sample_weight of 0"
+        _vectors.reject_rows((labels.codes < 0) & (roles != NO_ROLE), "y", "missing (NaN) label", way_out)
+
+        if declared is not None:
+            declared = _vectors.labels(declared, "classes", len(declared))
+            classes = _sorted_classes(declared[0].values, declared[1])
+        elif not self._previous:
+            trained = np.flatnonzero(np.bincount(labels.codes[roles == TRAIN]))
+            classes = _sorted_classes([labels.values[code] for code in trained], parts[0][1])
+        if self._previous and (known := self._previous.outputs.classes) is not None:
+            if declared is not None and classes.tolist() != known.tolist():
+                raise DataError(f"classes differ from the model's, which are {listed(known.tolist())}")
+            classes = known
+
+        numbers = {label: number for number, label in enumerate(classes.tolist())}
+        codes = np.array([numbers.get(value, -1) for value in [*labels.values, None]])[labels.codes]
+        is_unknown = (codes < 0) & (roles != NO_ROLE)
+        if is_unknown.any():
+            unknown = listed([labels.values[code] for code in np.unique(labels.codes[is_unknown])])
+            if (is_unknown & (roles == TRAIN)).any():
+                raise DataError(f"y has the classes {unknown}, which the model lacks. Give all as `classes` in the first call of partial_fit, or fit afresh")
+            warn(f"no training row has the class {unknown}, so the measures leave out {counted(int(is_unknown.sum()), 'row')}")
+        request.roles = np.where(is_unknown, NO_ROLE, roles).astype(np.uint8)
+        request.y, request.n_classes = codes.clip(0).astype(np.float64)[:, None], len(classes)
+        if class_weight is not None:
+            self._weigh_classes(class_weight, classes, codes, roles == TRAIN)
+        return Outputs(1 if len(classes) == 2 else len(classes), None, True, classes)
+
+    def _weigh_classes(self, class_weight: Any, classes: NDArray[Any], codes: NDArray[Any], is_train: NDArray[np.bool_]) -> None:
+        weights = np.ones(len(codes)) if self.request.weights is None else self.request.weights
+        if isinstance(class_weight, Mapping):
+            factors = np.array([class_weight.get(label, 1.0) for label in classes.tolist()], float)
+            strays = [label for label in class_weight if label not in classes.tolist()]
+            # As in scikit-learn, a fold that lacks a class may still be given its weight.
+            if strays and len(class_weight) - len(strays) < len(classes):
+                raise SettingError(f"class_weight names {listed(strays)}, but the classes are {listed(classes.tolist())}")
+        else:
+            factors = compute_class_weight("balanced", classes=np.arange(len(classes)), y=codes[is_train], sample_weight=weights[is_train])
+        self.request.weights = _vectors.weights(weights * factors[codes], len(codes))
+
+    def finish(self, outputs: Outputs, groups: Any, offset: Any) -> Request:
+        request, rows = self.request, self.table.rows
+        if offset is not None and self._validation.pair:
+            raise SettingError("with an offset, give validation as a column of roles: a pair has no offset")
+        request.offset = _vectors.offset(offset, rows, outputs.count)
+        request.groups = _vectors.groups(groups, rows)
+        if self._validation.splitter is not None:
+            y = request.y[:, 0] if request.y.shape[1] == 1 else request.y
+            request.folds = _validation.folds(self._validation.splitter, self._X, y, groups)
+        if request.groups is not None:
+            request.groups = np.pad(request.groups, (0, len(request.y) - rows))
+        return request
+
+
+def _in_order(numbers: _vectors.Numbers, names: list[str] | None) -> NDArray[np.float64]:
+    if names is None or numbers.names is None or numbers.names == names:
+        return numbers.matrix
+    if sorted(numbers.names) != sorted(names):
+        raise DataError(f"y has the columns {listed(numbers.names)}, not {listed(names)}")
+    return numbers.matrix[:, [numbers.names.index(name) for name in names]]
+
+
+def _joined(parts: list[_columns.Coded]) -> _columns.Coded:
+    codes, values = [], list[Any]()
+    for part in parts:
+        codes.append(np.where(part.codes < 0, -1, part.codes + len(values)))
+        values += part.values
+    return _columns.Coded(np.concatenate(codes), values)
+
+
+def _sorted_classes(values: list[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
+    for value in values:
+        if isinstance(value, float) and not value.is_integer():
+            raise DataError(f"Unknown label type: continuous. y holds {value}; for numbers use NeuralRegressor")
+    if len(values) > MOST_CLASSES:
+        raise LimitError(f"y has {len(values)} classes, which is past the limit of {MOST_CLASSES}")
+    if len(values) < 2:
+        raise DataError(f"the training rows have only one class ({listed(values)}); a classifier needs at least two")
+    try:
+        ordered = sorted(values)
+    except TypeError as error:
+        raise DataError(f"Unknown label type: y mixes types, as in {listed(values)}") from error
+    if dtype.kind == "O" and all(isinstance(value, int | float) for value in ordered):
+        return np.array(ordered)
+    return np.fromiter(ordered, dtype.newbyteorder("="), len(ordered))

@@ -1,0 +1,77 @@
+"""The core's reports, in the forms that the fitted attributes give."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ogive._fitted import Fitted
+
+
+class Coefficients(NamedTuple):
+    names: NDArray[np.object_]
+    slopes: NDArray[np.float64]
+    intercept: float | NDArray[np.float64]
+
+
+def coefficients(fitted: Fitted) -> Coefficients:
+    """Shaped as in scikit-learn's linear and logistic regressions."""
+    found = fitted.model.coefficients()
+    if found is None:
+        raise AttributeError("only a linear model, hidden=(), has coefficients")
+    names, slopes = np.array(found["names"], dtype=object), np.array(found["slopes"]).T
+    if fitted.outputs.is_flat and fitted.outputs.classes is None:
+        return Coefficients(names, slopes[0], found["intercepts"][0])
+    return Coefficients(names, slopes, np.array(found["intercepts"]))
+
+
+def leading_member(fitted: Fitted) -> dict[str, Any]:
+    members: list[dict[str, Any]] = fitted.summary["members"]
+    return next((member for member in members if member["hidden"] and member["weight"]), members[0])
+
+
+def encoding(fitted: Fitted) -> dict[str, dict[str, Any]]:
+    described = {}
+    for column in fitted.model.encoding():
+        ((kind, details),) = column["kind"].items()
+        described[column["name"]] = {"kind": kind, **({"reason": details} if kind == "ignored" else details)}
+    return described
+
+
+def history(fitted: Fitted) -> dict[str, NDArray[np.float64]]:
+    report = fitted.summary["report"]
+    curves = {name: values for name, values in report["history"].items() if values or name != "validation_loss"}
+    if folds := report["fold_histories"]:
+        curves["validation_loss"] = report["mean_validation_loss"]
+        length = len(curves["validation_loss"])
+        for name in ("train_loss", "validation_loss"):
+            # A split that converged early keeps its last value.
+            curves[f"cv_{name}"] = [fold[name] + fold[name][-1:] * (length - len(fold[name])) for fold in folds]
+    if path := report["alpha_path"]:
+        curves["alpha"], curves["alpha_loss"] = zip(*path, strict=True)
+    if rounds := report["pruning"]:
+        curves["pruning_links"], curves["pruning_nodes"], curves["pruning_loss"] = zip(*rounds, strict=True)
+    if report["stage_losses"]:
+        curves["stage_loss"] = report["stage_losses"]
+    return {name: np.array(values) for name, values in curves.items()}
+
+
+def describe_measures(measures: dict[str, Any]) -> dict[str, Any]:
+    """With several responses, each measure is an array."""
+    if "categorical" in measures:
+        return {**measures["categorical"], "confusion": np.array(measures["categorical"]["confusion"])}
+    each = measures["continuous"]
+    return dict(each[0]) if len(each) == 1 else {name: np.array([one[name] for one in each]) for name in each[0]}
+
+
+def measures(fitted: Fitted) -> dict[str, dict[str, Any]]:
+    return {role: describe_measures(values) for role, values in fitted.summary["measures"]}
+
+
+def relevance(fitted: Fitted) -> dict[str, float]:
+    variances = (fitted.summary["report"]["posterior"] or {}).get("column_variances")
+    if not variances:
+        raise AttributeError("this attribute exists only after a fit with ard=True")
+    columns, values = zip(*variances, strict=True)
+    totals = np.bincount(columns, values, minlength=len(fitted.schema.names))
+    return dict(zip(fitted.schema.names, (totals / totals.sum()).tolist(), strict=True))

@@ -1,0 +1,68 @@
+"""The `validation` argument of `fit`."""
+
+from dataclasses import dataclass, field
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ogive import _checks, _columns, _vectors
+from ogive._tables import Table, as_frame
+from ogive.errors import DataError
+
+TRAIN, VALIDATION, TEST, NO_ROLE = range(4)
+_ROLES = {
+    **dict.fromkeys(("train", "training", "0"), TRAIN),
+    **dict.fromkeys(("validation", "1"), VALIDATION),
+    **dict.fromkeys(("test", "2"), TEST),
+}
+_WAY_OUT = "Roles are 'train', 'validation' and 'test' in any letter case, or 0, 1 and 2"
+
+
+@dataclass
+class Validation:
+    """At most one of these is set."""
+
+    fraction: float | None = None
+    pair: tuple[Any, Any] | None = None
+    splitter: Any = None
+    roles: NDArray[np.uint8] | None = field(default=None)
+
+
+def read(validation: Any, table: Table) -> Validation:
+    """A column of roles that is given by name is taken out of `table`."""
+    if validation is None:
+        return Validation()
+    if isinstance(validation, Real):
+        return Validation(fraction=_checks.number("a validation fraction", validation, "()", 0, 1))
+    if isinstance(validation, str):
+        return Validation(roles=_roles(table.pop(validation)))
+    if hasattr(validation, "split"):
+        return Validation(splitter=validation)
+    if isinstance(validation, tuple | list) and len(validation) == 2:
+        X, y = validation
+        if as_frame(X) is not None or not np.isscalar(X):
+            return Validation(pair=(X, y))
+    return Validation(roles=_roles(_vectors.labels(validation, "validation", table.rows)[0]))
+
+
+def _roles(column: _columns.Column) -> NDArray[np.uint8]:
+    codes, names = _columns.as_levels(column)
+    _vectors.reject_rows(codes < 0, "validation", "missing role", _WAY_OUT)
+    roles = np.array([_ROLES.get(name.strip().lower(), NO_ROLE) for name in names], np.uint8)[codes]
+    if (roles == NO_ROLE).any():
+        row = int(roles.argmax())
+        raise DataError(f"validation has the unknown role {names[codes[row]]!r} in row {row}. {_WAY_OUT}")
+    return roles
+
+
+def folds(splitter: Any, X: Any, y: NDArray[Any], groups: Any) -> list[tuple[NDArray[np.uint32], ...]]:
+    rows = np.arange(len(y), dtype=np.uint32)
+    try:
+        made = [(rows[train], rows[held_out]) for train, held_out in splitter.split(X, y, groups)]
+    except (IndexError, ValueError) as error:
+        raise DataError(f"the validation splitter failed: {error}") from error
+    if not made or any(np.isin(held_out, train).any() for train, held_out in made):
+        raise DataError("the validation splitter must make splits whose two parts share no row")
+    return list(made)

@@ -1,0 +1,29 @@
+"""The exceptions and the warning that ogive raises."""
+
+
+class OgiveError(Exception):
+    """The base of every exception of ogive's own."""
+
+
+class DataError(OgiveError, ValueError):
+    """The rows or columns cannot be used as they are."""
+
+
+class DataTypeError(DataError, TypeError):
+    """A column or an argument is of a type that ogive does not take."""
+
+
+class SettingError(OgiveError, ValueError):
+    """A setting is out of range, or cannot take effect."""
+
+
+class LimitError(OgiveError, ValueError):
+    """A size is past a stated limit."""
+
+
+class DivergenceError(OgiveError, ValueError, ArithmeticError):
+    """Training blew up."""
+
+
+class DataWarning(UserWarning):
+    """Something in the data was given a meaning that the user should know about."""

@@ -1,0 +1,126 @@
+//! An encoding applied to one table.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use ndarray::s;
+use serde::Serialize;
+
+use super::table::{is_too_large, reject_infinite, with_numbers};
+use super::{Cells, Encoding, Kind, Table};
+use crate::data::Rows;
+use crate::error::{Result, ensure};
+use crate::parallel::{Job, rows_per_task};
+use crate::simd::{Precision, Real, TILE};
+
+/// Cells that training gave no meaning to, and that get a neutral one.
+#[derive(Debug, Serialize)]
+pub struct Note {
+    pub column: usize,
+    pub missing: usize,
+    pub unseen: Vec<String>,
+}
+
+pub struct Encoder<'a> {
+    encoding: &'a Encoding,
+    table: &'a Table<'a>,
+    /// For each column of levels: the encoded value of each of the table's codes, then of a missing cell.
+    lookups: Vec<Vec<f64>>,
+    /// Whether a column has had a cell that is NaN when encoded, or infinite.
+    suspect: Vec<AtomicBool>,
+}
+
+impl<'a> Encoder<'a> {
+    pub fn new(encoding: &'a Encoding, table: &'a Table<'a>) -> Result<Self> {
+        let (given, expected) = (table.columns.len(), encoding.columns.len());
+        ensure!(given == expected, Data, "X has {given} columns, but the model has {expected}");
+        let mut lookups = vec![Vec::new(); expected];
+        for ((column, cells), lookup) in encoding.columns.iter().zip(&table.columns).zip(&mut lookups) {
+            match (&column.kind, cells) {
+                (Kind::Levels(levels), Cells::Levels { names, .. }) => {
+                    let codes = names.iter().map(|name| levels.code(name)).chain([levels.missing_code()]);
+                    lookup.extend(codes.map(|code| code.map_or(f64::NAN, |code| code as f64)));
+                }
+                (Kind::Ignored(_), _) | (Kind::Numeric(_), Cells::F32(_) | Cells::F64(_)) => {}
+                _ => ensure!(false, Data, "column '{}' is not of the type it had in training", column.name),
+            }
+        }
+        Ok(Self { encoding, table, lookups, suspect: (0..expected).map(|_| false.into()).collect() })
+    }
+
+    /// Encodes these rows of one column.
+    #[inline]
+    pub fn fill<'t, T: Real>(&self, column: usize, rows: Range<usize>, to: impl Iterator<Item = &'t mut T>) {
+        // Far enough out that its square still fits the precision.
+        let limit = if T::PRECISION == Precision::Float32 { 1e12 } else { 1e100 };
+        let mut suspect = false;
+        match (&self.encoding.columns[column].kind, &self.table.columns[column]) {
+            (Kind::Numeric(numeric), cells) => {
+                let (centre, factor) = (numeric.centre, numeric.factor());
+                with_numbers!(cells, view => {
+                    let view = view.slice(s![rows]);
+                    for (row, to) in (0..view.len()).zip(to) {
+                        let value = view[row].widen();
+                        suspect |= value.is_nan() | is_too_large(value);
+                        *to = T::of(((value - centre) * factor).clamp(-limit, limit));
+                    }
+                }, _ => ());
+            }
+            (Kind::Levels(_), Cells::Levels { codes, .. }) => {
+                let lookup = &self.lookups[column];
+                for (row, to) in rows.zip(to) {
+                    let value = lookup[(codes[row] as usize).min(lookup.len() - 1)];
+                    suspect |= value.is_nan();
+                    *to = T::of(value);
+                }
+            }
+            _ => {}
+        }
+        if suspect {
+            self.suspect[column].store(true, Ordering::Relaxed);
+        }
+    }
+
+    /// Encodes the whole table into a row-major matrix.
+    pub fn fill_matrix<T: Real>(&self, job: &Job, matrix: &mut [T]) -> Result<()> {
+        let width = self.table.columns.len();
+        let step = rows_per_task(30 * width);
+        job.for_each_with(matrix.chunks_mut(step * width), &mut Vec::new(), || (), |_, task, chunk| {
+            for (run, values) in chunk.chunks_mut(4 * TILE * width).enumerate() {
+                let first = task * step + run * 4 * TILE;
+                let rows = first..first + values.len() / width;
+                for column in 0..width {
+                    self.fill(column, rows.clone(), values.chunks_exact_mut(width).map(|row| &mut row[column]));
+                }
+            }
+            job.check()
+        })
+    }
+
+    /// After encoding: fails if these rows held an infinite value, and lists what was new in them.
+    pub fn review(&self, rows: Rows) -> Result<Vec<Note>> {
+        let mut notes = Vec::new();
+        for (index, (column, cells)) in self.encoding.columns.iter().zip(&self.table.columns).enumerate() {
+            if !self.suspect[index].load(Ordering::Relaxed) {
+                continue;
+            }
+            let mut note = Note { column: index, missing: 0, unseen: Vec::new() };
+            if let Cells::Levels { codes, names } = cells {
+                let mut counts = vec![0; names.len() + 1];
+                rows.iter().for_each(|row| counts[(codes[row] as usize).min(names.len())] += 1);
+                let is_new = |&code: &usize| counts[code] > 0 && self.lookups[index][code].is_nan();
+                note.unseen = (0..names.len()).filter(is_new).map(|code| names[code].clone()).collect();
+                note.missing = if is_new(&names.len()) { counts[names.len()] } else { 0 };
+            } else {
+                reject_infinite(&column.name, cells, rows.iter())?;
+                if matches!(&column.kind, Kind::Numeric(numeric) if numeric.missing_share == 0.0) {
+                    note.missing = rows.iter().filter(|&row| cells.get(row).is_nan()).count();
+                }
+            }
+            if note.missing > 0 || !note.unseen.is_empty() {
+                notes.push(note);
+            }
+        }
+        Ok(notes)
+    }
+}

@@ -1,0 +1,76 @@
+//! The levels of a text or categorical column.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::data::{Rows, View1};
+
+/// A column with at most this many levels keeps them all.
+const FEW_LEVELS: usize = 20;
+/// Otherwise a level needs this many rows, and to be among the commonest so many.
+const LEAST_ROWS: f64 = 5.0;
+const MOST_LEVELS: usize = 500;
+
+/// Codes run through `kept`, then the pool of rare levels if any, then missing cells if any.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Levels {
+    /// Sorted, as is `pooled`.
+    pub kept: Vec<String>,
+    pub pooled: Vec<String>,
+    pub has_missing: bool,
+    /// Each code's share of the training weight.
+    pub shares: Vec<f64>,
+}
+
+impl Levels {
+    pub fn learn(codes: View1<i32>, names: &[String], rows: Rows, weights: Option<&[f64]>) -> Self {
+        let mut totals = vec![0.0; names.len() + 1];
+        for row in rows.iter() {
+            totals[(codes[row] as usize).min(names.len())] += weights.map_or(1.0, |weights| weights[row]);
+        }
+        let (missing, total) = (totals[names.len()], totals.iter().sum::<f64>());
+        let mut seen = BTreeMap::<&str, f64>::new();
+        for (name, &weight) in names.iter().zip(&totals).filter(|(_, weight)| **weight > 0.0) {
+            *seen.entry(name).or_default() += weight;
+        }
+
+        // Weights count as repeats, unless they are so small that they must be proportions.
+        let one_row = (total / rows.len() as f64).min(1.0);
+        let mut ranked: Vec<(&str, f64)> = seen.into_iter().collect();
+        ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
+        let count = match ranked.len() {
+            few @ ..=FEW_LEVELS if few < rows.len() || few <= 3 => few,
+            all if all == rows.len() => 0,
+            _ => ranked.partition_point(|level| level.1 >= LEAST_ROWS * one_row).min(MOST_LEVELS),
+        };
+        let (kept, pooled) = ranked.split_at_mut(count);
+        kept.sort_unstable_by_key(|level| level.0);
+        pooled.sort_unstable_by_key(|level| level.0);
+        let rest = [pooled.iter().map(|level| level.1).sum(), missing].into_iter().filter(|&weight| weight > 0.0);
+        let text = |levels: &[(&str, f64)]| levels.iter().map(|level| level.0.to_owned()).collect();
+        Self {
+            shares: kept.iter().map(|level| level.1).chain(rest).map(|weight| weight / total).collect(),
+            kept: text(kept),
+            pooled: text(pooled),
+            has_missing: missing > 0.0,
+        }
+    }
+
+    pub fn code(&self, name: &str) -> Option<usize> {
+        let find = |levels: &[String]| levels.binary_search_by(|level| level.as_str().cmp(name)).ok();
+        find(&self.kept).or_else(|| find(&self.pooled).map(|_| self.kept.len()))
+    }
+
+    pub fn missing_code(&self) -> Option<usize> {
+        self.has_missing.then(|| self.shares.len() - 1)
+    }
+
+    pub fn label(&self, code: usize) -> &str {
+        match self.kept.get(code) {
+            Some(name) => name,
+            None if Some(code) == self.missing_code() => "(missing)",
+            None => "(rare)",
+        }
+    }
+}

@@ -1,0 +1,197 @@
+//! Standardising numbers by the weighted mean and sd of values limited to far fences.
+
+use serde::{Deserialize, Serialize};
+
+use super::Cells;
+use super::table::{is_too_large, with_numbers};
+use crate::data::Rows;
+use crate::error::Result;
+use crate::parallel::{Job, blocks};
+use crate::simd::Real;
+
+/// Quantiles come from at most this many rows.
+const SAMPLE: usize = 8192;
+/// The fences lie this many 10%-to-90% ranges beyond that range: 14 sd from a normal mean.
+const FENCE: f64 = 5.0;
+/// Quantiles are kept at steps of one over this.
+pub const QUANTILE_STEPS: usize = 48;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Numeric {
+    pub centre: f64,
+    /// Zero for a constant.
+    pub spread: f64,
+    pub fences: [f64; 2],
+    /// From the minimum to the maximum, within the fences.
+    pub quantiles: Vec<f64>,
+    /// The total weight of the cells that hold a number, and the share of those that do not.
+    pub weight: f64,
+    pub missing_share: f64,
+}
+
+impl Numeric {
+    pub fn factor(&self) -> f64 {
+        if self.spread > 0.0 { 1.0 / self.spread } else { 0.0 }
+    }
+
+    pub fn standardise(&self, value: f64) -> f64 {
+        (value - self.centre) * self.factor()
+    }
+
+    /// Takes in a later batch, for as long as too little has been seen to fix the scale.
+    pub fn absorb(&mut self, batch: &Self) {
+        const SETTLED_WEIGHT: f64 = 100.0;
+        if batch.weight == 0.0 || (self.weight >= SETTLED_WEIGHT && self.spread > 0.0) {
+            return;
+        }
+        let total = self.weight + batch.weight;
+        let (share, gap) = (batch.weight / total, batch.centre - self.centre);
+        let within = (1.0 - share) * self.spread.powi(2) + share * batch.spread.powi(2);
+        self.spread = (within + share * (1.0 - share) * gap * gap).sqrt();
+        (self.centre, self.weight) = (self.centre + share * gap, total);
+    }
+}
+
+/// Sorted values with their cumulative weights.
+struct Sample(Vec<(f64, f64)>);
+
+impl Sample {
+    fn new(mut pairs: Vec<(f64, f64)>) -> Self {
+        pairs.retain(|pair| !pair.0.is_nan() && !is_too_large(pair.0));
+        pairs.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+        let mut total = 0.0;
+        for pair in &mut pairs {
+            total += pair.1;
+            pair.1 = total;
+        }
+        Self(pairs)
+    }
+
+    /// The first value at which the cumulative weight reaches the share, as if rows were repeated.
+    fn quantile(&self, share: f64) -> f64 {
+        let Some(&(largest, total)) = self.0.last() else { return 0.0 };
+        let position = self.0.partition_point(|pair| pair.1 < share * total);
+        self.0.get(position).map_or(largest, |pair| pair.0)
+    }
+
+    fn fences(&self) -> [f64; 2] {
+        let (low, high) = (self.quantile(0.1 + 1e-9), self.quantile(0.9 - 1e-9));
+        let mut range = high - low;
+        // Where most cells hold about one value, the others alone show what is ordinary.
+        let before = [0.0].into_iter().chain(self.0.iter().map(|pair| pair.1));
+        let distances = self.0.iter().zip(before).map(|(&(value, upto), before)| {
+            ((low - value).max(value - high), upto - before)
+        });
+        let far = Self::new(distances.filter(|pair| pair.0 > FENCE * range).collect());
+        let weight = |sample: &Self| sample.0.last().map_or(0.0, |pair| pair.1);
+        if range == 0.0 || (weight(&far) > 0.02 * weight(self) && far.quantile(0.0) < far.quantile(1.0)) {
+            range = far.quantile(0.5);
+        }
+        if range > 0.0 { [low - FENCE * range, high + FENCE * range] } else { [f64::MIN, f64::MAX] }
+    }
+}
+
+/// Sums of (limited value − origin)/unit, which neither cancel nor overflow.
+#[derive(Clone, Copy)]
+struct Sums {
+    fences: [f64; 2],
+    origin: f64,
+    per_unit: f64,
+    weight: f64,
+    missing: f64,
+    first: f64,
+    second: f64,
+    lowest: f64,
+    highest: f64,
+}
+
+impl Sums {
+    fn new(sample: &Sample) -> Self {
+        let (fences, origin) = (sample.fences(), sample.quantile(0.5));
+        let unit = sample.quantile(1.0).min(fences[1]) - sample.quantile(0.0).max(fences[0]);
+        let per_unit = if unit > 1e-280 { 1.0 / unit } else { 1.0 };
+        let (lowest, highest) = (f64::INFINITY, f64::NEG_INFINITY);
+        Self { fences, origin, per_unit, weight: 0.0, missing: 0.0, first: 0.0, second: 0.0, lowest, highest }
+    }
+
+    #[inline]
+    fn add(&mut self, value: f64, weight: f64) {
+        if value.is_nan() {
+            self.missing += weight;
+            return;
+        }
+        let (lesser, greater) = (|a: f64, b| if a < b { a } else { b }, |a: f64, b| if a > b { a } else { b });
+        (self.lowest, self.highest) = (lesser(self.lowest, value), greater(self.highest, value));
+        let z = (lesser(greater(value, self.fences[0]), self.fences[1]) - self.origin) * self.per_unit;
+        self.weight += weight;
+        self.first += weight * z;
+        self.second += weight * z * z;
+    }
+
+    fn merge(&mut self, other: &Self) {
+        self.weight += other.weight;
+        self.missing += other.missing;
+        self.first += other.first;
+        self.second += other.second;
+        (self.lowest, self.highest) = (self.lowest.min(other.lowest), self.highest.max(other.highest));
+    }
+
+    /// `None` if a value was infinite.
+    fn finish(&self, sample: &Sample) -> Option<Numeric> {
+        let present = self.weight > 0.0;
+        let size = if present { self.lowest.abs().max(self.highest.abs()) } else { 0.0 };
+        // Values that differ only by rounding, such as 0.3 and 0.1 + 0.2, are one constant.
+        let varies = self.highest - self.lowest > (4.0 * f64::EPSILON * size).max(1e-280);
+        let mean = if varies { self.first / self.weight } else { 0.0 };
+        let variance = if varies { (self.second / self.weight - mean * mean).max(0.0) } else { 0.0 };
+        let quantile = |step| sample.quantile(step as f64 / QUANTILE_STEPS as f64);
+        (!is_too_large(size)).then(|| Numeric {
+            centre: self.origin + mean / self.per_unit,
+            spread: variance.sqrt() / self.per_unit,
+            fences: self.fences,
+            quantiles: (0..=QUANTILE_STEPS).map(|step| quantile(step).clamp(self.fences[0], self.fences[1])).collect(),
+            weight: self.weight,
+            missing_share: self.missing / (self.missing + self.weight),
+        })
+    }
+}
+
+/// Summarises numeric columns on these rows; `None` for one that holds an infinite value.
+pub fn summarise(job: &Job, columns: &[&Cells], rows: Rows, weights: Option<&[f64]>) -> Result<Vec<Option<Numeric>>> {
+    let weight = |row: usize| weights.map_or(1.0, |weights| weights[row]);
+    let sampled = sample_rows(rows, SAMPLE);
+    let samples = job.map(columns.len(), |column| {
+        Ok(Sample::new(sampled.iter().map(|&row| (columns[column].get(row), weight(row))).collect()))
+    })?;
+    let empty: Vec<Sums> = samples.iter().map(Sums::new).collect();
+
+    let blocks: Vec<_> = blocks(rows.len(), 30 * columns.len(), 64).collect();
+    let parts = job.map(blocks.len(), |block| {
+        let mut part = empty.clone();
+        // A few rows of all columns at a time, so that a row-major array is read only once.
+        for start in blocks[block].clone().step_by(256) {
+            let run: Vec<_> = (start..blocks[block].end.min(start + 256)).map(|at| rows.get(at)).map(|row| (row, weight(row))).collect();
+            for (sums, cells) in part.iter_mut().zip(columns) {
+                let mut local = *sums;
+                with_numbers!(cells, view => run.iter().for_each(|&(row, weight)| local.add(view[row].widen(), weight)), _ => ());
+                *sums = local;
+            }
+            job.check()?;
+        }
+        Ok(part)
+    })?;
+    let mut totals = empty;
+    for part in &parts {
+        totals.iter_mut().zip(part).for_each(|(total, sums)| total.merge(sums));
+    }
+    Ok(totals.iter().zip(&samples).map(|(sums, sample)| sums.finish(sample)).collect())
+}
+
+/// All the rows, or one from each of `most` equal runs, at a place that no period can follow.
+pub fn sample_rows(rows: Rows, most: usize) -> Vec<usize> {
+    if rows.len() <= most {
+        return rows.iter().collect();
+    }
+    let (run, golden) = (rows.len() as f64 / most as f64, (5f64.sqrt() - 1.0) / 2.0);
+    (0..most).map(|k| rows.get(((k as f64 + (k as f64 * golden).fract()) * run) as usize)).collect()
+}

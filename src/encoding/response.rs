@@ -1,0 +1,147 @@
+//! The scale on which responses are fitted, and the way back to the user's units.
+
+use serde::{Deserialize, Serialize};
+
+use super::numeric::summarise;
+use super::table::is_too_large;
+use super::{Cells, Numeric, reject_cells};
+use crate::data::{Rows, View1, View2};
+use crate::error::{Error, Result};
+use crate::objective::{Criterion, Link, Loss};
+use crate::parallel::Job;
+
+/// The responses as given: rows × responses, or one column of class numbers.
+#[derive(Clone, Copy)]
+pub struct Observed<'a> {
+    pub y: View2<'a, f64>,
+    /// Rows × outputs, on the link's scale.
+    pub offset: Option<View2<'a, f64>>,
+    pub weights: Option<&'a [f64]>,
+}
+
+impl Observed<'_> {
+    /// `names` has an entry for each column of `y`.
+    pub fn check(&self, names: &[String], criterion: Criterion, rows: Rows) -> Result<()> {
+        for (name, y) in names.iter().zip(self.y.columns()) {
+            let reject = |is_bad: &dyn Fn(f64) -> bool, advice| reject_cells(name, rows.iter(), |row| y[row], is_bad, advice);
+            let advice = "Drop those rows, or give them a sample_weight of 0";
+            reject(&|y| y.is_nan() || is_too_large(y), ("missing (NaN), infinite or beyond ±1e140", advice))?;
+            if criterion.loss == Loss::Poisson {
+                reject(&|y| y < 0.0, ("negative", "The Poisson loss is for counts and rates"))?;
+            } else if criterion.link == Link::Logit && criterion.loss != Loss::Log {
+                reject(&|y| !(0.0..=1.0).contains(&y), ("outside 0 to 1", "The logit link is for proportions"))?;
+            }
+        }
+        self.offset.map_or(Ok(()), |offset| check_offset(offset, rows))
+    }
+}
+
+pub fn check_offset(offset: View2<f64>, rows: Rows) -> Result<()> {
+    let advice = ("missing (NaN) or infinite", "An exposure of zero has no logarithm: drop such rows");
+    let is_bad = |value: f64| value.is_nan() || is_too_large(value);
+    offset.columns().into_iter().try_for_each(|column| reject_cells("offset", rows.iter(), |row| column[row], is_bad, advice))
+}
+
+/// prediction = centre + spread·link⁻¹(output + offset − offset_centre). Under the identity link
+/// the offset is in y's units, and is taken off y beforehand and added back afterwards.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Response {
+    pub criterion: Criterion,
+    pub n_outputs: usize,
+    /// One for each response; none for classes.
+    pub scales: Vec<Numeric>,
+    pub offset_centres: Vec<f64>,
+}
+
+impl Response {
+    pub fn of_classes(n_classes: usize) -> Self {
+        let n_outputs = if n_classes == 2 { 1 } else { n_classes };
+        let criterion = Criterion::log_loss(n_outputs);
+        Self { criterion, n_outputs, scales: Vec::new(), offset_centres: vec![0.0; n_outputs] }
+    }
+
+    pub fn of_numbers(job: &Job, criterion: Criterion, observed: &Observed, rows: Rows) -> Result<Self> {
+        let n_outputs = observed.y.ncols();
+        let weight = |row: usize| observed.weights.map_or(1.0, |weights| weights[row]);
+        let total: f64 = rows.iter().map(weight).sum();
+        let mean = |value: &dyn Fn(usize) -> f64| rows.iter().map(|row| weight(row) * value(row)).sum::<f64>() / total;
+        let mut response = Self { criterion, n_outputs, scales: Vec::new(), offset_centres: vec![0.0; n_outputs] };
+        for (output, y) in observed.y.columns().into_iter().enumerate() {
+            let offset = observed.offset.as_ref().map(|offset| offset.column(output));
+            let net = offset.filter(|_| criterion.link == Link::Identity).map(|offset| &y - &offset);
+            let cells = Cells::F64(net.as_ref().map_or(y.view(), View1::from));
+            let mut scale = summarise(job, &[&cells], rows, observed.weights)?.remove(0).ok_or_else(|| Error::Data("y minus the offset is too large".into()))?;
+            match criterion.link {
+                Link::Identity => {}
+                Link::Log => {
+                    (scale.centre, scale.spread) = (0.0, mean(&|row| y[row].abs()));
+                    if let Some(offset) = offset {
+                        // ln(mean exposure), so that the output starts from about zero.
+                        let top = rows.iter().map(|row| offset[row]).fold(f64::MIN, f64::max);
+                        response.offset_centres[output] = top + mean(&|row| (offset[row] - top).exp()).ln();
+                    }
+                }
+                Link::Logit | Link::Softmax => (scale.centre, scale.spread) = (0.0, 1.0),
+            }
+            response.scales.push(scale);
+        }
+        Ok(response)
+    }
+
+    /// Lets a later batch of a stream settle the scales. See [`Numeric::absorb`].
+    pub fn absorb(&mut self, batch: &Self) {
+        for (scale, batch) in self.scales.iter_mut().zip(&batch.scales) {
+            match self.criterion.link {
+                Link::Identity => scale.absorb(batch),
+                _ if scale.spread == 0.0 => scale.spread = batch.spread,
+                _ => {}
+            }
+        }
+    }
+
+    pub fn is_classes(&self) -> bool {
+        self.criterion.loss == Loss::Log
+    }
+
+    /// Numbers in a row of predictions: two classes have one output but two probabilities.
+    pub fn width(&self) -> usize {
+        if self.is_classes() { self.n_outputs.max(2) } else { self.n_outputs }
+    }
+
+    fn added<'a>(&self, offset: Option<View2<'a, f64>>) -> Option<View2<'a, f64>> {
+        offset.filter(|_| self.criterion.link == Link::Identity)
+    }
+
+    /// Row-major targets on the fitting scale.
+    pub fn targets(&self, observed: &Observed) -> Vec<f64> {
+        let added = self.added(observed.offset);
+        let target = |((row, output), &y): ((usize, usize), &f64)| match self.scales.get(output) {
+            Some(scale) => scale.standardise(y - added.map_or(0.0, |offset| offset[(row, output)])).clamp(-1e12, 1e12),
+            None => y,
+        };
+        observed.y.indexed_iter().map(target).collect()
+    }
+
+    /// The row-major offset that goes inside the link, if any does.
+    pub fn link_offset(&self, offset: Option<View2<f64>>, rows: usize) -> Option<Vec<f64>> {
+        let centred = self.offset_centres.iter().any(|&centre| centre != 0.0);
+        (self.criterion.link != Link::Identity && (offset.is_some() || centred)).then(|| {
+            let value = |at: usize| {
+                let (row, output) = (at / self.n_outputs, at % self.n_outputs);
+                offset.map_or(0.0, |offset| offset[(row, output)]) - self.offset_centres[output]
+            };
+            (0..rows * self.n_outputs).map(value).collect()
+        })
+    }
+
+    /// Takes row-major predictions for `rows` from the fitting scale to the user's.
+    pub fn decode(&self, predictions: &mut [f64], offset: Option<View2<f64>>, rows: Rows) {
+        let added = self.added(offset);
+        for (output, scale) in self.scales.iter().enumerate() {
+            for (position, values) in predictions.chunks_exact_mut(self.n_outputs).enumerate() {
+                let added = added.map_or(0.0, |offset| offset[(rows.get(position), output)]);
+                values[output] = scale.centre + scale.spread * values[output] + added;
+            }
+        }
+    }
+}

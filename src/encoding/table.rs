@@ -1,0 +1,71 @@
+//! A table as the caller holds it: borrowed columns of numbers, or of codes for text.
+
+
+use crate::data::{View1};
+use crate::error::{Error, Result};
+use crate::limits::MAGNITUDE;
+
+#[derive(Clone)]
+pub enum Cells<'a> {
+    /// NaN is a missing cell.
+    F64(View1<'a, f64>),
+    F32(View1<'a, f32>),
+    /// Positions in `names`, which may repeat or go unused; any other code is a missing cell.
+    Levels { codes: View1<'a, i32>, names: &'a [String] },
+}
+
+/// Evaluates an expression on a numeric column's view, whichever its precision.
+macro_rules! with_numbers {
+    ($cells:expr, $view:ident => $body:expr, _ => $otherwise:expr) => {
+        match $cells {
+            $crate::encoding::Cells::F64($view) => $body,
+            $crate::encoding::Cells::F32($view) => $body,
+            $crate::encoding::Cells::Levels { .. } => $otherwise,
+        }
+    };
+}
+pub(super) use with_numbers;
+
+impl Cells<'_> {
+    /// A number or a level's code, and NaN for a missing cell.
+    #[inline]
+    pub fn get(&self, row: usize) -> f64 {
+        match self {
+            Self::F64(values) => values[row],
+            Self::F32(values) => values[row].into(),
+            Self::Levels { codes, .. } if codes[row] < 0 => f64::NAN,
+            Self::Levels { codes, .. } => codes[row].into(),
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Table<'a> {
+    pub rows: usize,
+    pub columns: Vec<Cells<'a>>,
+}
+
+pub fn is_too_large(value: f64) -> bool {
+    value.abs() > MAGNITUDE
+}
+
+/// Fails if any of these rows is bad, saying how many are and which comes first.
+pub fn reject_cells(
+    what: &str,
+    rows: impl Iterator<Item = usize>,
+    value: impl Fn(usize) -> f64,
+    is_bad: impl Fn(f64) -> bool,
+    (problem, way_out): (&str, &str),
+) -> Result<()> {
+    let mut bad = rows.filter(|&row| is_bad(value(row)));
+    let Some(first) = bad.next() else { return Ok(()) };
+    let (count, found) = (1 + bad.count(), value(first));
+    let values = if count == 1 { "value that is" } else { "values that are" };
+    let found = if found.abs() > 1e15 { format!("{found:e}") } else { found.to_string() };
+    Err(Error::Data(format!("{what} has {count} {values} {problem}, first {found} in row {first}. {way_out}")))
+}
+
+pub fn reject_infinite(name: &str, cells: &Cells, rows: impl Iterator<Item = usize>) -> Result<()> {
+    let advice = ("infinite or beyond ±1e140", "Correct such cells, or set them to NaN to mark them as missing");
+    reject_cells(&format!("column '{name}'"), rows, |row| cells.get(row), is_too_large, advice)
+}

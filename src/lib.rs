@@ -1,0 +1,22 @@
+//! Neural networks as a statistician's tool. `docs/architecture.md` is the map.
+
+pub mod data;
+pub mod encoding;
+mod error;
+pub mod limits;
+pub mod model;
+pub mod network;
+pub mod objective;
+pub mod parallel;
+#[cfg(feature = "python")]
+mod python;
+pub mod random;
+pub mod simd;
+pub mod solver;
+pub mod training;
+
+pub use error::{Error, Result};
+
+pub fn knob(name: &str, default: f64) -> f64 {
+    std::env::var(format!("K_{name}")).ok().map_or(default, |v| v.parse().unwrap())
+}

@@ -1,0 +1,25 @@
+//! Sizes past which a call is refused before anything is allocated. `docs/embedding.md` lists them.
+
+use crate::error::{Result, ensure};
+
+pub const ROWS: usize = 2_000_000_000;
+pub const NODES: usize = 100_000;
+pub const WEIGHTS: usize = 20_000_000;
+/// For whatever holds a weights × weights matrix: Levenberg-Marquardt, evidence, pruning.
+pub const CURVATURE_WEIGHTS: usize = 4_000;
+pub const CLASSES: usize = 2_000;
+pub const THREADS: usize = 1_024;
+/// Larger numbers overflow when squared and summed.
+pub const MAGNITUDE: f64 = 1e140;
+
+pub fn check(size: usize, limit: usize, what: &str) -> Result<()> {
+    ensure!(size <= limit, Limit, "{size} {what} is past the limit of {limit}");
+    Ok(())
+}
+
+/// A zeroed matrix whose size follows from the caller's data, or an error in place of an abort.
+pub fn zeros<T: bytemuck::Zeroable>(rows: usize, columns: usize) -> Result<Vec<T>> {
+    bytemuck::try_zeroed_vec(rows.saturating_mul(columns)).map_err(|()| {
+        crate::Error::Limit(format!("there is not enough memory for {rows} × {columns} numbers"))
+    })
+}

@@ -1,0 +1,69 @@
+//! A network's inputs, each a fixed function of one encoded column.
+//!
+//! They are computed tile by tile, so indicators and ramps never take memory for all rows, and the
+//! members of a committee share one matrix. A missing cell or unknown level is NaN, and gives zero.
+
+use serde::{Deserialize, Serialize};
+
+use crate::simd::{Backend, Line, Real, V, kernel, vectors};
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Input {
+    pub column: usize,
+    pub form: Form,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub enum Form {
+    Value,
+    /// clamp(slope·z + intercept, low, high): a value kept within fences, or a ramp.
+    Limited { slope: f64, intercept: f64, low: f64, high: f64 },
+    /// z/√(1 + (z/limit)²)
+    Soft { limit: f64 },
+    /// scale·([z = code] − share)
+    Level { code: u32, share: f64, scale: f64 },
+    /// [z is missing] − share
+    Missing { share: f64 },
+}
+
+impl Form {
+    #[inline(always)]
+    fn apply<T: Real, S: Backend>(self, z: V<T, S>) -> V<T, S> {
+        let value = match self {
+            Self::Value => z,
+            Self::Limited { slope, intercept, low, high } => {
+                z.mul_add(z.constant(slope), z.constant(intercept)).clamp(low, high)
+            }
+            Self::Soft { limit } => {
+                z / (z * z).mul_add(z.constant(1.0 / (limit * limit)), z.constant(1.0)).sqrt()
+            }
+            Self::Level { code, share, scale } => {
+                let (on, off) = (z.constant(scale * (1.0 - share)), z.constant(-scale * share));
+                z.if_equal(z.constant(code.into()), on, off)
+            }
+            Self::Missing { share } => {
+                return z.if_equal(z, z.constant(-share), z.constant(1.0 - share));
+            }
+        };
+        z.if_equal(z, value, z.constant(0.0))
+    }
+}
+
+kernel! {
+    pub fn expand<T, S>(simd, inputs: &[Input], columns: &[Line<T>], rows: usize, lines: &mut [Line<T>]) {
+        for (input, line) in inputs.iter().zip(lines) {
+            let column = &columns[input.column];
+            // A loop for each form, so that the choice and the constants are made outside it.
+            macro_rules! each {
+                ($($form:pat),*) => {
+                    match input.form {
+                        $(form @ $form => for vector in 0..vectors::<T, S>(rows) {
+                            line.set(vector, form.apply(column.get(simd, vector)));
+                        })*
+                    }
+                };
+            }
+            each!(Form::Value, Form::Limited { .. }, Form::Soft { .. }, Form::Level { .. }, Form::Missing { .. });
+        }
+    }
+}

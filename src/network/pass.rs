@@ -1,0 +1,189 @@
+//! Forward and backward through a network on one tile.
+
+use std::ops::Range;
+
+use rand::Rng as _;
+
+use super::activation::activate;
+use super::inputs::expand;
+use super::{Architecture, Input, Links};
+use crate::data::{Matrix, Tile};
+use crate::random::Rng;
+use crate::simd::product::{Scalars, Shape, Update, product};
+use crate::simd::{Isa, Line, Real, TILE, flat, flat_mut, vectorised};
+
+pub struct Dropout<'a> {
+    pub rate: f64,
+    pub rng: &'a mut Rng,
+}
+
+/// One thread's buffers for one network.
+pub struct Pass<'a, T: Real> {
+    pub isa: Isa,
+    pub rows: usize,
+    architecture: &'a Architecture,
+    /// The line at which each layer starts. A line of ones follows each layer but the last.
+    starts: Vec<usize>,
+    values: Vec<Line<T>>,
+    /// Laid out as `values` from the first hidden layer on. The forward pass leaves the
+    /// activations' slopes here, and the backward pass multiplies them into ∂loss/∂(net input).
+    deltas: Vec<Line<T>>,
+    columns: Vec<Line<T>>,
+    staging: Vec<T>,
+}
+
+impl<'a, T: Real> Pass<'a, T> {
+    pub fn new(isa: Isa, architecture: &'a Architecture) -> Self {
+        let (starts, staging) = Default::default();
+        let (values, deltas, columns) = Default::default();
+        let mut pass = Self { isa, rows: 0, architecture, starts, values, deltas, columns, staging };
+        pass.switch_to(architecture);
+        pass
+    }
+
+    /// Reuses the buffers for another network.
+    pub fn switch_to(&mut self, architecture: &'a Architecture) {
+        self.architecture = architecture;
+        self.starts.clear();
+        self.starts.push(0);
+        for links in &architecture.links[..=architecture.hidden.len()] {
+            self.starts.push(self.starts[links.from] + links.sources);
+        }
+        let count = self.output_lines().end;
+        if self.values.len() < count {
+            self.values.resize(count, Line::ONES);
+        }
+        if self.deltas.len() < count - self.starts[1] {
+            self.deltas.resize(count - self.starts[1], Line::ONES);
+        }
+        self.starts[1..].iter().for_each(|start| self.values[start - 1] = Line::ONES);
+    }
+
+    /// Takes a tile of `x` as the inputs: through `inputs`, or with `None` as it is.
+    pub fn load(&mut self, x: &Matrix, inputs: Option<&[Input]>, tile: &Tile) {
+        self.rows = tile.rows;
+        let Some(inputs) = inputs else {
+            return x.load(self.isa, tile, &mut self.values, &mut self.staging);
+        };
+        self.columns.resize(x.columns, Line::ONES);
+        x.load(self.isa, tile, &mut self.columns, &mut self.staging);
+        expand(self.isa, inputs, &self.columns, self.rows, &mut self.values);
+    }
+
+    /// As [`Self::load`], from columns that are already in lines.
+    pub fn load_columns(&mut self, columns: &[Line<T>], inputs: &[Input], rows: usize) {
+        self.rows = rows;
+        expand(self.isa, inputs, columns, rows, &mut self.values);
+    }
+
+    pub fn forward(&mut self, weights: &[T]) {
+        self.propagate(weights, false, None);
+    }
+
+    /// A forward pass that prepares one call of [`Self::backward`].
+    pub fn forward_with_slopes(&mut self, weights: &[T], dropout: Option<&mut Dropout>) {
+        self.propagate(weights, true, dropout);
+    }
+
+    fn propagate(&mut self, weights: &[T], keep_slopes: bool, mut dropout: Option<&mut Dropout>) {
+        for links in &self.architecture.links {
+            let (before, nodes) = self.values.split_at_mut(self.starts[links.to]);
+            let values = &weights[links.weights()];
+            product(
+                self.isa,
+                Scalars { values, row_step: 1, depth_step: links.nodes },
+                flat(&before[self.starts[links.from]..]),
+                flat_mut(nodes),
+                Shape { rows: links.nodes, depth: links.sources, width: self.rows, stride: TILE },
+                if links.has_bias { Update::Set } else { Update::Add },
+            );
+            let Some(layer) = self.architecture.hidden.get(links.to - 1) else { continue };
+            let slopes = &mut self.deltas[self.starts[links.to] - self.starts[1]..];
+            let mut first = 0;
+            for &(activation, count) in &layer.0 {
+                let run = first..first + count;
+                let slopes = keep_slopes.then_some(&mut slopes[run.clone()]);
+                activate(self.isa, activation, &mut nodes[run], slopes, self.rows);
+                first += count;
+            }
+            if let Some(dropout) = &mut dropout {
+                drop_nodes(dropout, &mut nodes[..links.nodes], slopes);
+            }
+        }
+    }
+
+    /// Carries the outputs' deltas back to every hidden layer.
+    pub fn backward(&mut self, weights: &[T]) {
+        for links in self.architecture.links[1..=self.architecture.hidden.len()].iter().rev() {
+            let (before, after) = self.deltas.split_at_mut(self.starts[links.to] - self.starts[1]);
+            product(
+                self.isa,
+                Scalars { values: &weights[links.weights()], row_step: links.nodes, depth_step: 1 },
+                flat(after),
+                flat_mut(&mut before[self.starts[links.from] - self.starts[1]..]),
+                Shape { rows: links.fan_in(), depth: links.nodes, width: self.rows, stride: TILE },
+                Update::Multiply,
+            );
+        }
+    }
+
+    /// The lines that feed these links, the constant included.
+    pub fn sources(&self, links: &Links) -> &[Line<T>] {
+        &self.values[self.starts[links.from]..][..links.sources]
+    }
+
+    pub fn deltas(&self, links: &Links) -> &[Line<T>] {
+        &self.deltas[self.starts[links.to] - self.starts[1]..][..links.nodes]
+    }
+
+    fn output_lines(&self) -> Range<usize> {
+        let first = self.starts[self.starts.len() - 1];
+        first..first + self.architecture.n_outputs
+    }
+
+    pub fn outputs(&self) -> &[Line<T>] {
+        &self.values[self.output_lines()]
+    }
+
+    pub fn outputs_and_deltas(&mut self) -> (&mut [Line<T>], &mut [Line<T>]) {
+        let lines = self.output_lines();
+        let deltas = &mut self.deltas[lines.start - self.starts[1]..][..lines.len()];
+        (&mut self.values[lines], deltas)
+    }
+
+    /// After a backward pass, writes for each weight the rows' source × delta, `stride` apart:
+    /// the derivative of whatever the outputs' deltas describe.
+    pub fn jacobian(&self, matrix: &mut [T], stride: usize) {
+        let mut columns = matrix.chunks_mut(stride);
+        let width = self.rows.next_multiple_of(16);
+        vectorised! {
+            for links in &self.architecture.links {
+                for source in self.sources(links) {
+                    for (delta, column) in self.deltas(links).iter().zip(&mut columns) {
+                        let factors = source.0.iter().zip(&delta.0);
+                        for (entry, (&source, &delta)) in column[..width].iter_mut().zip(factors) {
+                            *entry = source * delta;
+                        }
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// Zeroes each output with the dropout rate, and scales the rest so that the mean stays.
+fn drop_nodes<T: Real>(dropout: &mut Dropout, nodes: &mut [Line<T>], slopes: &mut [Line<T>]) {
+    let threshold = (dropout.rate * 65536.0) as u16;
+    let kept = T::of(65536.0 / (65536.0 - f64::from(threshold)));
+    vectorised! {
+        for (node, slope) in nodes.iter_mut().zip(slopes.iter_mut()) {
+            let draws: [u64; TILE / 4] = std::array::from_fn(|_| dropout.rng.next_u64());
+            let draws: [u16; TILE] = bytemuck::cast(draws);
+            for (row, draw) in draws.into_iter().enumerate() {
+                let factor = if draw < threshold { T::ZERO } else { kept };
+                node.0[row] = node.0[row] * factor;
+                slope.0[row] = slope.0[row] * factor;
+            }
+        }
+    }
+}

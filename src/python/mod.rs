@@ -1,0 +1,43 @@
+//! The bindings, `ogive._core`. Nothing outside this folder knows about Python.
+
+mod call;
+mod model;
+mod network;
+mod table;
+
+use pyo3::prelude::*;
+
+use crate::simd::Isa;
+
+/// The instruction sets that this machine has, best first.
+#[pyfunction]
+fn instruction_sets() -> Vec<&'static str> {
+    Isa::available().iter().map(|entry| entry.0).collect()
+}
+
+/// Forces an instruction set on the whole process, for tests and benchmarks.
+#[pyfunction]
+fn use_instruction_set(name: &str) -> PyResult<()> {
+    Ok(Isa::select(name)?)
+}
+
+/// GFLOP/s of a loop of nothing but multiply-adds, for benchmarks.
+#[pyfunction]
+fn fma_peak(py: Python, dtype: &Bound<PyAny>, n_jobs: isize) -> PyResult<f64> {
+    let precision = call::parse(dtype)?;
+    call::run(py, Some(n_jobs), usize::MAX, None, |job| crate::simd::peak::gigaflops(job, precision))
+}
+
+#[pymodule(name = "_core")]
+mod core {
+    #[pymodule_export]
+    use super::model::{Model, fit};
+    #[pymodule_export]
+    use super::network::Network;
+    #[pymodule_export]
+    use super::{fma_peak, instruction_sets, use_instruction_set};
+
+    #[pymodule_export]
+    #[allow(non_upper_case_globals)]
+    const __version__: &str = env!("CARGO_PKG_VERSION");
+}

@@ -1,0 +1,40 @@
+//! Arrays and columns borrowed from Python.
+
+use ndarray::Axis;
+use numpy::{PyReadonlyArray1, PyReadonlyArray2};
+use pyo3::prelude::*;
+
+use crate::encoding::{Cells, Table};
+use crate::error::{Result, ensure};
+
+/// One or more columns. Python has made them aligned and of native byte order.
+#[derive(FromPyObject)]
+pub enum Block<'py> {
+    F64(PyReadonlyArray2<'py, f64>),
+    F32(PyReadonlyArray2<'py, f32>),
+    Levels(PyReadonlyArray1<'py, i32>, Vec<String>),
+}
+
+pub fn view<'a>(blocks: &'a [Block]) -> Result<Table<'a>> {
+    let (mut columns, mut lengths) = (Vec::new(), Vec::new());
+    macro_rules! split {
+        ($array:expr, $cells:path) => {{
+            let array = $array.as_array();
+            lengths.push(array.nrows());
+            columns.extend((0..array.ncols()).map(|column| $cells(array.index_axis_move(Axis(1), column))));
+        }};
+    }
+    for block in blocks {
+        match block {
+            Block::F64(array) => split!(array, Cells::F64),
+            Block::F32(array) => split!(array, Cells::F32),
+            Block::Levels(codes, names) => {
+                lengths.push(codes.as_array().len());
+                columns.push(Cells::Levels { codes: codes.as_array(), names });
+            }
+        }
+    }
+    lengths.dedup();
+    ensure!(lengths.len() == 1 && !columns.is_empty(), Data, "a table needs columns of one length");
+    Ok(Table { rows: lengths[0], columns })
+}

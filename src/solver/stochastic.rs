@@ -1,0 +1,211 @@
+//! What momentum and Adam share: batches, the learning rate's schedule, and averaging.
+
+use std::f64::consts::PI;
+
+use rand::seq::SliceRandom;
+use serde::{Deserialize, Serialize};
+
+use super::adam::Moments;
+use super::{Adam, Momentum, Solver};
+use crate::error::Result;
+use crate::objective::Problem;
+use crate::random::{Rng, Seed};
+use crate::simd::vectorised;
+
+/// The plateau schedule waits at least this many steps, and this many epochs, for a better loss.
+const PLATEAU_STEPS: usize = 100;
+const PLATEAU_EPOCHS: usize = 4;
+const AVERAGE_EVERY: usize = 4;
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Rule {
+    Momentum(Momentum),
+    Adam(Adam),
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Schedule {
+    Constant,
+    /// Halves the rate when the training loss has stopped falling.
+    Adaptive,
+    /// A fixed budget: the rate falls along a half cosine over `rounds` iterations of `steps` batches
+    /// each, and the estimate is a running average of the weights over about `span` steps.
+    Cosine { rounds: usize, steps: usize, span: f64 },
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Descent {
+    pub rule: Rule,
+    /// `None` until [`Descent::sized`] has chosen.
+    pub learning_rate: Option<f64>,
+    pub batch_size: Option<usize>,
+    pub schedule: Schedule,
+}
+
+impl Descent {
+    pub const ADAM: Self = Self {
+        rule: Rule::Adam(Adam::DEFAULT),
+        learning_rate: None,
+        batch_size: None,
+        schedule: Schedule::Adaptive,
+    };
+
+    /// Fills in the rate and batch size that were left open. See [`Momentum::safe_rate`].
+    pub fn sized(self, rows: usize, fan_in: usize) -> Self {
+        let batch_size = self.batch_size.unwrap_or(match rows {
+            ..5_000 => 32,
+            5_000..50_000 => 64,
+            _ => 256,
+        });
+        let rate = self.learning_rate.unwrap_or(match self.rule {
+            Rule::Momentum(momentum) => momentum.safe_rate(fan_in, batch_size.min(rows)),
+            Rule::Adam(_) => Adam::RATE,
+        });
+        Self { learning_rate: Some(rate), batch_size: Some(batch_size), ..self }
+    }
+}
+
+/// The state that outlives a call.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Memory {
+    rng: Rng,
+    change: Vec<f64>,
+    moments: Moments,
+    halvings: i32,
+    lowest: f64,
+    epochs_since_lowest: usize,
+}
+
+pub struct Stochastic {
+    descent: Descent,
+    memory: Memory,
+    gradient: Vec<f64>,
+    average: Vec<f64>,
+    order: Vec<u32>,
+    /// Rows of `order` that this epoch has used.
+    used: usize,
+    steps: usize,
+}
+
+impl Stochastic {
+    pub fn new(descent: Descent, seed: Seed, memory: Option<Memory>) -> Self {
+        let memory = memory.unwrap_or_else(|| Memory {
+            rng: seed.rng(),
+            change: Vec::new(),
+            moments: Moments::default(),
+            halvings: 0,
+            lowest: f64::MAX,
+            epochs_since_lowest: 0,
+        });
+        let (gradient, average, order) = Default::default();
+        Self { descent, memory, gradient, average, order, used: 0, steps: 0 }
+    }
+
+    fn rate(&self) -> f64 {
+        self.descent.learning_rate.unwrap_or(Adam::RATE)
+            * match self.descent.schedule {
+                Schedule::Constant => 1.0,
+                Schedule::Adaptive => 0.5f64.powi(self.memory.halvings),
+                Schedule::Cosine { rounds, steps, .. } => {
+                    0.5 + 0.5 * (PI * self.steps as f64 / (rounds * steps) as f64).cos()
+                }
+            }
+    }
+
+    /// One update. Returns the batch's loss and its number of rows.
+    fn descend(&mut self, problem: &mut Problem, weights: &mut [f64], size: usize) -> Result<(f64, usize)> {
+        let rows = problem.objective.n_rows();
+        if self.used == self.order.len() {
+            self.used = 0;
+            self.order.clear();
+            self.order.extend(0..rows as u32);
+            if size < rows {
+                self.order.shuffle(&mut self.memory.rng);
+            }
+        }
+        let batch = &self.order[self.used..rows.min(self.used + size)];
+        self.used += batch.len();
+        let loss = problem.objective.evaluate_batch(weights, batch, &mut self.gradient, &mut self.memory.rng)?;
+        // Each row carries an equal share of the penalty, and counts the same in a short last batch.
+        problem.prior.add_gradient(weights, batch.len() as f64 / rows as f64, &mut self.gradient);
+        let (rate, scale) = (self.rate(), rows as f64 / (size as f64 * problem.total_weight));
+        let (gradient, memory) = (&self.gradient, &mut self.memory);
+        match self.descent.rule {
+            Rule::Momentum(rule) => {
+                memory.change.resize(weights.len(), 0.0);
+                rule.update(rate, scale, gradient, &mut memory.change, weights);
+            }
+            Rule::Adam(rule) => {
+                rule.update((rate, scale), gradient, &mut memory.moments, &problem.prior.links, weights);
+            }
+        }
+        self.steps += 1;
+        Ok((loss, batch.len()))
+    }
+
+    fn update_average(&mut self, weights: &[f64], span: f64) {
+        self.average.resize(weights.len(), 0.0);
+        // Early on the average covers only the last part of the way, not the random start.
+        let share = (AVERAGE_EVERY as f64 / span.min(0.3 * self.steps as f64)).min(1.0);
+        let pairs = self.average.iter_mut().zip(weights);
+        vectorised! {
+            for (average, weight) in pairs {
+                *average += share * (weight - *average);
+            }
+        }
+    }
+
+    fn watch_plateau(&mut self, value: f64, steps_in_epoch: usize) {
+        let memory = &mut self.memory;
+        memory.epochs_since_lowest += 1;
+        if value < memory.lowest {
+            (memory.lowest, memory.epochs_since_lowest) = (value, 0);
+        } else if memory.epochs_since_lowest >= PLATEAU_EPOCHS.max(PLATEAU_STEPS / steps_in_epoch) {
+            (memory.halvings, memory.lowest, memory.epochs_since_lowest) = (memory.halvings + 1, value, 0);
+        }
+    }
+}
+
+impl Solver for Stochastic {
+    /// An epoch, or a round of a fixed budget. The value is the mean over its batches.
+    fn step(&mut self, problem: &mut Problem, weights: &mut Vec<f64>) -> Result<Option<f64>> {
+        let rows = problem.objective.n_rows();
+        let size = self.descent.batch_size.unwrap_or(rows).min(rows);
+        self.gradient.resize(weights.len(), 0.0);
+        let (steps, span) = match self.descent.schedule {
+            Schedule::Cosine { steps, span, .. } => (steps, Some(span)),
+            _ => (rows.div_ceil(size), None),
+        };
+        let check_every = 1_000_000usize.div_ceil(weights.len() * size.max(16));
+        let (mut loss, mut seen) = (0.0, 0);
+        for _ in 0..steps {
+            let (batch_loss, batch_rows) = self.descend(problem, weights, size)?;
+            (loss, seen) = (loss + batch_loss, seen + batch_rows);
+            if let Some(span) = span.filter(|_| self.steps.is_multiple_of(AVERAGE_EVERY)) {
+                self.update_average(weights, span);
+            }
+            if self.steps.is_multiple_of(check_every) {
+                problem.job.check()?;
+            }
+        }
+        let value = loss * rows as f64 / (seen as f64 * problem.total_weight) + problem.penalty(weights);
+        if matches!(self.descent.schedule, Schedule::Adaptive) {
+            self.watch_plateau(value, steps);
+        }
+        Ok(Some(value))
+    }
+
+    fn restart(&mut self) {
+        self.memory.lowest = f64::MAX;
+    }
+
+    fn average(&self) -> Option<&[f64]> {
+        (!self.average.is_empty()).then_some(&self.average)
+    }
+
+    fn into_memory(self: Box<Self>) -> Option<Memory> {
+        Some(self.memory)
+    }
+}

@@ -1,0 +1,148 @@
+//! Optimal Brain Surgeon: remove what the loss misses least, adjust the rest, and retrain.
+
+use faer::linalg::solvers::Solve;
+use faer::{Mat, Side};
+
+use super::context::Context;
+use super::recipe::{Recipe, Start, Task};
+use super::settings::Settings;
+use crate::error::Result;
+use crate::network::Architecture;
+use crate::random::Seed;
+use crate::solver::Outcome;
+use crate::solver::cholesky::Cholesky;
+
+/// The smallest network whose validation loss is within this factor of the best is kept.
+const TOLERANCE: f64 = 1.02;
+/// Rounds in a row outside the tolerance before pruning stops.
+const PATIENCE: usize = 3;
+/// Each round removes one in this many of what is left.
+const CUT: usize = 10;
+const RETRAINING_ITERATIONS: usize = 100;
+
+/// The weights, and the inverse Hessian of those that are left.
+struct Surgeon {
+    weights: Vec<f64>,
+    inverse: Mat<f64>,
+    exists: Vec<bool>,
+}
+
+impl Surgeon {
+    /// Twice the rise in the loss when these weights go and the others adjust: wᵀ·(H⁻¹ there)⁻¹·w.
+    fn saliency(&self, part: &[usize]) -> f64 {
+        if let &[only] = part {
+            return self.weights[only].powi(2) / self.inverse[(only, only)].max(f64::MIN_POSITIVE);
+        }
+        let block = Mat::from_fn(part.len(), part.len(), |i, j| self.inverse[(part[i], part[j])]);
+        let weights = Mat::from_fn(part.len(), 1, |i, _| self.weights[part[i]]);
+        block.llt(Side::Lower).map_or(f64::MAX, |factor| (weights.transpose() * factor.solve(&weights))[(0, 0)])
+    }
+
+    fn remove(&mut self, index: usize) {
+        let column = self.inverse.col_as_slice(index).to_vec();
+        if column[index] > 0.0 {
+            let change = -self.weights[index] / column[index];
+            crate::simd::slice::add_scaled(&mut self.weights, change, &column);
+            for (other, &entry) in column.iter().enumerate() {
+                crate::simd::slice::add_scaled(self.inverse.col_as_slice_mut(other), -entry / column[index], &column);
+            }
+        }
+        self.exists[index] = false;
+    }
+}
+
+/// What can be removed: each link alone, or all the links out of each hidden node.
+fn parts(architecture: &Architecture, exists: &[bool], whole_nodes: bool) -> Vec<Vec<usize>> {
+    let mut parts = Vec::new();
+    for links in architecture.links.iter().filter(|links| !whole_nodes || links.from > 0) {
+        for source in 0..links.fan_in() {
+            let outgoing = links.outgoing(source).filter(|&index| exists[index]);
+            if whole_nodes { parts.push(outgoing.collect()) } else { parts.extend(outgoing.map(|index| vec![index])) }
+        }
+    }
+    parts.retain(|part: &Vec<usize>| !part.is_empty());
+    parts
+}
+
+/// A node that feeds nothing loses its bias and the links into it.
+fn clear_idle_nodes(architecture: &Architecture, exists: &mut [bool]) {
+    for pair in architecture.links[..=architecture.hidden.len()].windows(2).rev() {
+        for node in 0..pair[0].nodes {
+            if !exists[pair[1].outgoing(node)].contains(&true) {
+                (0..pair[0].sources).for_each(|source| exists[pair[0].at(source, node)] = false);
+            }
+        }
+    }
+}
+
+fn existing(outcome: &Outcome) -> Vec<bool> {
+    let mut exists = vec![true; outcome.weights.len()];
+    outcome.prior.masked.iter().for_each(|&index| exists[index] = false);
+    exists
+}
+
+/// One round. `None` when there is nothing left to remove.
+fn cut(context: &Context, recipe: &Recipe, task: Task, from: &Outcome, whole_nodes: bool, seed: Seed) -> Result<Option<Outcome>> {
+    let (architecture, exists) = (&recipe.architecture, existing(from));
+    let count = parts(architecture, &exists, whole_nodes).len();
+    if count == 0 {
+        return Ok(None);
+    }
+    let mut recipe = Recipe { masked: from.prior.masked.clone(), ..recipe.clone() };
+    let hessian = recipe.problem(context, task.train, Some(&from.prior)).quadratic(&from.weights)?.hessian;
+    // The ridge keeps adjustments short in directions that the data leaves free.
+    let ridge = 1e-7 * context.data.total_weight(crate::data::Rows::Listed(task.train));
+    let factor = Cholesky::new(context.job, &hessian, ridge)?.map_or_else(|| Cholesky::steadied(context.job, &hessian), Ok)?;
+    let root = factor.into_inverse_factor(context.job)?;
+    let inverse = context.job.uninterruptible(root.nrows().pow(3), move || root.transpose() * &root)?;
+    let mut surgeon = Surgeon { weights: from.weights.clone(), inverse, exists };
+    for _ in 0..(count / CUT).max(1) {
+        let scored = parts(architecture, &surgeon.exists, whole_nodes).into_iter().map(|part| (surgeon.saliency(&part), part));
+        for index in scored.min_by(|a, b| a.0.total_cmp(&b.0)).into_iter().flat_map(|least| least.1) {
+            surgeon.remove(index);
+            context.job.check()?;
+        }
+    }
+    clear_idle_nodes(architecture, &mut surgeon.exists);
+    recipe.masked = (0..surgeon.exists.len()).filter(|&index| !surgeon.exists[index]).collect();
+    recipe.stopping.max_iter = recipe.stopping.max_iter.min(RETRAINING_ITERATIONS);
+
+    // The adjustment trusts a quadratic, and far from it does more harm than good.
+    let mut choices = [surgeon.weights, from.weights.clone()];
+    choices.iter_mut().for_each(|weights| recipe.masked.iter().for_each(|&index| weights[index] = 0.0));
+    let [adjusted, plain] = choices;
+    let helps = recipe.loss(context, &adjusted, task.train)? <= recipe.loss(context, &plain, task.train)?;
+    let start = Start { prior: Some(from.prior.clone()), ..Start::at(if helps { adjusted } else { plain }, seed) };
+    recipe.train(context, task, start).map(Some)
+}
+
+/// Gives the pruned network, and (links, hidden nodes, validation loss) after each round.
+pub fn prune(
+    context: &Context,
+    recipe: &Recipe,
+    settings: &Settings,
+    task: Task,
+    mut kept: Outcome,
+    seed: Seed,
+) -> Result<(Outcome, Vec<(usize, usize, f64)>)> {
+    let entry = |outcome: &Outcome| {
+        let count = |whole_nodes| parts(&recipe.architecture, &existing(outcome), whole_nodes).len();
+        (count(false), count(true), outcome.score)
+    };
+    kept.score = recipe.loss(context, &kept.weights, task.held_out)?;
+    let (mut rounds, mut lowest) = (vec![entry(&kept)], kept.score);
+    for (wanted, whole_nodes) in [(settings.prune_nodes, true), (settings.prune_links, false)] {
+        let (mut current, mut failures) = (kept.clone(), 0);
+        while wanted && failures < PATIENCE {
+            let Some(smaller) = cut(context, recipe, task, &current, whole_nodes, seed.child(rounds.len()))? else { break };
+            current = smaller;
+            rounds.push(entry(&current));
+            lowest = lowest.min(current.score);
+            failures += 1;
+            if current.score <= TOLERANCE * lowest {
+                (kept, failures) = (current.clone(), 0);
+            }
+        }
+    }
+    Ok((kept, rounds))
+}

@@ -1,0 +1,192 @@
+//! One network with every choice made, and how to train it on given rows.
+
+use super::context::Context;
+use crate::data::Rows;
+use crate::error::Result;
+use crate::model::{Member, Network};
+use crate::network::{Architecture, Input};
+use crate::objective::{Criterion, Penalty, Prior, Problem, Setup, feedforward};
+use crate::random::Seed;
+use crate::simd::Precision;
+use crate::solver::direct::Factored;
+use crate::solver::{Evidence, History, Memory, Method, Outcome, Run, StopReason, Stopping};
+
+/// Past this many rows and as many inputs, a linear model is fitted by iteration.
+const MOST_DIRECT: usize = 3_000;
+
+#[derive(Clone)]
+pub struct Recipe {
+    pub inputs: Vec<Input>,
+    pub architecture: Architecture,
+    pub masked: Vec<usize>,
+    /// `None` is the direct solve of a linear least-squares model.
+    pub method: Option<Method>,
+    pub penalty: Penalty,
+    /// Under evidence, the value to start from.
+    pub alpha: f64,
+    pub evidence: bool,
+    pub ard: bool,
+    pub dropout: f64,
+    pub stopping: Stopping,
+    pub precision: Precision,
+}
+
+/// Where a run begins.
+#[derive(Clone)]
+pub struct Start {
+    pub weights: Vec<f64>,
+    /// Alphas that evidence has already found.
+    pub prior: Option<Prior>,
+    pub memory: Option<Memory>,
+    pub seed: Seed,
+}
+
+impl Start {
+    pub fn at(weights: Vec<f64>, seed: Seed) -> Self {
+        Self { weights, prior: None, memory: None, seed }
+    }
+}
+
+/// The rows of one run, and the fraction of the job that it stands for.
+#[derive(Clone, Copy)]
+pub struct Task<'a> {
+    pub train: &'a [u32],
+    /// Empty for no early stopping.
+    pub held_out: &'a [u32],
+    pub share: f64,
+}
+
+pub fn can_solve_directly(criterion: Criterion, rows: usize, n_inputs: usize) -> bool {
+    criterion == Criterion::LEAST_SQUARES && rows.min(n_inputs) <= MOST_DIRECT
+}
+
+impl Recipe {
+    /// L-BFGS with a light penalty, for the caller to adjust.
+    pub fn plain(context: &Context, inputs: Vec<Input>, architecture: Architecture) -> Self {
+        Self {
+            inputs,
+            architecture,
+            masked: Vec::new(),
+            method: Some(Method::LBFGS),
+            penalty: Penalty::L2,
+            alpha: 0.1 / context.information.per_weight,
+            evidence: false,
+            ard: false,
+            dropout: 0.0,
+            stopping: Stopping { max_iter: 200, tol: 1e-6, patience: usize::MAX },
+            precision: context.precision,
+        }
+    }
+
+    /// Ridge regression or its like for the loss, with the penalty set by evidence where that is cheap.
+    pub fn linear(context: &Context, inputs: Vec<Input>, rows: usize) -> Result<Self> {
+        let (criterion, n_inputs) = (context.response.criterion, inputs.len());
+        let architecture = Architecture::new(n_inputs, Vec::new(), context.response.n_outputs, false)?;
+        let size = architecture.n_weights();
+        let mut recipe = Self::plain(context, inputs, architecture);
+        recipe.alpha *= 10.0;
+        if can_solve_directly(criterion, rows, n_inputs) {
+            (recipe.method, recipe.evidence) = (None, true);
+        } else if criterion.loss.is_smooth() && size <= 1_200 && recipe.curvature_work(rows) < 3e9 {
+            (recipe.method, recipe.evidence, recipe.precision) = (Some(Method::LM), true, Precision::Float64);
+            recipe.stopping = Stopping { max_iter: 25, tol: 1e-3, patience: usize::MAX };
+        } else {
+            recipe.stopping = Stopping { max_iter: 100, tol: 1e-5, patience: 20 };
+        }
+        Ok(recipe)
+    }
+
+    /// Multiply-adds to form and factor the Gauss-Newton matrix, doubled.
+    pub fn curvature_work(&self, rows: usize) -> f64 {
+        let size = self.architecture.n_weights() as f64;
+        size * size * ((rows * self.architecture.n_outputs) as f64 + 3.0 * size)
+    }
+
+    pub fn solver_name(&self) -> &'static str {
+        self.method.map_or("direct", Method::name)
+    }
+
+    pub fn random_start(&self, context: &Context, seed: Seed) -> Start {
+        let mut weights = self.architecture.random_weights(&mut seed.child(0).rng());
+        if self.architecture.hidden.is_empty() {
+            weights.fill(0.0);
+        }
+        weights[self.architecture.output_links().biases()].copy_from_slice(context.intercepts);
+        Start::at(weights, seed.child(1))
+    }
+
+    fn setup<'a>(&'a self, context: &Context<'a>) -> Setup<'a> {
+        Setup {
+            job: context.job,
+            data: context.data,
+            inputs: Some(&self.inputs),
+            architecture: &self.architecture,
+            criterion: context.response.criterion,
+            precision: self.precision,
+            dropout: self.dropout,
+        }
+    }
+
+    pub fn problem<'a>(&'a self, context: &Context<'a>, rows: &'a [u32], found: Option<&Prior>) -> Problem<'a> {
+        let mut prior = Prior::new(&self.architecture, self.penalty, self.alpha, self.masked.clone());
+        if let Some(found) = found.filter(|_| self.evidence) {
+            prior.alpha.clone_from(&found.alpha);
+        }
+        Problem::new(context.job, feedforward(self.setup(context), Rows::of(rows)), prior)
+    }
+
+    /// The mean loss of these weights on these rows, with no penalty.
+    pub fn loss(&self, context: &Context, weights: &[f64], rows: &[u32]) -> Result<f64> {
+        let mut objective = feedforward(self.setup(context), Rows::of(rows));
+        Ok(objective.evaluate(weights, None)? / objective.total_weight())
+    }
+
+    /// A run for the caller to step. A direct solve has no steps, so L-BFGS stands in for it.
+    pub fn begin<'a>(&'a self, context: &Context<'a>, task: Task<'a>, start: Start) -> Result<Run<'a>> {
+        let method = self.method.unwrap_or(Method::LBFGS);
+        let evidence = self.evidence.then(|| {
+            let every = match method {
+                Method::LevenbergMarquardt {} => crate::knob("every", 1.0) as usize,
+                _ => 20,
+            };
+            let by_column = self.ard.then_some(&self.inputs[..]);
+            Evidence::new(&self.architecture, by_column, &self.masked, context.information, every)
+        });
+        let problem = self.problem(context, task.train, start.prior.as_ref());
+        let solver = method.solver(start.seed, start.memory);
+        let mut run = Run::new(problem, solver, start.weights, self.stopping, evidence, task.share)?;
+        if !task.held_out.is_empty() {
+            run.validate_on(feedforward(self.setup(context), Rows::Listed(task.held_out)))?;
+        }
+        Ok(run)
+    }
+
+    pub fn train(&self, context: &Context, task: Task, start: Start) -> Result<Outcome> {
+        if self.method.is_some() {
+            return self.begin(context, task, start)?.finish();
+        }
+        let factored = Factored::new(&self.setup(context), Rows::of(task.train))?;
+        let posterior = self.evidence.then(|| factored.most_probable(context.information));
+        let alpha = posterior.as_ref().map_or(self.alpha, |posterior| posterior.alpha);
+        let (weights, prior) = (factored.solve(alpha), Prior::new(&self.architecture, Penalty::L2, alpha, Vec::new()));
+        let train_loss = self.loss(context, &weights, task.train)?;
+        let objective = train_loss + prior.value(&weights) / context.data.total_weight(Rows::Listed(task.train));
+        let validation = (!task.held_out.is_empty()).then(|| self.loss(context, &weights, task.held_out)).transpose()?;
+        context.job.advance(task.share);
+        Ok(Outcome {
+            weights,
+            history: History { objective: vec![objective], train_loss: vec![train_loss], validation_loss: validation.into_iter().collect() },
+            stop_reason: StopReason::Solved,
+            best_iter: 1,
+            score: validation.unwrap_or(objective),
+            prior,
+            posterior,
+            memory: None,
+        })
+    }
+
+    pub fn member(&self, weights: Vec<f64>) -> Member {
+        let networks = vec![Network { architecture: self.architecture.clone(), weights }];
+        Member { weight: 1.0, inputs: self.inputs.clone(), networks }
+    }
+}

@@ -1,0 +1,116 @@
+//! How a fit went.
+
+use serde::Serialize;
+
+use super::recipe::Recipe;
+use crate::encoding::Note;
+use crate::model::measures::Measures;
+use crate::model::{Member, Network};
+use crate::network::Layer;
+use crate::objective::Prior;
+use crate::solver::{History, Memory, Outcome, Posterior, StopReason};
+
+/// About one network, or the heaviest member of a committee.
+#[derive(Clone, Debug, Serialize)]
+pub struct Report {
+    pub solver: &'static str,
+    pub history: History,
+    pub stop_reason: StopReason,
+    pub best_iter: usize,
+    pub alpha: f64,
+    pub posterior: Option<Posterior>,
+    /// Under `early_stopping="cv"`, each split's curves and their mean on the held-out rows.
+    pub fold_histories: Vec<History>,
+    pub mean_validation_loss: Vec<f64>,
+    /// (alpha, cross-validated loss).
+    pub alpha_path: Vec<(f64, f64)>,
+    pub candidate_losses: Vec<f64>,
+    /// (links, hidden nodes, validation loss) after each round.
+    pub pruning: Vec<(usize, usize, f64)>,
+    pub stage_losses: Vec<f64>,
+}
+
+impl Report {
+    pub fn new(recipe: &Recipe, outcome: &Outcome) -> Self {
+        Self {
+            solver: recipe.solver_name(),
+            history: outcome.history.clone(),
+            stop_reason: outcome.stop_reason,
+            best_iter: outcome.best_iter,
+            alpha: outcome.posterior.as_ref().map_or(recipe.alpha, |posterior| posterior.alpha),
+            posterior: outcome.posterior.clone(),
+            fold_histories: Vec::new(),
+            mean_validation_loss: Vec::new(),
+            alpha_path: Vec::new(),
+            candidate_losses: Vec::new(),
+            pruning: Vec::new(),
+            stage_losses: Vec::new(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct MemberReport {
+    pub family: &'static str,
+    pub fold: Option<usize>,
+    /// Zero for a member that was fitted and left out.
+    pub weight: f64,
+    pub hidden: Vec<Layer>,
+    pub stages: usize,
+    /// Weights that are not zero.
+    pub n_weights: usize,
+    pub solver: &'static str,
+    pub n_iter: usize,
+    pub validation_loss: Option<f64>,
+}
+
+impl MemberReport {
+    pub fn new(member: &Member, report: &Report, validation_loss: Option<f64>) -> Self {
+        let count = |network: &Network| network.weights.iter().filter(|&&weight| weight != 0.0).count();
+        Self {
+            family: if member.is_linear() { "linear" } else { "network" },
+            fold: None,
+            weight: member.weight,
+            hidden: member.networks[0].architecture.hidden.clone(),
+            stages: member.networks.len(),
+            n_weights: member.networks.iter().map(count).sum(),
+            solver: report.solver,
+            n_iter: report.history.objective.len(),
+            validation_loss,
+        }
+    }
+}
+
+/// Row-major predictions on the fitting scale, each from a model that was not trained on its row.
+#[derive(Clone, Default)]
+pub struct HeldOut {
+    pub rows: Vec<u32>,
+    pub predictions: Vec<f64>,
+}
+
+impl HeldOut {
+    pub fn extend(&mut self, rows: &[u32], predictions: Vec<f64>) {
+        self.rows.extend(rows);
+        self.predictions.extend(predictions);
+    }
+}
+
+/// What a way of training hands back.
+pub struct Trained {
+    pub members: Vec<Member>,
+    pub member_reports: Vec<MemberReport>,
+    pub report: Report,
+    pub held_out: HeldOut,
+    /// The rows trained on, if a hold-out left fewer than all the training rows.
+    pub trained_on: Option<Vec<u32>>,
+    pub prior: Option<Prior>,
+    pub memory: Option<Memory>,
+}
+
+#[derive(Serialize)]
+pub struct Summary {
+    pub report: Report,
+    pub members: Vec<MemberReport>,
+    pub measures: Vec<(&'static str, Measures)>,
+    pub notes: Vec<Note>,
+}

@@ -1,0 +1,106 @@
+//! What the user asked for. `None` and `Auto` leave the choice to the library.
+
+use serde::Deserialize;
+
+use crate::network::{Activation, Layer};
+use crate::objective::{Criterion, Link, Loss, Penalty};
+use crate::random::Seed;
+use crate::simd::Precision;
+use crate::solver::Method;
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Settings {
+    /// Fit the committee at this effort, in place of one network.
+    pub committee: Option<Effort>,
+    /// One architecture, several to choose from, or none to size a layer of `activation`.
+    pub architectures: Vec<Vec<Layer>>,
+    pub activation: Activation,
+    pub skip: bool,
+    /// Groups of columns that may interact.
+    pub mask: Option<Vec<Vec<usize>>>,
+    pub loss: LossName,
+    pub link: Link,
+    pub quantile: f64,
+    pub method: Option<Method>,
+    pub alpha: Alpha,
+    pub ard: bool,
+    pub penalty: Penalty,
+    pub dropout: f64,
+    pub early_stopping: EarlyStopping,
+    pub patience: Option<usize>,
+    pub max_iter: Option<usize>,
+    pub tol: Option<f64>,
+    pub n_init: usize,
+    pub linear_start: bool,
+    pub prune_nodes: bool,
+    pub prune_links: bool,
+    /// The most stages of boosting, or zero.
+    pub boost: usize,
+    pub boost_rate: f64,
+    pub precision: Option<Precision>,
+    /// One epoch on one batch of a stream.
+    pub partial: bool,
+    pub seed: Seed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Effort {
+    Fast,
+    Normal,
+    Thorough,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Alpha {
+    Auto,
+    Cv,
+    Evidence,
+    Fixed(f64),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum EarlyStopping {
+    Auto,
+    Off,
+    Holdout,
+    Cv,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LossName {
+    SquaredError,
+    Huber,
+    AbsoluteError,
+    Quantile,
+    Expectile,
+    Poisson,
+    LogLoss,
+}
+
+impl Settings {
+    pub fn criterion(&self) -> Criterion {
+        let loss = match self.loss {
+            LossName::SquaredError => Loss::SQUARED,
+            // Until a pilot fit has measured the noise.
+            LossName::Huber => Loss::huber(1.0),
+            LossName::AbsoluteError => Loss::quantile(0.5),
+            LossName::Quantile => Loss::quantile(self.quantile),
+            LossName::Expectile => Loss::expectile(self.quantile),
+            LossName::Poisson => Loss::Poisson,
+            LossName::LogLoss => Loss::Log,
+        };
+        Criterion { loss, link: self.link }
+    }
+
+    pub fn is_linear(&self) -> bool {
+        matches!(&self.architectures[..], [hidden] if hidden.is_empty())
+    }
+
+    pub fn prunes(&self) -> bool {
+        self.prune_nodes || self.prune_links
+    }
+}
