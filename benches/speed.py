@@ -29,7 +29,15 @@ ALPHA = 1e-4
 def kernel():
     from kernel_peers import contenders
 
-    table("Loss and gradient", "Rows×inputs×nodes", "dtype", "ogive, µs", "Best peer, µs", "Ratio", "Of FMA peak")
+    table(
+        "Loss and gradient",
+        "Rows×inputs×nodes",
+        "dtype",
+        "ogive, µs",
+        "Best peer, µs",
+        "Ratio",
+        "Of FMA peak",
+    )
     ratios = []
     for dtype in ("float64", "float32"):
         for rows, inputs, nodes in [*NARROW, WIDE]:
@@ -44,7 +52,14 @@ def kernel():
             ours, (best, library) = seconds(partial(network.loss_and_gradient, X, y)), min(peers)
             flops = rows * nodes * (4 * inputs + 6) / ours / 1e9
             peak = f"{flops / _core.fma_peak(dtype, -1):.0%}"
-            row(shape(rows, inputs, nodes), dtype, 1e6 * ours, f"{1e6 * best:,.0f} ({library})", best / ours, peak)
+            row(
+                shape(rows, inputs, nodes),
+                dtype,
+                1e6 * ours,
+                f"{1e6 * best:,.0f} ({library})",
+                best / ours,
+                peak,
+            )
             ratios += [best / ours] * ((rows, inputs, nodes) != WIDE)
     print(f"\nGeometric mean of the narrow shapes: {statistics.geometric_mean(ratios):.1f}×")
 
@@ -59,15 +74,25 @@ def best_sklearn(model, X, y):
 
 
 def plain(nodes, **settings):
-    return ogive.NeuralRegressor(nodes, alpha=ALPHA, early_stopping=False, random_state=0, **settings)
+    return ogive.NeuralRegressor(
+        nodes, alpha=ALPHA, early_stopping=False, random_state=0, **settings
+    )
 
 
 def sklearn_mlp(nodes, **settings):
-    return MLPRegressor(hidden_layer_sizes=nodes, activation="tanh", alpha=ALPHA, random_state=0, **settings)
+    return MLPRegressor(
+        hidden_layer_sizes=nodes, activation="tanh", alpha=ALPHA, random_state=0, **settings
+    )
 
 
 def lbfgs():
-    table("A whole L-BFGS fit in float64, per iteration", "Rows×inputs×nodes", "ogive, µs", "scikit-learn, µs", "Ratio")
+    table(
+        "A whole L-BFGS fit in float64, per iteration",
+        "Rows×inputs×nodes",
+        "ogive, µs",
+        "scikit-learn, µs",
+        "Ratio",
+    )
     for rows, inputs, nodes in FITS:
         X, y = smooth_data(rows, inputs)
         ours = plain(nodes, solver="lbfgs", max_iter=100, tol=0, dtype="float64")
@@ -78,12 +103,20 @@ def lbfgs():
 
 
 def momentum():
-    table("Momentum, batches of 32, 20 inputs × 32 nodes", "dtype", "ogive, rows/s", "scikit-learn, rows/s", "Ratio")
+    table(
+        "Momentum, batches of 32, 20 inputs × 32 nodes",
+        "dtype",
+        "ogive, rows/s",
+        "scikit-learn, rows/s",
+        "Ratio",
+    )
     for dtype in ("float64", "float32"):
         X, y = smooth_data(20_000, 20, dtype)
         solver = ogive.solvers.Momentum(learning_rate=0.005, batch_size=32)
         ours = plain(32, solver=solver, max_iter=10, tol=0, dtype=dtype)
-        theirs = sklearn_mlp(32, solver="sgd", batch_size=32, nesterovs_momentum=False, max_iter=10, tol=0)
+        theirs = sklearn_mlp(
+            32, solver="sgd", batch_size=32, nesterovs_momentum=False, max_iter=10, tol=0
+        )
         time_taken, peer = seconds(partial(ours.fit, X, y)), best_sklearn(theirs, X, y)
         rate, peer_rate = len(X) * ours.n_iter_ / time_taken, len(X) * theirs.n_iter_ / peer
         row(dtype, rate, peer_rate, rate / peer_rate)
@@ -128,7 +161,15 @@ def time_to_reach(X, y, target, model):
 
 
 def progress():
-    table("Time to the training loss at which a peer stops", "Rows×inputs×nodes", "Peer", "Its mean squared error", "Its time, ms", "ogive's L-BFGS, ms", "Ratio")
+    table(
+        "Time to the training loss at which a peer stops",
+        "Rows×inputs×nodes",
+        "Peer",
+        "Its mean squared error",
+        "Its time, ms",
+        "ogive's L-BFGS, ms",
+        "Ratio",
+    )
     peers = [("scikit-learn", by_sklearn, "tanh")]
     if shutil.which("Rscript"):
         peers.append(("R nnet", by_nnet, "logistic"))

@@ -6,7 +6,7 @@ import time
 import numpy as np
 
 # Idle worker threads of some libraries spin for a while, and would slow the next contender.
-PAUSE = 0.25
+PAUSE = 0.2
 
 
 def seconds(call, budget=0.3):

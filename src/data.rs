@@ -41,7 +41,13 @@ impl<'a> Matrix<'a> {
     }
 
     /// Copies a tile's rows into a line for each column.
-    pub fn load<T: Real>(&self, isa: Isa, tile: &Tile, lines: &mut [Line<T>], staging: &mut Vec<T>) {
+    pub fn load<T: Real>(
+        &self,
+        isa: Isa,
+        tile: &Tile,
+        lines: &mut [Line<T>],
+        staging: &mut Vec<T>,
+    ) {
         match self.values {
             Values::F32(values) => load(isa, values, tile, &mut lines[..self.columns], staging),
             Values::F64(values) => load(isa, values, tile, &mut lines[..self.columns], staging),
@@ -140,7 +146,9 @@ impl<'a> Rows<'a> {
         let (rows, start) = (positions.len(), positions.start);
         let mut index = [self.get(positions.end - 1) as u32; TILE];
         match self {
-            Self::First(_) => index[..rows].iter_mut().zip(start as u32..).for_each(|(i, r)| *i = r),
+            Self::First(_) => {
+                index[..rows].iter_mut().zip(start as u32..).for_each(|(i, r)| *i = r)
+            }
             Self::Listed(listed) => index[..rows].copy_from_slice(&listed[positions]),
         }
         Tile { index, rows, start, is_whole_run: rows == TILE && matches!(self, Self::First(_)) }

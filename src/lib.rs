@@ -16,7 +16,3 @@ pub mod solver;
 pub mod training;
 
 pub use error::{Error, Result};
-
-pub fn knob(name: &str, default: f64) -> f64 {
-    std::env::var(format!("K_{name}")).ok().map_or(default, |v| v.parse().unwrap())
-}

@@ -39,9 +39,15 @@ def number(name: str, value: object, interval: str, low: float, high: float = ma
     """`interval` is a pair of brackets such as "[)" that says which ends are allowed."""
     if isinstance(value, Real) and not isinstance(value, bool) and abs(value) < 1e100:
         real = float(value)
-        if low < real < high or (real, interval[0]) == (low, "[") or (real, interval[1]) == (high, "]"):
+        if (
+            low < real < high
+            or (real, interval[0]) == (low, "[")
+            or (real, interval[1]) == (high, "]")
+        ):
             return real
-    raise SettingError(f"{name} must be a number in {interval[0]}{low}, {high}{interval[1]}, not {value!r}")
+    raise SettingError(
+        f"{name} must be a number in {interval[0]}{low}, {high}{interval[1]}, not {value!r}"
+    )
 
 
 def threads(n_jobs: object) -> int | None:

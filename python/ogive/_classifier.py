@@ -47,16 +47,40 @@ class NeuralClassifier(ClassifierMixin, NeuralEstimator):
             _checks.choice("class_weight", class_weight, ("balanced",), ", a dict or None")
         return lambda reader: reader.read_classes(classes, class_weight)
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, validation: Any = None, groups: Any = None, offset: Any = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        validation: Any = None,
+        groups: Any = None,
+        offset: Any = None,
+    ) -> Self:
         """Fit to a table or an array; see `NeuralRegressor.fit`. An offset is added to the logits."""
-        return self._fit(_LOG_LOSS, self._class_reader(), X, y, sample_weight, validation=validation, groups=groups, offset=offset)
+        return self._fit(
+            _LOG_LOSS,
+            self._class_reader(),
+            X,
+            y,
+            sample_weight,
+            validation=validation,
+            groups=groups,
+            offset=offset,
+        )
 
     @available_if(takes_batches)  # type: ignore[untyped-decorator]
-    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None, *, offset: Any = None) -> Self:
+    def partial_fit(
+        self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None, *, offset: Any = None
+    ) -> Self:
         """One epoch on these rows. Give `classes` at first if that batch may lack some."""
         if _checks.is_word(self.class_weight, "balanced"):
-            raise SettingError("class_weight='balanced' needs all the rows; give partial_fit a dict")
-        return self._fit(_LOG_LOSS, self._class_reader(classes), X, y, sample_weight, offset=offset, partial=True)
+            raise SettingError(
+                "class_weight='balanced' needs all the rows; give partial_fit a dict"
+            )
+        return self._fit(
+            _LOG_LOSS, self._class_reader(classes), X, y, sample_weight, offset=offset, partial=True
+        )
 
     @property
     def classes_(self) -> NDArray[Any]:
@@ -72,5 +96,7 @@ class NeuralClassifier(ClassifierMixin, NeuralEstimator):
     def predict(self, X: Any, *, offset: Any = None) -> NDArray[Any]:
         """The likeliest class of each row."""
         fitted = self._state()
-        labels: NDArray[Any] = _classes(fitted)[fitted.predict(X, offset, self.n_jobs).argmax(axis=1)]
+        labels: NDArray[Any] = _classes(fitted)[
+            fitted.predict(X, offset, self.n_jobs).argmax(axis=1)
+        ]
         return labels

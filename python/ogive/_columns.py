@@ -44,8 +44,10 @@ def as_floats(array: NDArray[Any]) -> NDArray[np.floating[Any]]:
 def read_series(series: "nw.Series[Any]", name: str) -> Column:
     dtype = series.dtype
     if dtype.is_numeric() or dtype == nw.Boolean:
-        floats = series if dtype.is_float() else series.cast(nw.Float64)
-        return as_floats(floats.to_numpy())
+        if series.implementation.is_pyarrow() and not dtype.is_float():
+            # Arrow's own cast refuses to round integers past 2⁵³.
+            return as_floats(series.to_native().cast("float64", safe=False).to_numpy())
+        return as_floats((series if dtype.is_float() else series.cast(nw.Float64)).to_numpy())
     if dtype.is_temporal():
         raise _time_error(name)
     if dtype in (nw.String, nw.Categorical, nw.Enum):
@@ -80,7 +82,9 @@ def factorise(cells: list[Any], name: str) -> Coded:
 def factorise_numbers(array: NDArray[Any]) -> Coded:
     values, codes = np.unique(array, return_inverse=True)
     is_present = values == values
-    return Coded(np.where(is_present[codes], codes, -1).astype(np.int32), values[is_present].tolist())
+    return Coded(
+        np.where(is_present[codes], codes, -1).astype(np.int32), values[is_present].tolist()
+    )
 
 
 def _factorise_series(series: "nw.Series[Any]") -> Coded:
@@ -91,11 +95,12 @@ def _factorise_series(series: "nw.Series[Any]") -> Coded:
             raise _cell_error(f"column {series.name!r}", str(error)) from error
         return Coded(codes.astype(np.int32), distinct.tolist())
     text = series.cast(nw.String)
+    if series.implementation.is_pyarrow():
+        encoded = text.to_native().dictionary_encode().combine_chunks()
+        return Coded(encoded.indices.fill_null(-1).to_numpy(), encoded.dictionary.to_pylist())
     values = text.unique().drop_nulls().to_list()
-    if not values:
-        return Coded(np.full(len(series), -1, np.int32), [])
-    coded = text.replace_strict(values, range(len(values)), default=-1, return_dtype=nw.Int32)
-    return Coded(coded.fill_null(-1).to_numpy(), values)
+    codes = nw.from_native(text.cast(nw.Enum(values)).to_native().to_physical(), series_only=True)
+    return Coded(codes.cast(nw.Int32).fill_null(-1).to_numpy(), values)
 
 
 def _is_missing(value: object) -> bool:
@@ -156,7 +161,9 @@ def as_levels(column: Column) -> tuple[NDArray[np.int32], list[str]]:
 def _level_names(values: Iterable[Any]) -> list[str]:
     # A missing cell turns a library's integers into floats, and 3.0 is still the level 3.
     return [
-        str(int(value)) if type(value) is not str and isinstance(value, _NUMBERS) and float(value).is_integer() else str(value)
+        str(int(value))
+        if type(value) is not str and isinstance(value, _NUMBERS) and float(value).is_integer()
+        else str(value)
         for value in values
     ]
 
@@ -170,12 +177,15 @@ def reject_disguises(column: Coded, name: str) -> None:
     codes = np.argsort(-counts, kind="stable")[:2000].tolist()
     texts = {code: str(column.values[code]) for code in codes}
     if sum(_DATE_TEXT.fullmatch(text) is not None for text in texts.values()) > 0.8 * len(codes):
-        raise DataError(f"{_time_error(name)}. Parse its text, such as {texts[codes[0]]!r}, as dates first")
+        raise DataError(
+            f"{_time_error(name)}. Parse its text, such as {texts[codes[0]]!r}, as dates first"
+        )
     numbers = [code for code, text in texts.items() if _NUMBER_TEXT.fullmatch(text)]
     of_values, of_cells = len(numbers) / len(codes), counts[numbers].sum() / counts[codes].sum()
     if max(of_values, of_cells) <= 0.5:
         return
-    odd = next((c for c, value in enumerate(column.values) if not _is_plain_number(value)), numbers[0])
+    is_odd = np.array([not _is_plain_number(value) for value in column.values] + [False])
+    odd = column.codes[np.argmax(is_odd[column.codes] if is_odd.any() else column.codes >= 0)]
     message = (
         f"{name} holds numbers as text, such as {column.values[odd]!r} in row "
         f"{column.first_row(odd)}. Convert it to numbers, with missing cells as NaN, or to a "

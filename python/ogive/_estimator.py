@@ -18,7 +18,9 @@ from ogive.errors import SettingError
 
 def takes_batches(estimator: "NeuralEstimator") -> bool:
     solver = estimator.solver
-    if isinstance(solver, solvers.Momentum | solvers.Adam) or _checks.is_word(solver, "auto", "momentum", "adam"):
+    if isinstance(solver, solvers.Momentum | solvers.Adam) or _checks.is_word(
+        solver, "auto", "momentum", "adam"
+    ):
         return True
     raise AttributeError(f"partial_fit needs solver='momentum' or 'adam', not {solver!r}")
 
@@ -49,11 +51,20 @@ class NeuralEstimator(_settings.Parameters, TransformerMixin, BaseEstimator):
         request = reader.finish(outputs, groups, offset)
         settings["mask"] = _settings.mask_columns(self.mask, request.names)
         with progress(self.verbose) as show:
-            model, summary = _core.fit(request, settings, previous.model if previous else None, n_jobs, show)
+            model, summary = _core.fit(
+                request, settings, previous.model if previous else None, n_jobs, show
+            )
         if previous and len(previous.summary["members"]) > 1:
             warn("training goes on from the committee's leading network, which now stands alone")
         schema = previous.schema if previous else schema_of(model, reader.table)
-        fitted = Fitted(name, model, schema, previous.outputs if previous else outputs, offset is not None, summary)
+        fitted = Fitted(
+            name,
+            model,
+            schema,
+            previous.outputs if previous else outputs,
+            offset is not None,
+            summary,
+        )
         fitted.warn_of(summary["notes"])
         self._fitted = fitted
         return self
@@ -62,7 +73,9 @@ class NeuralEstimator(_settings.Parameters, TransformerMixin, BaseEstimator):
         try:
             return self._fitted
         except AttributeError:
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet; call fit first") from None
+            raise NotFittedError(
+                f"This {type(self).__name__} is not fitted yet; call fit first"
+            ) from None
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_fitted" in vars(self)

@@ -36,7 +36,9 @@ class Fitted:
         table = Table(X)
         blocks = table.blocks_like(self.schema, self.estimator)
         if offset is None and self.has_offset:
-            warn("the model was fitted with an offset and none is given, so it is taken as 0. Pass offset=")
+            warn(
+                "the model was fitted with an offset and none is given, so it is taken as 0. Pass offset="
+            )
         offset = _vectors.offset(offset, table.rows, self.outputs.count)
         predictions, notes = self.model.predict(blocks, offset, _checks.threads(n_jobs))
         self.warn_of(notes)
@@ -59,7 +61,10 @@ class Fitted:
                 )
             if unseen := sorted(note["unseen"]):
                 levels = self.model.encoding()[note["column"]]["kind"]["levels"]
-                known = {level.strip().lower(): level for level in levels["pooled"][:2000] + levels["kept"]}
+                known = {
+                    level.strip().lower(): level
+                    for level in levels["pooled"][:2000] + levels["kept"]
+                }
                 hints = "".join(
                     f" Did you mean {known[match]!r} for {level!r}?"
                     for level in unseen[:3]

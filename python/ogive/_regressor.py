@@ -90,7 +90,16 @@ class NeuralRegressor(RegressorMixin, NeuralEstimator):
             link = "log" if loss == "poisson" else "identity"
         return {"loss": loss, "link": link, "quantile": quantile}
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, validation: Any = None, groups: Any = None, offset: Any = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        validation: Any = None,
+        groups: Any = None,
+        offset: Any = None,
+    ) -> Self:
         """Fit to a table or an array.
 
         Parameters
@@ -103,12 +112,23 @@ class NeuralRegressor(RegressorMixin, NeuralEstimator):
         offset : array
             Added to the output before the link, such as the log of an exposure.
         """
-        return self._fit(self._criterion(), Reader.read_numbers, X, y, sample_weight, validation=validation, groups=groups, offset=offset)
+        return self._fit(
+            self._criterion(),
+            Reader.read_numbers,
+            X,
+            y,
+            sample_weight,
+            validation=validation,
+            groups=groups,
+            offset=offset,
+        )
 
     @available_if(takes_batches)  # type: ignore[untyped-decorator]
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> Self:
         """One epoch on these rows, at a constant learning rate, going on from any earlier call."""
-        return self._fit(self._criterion(), Reader.read_numbers, X, y, sample_weight, offset=offset, partial=True)
+        return self._fit(
+            self._criterion(), Reader.read_numbers, X, y, sample_weight, offset=offset, partial=True
+        )
 
     def predict(self, X: Any, *, offset: Any = None) -> NDArray[np.float64]:
         """Predictions, with a column for each response if y had columns."""

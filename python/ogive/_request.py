@@ -40,12 +40,22 @@ class Request:
 class Reader:
     """Reads X and the rows' roles and weights; then y, as numbers or as classes; then the rest."""
 
-    def __init__(self, estimator: str, X: Any, y: Any, sample_weight: Any, validation: Any, previous: Fitted | None) -> None:
+    def __init__(
+        self,
+        estimator: str,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        validation: Any,
+        previous: Fitted | None,
+    ) -> None:
         if y is None:
             raise DataError(f"{estimator} requires y to be passed, but the target y is None")
         self._X, self._previous, self.table = X, previous, Table(X)
         self._validation = _validation.read(validation, self.table)
-        blocks = self.table.blocks_like(previous.schema, estimator) if previous else self.table.blocks()
+        blocks = (
+            self.table.blocks_like(previous.schema, estimator) if previous else self.table.blocks()
+        )
         self.request = Request(previous.schema.names if previous else self.table.names, [blocks])
         request, rows = self.request, self.table.rows
         request.sample_weights = _vectors.weights(sample_weight, rows)
@@ -65,7 +75,9 @@ class Reader:
     def _schema(self, blocks: list[Block]) -> Schema:
         if self._previous:
             return self._previous.schema
-        widths = [(1, "levels") if isinstance(b, tuple) else (b.shape[1], "numeric") for b in blocks]
+        widths = [
+            (1, "levels") if isinstance(b, tuple) else (b.shape[1], "numeric") for b in blocks
+        ]
         kinds = [kind for width, kind in widths for _ in range(width)]
         return Schema(self.table.names, kinds, self.table.is_labelled, self.table.is_named)
 
@@ -96,7 +108,13 @@ class Reader:
         if request.weights is not None:
             roles = np.where(request.weights > 0, roles, NO_ROLE).astype(np.uint8)
         way_out = "Drop those rows, or give them a sample_weight of 0"
-        _vectors.reject_rows((labels.codes < 0) & (roles != NO_ROLE), "y", "missing (NaN) label", way_out)
+        is_void = np.array([value in (np.inf, -np.inf) for value in labels.values] + [True])
+        _vectors.reject_rows(
+            is_void[labels.codes] & (roles != NO_ROLE),
+            "y",
+            "missing (NaN) or infinite label",
+            way_out,
+        )
 
         if declared is not None:
             declared = _vectors.labels(declared, "classes", len(declared))
@@ -106,7 +124,9 @@ class Reader:
             classes = _sorted_classes([labels.values[code] for code in trained], parts[0][1])
         if self._previous and (known := self._previous.outputs.classes) is not None:
             if declared is not None and classes.tolist() != known.tolist():
-                raise DataError(f"classes differ from the model's, which are {listed(known.tolist())}")
+                raise DataError(
+                    f"classes differ from the model's, which are {listed(known.tolist())}"
+                )
             classes = known
 
         numbers = {label: number for number, label in enumerate(classes.tolist())}
@@ -115,30 +135,49 @@ class Reader:
         if is_unknown.any():
             unknown = listed([labels.values[code] for code in np.unique(labels.codes[is_unknown])])
             if (is_unknown & (roles == TRAIN)).any():
-                raise DataError(f"y has the classes {unknown}, which the model lacks. Give all as `classes` in the first call of partial_fit, or fit afresh")
-            warn(f"no training row has the class {unknown}, so the measures leave out {counted(int(is_unknown.sum()), 'row')}")
+                raise DataError(
+                    f"y has the classes {unknown}, which the model lacks. Give all as `classes` in the first call of partial_fit, or fit afresh"
+                )
+            warn(
+                f"no training row has the class {unknown}, so the measures leave out {counted(int(is_unknown.sum()), 'row')}"
+            )
         request.roles = np.where(is_unknown, NO_ROLE, roles).astype(np.uint8)
         request.y, request.n_classes = codes.clip(0).astype(np.float64)[:, None], len(classes)
         if class_weight is not None:
             self._weigh_classes(class_weight, classes, codes, roles == TRAIN)
         return Outputs(1 if len(classes) == 2 else len(classes), None, True, classes)
 
-    def _weigh_classes(self, class_weight: Any, classes: NDArray[Any], codes: NDArray[Any], is_train: NDArray[np.bool_]) -> None:
+    def _weigh_classes(
+        self,
+        class_weight: Any,
+        classes: NDArray[Any],
+        codes: NDArray[Any],
+        is_train: NDArray[np.bool_],
+    ) -> None:
         weights = np.ones(len(codes)) if self.request.weights is None else self.request.weights
         if isinstance(class_weight, Mapping):
             factors = np.array([class_weight.get(label, 1.0) for label in classes.tolist()], float)
             strays = [label for label in class_weight if label not in classes.tolist()]
             # As in scikit-learn, a fold that lacks a class may still be given its weight.
             if strays and len(class_weight) - len(strays) < len(classes):
-                raise SettingError(f"class_weight names {listed(strays)}, but the classes are {listed(classes.tolist())}")
+                raise SettingError(
+                    f"class_weight names {listed(strays)}, but the classes are {listed(classes.tolist())}"
+                )
         else:
-            factors = compute_class_weight("balanced", classes=np.arange(len(classes)), y=codes[is_train], sample_weight=weights[is_train])
+            factors = compute_class_weight(
+                "balanced",
+                classes=np.arange(len(classes)),
+                y=codes[is_train],
+                sample_weight=weights[is_train],
+            )
         self.request.weights = _vectors.weights(weights * factors[codes], len(codes))
 
     def finish(self, outputs: Outputs, groups: Any, offset: Any) -> Request:
         request, rows = self.request, self.table.rows
         if offset is not None and self._validation.pair:
-            raise SettingError("with an offset, give validation as a column of roles: a pair has no offset")
+            raise SettingError(
+                "with an offset, give validation as a column of roles: a pair has no offset"
+            )
         request.offset = _vectors.offset(offset, rows, outputs.count)
         request.groups = _vectors.groups(groups, rows)
         if self._validation.splitter is not None:
@@ -168,11 +207,15 @@ def _joined(parts: list[_columns.Coded]) -> _columns.Coded:
 def _sorted_classes(values: list[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
     for value in values:
         if isinstance(value, float) and not value.is_integer():
-            raise DataError(f"Unknown label type: continuous. y holds {value}; for numbers use NeuralRegressor")
+            raise DataError(
+                f"Unknown label type: continuous. y holds {value}; for numbers use NeuralRegressor"
+            )
     if len(values) > MOST_CLASSES:
         raise LimitError(f"y has {len(values)} classes, which is past the limit of {MOST_CLASSES}")
     if len(values) < 2:
-        raise DataError(f"the training rows have only one class ({listed(values)}); a classifier needs at least two")
+        raise DataError(
+            f"the training rows have only one class ({listed(values)}); a classifier needs at least two"
+        )
     try:
         ordered = sorted(values)
     except TypeError as error:

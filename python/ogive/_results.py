@@ -34,23 +34,34 @@ def encoding(fitted: Fitted) -> dict[str, dict[str, Any]]:
     described = {}
     for column in fitted.model.encoding():
         ((kind, details),) = column["kind"].items()
-        described[column["name"]] = {"kind": kind, **({"reason": details} if kind == "ignored" else details)}
+        described[column["name"]] = {
+            "kind": kind,
+            **({"reason": details} if kind == "ignored" else details),
+        }
     return described
 
 
 def history(fitted: Fitted) -> dict[str, NDArray[np.float64]]:
     report = fitted.summary["report"]
-    curves = {name: values for name, values in report["history"].items() if values or name != "validation_loss"}
+    curves = {
+        name: values
+        for name, values in report["history"].items()
+        if values or name != "validation_loss"
+    }
     if folds := report["fold_histories"]:
         curves["validation_loss"] = report["mean_validation_loss"]
         length = len(curves["validation_loss"])
         for name in ("train_loss", "validation_loss"):
             # A split that converged early keeps its last value.
-            curves[f"cv_{name}"] = [fold[name] + fold[name][-1:] * (length - len(fold[name])) for fold in folds]
+            curves[f"cv_{name}"] = [
+                fold[name] + fold[name][-1:] * (length - len(fold[name])) for fold in folds
+            ]
     if path := report["alpha_path"]:
         curves["alpha"], curves["alpha_loss"] = zip(*path, strict=True)
     if rounds := report["pruning"]:
-        curves["pruning_links"], curves["pruning_nodes"], curves["pruning_loss"] = zip(*rounds, strict=True)
+        curves["pruning_links"], curves["pruning_nodes"], curves["pruning_loss"] = zip(
+            *rounds, strict=True
+        )
     if report["stage_losses"]:
         curves["stage_loss"] = report["stage_losses"]
     return {name: np.array(values) for name, values in curves.items()}
@@ -59,9 +70,16 @@ def history(fitted: Fitted) -> dict[str, NDArray[np.float64]]:
 def describe_measures(measures: dict[str, Any]) -> dict[str, Any]:
     """With several responses, each measure is an array."""
     if "categorical" in measures:
-        return {**measures["categorical"], "confusion": np.array(measures["categorical"]["confusion"])}
+        return {
+            **measures["categorical"],
+            "confusion": np.array(measures["categorical"]["confusion"]),
+        }
     each = measures["continuous"]
-    return dict(each[0]) if len(each) == 1 else {name: np.array([one[name] for one in each]) for name in each[0]}
+    return (
+        dict(each[0])
+        if len(each) == 1
+        else {name: np.array([one[name] for one in each]) for name in each[0]}
+    )
 
 
 def measures(fitted: Fitted) -> dict[str, dict[str, Any]]:

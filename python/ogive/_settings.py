@@ -59,7 +59,9 @@ def resolve(given: Parameters, criterion: dict[str, Any], *, partial: bool) -> d
     activation = _checks.choice("activation", given.activation, ("auto", *_layers.ACTIVATIONS))
     activation = "tanh" if activation == "auto" else activation
     is_auto = is_word(given.hidden, "auto")
-    is_committee = is_auto and not partial and not any(is_changed(given, name) for name in _OF_ONE_NETWORK)
+    is_committee = (
+        is_auto and not partial and not any(is_changed(given, name) for name in _OF_ONE_NETWORK)
+    )
     effort = _checks.choice("effort", given.effort, ("fast", "normal", "thorough"))
     solver = solvers._resolve(given.solver)
     prune = _switch("prune", given.prune, ("nodes", "links"), on="both")
@@ -80,7 +82,9 @@ def resolve(given: Parameters, criterion: dict[str, Any], *, partial: bool) -> d
         "ard": _checks.flag("ard", given.ard),
         "penalty": _checks.choice("penalty", given.penalty, ("l2", "l1", "elimination")),
         "dropout": _checks.number("dropout", given.dropout, "[]", 0, 0.99),
-        "early_stopping": _switch("early_stopping", given.early_stopping, ("auto", "holdout", "cv"), on="holdout"),
+        "early_stopping": _switch(
+            "early_stopping", given.early_stopping, ("auto", "holdout", "cv"), on="holdout"
+        ),
         "patience": optional("patience", 1),
         "max_iter": optional("max_iter", 0),
         "tol": None if given.tol is None else _checks.number("tol", given.tol, "[)", 0),
@@ -139,9 +143,23 @@ def _reject_idle(given: Parameters, settings: dict[str, Any]) -> None:
 
     forbid(not settings["committee"], "on one network; it is the committee's dial", "effort")
     forbid(not is_word(given.hidden, "auto"), "when hidden is given", "candidates")
-    forbid(is_linear, "with no hidden layer", "activation", "skip", "mask", "dropout", "boost", "init", "n_init")
+    forbid(
+        is_linear,
+        "with no hidden layer",
+        "activation",
+        "skip",
+        "mask",
+        "dropout",
+        "boost",
+        "init",
+        "n_init",
+    )
     forbid(is_linear and is_word(given.prune, "nodes"), "with no hidden layer", "prune")
-    forbid(layers and not any(isinstance(layer, Integral) for layer in layers), "when every layer names its own", "activation")
+    forbid(
+        layers and not any(isinstance(layer, Integral) for layer in layers),
+        "when every layer names its own",
+        "activation",
+    )
     forbid(not is_stochastic, "with this solver; use 'adam' or 'momentum'", "dropout")
     forbid(alpha not in ("auto", "evidence"), "unless alpha is 'evidence'", "ard")
     forbid(has_evidence, "with evidence, which needs the 'l2' penalty", "penalty")
@@ -157,14 +175,23 @@ def _reject_idle(given: Parameters, settings: dict[str, Any]) -> None:
     forbid(settings["partial"] and has_evidence, continuing, "alpha", "ard")
     forbid(settings["partial"] and stopping != "off", continuing, "early_stopping")
     has_corner = settings["loss"] in ("absolute_error", "quantile")
-    forbid(has_corner and has_evidence, f"with loss={settings['loss']!r}, which has no curvature; use alpha='cv'", "alpha", "ard")
+    forbid(
+        has_corner and has_evidence,
+        f"with loss={settings['loss']!r}, which has no curvature; use alpha='cv'",
+        "alpha",
+        "ard",
+    )
 
 
 def mask_columns(mask: object, names: list[str]) -> list[list[int]] | None:
     if mask is None:
         return None
-    if not isinstance(mask, list | tuple) or not all(isinstance(group, list | tuple | set) for group in mask):
-        raise SettingError("mask must list the groups of columns that may interact, as in [['a', 'b'], ['c']]")
+    if not isinstance(mask, list | tuple) or not all(
+        isinstance(group, list | tuple | set) for group in mask
+    ):
+        raise SettingError(
+            "mask must list the groups of columns that may interact, as in [['a', 'b'], ['c']]"
+        )
     positions = {name: position for position, name in enumerate(names)}
 
     def position(column: object) -> int:

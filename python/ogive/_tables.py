@@ -97,13 +97,19 @@ class Table:
 
     def pop(self, name: str) -> _columns.Column:
         if name not in self.names or len(self.names) == 1:
-            raise DataError(f"X has no column {name!r} beside its inputs; it has {listed(self.names)}")
+            raise DataError(
+                f"X has no column {name!r} beside its inputs; it has {listed(self.names)}"
+            )
         self.names.remove(name)
         return self.read(name)
 
     def _whole(self) -> list[Block] | None:
         is_whole = self._frame is None and self._matrix.shape[1] == len(self.names)
-        return [_columns.as_floats(self._matrix)] if is_whole and self._matrix.dtype.kind in "biuf" else None
+        return (
+            [_columns.as_floats(self._matrix)]
+            if is_whole and self._matrix.dtype.kind in "biuf"
+            else None
+        )
 
     def blocks(self) -> list[Block]:
         """Each column by its own type."""
@@ -134,7 +140,9 @@ class Table:
 
     def _match(self, schema: Schema, estimator: str) -> list[str]:
         if schema.is_labelled and self.is_labelled:
-            needed = (n for n, kind in zip(schema.names, schema.kinds, strict=True) if kind != "ignored")
+            needed = (
+                n for n, kind in zip(schema.names, schema.kinds, strict=True) if kind != "ignored"
+            )
             if missing := [name for name in needed if name not in self._labels]:
                 extra = sorted(set(self.names) - set(schema.names))
                 others = f"; it has {listed(extra)}, which the model does not know" if extra else ""
@@ -148,5 +156,7 @@ class Table:
         if schema.is_named:
             warn(f"X has no column names, so its columns are taken to be {listed(schema.names)}")
         elif self.is_named and self.names != schema.names:
-            warn(f"the model was fitted without column names, so {listed(self.names)} are taken in order")
+            warn(
+                f"the model was fitted without column names, so {listed(self.names)} are taken in order"
+            )
         return self.names

@@ -53,11 +53,15 @@ def _roles(column: _columns.Column) -> NDArray[np.uint8]:
     roles = np.array([_ROLES.get(name.strip().lower(), NO_ROLE) for name in names], np.uint8)[codes]
     if (roles == NO_ROLE).any():
         row = int(roles.argmax())
-        raise DataError(f"validation has the unknown role {names[codes[row]]!r} in row {row}. {_WAY_OUT}")
+        raise DataError(
+            f"validation has the unknown role {names[codes[row]]!r} in row {row}. {_WAY_OUT}"
+        )
     return roles
 
 
-def folds(splitter: Any, X: Any, y: NDArray[Any], groups: Any) -> list[tuple[NDArray[np.uint32], ...]]:
+def folds(
+    splitter: Any, X: Any, y: NDArray[Any], groups: Any
+) -> list[tuple[NDArray[np.uint32], ...]]:
     rows = np.arange(len(y), dtype=np.uint32)
     try:
         made = [(rows[train], rows[held_out]) for train, held_out in splitter.split(X, y, groups)]

@@ -60,7 +60,10 @@ def numbers(values: Any, name: str, rows: int) -> Numbers:
         columns = [_columns.read_series(column, name) for column in frame.iter_columns()]
     else:
         array = as_array(values, name, rows)
-        columns, is_flat = [_columns.read_array(c, name) for c in array.reshape(rows, -1).T], array.ndim == 1
+        columns, is_flat = (
+            [_columns.read_array(c, name) for c in array.reshape(rows, -1).T],
+            array.ndim == 1,
+        )
     vectors = [_columns.as_numbers(column, name) for column in columns]
     matrix = vectors[0][:, None] if len(vectors) == 1 else np.column_stack(vectors)
     return Numbers(as_array(matrix, name, rows).astype(np.float64, copy=False), names, is_flat)
@@ -96,20 +99,28 @@ def weights(values: Any, rows: int) -> NDArray[np.float64] | None:
         raise DataError(f"sample_weight must be one column, not of shape {read.matrix.shape}")
     weights = np.ascontiguousarray(read.matrix[:, 0])
     is_bad = ~np.isfinite(weights) | (weights < 0)
-    reject_rows(is_bad, "sample_weight", "negative, missing or infinite value", "Use 0 to leave a row out")
+    reject_rows(
+        is_bad, "sample_weight", "negative, missing or infinite value", "Use 0 to leave a row out"
+    )
     if not weights.any():
         raise DataError("every sample_weight is zero; at least one must be above zero")
     if not 1e-12 <= weights.max() <= 1e12:
-        raise LimitError("the largest sample_weight must be within the limits 1e-12 and 1e12; rescale them")
+        raise LimitError(
+            "the largest sample_weight must be within the limits 1e-12 and 1e12; rescale them"
+        )
     return weights
 
 
 def offset(values: Any, rows: int, n_outputs: int) -> NDArray[np.float64] | None:
     if values is None:
         return None
-    matrix = numbers(np.full(rows, values) if np.isscalar(values) else values, "offset", rows).matrix
+    matrix = numbers(
+        np.full(rows, values) if np.isscalar(values) else values, "offset", rows
+    ).matrix
     if matrix.shape[1] not in (1, n_outputs):
-        raise DataError(f"offset has {matrix.shape[1]} columns, but the model has {counted(n_outputs, 'output')}")
+        raise DataError(
+            f"offset has {matrix.shape[1]} columns, but the model has {counted(n_outputs, 'output')}"
+        )
     return np.broadcast_to(matrix, (rows, n_outputs))
 
 
@@ -126,7 +137,12 @@ def groups(values: Any, rows: int) -> NDArray[np.uint32] | None:
 def warn_if_misaligned(X: Any, y: Any) -> None:
     if not (nw.dependencies.is_pandas_dataframe(X) and nw.dependencies.is_pandas_series(y)):
         return
-    if not X.index.equals(y.index) and X.index.is_unique and y.index.is_unique and X.index.isin(y.index).all():
+    if (
+        not X.index.equals(y.index)
+        and X.index.is_unique
+        and y.index.is_unique
+        and X.index.isin(y.index).all()
+    ):
         warn(
             "X and y have the same index in different orders, and rows are paired by position. "
             "Pass y.loc[X.index] to pair them by label, or y.to_numpy() if position is right"

@@ -125,8 +125,12 @@ def _descent(solver: Momentum | Adam, rule: dict[str, Any]) -> dict[str, Any]:
     return {
         "descent": {
             "rule": rule,
-            "learning_rate": None if _checks.is_word(rate, "auto") else _checks.number("learning_rate", rate, "()", 0),
-            "batch_size": None if _checks.is_word(size, "auto") else _checks.count("batch_size", size),
+            "learning_rate": None
+            if _checks.is_word(rate, "auto")
+            else _checks.number("learning_rate", rate, "()", 0),
+            "batch_size": None
+            if _checks.is_word(size, "auto")
+            else _checks.count("batch_size", size),
             "schedule": _checks.choice("schedule", solver.schedule, ("adaptive", "constant")),
         }
     }

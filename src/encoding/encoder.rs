@@ -35,22 +35,40 @@ impl<'a> Encoder<'a> {
         let (given, expected) = (table.columns.len(), encoding.columns.len());
         ensure!(given == expected, Data, "X has {given} columns, but the model has {expected}");
         let mut lookups = vec![Vec::new(); expected];
-        for ((column, cells), lookup) in encoding.columns.iter().zip(&table.columns).zip(&mut lookups) {
+        for ((column, cells), lookup) in
+            encoding.columns.iter().zip(&table.columns).zip(&mut lookups)
+        {
             match (&column.kind, cells) {
                 (Kind::Levels(levels), Cells::Levels { names, .. }) => {
-                    let codes = names.iter().map(|name| levels.code(name)).chain([levels.missing_code()]);
+                    let codes =
+                        names.iter().map(|name| levels.code(name)).chain([levels.missing_code()]);
                     lookup.extend(codes.map(|code| code.map_or(f64::NAN, |code| code as f64)));
                 }
                 (Kind::Ignored(_), _) | (Kind::Numeric(_), Cells::F32(_) | Cells::F64(_)) => {}
-                _ => ensure!(false, Data, "column '{}' is not of the type it had in training", column.name),
+                _ => ensure!(
+                    false,
+                    Data,
+                    "column '{}' is not of the type it had in training",
+                    column.name
+                ),
             }
         }
-        Ok(Self { encoding, table, lookups, suspect: (0..expected).map(|_| false.into()).collect() })
+        Ok(Self {
+            encoding,
+            table,
+            lookups,
+            suspect: (0..expected).map(|_| false.into()).collect(),
+        })
     }
 
     /// Encodes these rows of one column.
     #[inline]
-    pub fn fill<'t, T: Real>(&self, column: usize, rows: Range<usize>, to: impl Iterator<Item = &'t mut T>) {
+    pub fn fill<'t, T: Real>(
+        &self,
+        column: usize,
+        rows: Range<usize>,
+        to: impl Iterator<Item = &'t mut T>,
+    ) {
         // Far enough out that its square still fits the precision.
         let limit = if T::PRECISION == Precision::Float32 { 1e12 } else { 1e100 };
         let mut suspect = false;
@@ -85,22 +103,33 @@ impl<'a> Encoder<'a> {
     pub fn fill_matrix<T: Real>(&self, job: &Job, matrix: &mut [T]) -> Result<()> {
         let width = self.table.columns.len();
         let step = rows_per_task(30 * width);
-        job.for_each_with(matrix.chunks_mut(step * width), &mut Vec::new(), || (), |_, task, chunk| {
-            for (run, values) in chunk.chunks_mut(4 * TILE * width).enumerate() {
-                let first = task * step + run * 4 * TILE;
-                let rows = first..first + values.len() / width;
-                for column in 0..width {
-                    self.fill(column, rows.clone(), values.chunks_exact_mut(width).map(|row| &mut row[column]));
+        job.for_each_with(
+            matrix.chunks_mut(step * width),
+            &mut Vec::new(),
+            || (),
+            |_, task, chunk| {
+                for (run, values) in chunk.chunks_mut(4 * TILE * width).enumerate() {
+                    let first = task * step + run * 4 * TILE;
+                    let rows = first..first + values.len() / width;
+                    for column in 0..width {
+                        self.fill(
+                            column,
+                            rows.clone(),
+                            values.chunks_exact_mut(width).map(|row| &mut row[column]),
+                        );
+                    }
                 }
-            }
-            job.check()
-        })
+                job.check()
+            },
+        )
     }
 
     /// After encoding: fails if these rows held an infinite value, and lists what was new in them.
     pub fn review(&self, rows: Rows) -> Result<Vec<Note>> {
         let mut notes = Vec::new();
-        for (index, (column, cells)) in self.encoding.columns.iter().zip(&self.table.columns).enumerate() {
+        for (index, (column, cells)) in
+            self.encoding.columns.iter().zip(&self.table.columns).enumerate()
+        {
             if !self.suspect[index].load(Ordering::Relaxed) {
                 continue;
             }
@@ -109,7 +138,8 @@ impl<'a> Encoder<'a> {
                 let mut counts = vec![0; names.len() + 1];
                 rows.iter().for_each(|row| counts[(codes[row] as usize).min(names.len())] += 1);
                 let is_new = |&code: &usize| counts[code] > 0 && self.lookups[index][code].is_nan();
-                note.unseen = (0..names.len()).filter(is_new).map(|code| names[code].clone()).collect();
+                note.unseen =
+                    (0..names.len()).filter(is_new).map(|code| names[code].clone()).collect();
                 note.missing = if is_new(&names.len()) { counts[names.len()] } else { 0 };
             } else {
                 reject_infinite(&column.name, cells, rows.iter())?;

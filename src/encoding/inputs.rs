@@ -10,8 +10,9 @@ pub enum Style {
     Plain,
     /// Values kept within their fences.
     Fenced,
-    /// Values bent smoothly towards ±`limit` sd, and each also as this many ramps between quantiles.
-    Soft { limit: f64, ramps: usize },
+    /// Values bent smoothly towards ±`limit` sd, and each also as this many ramps between
+    /// quantiles. `phase` moves the inner knots by that fraction of a ramp.
+    Soft { limit: f64, ramps: usize, phase: f64 },
 }
 
 impl Encoding {
@@ -23,13 +24,19 @@ impl Encoding {
             Kind::Ignored(_) => Vec::new(),
         };
         let columns = self.columns.iter().enumerate();
-        columns.flat_map(|(column, each)| forms(&each.kind).into_iter().map(move |form| Input { column, form })).collect()
+        columns
+            .flat_map(|(column, each)| {
+                forms(&each.kind).into_iter().map(move |form| Input { column, form })
+            })
+            .collect()
     }
 
     pub fn input_name(&self, input: &Input) -> String {
         let column = &self.columns[input.column];
         match (&column.kind, input.form) {
-            (Kind::Levels(levels), Form::Level { code, .. }) => format!("{}={}", column.name, levels.label(code as usize)),
+            (Kind::Levels(levels), Form::Level { code, .. }) => {
+                format!("{}={}", column.name, levels.label(code as usize))
+            }
             (_, Form::Missing { .. }) => format!("{}=(missing)", column.name),
             _ => column.name.clone(),
         }
@@ -54,17 +61,30 @@ fn numeric_forms(numeric: &Numeric, style: Style) -> Vec<Form> {
         Style::Fenced => Form::Limited { slope: 1.0, intercept: 0.0, low, high },
         Style::Soft { limit, .. } => Form::Soft { limit },
     }];
-    if let Style::Soft { ramps: ramps @ 2.., .. } = style {
-        let quantile = |step: usize| numeric.standardise(numeric.quantiles[step * QUANTILE_STEPS / ramps]);
-        let mut knots: Vec<f64> = (0..=ramps).map(quantile).collect();
+    if let Style::Soft { ramps: ramps @ 2.., phase, .. } = style {
+        let quantiles: Vec<f64> =
+            numeric.quantiles.iter().map(|&value| numeric.standardise(value)).collect();
+        let inner = (1..ramps).map(|knot| {
+            ((knot as f64 + phase) * QUANTILE_STEPS as f64 / ramps as f64).round() as usize
+        });
+        let mut knots: Vec<f64> = [0]
+            .into_iter()
+            .chain(inner)
+            .chain([QUANTILE_STEPS])
+            .map(|step| quantiles[step])
+            .collect();
         knots.dedup_by(|next, kept| *next - *kept < 1e-4);
         for pair in knots.windows(2).filter(|_| knots.len() > 2) {
-            // Each ramp rises by `height`, and is shifted to average about zero.
-            let height = crate::knob("ramp_height", 1.0);
-            let rise = |value: &f64| ((numeric.standardise(*value) - pair[0]) / (pair[1] - pair[0])).clamp(0.0, 1.0);
-            let low = -height * numeric.quantiles.iter().map(rise).sum::<f64>() / numeric.quantiles.len() as f64;
-            let slope = height / (pair[1] - pair[0]);
-            forms.push(Form::Limited { slope, intercept: low - slope * pair[0], low, high: low + height });
+            // Each ramp rises by one, and is shifted to average about zero.
+            let slope = 1.0 / (pair[1] - pair[0]);
+            let rises = quantiles.iter().map(|z| ((z - pair[0]) * slope).clamp(0.0, 1.0));
+            let low = -rises.sum::<f64>() / quantiles.len() as f64;
+            forms.push(Form::Limited {
+                slope,
+                intercept: low - slope * pair[0],
+                low,
+                high: low + 1.0,
+            });
         }
     }
     if numeric.missing_share > 0.0 {
@@ -79,6 +99,9 @@ fn level_forms(levels: &Levels, style: Style) -> Vec<Form> {
         2 if style != Style::Plain => (1, std::f64::consts::SQRT_2),
         _ => (0, 1.0),
     };
-    let scale = if matches!(style, Style::Soft{..}) { scale * crate::knob("level_scale", 1.0) } else { scale };
-    (0..).zip(&levels.shares).skip(first).map(|(code, &share)| Form::Level { code, share, scale }).collect()
+    (0..)
+        .zip(&levels.shares)
+        .skip(first)
+        .map(|(code, &share)| Form::Level { code, share, scale })
+        .collect()
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::Cells;
 use crate::data::{Rows, View1};
 
 /// A column with at most this many levels keeps them all.
@@ -23,11 +24,27 @@ pub struct Levels {
     pub shares: Vec<f64>,
 }
 
+impl Cells<'_> {
+    /// Whether this is text with many levels, none of which has enough of these rows to be kept.
+    pub fn is_identifier(&self, rows: Rows) -> bool {
+        let Self::Levels { codes, names } = self else { return false };
+        let mut counts = vec![0.0; names.len()];
+        let all_rare = rows.iter().all(|row| {
+            counts.get_mut(codes[row] as usize).is_none_or(|count| {
+                *count += 1.0;
+                *count < LEAST_ROWS
+            })
+        });
+        all_rare && counts.iter().filter(|&&count| count > 0.0).count() > FEW_LEVELS
+    }
+}
+
 impl Levels {
     pub fn learn(codes: View1<i32>, names: &[String], rows: Rows, weights: Option<&[f64]>) -> Self {
         let mut totals = vec![0.0; names.len() + 1];
         for row in rows.iter() {
-            totals[(codes[row] as usize).min(names.len())] += weights.map_or(1.0, |weights| weights[row]);
+            totals[(codes[row] as usize).min(names.len())] +=
+                weights.map_or(1.0, |weights| weights[row]);
         }
         let (missing, total) = (totals[names.len()], totals.iter().sum::<f64>());
         let mut seen = BTreeMap::<&str, f64>::new();
@@ -47,10 +64,17 @@ impl Levels {
         let (kept, pooled) = ranked.split_at_mut(count);
         kept.sort_unstable_by_key(|level| level.0);
         pooled.sort_unstable_by_key(|level| level.0);
-        let rest = [pooled.iter().map(|level| level.1).sum(), missing].into_iter().filter(|&weight| weight > 0.0);
+        let rest = [pooled.iter().map(|level| level.1).sum(), missing]
+            .into_iter()
+            .filter(|&weight| weight > 0.0);
         let text = |levels: &[(&str, f64)]| levels.iter().map(|level| level.0.to_owned()).collect();
         Self {
-            shares: kept.iter().map(|level| level.1).chain(rest).map(|weight| weight / total).collect(),
+            shares: kept
+                .iter()
+                .map(|level| level.1)
+                .chain(rest)
+                .map(|weight| weight / total)
+                .collect(),
             kept: text(kept),
             pooled: text(pooled),
             has_missing: missing > 0.0,
@@ -58,7 +82,8 @@ impl Levels {
     }
 
     pub fn code(&self, name: &str) -> Option<usize> {
-        let find = |levels: &[String]| levels.binary_search_by(|level| level.as_str().cmp(name)).ok();
+        let find =
+            |levels: &[String]| levels.binary_search_by(|level| level.as_str().cmp(name)).ok();
         find(&self.kept).or_else(|| find(&self.pooled).map(|_| self.kept.len()))
     }
 

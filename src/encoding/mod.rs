@@ -65,7 +65,9 @@ impl Encoding {
             let kind = match (&summaries[index], &table.columns[index]) {
                 (Some(numeric), _) if streaming => Kind::Numeric(numeric.clone()),
                 (Some(numeric), _) => Kind::of_numbers(numeric.clone()),
-                (None, Cells::Levels { codes, names }) => Kind::of_levels(Levels::learn(*codes, names, rows, weights), streaming),
+                (None, Cells::Levels { codes, names }) => {
+                    Kind::of_levels(Levels::learn(*codes, names, rows, weights), streaming)
+                }
                 (None, _) => Kind::Ignored(Reason::Empty),
             };
             Ok(Column { name: names[index].clone(), kind })
@@ -74,9 +76,17 @@ impl Encoding {
     }
 
     /// Lets a later batch of a stream settle the scales. See [`Numeric::absorb`].
-    pub fn absorb(&mut self, job: &Job, table: &Table, rows: Rows, weights: Option<&[f64]>) -> Result<()> {
+    pub fn absorb(
+        &mut self,
+        job: &Job,
+        table: &Table,
+        rows: Rows,
+        weights: Option<&[f64]>,
+    ) -> Result<()> {
         let names: Vec<String> = self.columns.iter().map(|column| column.name.clone()).collect();
-        for (column, batch) in self.columns.iter_mut().zip(summarise(job, &names, table, rows, weights)?) {
+        for (column, batch) in
+            self.columns.iter_mut().zip(summarise(job, &names, table, rows, weights)?)
+        {
             if let (Kind::Numeric(numeric), Some(batch)) = (&mut column.kind, batch) {
                 numeric.absorb(&batch);
             }
@@ -86,7 +96,13 @@ impl Encoding {
 }
 
 /// A summary of each numeric column.
-fn summarise(job: &Job, names: &[String], table: &Table, rows: Rows, weights: Option<&[f64]>) -> Result<Vec<Option<Numeric>>> {
+fn summarise(
+    job: &Job,
+    names: &[String],
+    table: &Table,
+    rows: Rows,
+    weights: Option<&[f64]>,
+) -> Result<Vec<Option<Numeric>>> {
     let is_numeric = |&index: &usize| !matches!(table.columns[index], Cells::Levels { .. });
     let numeric: Vec<usize> = (0..names.len()).filter(is_numeric).collect();
     let cells: Vec<&Cells> = numeric.iter().map(|&index| &table.columns[index]).collect();

@@ -14,7 +14,7 @@ const SAMPLE: usize = 8192;
 /// The fences lie this many 10%-to-90% ranges beyond that range: 14 sd from a normal mean.
 const FENCE: f64 = 5.0;
 /// Quantiles are kept at steps of one over this.
-pub const QUANTILE_STEPS: usize = 48;
+pub const QUANTILE_STEPS: usize = 128;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Numeric {
@@ -79,12 +79,16 @@ impl Sample {
         let mut range = high - low;
         // Where most cells hold about one value, the others alone show what is ordinary.
         let before = [0.0].into_iter().chain(self.0.iter().map(|pair| pair.1));
-        let distances = self.0.iter().zip(before).map(|(&(value, upto), before)| {
-            ((low - value).max(value - high), upto - before)
-        });
+        let distances = self
+            .0
+            .iter()
+            .zip(before)
+            .map(|(&(value, upto), before)| ((low - value).max(value - high), upto - before));
         let far = Self::new(distances.filter(|pair| pair.0 > FENCE * range).collect());
         let weight = |sample: &Self| sample.0.last().map_or(0.0, |pair| pair.1);
-        if range == 0.0 || (weight(&far) > 0.02 * weight(self) && far.quantile(0.0) < far.quantile(1.0)) {
+        if range == 0.0
+            || (weight(&far) > 0.02 * weight(self) && far.quantile(0.0) < far.quantile(1.0))
+        {
             range = far.quantile(0.5);
         }
         if range > 0.0 { [low - FENCE * range, high + FENCE * range] } else { [f64::MIN, f64::MAX] }
@@ -111,7 +115,17 @@ impl Sums {
         let unit = sample.quantile(1.0).min(fences[1]) - sample.quantile(0.0).max(fences[0]);
         let per_unit = if unit > 1e-280 { 1.0 / unit } else { 1.0 };
         let (lowest, highest) = (f64::INFINITY, f64::NEG_INFINITY);
-        Self { fences, origin, per_unit, weight: 0.0, missing: 0.0, first: 0.0, second: 0.0, lowest, highest }
+        Self {
+            fences,
+            origin,
+            per_unit,
+            weight: 0.0,
+            missing: 0.0,
+            first: 0.0,
+            second: 0.0,
+            lowest,
+            highest,
+        }
     }
 
     #[inline]
@@ -120,9 +134,11 @@ impl Sums {
             self.missing += weight;
             return;
         }
-        let (lesser, greater) = (|a: f64, b| if a < b { a } else { b }, |a: f64, b| if a > b { a } else { b });
+        let (lesser, greater) =
+            (|a: f64, b| if a < b { a } else { b }, |a: f64, b| if a > b { a } else { b });
         (self.lowest, self.highest) = (lesser(self.lowest, value), greater(self.highest, value));
-        let z = (lesser(greater(value, self.fences[0]), self.fences[1]) - self.origin) * self.per_unit;
+        let z =
+            (lesser(greater(value, self.fences[0]), self.fences[1]) - self.origin) * self.per_unit;
         self.weight += weight;
         self.first += weight * z;
         self.second += weight * z * z;
@@ -133,7 +149,8 @@ impl Sums {
         self.missing += other.missing;
         self.first += other.first;
         self.second += other.second;
-        (self.lowest, self.highest) = (self.lowest.min(other.lowest), self.highest.max(other.highest));
+        (self.lowest, self.highest) =
+            (self.lowest.min(other.lowest), self.highest.max(other.highest));
     }
 
     /// `None` if a value was infinite.
@@ -143,13 +160,16 @@ impl Sums {
         // Values that differ only by rounding, such as 0.3 and 0.1 + 0.2, are one constant.
         let varies = self.highest - self.lowest > (4.0 * f64::EPSILON * size).max(1e-280);
         let mean = if varies { self.first / self.weight } else { 0.0 };
-        let variance = if varies { (self.second / self.weight - mean * mean).max(0.0) } else { 0.0 };
+        let variance =
+            if varies { (self.second / self.weight - mean * mean).max(0.0) } else { 0.0 };
         let quantile = |step| sample.quantile(step as f64 / QUANTILE_STEPS as f64);
         (!is_too_large(size)).then(|| Numeric {
             centre: self.origin + mean / self.per_unit,
             spread: variance.sqrt() / self.per_unit,
             fences: self.fences,
-            quantiles: (0..=QUANTILE_STEPS).map(|step| quantile(step).clamp(self.fences[0], self.fences[1])).collect(),
+            quantiles: (0..=QUANTILE_STEPS)
+                .map(|step| quantile(step).clamp(self.fences[0], self.fences[1]))
+                .collect(),
             weight: self.weight,
             missing_share: self.missing / (self.missing + self.weight),
         })
@@ -157,11 +177,18 @@ impl Sums {
 }
 
 /// Summarises numeric columns on these rows; `None` for one that holds an infinite value.
-pub fn summarise(job: &Job, columns: &[&Cells], rows: Rows, weights: Option<&[f64]>) -> Result<Vec<Option<Numeric>>> {
+pub fn summarise(
+    job: &Job,
+    columns: &[&Cells],
+    rows: Rows,
+    weights: Option<&[f64]>,
+) -> Result<Vec<Option<Numeric>>> {
     let weight = |row: usize| weights.map_or(1.0, |weights| weights[row]);
     let sampled = sample_rows(rows, SAMPLE);
     let samples = job.map(columns.len(), |column| {
-        Ok(Sample::new(sampled.iter().map(|&row| (columns[column].get(row), weight(row))).collect()))
+        Ok(Sample::new(
+            sampled.iter().map(|&row| (columns[column].get(row), weight(row))).collect(),
+        ))
     })?;
     let empty: Vec<Sums> = samples.iter().map(Sums::new).collect();
 

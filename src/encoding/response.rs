@@ -23,13 +23,21 @@ impl Observed<'_> {
     /// `names` has an entry for each column of `y`.
     pub fn check(&self, names: &[String], criterion: Criterion, rows: Rows) -> Result<()> {
         for (name, y) in names.iter().zip(self.y.columns()) {
-            let reject = |is_bad: &dyn Fn(f64) -> bool, advice| reject_cells(name, rows.iter(), |row| y[row], is_bad, advice);
+            let reject = |is_bad: &dyn Fn(f64) -> bool, advice| {
+                reject_cells(name, rows.iter(), |row| y[row], is_bad, advice)
+            };
             let advice = "Drop those rows, or give them a sample_weight of 0";
-            reject(&|y| y.is_nan() || is_too_large(y), ("missing (NaN), infinite or beyond ±1e140", advice))?;
+            reject(
+                &|y| y.is_nan() || is_too_large(y),
+                ("missing (NaN), infinite or beyond ±1e140", advice),
+            )?;
             if criterion.loss == Loss::Poisson {
                 reject(&|y| y < 0.0, ("negative", "The Poisson loss is for counts and rates"))?;
             } else if criterion.link == Link::Logit && criterion.loss != Loss::Log {
-                reject(&|y| !(0.0..=1.0).contains(&y), ("outside 0 to 1", "The logit link is for proportions"))?;
+                reject(
+                    &|y| !(0.0..=1.0).contains(&y),
+                    ("outside 0 to 1", "The logit link is for proportions"),
+                )?;
             }
         }
         self.offset.map_or(Ok(()), |offset| check_offset(offset, rows))
@@ -37,9 +45,12 @@ impl Observed<'_> {
 }
 
 pub fn check_offset(offset: View2<f64>, rows: Rows) -> Result<()> {
-    let advice = ("missing (NaN) or infinite", "An exposure of zero has no logarithm: drop such rows");
+    let advice =
+        ("missing (NaN) or infinite", "An exposure of zero has no logarithm: drop such rows");
     let is_bad = |value: f64| value.is_nan() || is_too_large(value);
-    offset.columns().into_iter().try_for_each(|column| reject_cells("offset", rows.iter(), |row| column[row], is_bad, advice))
+    offset.columns().into_iter().try_for_each(|column| {
+        reject_cells("offset", rows.iter(), |row| column[row], is_bad, advice)
+    })
 }
 
 /// prediction = centre + spread·link⁻¹(output + offset − offset_centre). Under the identity link
@@ -60,17 +71,28 @@ impl Response {
         Self { criterion, n_outputs, scales: Vec::new(), offset_centres: vec![0.0; n_outputs] }
     }
 
-    pub fn of_numbers(job: &Job, criterion: Criterion, observed: &Observed, rows: Rows) -> Result<Self> {
+    pub fn of_numbers(
+        job: &Job,
+        criterion: Criterion,
+        observed: &Observed,
+        rows: Rows,
+    ) -> Result<Self> {
         let n_outputs = observed.y.ncols();
         let weight = |row: usize| observed.weights.map_or(1.0, |weights| weights[row]);
         let total: f64 = rows.iter().map(weight).sum();
-        let mean = |value: &dyn Fn(usize) -> f64| rows.iter().map(|row| weight(row) * value(row)).sum::<f64>() / total;
-        let mut response = Self { criterion, n_outputs, scales: Vec::new(), offset_centres: vec![0.0; n_outputs] };
+        let mean = |value: &dyn Fn(usize) -> f64| {
+            rows.iter().map(|row| weight(row) * value(row)).sum::<f64>() / total
+        };
+        let mut response =
+            Self { criterion, n_outputs, scales: Vec::new(), offset_centres: vec![0.0; n_outputs] };
         for (output, y) in observed.y.columns().into_iter().enumerate() {
             let offset = observed.offset.as_ref().map(|offset| offset.column(output));
-            let net = offset.filter(|_| criterion.link == Link::Identity).map(|offset| &y - &offset);
+            let net =
+                offset.filter(|_| criterion.link == Link::Identity).map(|offset| &y - &offset);
             let cells = Cells::F64(net.as_ref().map_or(y.view(), View1::from));
-            let mut scale = summarise(job, &[&cells], rows, observed.weights)?.remove(0).ok_or_else(|| Error::Data("y minus the offset is too large".into()))?;
+            let mut scale = summarise(job, &[&cells], rows, observed.weights)?
+                .remove(0)
+                .ok_or_else(|| Error::Data("y minus the offset is too large".into()))?;
             match criterion.link {
                 Link::Identity => {}
                 Link::Log => {
@@ -78,7 +100,8 @@ impl Response {
                     if let Some(offset) = offset {
                         // ln(mean exposure), so that the output starts from about zero.
                         let top = rows.iter().map(|row| offset[row]).fold(f64::MIN, f64::max);
-                        response.offset_centres[output] = top + mean(&|row| (offset[row] - top).exp()).ln();
+                        response.offset_centres[output] =
+                            top + mean(&|row| (offset[row] - top).exp()).ln();
                     }
                 }
                 Link::Logit | Link::Softmax => (scale.centre, scale.spread) = (0.0, 1.0),
@@ -116,7 +139,9 @@ impl Response {
     pub fn targets(&self, observed: &Observed) -> Vec<f64> {
         let added = self.added(observed.offset);
         let target = |((row, output), &y): ((usize, usize), &f64)| match self.scales.get(output) {
-            Some(scale) => scale.standardise(y - added.map_or(0.0, |offset| offset[(row, output)])).clamp(-1e12, 1e12),
+            Some(scale) => scale
+                .standardise(y - added.map_or(0.0, |offset| offset[(row, output)]))
+                .clamp(-1e12, 1e12),
             None => y,
         };
         observed.y.indexed_iter().map(target).collect()

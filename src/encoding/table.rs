@@ -1,7 +1,6 @@
 //! A table as the caller holds it: borrowed columns of numbers, or of codes for text.
 
-
-use crate::data::{View1};
+use crate::data::View1;
 use crate::error::{Error, Result};
 use crate::limits::MAGNITUDE;
 
@@ -11,7 +10,10 @@ pub enum Cells<'a> {
     F64(View1<'a, f64>),
     F32(View1<'a, f32>),
     /// Positions in `names`, which may repeat or go unused; any other code is a missing cell.
-    Levels { codes: View1<'a, i32>, names: &'a [String] },
+    Levels {
+        codes: View1<'a, i32>,
+        names: &'a [String],
+    },
 }
 
 /// Evaluates an expression on a numeric column's view, whichever its precision.
@@ -62,10 +64,15 @@ pub fn reject_cells(
     let (count, found) = (1 + bad.count(), value(first));
     let values = if count == 1 { "value that is" } else { "values that are" };
     let found = if found.abs() > 1e15 { format!("{found:e}") } else { found.to_string() };
-    Err(Error::Data(format!("{what} has {count} {values} {problem}, first {found} in row {first}. {way_out}")))
+    Err(Error::Data(format!(
+        "{what} has {count} {values} {problem}, first {found} in row {first}. {way_out}"
+    )))
 }
 
 pub fn reject_infinite(name: &str, cells: &Cells, rows: impl Iterator<Item = usize>) -> Result<()> {
-    let advice = ("infinite or beyond ±1e140", "Correct such cells, or set them to NaN to mark them as missing");
+    let advice = (
+        "infinite or beyond ±1e140",
+        "Correct such cells, or set them to NaN to mark them as missing",
+    );
     reject_cells(&format!("column '{name}'"), rows, |row| cells.get(row), is_too_large, advice)
 }

@@ -4,7 +4,7 @@ use std::f64::consts::TAU;
 
 use serde::{Deserialize, Serialize};
 
-use crate::data::{View2};
+use crate::data::View2;
 use crate::encoding::Response;
 use crate::error::Result;
 use crate::objective::Loss;
@@ -58,7 +58,8 @@ impl Scored<'_> {
     fn cases(&self, column: usize) -> impl Iterator<Item = (f64, &[f64], f64)> + Clone {
         let predictions = self.predictions.chunks_exact(self.predictions.len() / self.rows.len());
         let rows = self.rows.iter().map(|&row| row as usize);
-        rows.zip(predictions).map(move |(row, predicted)| (self.y[(row, column)], predicted, (self.weight)(row)))
+        rows.zip(predictions)
+            .map(move |(row, predicted)| (self.y[(row, column)], predicted, (self.weight)(row)))
     }
 
     pub fn measure(&self, job: &Job, response: &Response) -> Result<Measures> {
@@ -66,7 +67,8 @@ impl Scored<'_> {
             return self.categorical(job, response.width()).map(Measures::Categorical);
         }
         let is_count = response.criterion.loss == Loss::Poisson;
-        job.map(response.n_outputs, |output| Ok(self.continuous(output, is_count))).map(Measures::Continuous)
+        job.map(response.n_outputs, |output| Ok(self.continuous(output, is_count)))
+            .map(Measures::Continuous)
     }
 
     fn continuous(&self, output: usize, is_count: bool) -> Continuous {
@@ -80,9 +82,12 @@ impl Scored<'_> {
             sse += weight * (y - predicted).powi(2);
             absolute += weight * (y - predicted).abs();
         }
-        let total: f64 = cases.clone().map(|(y, _, weight)| weight * (y - origin - sum / n).powi(2)).sum();
+        let total: f64 =
+            cases.clone().map(|(y, _, weight)| weight * (y - origin - sum / n).powi(2)).sum();
         let log_likelihood = if is_count {
-            let term = |y: f64, mean: f64| y * mean.max(f64::MIN_POSITIVE).ln() - mean - libm::lgamma(y + 1.0);
+            let term = |y: f64, mean: f64| {
+                y * mean.max(f64::MIN_POSITIVE).ln() - mean - libm::lgamma(y + 1.0)
+            };
             cases.map(|(y, mean, weight)| weight * term(y, mean)).sum()
         } else {
             -0.5 * n * ((TAU * sse / n).ln() + 1.0)
@@ -94,16 +99,22 @@ impl Scored<'_> {
     fn categorical(&self, job: &Job, n_classes: usize) -> Result<Categorical> {
         let (mut confusion, mut log_loss) = (vec![vec![0.0; n_classes]; n_classes], 0.0);
         for (class, probabilities, weight) in self.cases(0) {
-            let likeliest = (0..n_classes).fold(0, |best, k| if probabilities[k] > probabilities[best] { k } else { best });
+            let likeliest = (0..n_classes)
+                .fold(0, |best, k| if probabilities[k] > probabilities[best] { k } else { best });
             confusion[class as usize][likeliest] += weight;
             log_loss -= weight * probabilities[class as usize].ln();
         }
         let totals: Vec<f64> = confusion.iter().map(|row| row.iter().sum()).collect();
         let n: f64 = totals.iter().sum();
         let log_loss = log_loss / n;
-        let entropy: f64 = totals.iter().filter(|&&total| total > 0.0).map(|total| total / n * (n / total).ln()).sum();
+        let entropy: f64 = totals
+            .iter()
+            .filter(|&&total| total > 0.0)
+            .map(|total| total / n * (n / total).ln())
+            .sum();
         let entropy = if entropy > 0.0 { entropy } else { f64::NAN };
-        let ranked: Vec<usize> = (usize::from(n_classes == 2)..n_classes).filter(|&k| totals[k] > 0.0).collect();
+        let ranked: Vec<usize> =
+            (usize::from(n_classes == 2)..n_classes).filter(|&k| totals[k] > 0.0).collect();
         let areas = job.map(ranked.len(), |index| self.area_under_roc(job, ranked[index]))?;
         Ok(Categorical {
             misclassification: 1.0 - (0..n_classes).map(|k| confusion[k][k]).sum::<f64>() / n,
@@ -119,13 +130,17 @@ impl Scored<'_> {
     /// The chance that a row of the class outranks a row of another, with ties counted as half.
     fn area_under_roc(&self, job: &Job, class: usize) -> Result<f64> {
         // Positive floats sort as their bits do. The weight's sign marks the class.
-        let signed = |(y, p, weight): (f64, &[f64], f64)| (p[class].to_bits(), if y == class as f64 { weight } else { -weight });
+        let signed = |(y, p, weight): (f64, &[f64], f64)| {
+            (p[class].to_bits(), if y == class as f64 { weight } else { -weight })
+        };
         let mut ranked: Vec<(u64, f64)> = self.cases(0).map(signed).collect();
         job.uninterruptible(500 * ranked.len(), move || {
             ranked.sort_unstable_by_key(|case| case.0);
             let (mut members, mut others, mut area) = (0.0, 0.0, 0.0);
             for tied in ranked.chunk_by(|a, b| a.0 == b.0) {
-                let (inside, outside) = tied.iter().fold((0.0, 0.0), |sum, case| (sum.0 + case.1.max(0.0), sum.1 - case.1.min(0.0)));
+                let (inside, outside) = tied.iter().fold((0.0, 0.0), |sum, case| {
+                    (sum.0 + case.1.max(0.0), sum.1 - case.1.min(0.0))
+                });
                 area += inside * (others + 0.5 * outside);
                 (members, others) = (members + inside, others + outside);
             }

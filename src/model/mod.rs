@@ -5,7 +5,7 @@ mod predictor;
 
 use serde::{Deserialize, Serialize};
 
-use crate::data::{View2, Matrix, Rows};
+use crate::data::{Matrix, Rows, View2};
 use crate::encoding::{Encoder, Encoding, Note, Response, Table, check_offset};
 use crate::error::{Result, ensure};
 use crate::network::{Architecture, Input};
@@ -78,17 +78,29 @@ impl Model {
     }
 
     /// Row-major predictions in the user's units, or probabilities.
-    pub fn predict(&self, job: &Job, table: &Table, offset: Option<View2<f64>>) -> Result<(Vec<f64>, Vec<Note>)> {
+    pub fn predict(
+        &self,
+        job: &Job,
+        table: &Table,
+        offset: Option<View2<f64>>,
+    ) -> Result<(Vec<f64>, Vec<Note>)> {
         let (encoder, rows) = (Encoder::new(&self.encoding, table)?, Rows::First(table.rows));
         if let Some(offset) = offset {
             let expected = (table.rows, self.response.n_outputs);
-            ensure!(offset.dim() == expected, Data, "offset has shape {:?}, not {expected:?}", offset.dim());
+            ensure!(
+                offset.dim() == expected,
+                Data,
+                "offset has shape {:?}, not {expected:?}",
+                offset.dim()
+            );
             check_offset(offset, rows)?;
         }
         let link_offset = self.response.link_offset(offset, table.rows);
-        let link_offset = link_offset.as_ref().map(|values| Matrix::new(values, self.response.n_outputs));
+        let link_offset =
+            link_offset.as_ref().map(|values| Matrix::new(values, self.response.n_outputs));
         let predictor = Predictor::new(&self.members, &self.response, self.precision, link_offset);
-        let mut predictions = predictor.run(job, Source::Table(&encoder, table.columns.len()), rows)?;
+        let mut predictions =
+            predictor.run(job, Source::Table(&encoder, table.columns.len()), rows)?;
         self.response.decode(&mut predictions, offset, rows);
         Ok((predictions, encoder.review(rows)?))
     }
@@ -99,10 +111,16 @@ impl Model {
     }
 
     /// The outputs of one layer of the leading member, row-major, and their number. Layer 0 is the inputs.
-    pub fn transform(&self, job: &Job, table: &Table, layer: usize) -> Result<(Vec<f64>, usize, Vec<Note>)> {
+    pub fn transform(
+        &self,
+        job: &Job,
+        table: &Table,
+        layer: usize,
+    ) -> Result<(Vec<f64>, usize, Vec<Note>)> {
         let (encoder, rows) = (Encoder::new(&self.encoding, table)?, Rows::First(table.rows));
         let source = Source::Table(&encoder, table.columns.len());
-        let (values, width) = predictor::layer_outputs(job, self.leading_member(), layer, source, rows)?;
+        let (values, width) =
+            predictor::layer_outputs(job, self.leading_member(), layer, source, rows)?;
         Ok((values, width, encoder.review(rows)?))
     }
 
@@ -119,8 +137,11 @@ impl Model {
                 _ => (0.0, 1.0),
             })
             .unzip();
-        let scaled = |source: usize| network.weights[links.outgoing(source)].iter().zip(&scales).map(|(w, s)| w * s);
-        let intercepts = scaled(links.fan_in()).zip(shifts).map(|(bias, shift)| bias + shift).collect();
+        let scaled = |source: usize| {
+            network.weights[links.outgoing(source)].iter().zip(&scales).map(|(w, s)| w * s)
+        };
+        let intercepts =
+            scaled(links.fan_in()).zip(shifts).map(|(bias, shift)| bias + shift).collect();
         let mut result = Coefficients { names: Vec::new(), slopes: Vec::new(), intercepts };
         let mut inputs = member.inputs.iter().enumerate().peekable();
         for (index, column) in self.encoding.columns.iter().enumerate() {
@@ -132,7 +153,11 @@ impl Model {
                 let (slope, constant) = self.encoding.input_line(input);
                 result.names.push(self.encoding.input_name(input));
                 result.slopes.push(scaled(source).map(|weight| weight * slope).collect());
-                result.intercepts.iter_mut().zip(scaled(source)).for_each(|(sum, weight)| *sum += weight * constant);
+                result
+                    .intercepts
+                    .iter_mut()
+                    .zip(scaled(source))
+                    .for_each(|(sum, weight)| *sum += weight * constant);
             }
         }
         Some(result)

@@ -26,12 +26,18 @@ struct Scratch<'a, T: Real> {
 impl<'a, T: Real> Scratch<'a, T> {
     fn new(isa: Isa, source: Source, member: &'a Member) -> Self {
         let (Source::Encoded(Matrix { columns, .. }) | Source::Table(_, columns)) = source;
-        Self { columns: lines(columns), staging: Vec::new(), pass: Pass::new(isa, &member.networks[0].architecture) }
+        Self {
+            columns: lines(columns),
+            staging: Vec::new(),
+            pass: Pass::new(isa, &member.networks[0].architecture),
+        }
     }
 
     fn load(&mut self, source: Source, tile: &Tile) {
         match source {
-            Source::Encoded(matrix) => matrix.load(self.pass.isa, tile, &mut self.columns, &mut self.staging),
+            Source::Encoded(matrix) => {
+                matrix.load(self.pass.isa, tile, &mut self.columns, &mut self.staging)
+            }
             Source::Table(encoder, _) => {
                 let first = tile.index[0] as usize;
                 for (column, line) in self.columns.iter_mut().enumerate() {
@@ -59,7 +65,12 @@ pub struct Predictor<'a> {
 }
 
 impl<'a> Predictor<'a> {
-    pub fn new(members: &'a [Member], response: &Response, precision: Precision, offset: Option<Matrix<'a>>) -> Self {
+    pub fn new(
+        members: &'a [Member],
+        response: &Response,
+        precision: Precision,
+        offset: Option<Matrix<'a>>,
+    ) -> Self {
         // Two classes are a softmax of (0, output), so that neither probability rounds to zero.
         let link = if response.is_classes() { Link::Softmax } else { response.criterion.link };
         Self { members, link, width: response.width(), precision, offset }
@@ -70,9 +81,13 @@ impl<'a> Predictor<'a> {
     }
 
     fn run_in<T: Real>(&self, job: &Job, source: Source, rows: Rows) -> Result<Vec<f64>> {
-        let narrowed = |weights: &[f64]| weights.iter().map(|&weight| T::of(weight)).collect::<Vec<T>>();
-        let weights: Vec<Vec<Vec<T>>> =
-            self.members.iter().map(|member| member.networks.iter().map(|n| narrowed(&n.weights)).collect()).collect();
+        let narrowed =
+            |weights: &[f64]| weights.iter().map(|&weight| T::of(weight)).collect::<Vec<T>>();
+        let weights: Vec<Vec<Vec<T>>> = self
+            .members
+            .iter()
+            .map(|member| member.networks.iter().map(|n| narrowed(&n.weights)).collect())
+            .collect();
         let (isa, width) = (Isa::current(), self.width);
         let first_output = width - self.members[0].networks[0].architecture.n_outputs;
         let work = self.members.iter().map(|member| member.work() + 30 * member.inputs.len()).sum();
@@ -115,7 +130,13 @@ fn write_rows(lines: &[Line<f64>], matrix: &mut [f64], width: usize) {
 }
 
 /// One layer's outputs in each of a member's networks, side by side, and their number.
-pub fn layer_outputs(job: &Job, member: &Member, layer: usize, source: Source, rows: Rows) -> Result<(Vec<f64>, usize)> {
+pub fn layer_outputs(
+    job: &Job,
+    member: &Member,
+    layer: usize,
+    source: Source,
+    rows: Rows,
+) -> Result<(Vec<f64>, usize)> {
     let architecture = &member.networks[0].architecture;
     let depth = architecture.hidden.len();
     ensure!(layer <= depth, Setting, "the network has {depth} hidden layers");
@@ -126,7 +147,11 @@ pub fn layer_outputs(job: &Job, member: &Member, layer: usize, source: Source, r
         scratch.load(source, tile);
         for (index, network) in member.networks.iter().enumerate() {
             scratch.forward(member, index, &network.weights, tile.rows);
-            write_rows(&scratch.pass.sources(links)[..links.fan_in()], &mut result[index * links.fan_in()..], width);
+            write_rows(
+                &scratch.pass.sources(links)[..links.fan_in()],
+                &mut result[index * links.fan_in()..],
+                width,
+            );
         }
     })?;
     Ok((values, width))

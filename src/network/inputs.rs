@@ -17,13 +17,26 @@ pub struct Input {
 pub enum Form {
     Value,
     /// clamp(slope·z + intercept, low, high): a value kept within fences, or a ramp.
-    Limited { slope: f64, intercept: f64, low: f64, high: f64 },
+    Limited {
+        slope: f64,
+        intercept: f64,
+        low: f64,
+        high: f64,
+    },
     /// z/√(1 + (z/limit)²)
-    Soft { limit: f64 },
+    Soft {
+        limit: f64,
+    },
     /// scale·([z = code] − share)
-    Level { code: u32, share: f64, scale: f64 },
+    Level {
+        code: u32,
+        share: f64,
+        scale: f64,
+    },
     /// [z is missing] − share
-    Missing { share: f64 },
+    Missing {
+        share: f64,
+    },
 }
 
 impl Form {

@@ -84,8 +84,11 @@ pub struct Architecture {
 
 impl Architecture {
     pub fn new(n_inputs: usize, hidden: Vec<Layer>, n_outputs: usize, skip: bool) -> Result<Self> {
-        let widths: Vec<usize> =
-            [n_inputs].into_iter().chain(hidden.iter().map(Layer::nodes)).chain([n_outputs]).collect();
+        let widths: Vec<usize> = [n_inputs]
+            .into_iter()
+            .chain(hidden.iter().map(Layer::nodes))
+            .chain([n_outputs])
+            .collect();
         ensure!(!widths[1..].contains(&0), Setting, "every layer needs at least one node");
         let nodes = widths[1..].iter().fold(0usize, |sum, &width| sum.saturating_add(width));
         limits::check(nodes, limits::NODES, "nodes")?;

@@ -36,7 +36,8 @@ impl<'a, T: Real> Pass<'a, T> {
     pub fn new(isa: Isa, architecture: &'a Architecture) -> Self {
         let (starts, staging) = Default::default();
         let (values, deltas, columns) = Default::default();
-        let mut pass = Self { isa, rows: 0, architecture, starts, values, deltas, columns, staging };
+        let mut pass =
+            Self { isa, rows: 0, architecture, starts, values, deltas, columns, staging };
         pass.switch_to(architecture);
         pass
     }

@@ -23,7 +23,8 @@ impl Lanes {
         let (tiles, vectors) = (rows.div_ceil(TILE), rows.div_ceil(lanes));
         let update = if weights * lanes * bytes <= 16_384 { 2 } else { 6 };
         let along_rows = weights * (vectors + update * tiles + 6);
-        let along_nodes = links.sources * stride / lanes * (rows + 2 * tiles) + 4 * stride * vectors;
+        let along_nodes =
+            links.sources * stride / lanes * (rows + 2 * tiles) + 4 * stride * vectors;
         if along_rows <= along_nodes { Self::AlongRows } else { Self::AlongNodes { stride } }
     }
 }
@@ -64,7 +65,8 @@ impl<T: Real> GradientSums<T> {
                     scatter(self.isa, deltas, pass.rows, transposed);
                     let values = crate::simd::flat(sources);
                     let a = Scalars { values, row_step: TILE, depth_step: 1 };
-                    let shape = Shape { rows: sources.len(), depth: pass.rows, width: stride, stride };
+                    let shape =
+                        Shape { rows: sources.len(), depth: pass.rows, width: stride, stride };
                     product(self.isa, a, transposed, sums, shape, Update::Add);
                 }
             }
@@ -80,7 +82,8 @@ impl<T: Real> GradientSums<T> {
                 Lanes::AlongNodes { stride } => {
                     // Without padding the rows form one long run.
                     let whole = (gradient.len(), gradient.len());
-                    let (nodes, stride) = if stride == links.nodes { whole } else { (links.nodes, stride) };
+                    let (nodes, stride) =
+                        if stride == links.nodes { whole } else { (links.nodes, stride) };
                     vectorised! {
                         for (totals, sums) in gradient.chunks_mut(nodes).zip(sums.chunks_mut(stride)) {
                             for (total, sum) in totals.iter_mut().zip(sums.iter()) {

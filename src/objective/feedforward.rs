@@ -132,7 +132,13 @@ impl<'a, T: Real> Worker<'a, T> {
     }
 
     /// One block's loss, gradient and JᵀJ.
-    fn curve(&mut self, setup: &Setup, weights: &[T], rows: Rows, block: Range<usize>) -> Result<Quadratic> {
+    fn curve(
+        &mut self,
+        setup: &Setup,
+        weights: &[T],
+        rows: Rows,
+        block: Range<usize>,
+    ) -> Result<Quadratic> {
         let (size, n_outputs) = (weights.len(), setup.architecture.n_outputs);
         let mut total = Quadratic::zero(size);
         let mut gram = Gram::<T>::new(size);
@@ -189,9 +195,24 @@ impl<T: Real> Gram<T> {
         if rows == 0 {
             return;
         }
-        let j = MatRef::from_column_major_slice_with_stride(flat(&self.jacobian), rows, size, Self::STRIDE);
+        let j = MatRef::from_column_major_slice_with_stride(
+            flat(&self.jacobian),
+            rows,
+            size,
+            Self::STRIDE,
+        );
         let (lower, full) = (BlockStructure::TriangularLower, BlockStructure::Rectangular);
-        matmul(&mut self.product, lower, Accum::Replace, j.transpose(), full, j, full, T::ONE, Par::Seq);
+        matmul(
+            &mut self.product,
+            lower,
+            Accum::Replace,
+            j.transpose(),
+            full,
+            j,
+            full,
+            T::ONE,
+            Par::Seq,
+        );
         for column in 0..size {
             let sums = &mut hessian.col_as_slice_mut(column)[column..];
             for (sum, part) in sums.iter_mut().zip(&self.product.col_as_slice(column)[column..]) {
@@ -241,20 +262,31 @@ impl<T: Real> Feedforward<'_, T> {
                 self.workers.push(make());
             }
             let dropout = noise.map(|rng| Dropout { rate: setup.dropout, rng });
-            return self.workers[0].sweep(&setup, weights, (rows, 0..rows.len()), gradient, dropout);
+            return self.workers[0].sweep(
+                &setup,
+                weights,
+                (rows, 0..rows.len()),
+                gradient,
+                dropout,
+            );
         }
 
         let wants_gradient = gradient.is_some();
         self.partials.resize_with(blocks.len(), Default::default);
         let tasks = blocks.zip(&mut self.partials);
-        setup.job.for_each_with(tasks, &mut self.workers, make, |worker, _, (block, partial)| {
-            setup.job.check()?;
-            partial.1.clear();
-            partial.1.resize(if wants_gradient { size } else { 0 }, 0.0);
-            let gradient = wants_gradient.then_some(&mut partial.1[..]);
-            partial.0 = worker.sweep(&setup, weights, (rows, block), gradient, None)?;
-            Ok(())
-        })?;
+        setup.job.for_each_with(
+            tasks,
+            &mut self.workers,
+            make,
+            |worker, _, (block, partial)| {
+                setup.job.check()?;
+                partial.1.clear();
+                partial.1.resize(if wants_gradient { size } else { 0 }, 0.0);
+                let gradient = wants_gradient.then_some(&mut partial.1[..]);
+                partial.0 = worker.sweep(&setup, weights, (rows, block), gradient, None)?;
+                Ok(())
+            },
+        )?;
         if let Some(gradient) = gradient {
             self.partials.iter().for_each(|partial| slice::add_scaled(gradient, 1.0, &partial.1));
         }

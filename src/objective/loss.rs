@@ -75,9 +75,14 @@ impl Criterion {
                 let limited = residual.clamp(-threshold, threshold);
                 let cost = zero.if_less(residual, z.constant(over), z.constant(under));
                 // Past the threshold the curvature is that of iteratively reweighted least squares.
-                let reweighting = z.constant(threshold) / residual.abs().at_least(z.constant(threshold));
+                let reweighting =
+                    z.constant(threshold) / residual.abs().at_least(z.constant(threshold));
                 let twice = (cost + cost) * slope;
-                [cost * limited * (residual + residual - limited), twice * limited, twice * slope * reweighting]
+                [
+                    cost * limited * (residual + residual - limited),
+                    twice * limited,
+                    twice * slope * reweighting,
+                ]
             }
             Loss::Poisson => {
                 let tiny = z.constant(1e-18);
@@ -115,7 +120,8 @@ impl Criterion {
             let own = f64::from(k == output);
             for (row, root) in roots.iter().enumerate() {
                 // diag(p) − ppᵀ = Σₖ pₖ(eₖ − p)(eₖ − p)ᵀ
-                let shared = if self.link == Link::Softmax { curvature[k].0[row].widen() } else { 0.0 };
+                let shared =
+                    if self.link == Link::Softmax { curvature[k].0[row].widen() } else { 0.0 };
                 delta.0[row] = T::of(root * (own - shared));
             }
         }

@@ -56,8 +56,14 @@ pub struct Prior {
 
 impl Prior {
     /// One `alpha` for every weight but the biases.
-    pub fn new(architecture: &Architecture, penalty: Penalty, alpha: f64, masked: Vec<usize>) -> Self {
-        let links: Vec<_> = architecture.links.iter().map(|links| links.start..links.biases().start).collect();
+    pub fn new(
+        architecture: &Architecture,
+        penalty: Penalty,
+        alpha: f64,
+        masked: Vec<usize>,
+    ) -> Self {
+        let links: Vec<_> =
+            architecture.links.iter().map(|links| links.start..links.biases().start).collect();
         let mut each = vec![0.0; architecture.n_weights()];
         links.iter().for_each(|run| each[run.clone()].fill(alpha));
         Self { penalty, alpha: each, masked, links, active: alpha > 0.0 }

@@ -44,7 +44,7 @@ impl<'a> Job<'a> {
     /// of multiply-adds: small calls start no thread.
     pub fn new(n_jobs: Option<isize>, work: usize, poll: Option<Poll<'a>>) -> Self {
         let threads = match n_jobs.unwrap_or(-1) {
-            _ if work < 4 * TASK_WORK => 1,
+            _ if work < 10 * TASK_WORK => 1,
             count @ 1.. => count.unsigned_abs().min(limits::THREADS),
             below => (pool::usable_cores() + 1).saturating_sub(below.unsigned_abs()).max(1),
         };
@@ -133,11 +133,16 @@ impl<'a> Job<'a> {
         task: impl Fn(usize) -> Result<R> + Sync,
     ) -> Result<Vec<R>> {
         let mut results: Vec<Option<R>> = (0..count).map(|_| None).collect();
-        self.for_each_with(results.iter_mut(), &mut Vec::new(), || (), |_, index, result| {
-            self.check()?;
-            *result = Some(task(index)?);
-            Ok(())
-        })?;
+        self.for_each_with(
+            results.iter_mut(),
+            &mut Vec::new(),
+            || (),
+            |_, index, result| {
+                self.check()?;
+                *result = Some(task(index)?);
+                Ok(())
+            },
+        )?;
         Ok(results.into_iter().flatten().collect())
     }
 
@@ -154,7 +159,9 @@ impl<'a> Job<'a> {
         let chunks = result.chunks_mut(step * width.max(1));
         self.for_each_with(chunks, &mut Vec::new(), make, |scratch, index, chunk| {
             let tiles = rows.tiles(index * step..rows.len().min((index + 1) * step));
-            tiles.zip(chunk.chunks_mut(TILE * width)).for_each(|(tile, to)| task(scratch, &tile, to));
+            tiles
+                .zip(chunk.chunks_mut(TILE * width))
+                .for_each(|(tile, to)| task(scratch, &tile, to));
             self.check()
         })?;
         Ok(result)

@@ -25,7 +25,9 @@ fn use_instruction_set(name: &str) -> PyResult<()> {
 #[pyfunction]
 fn fma_peak(py: Python, dtype: &Bound<PyAny>, n_jobs: isize) -> PyResult<f64> {
     let precision = call::parse(dtype)?;
-    call::run(py, Some(n_jobs), usize::MAX, None, |job| crate::simd::peak::gigaflops(job, precision))
+    call::run(py, Some(n_jobs), usize::MAX, None, |job| {
+        crate::simd::peak::gigaflops(job, precision)
+    })
 }
 
 #[pymodule(name = "_core")]

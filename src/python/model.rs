@@ -16,7 +16,11 @@ pub struct Model(crate::model::Model);
 
 type WithNotes<'py> = (Bound<'py, PyArray2<f64>>, Bound<'py, PyAny>);
 
-pub fn matrix<T: numpy::Element>(py: Python<'_>, values: Vec<T>, shape: (usize, usize)) -> Bound<'_, PyArray2<T>> {
+pub fn matrix<T: numpy::Element>(
+    py: Python<'_>,
+    values: Vec<T>,
+    shape: (usize, usize),
+) -> Bound<'_, PyArray2<T>> {
     Array2::from_shape_vec(shape, values).expect("the core fills whole rows").into_pyarray(py)
 }
 
@@ -25,11 +29,16 @@ impl Model {
     /// From the bytes that pickling gave.
     #[new]
     fn new(bytes: &[u8]) -> Result<Self> {
-        let unreadable = |_| Error::Data("this model was pickled by another version of ogive, or is damaged".into());
+        let unreadable = |_| {
+            Error::Data("this model was pickled by another version of ogive, or is damaged".into())
+        };
         postcard::from_bytes(bytes).map(Self).map_err(unreadable)
     }
 
-    fn __reduce__<'py>(&self, py: Python<'py>) -> Result<(Bound<'py, PyType>, (Bound<'py, PyBytes>,))> {
+    fn __reduce__<'py>(
+        &self,
+        py: Python<'py>,
+    ) -> Result<(Bound<'py, PyType>, (Bound<'py, PyBytes>,))> {
         let bytes = postcard::to_stdvec(&self.0).map_err(|error| Error::Data(error.to_string()))?;
         Ok((py.get_type::<Self>(), (PyBytes::new(py, &bytes),)))
     }
@@ -41,23 +50,33 @@ impl Model {
         offset: Option<PyReadonlyArray2<'py, f64>>,
         n_jobs: Option<isize>,
     ) -> PyResult<WithNotes<'py>> {
-        let (table, offset) = (table::view(&blocks)?, offset.as_ref().map(|offset| offset.as_array()));
+        let (table, offset) =
+            (table::view(&blocks)?, offset.as_ref().map(|offset| offset.as_array()));
         let work = table.rows.saturating_mul(self.0.work());
-        let (values, notes) = call::run(py, n_jobs, work, None, |job| self.0.predict(job, &table, offset))?;
+        let (values, notes) =
+            call::run(py, n_jobs, work, None, |job| self.0.predict(job, &table, offset))?;
         Ok((matrix(py, values, (table.rows, self.0.response.width())), plain(py, &notes)?))
     }
 
-    fn transform<'py>(&self, py: Python<'py>, blocks: Vec<Block<'py>>, layer: usize, n_jobs: Option<isize>) -> PyResult<WithNotes<'py>> {
+    fn transform<'py>(
+        &self,
+        py: Python<'py>,
+        blocks: Vec<Block<'py>>,
+        layer: usize,
+        n_jobs: Option<isize>,
+    ) -> PyResult<WithNotes<'py>> {
         let table = table::view(&blocks)?;
         let work = table.rows.saturating_mul(self.0.work());
-        let (values, width, notes) = call::run(py, n_jobs, work, None, |job| self.0.transform(job, &table, layer))?;
+        let (values, width, notes) =
+            call::run(py, n_jobs, work, None, |job| self.0.transform(job, &table, layer))?;
         Ok((matrix(py, values, (table.rows, width)), plain(py, &notes)?))
     }
 
     /// The inputs' names, and the networks, of the member that `transform` reads.
     fn leading_member<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         let member = self.0.leading_member();
-        let names: Vec<String> = member.inputs.iter().map(|input| self.0.encoding.input_name(input)).collect();
+        let names: Vec<String> =
+            member.inputs.iter().map(|input| self.0.encoding.input_name(input)).collect();
         plain(py, &(names, &member.networks))
     }
 
@@ -99,9 +118,16 @@ pub struct Arguments<'py> {
     groups: Option<PyReadonlyArray1<'py, u32>>,
 }
 
-fn slice<'a, T: numpy::Element>(array: &'a Option<PyReadonlyArray1<T>>, rows: usize) -> PyResult<Option<&'a [T]>> {
+fn slice<'a, T: numpy::Element>(
+    array: &'a Option<PyReadonlyArray1<T>>,
+    rows: usize,
+) -> PyResult<Option<&'a [T]>> {
     let values = array.as_ref().map(|array| array.as_slice()).transpose()?;
-    ensure!(values.is_none_or(|values| values.len() == rows), Data, "an argument does not have {rows} rows");
+    ensure!(
+        values.is_none_or(|values| values.len() == rows),
+        Data,
+        "an argument does not have {rows} rows"
+    );
     Ok(values)
 }
 
@@ -115,12 +141,21 @@ pub fn fit<'py>(
     progress: Option<Py<PyAny>>,
 ) -> PyResult<(Model, Bound<'py, PyAny>)> {
     let settings: Settings = call::parse(settings)?;
-    let tables: Vec<_> = arguments.tables.iter().map(|blocks| table::view(blocks)).collect::<Result<_>>()?;
-    let (y, offset) = (arguments.y.as_array(), arguments.offset.as_ref().map(|offset| offset.as_array()));
+    let tables: Vec<_> =
+        arguments.tables.iter().map(|blocks| table::view(blocks)).collect::<Result<_>>()?;
+    let (y, offset) =
+        (arguments.y.as_array(), arguments.offset.as_ref().map(|offset| offset.as_array()));
     let rows = y.nrows();
-    let fold = |[train, held_out]: &[PyReadonlyArray1<u32>; 2]| Fold { train: train.as_array().to_vec(), held_out: held_out.as_array().to_vec() };
+    let fold = |[train, held_out]: &[PyReadonlyArray1<u32>; 2]| Fold {
+        train: train.as_array().to_vec(),
+        held_out: held_out.as_array().to_vec(),
+    };
     // A step of a stream is often tiny; any other fit may be long, however few its rows.
-    let work = if settings.partial { rows.saturating_mul(3 * previous.map_or(10_000, |model| model.0.work())) } else { usize::MAX };
+    let work = if settings.partial {
+        rows.saturating_mul(3 * previous.map_or(10_000, |model| model.0.work()))
+    } else {
+        usize::MAX
+    };
     let request = Request {
         settings,
         names: &arguments.names,
@@ -135,6 +170,7 @@ pub fn fit<'py>(
         groups: slice(&arguments.groups, rows)?,
         previous: previous.map(|model| &model.0),
     };
-    let (model, summary) = call::run(py, n_jobs, work, progress.as_ref(), |job| training::fit(job, &request))?;
+    let (model, summary) =
+        call::run(py, n_jobs, work, progress.as_ref(), |job| training::fit(job, &request))?;
     Ok((Model(model), plain(py, &summary)?))
 }

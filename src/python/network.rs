@@ -1,6 +1,9 @@
 //! The bare network, on matrices that Python has made contiguous.
 
-use numpy::{IntoPyArray, PyArray1, PyArrayDyn, PyArrayMethods, PyReadonlyArray1, PyReadonlyArrayDyn, PyUntypedArrayMethods};
+use numpy::{
+    IntoPyArray, PyArray1, PyArrayDyn, PyArrayMethods, PyReadonlyArray1, PyReadonlyArrayDyn,
+    PyUntypedArrayMethods,
+};
 use pyo3::prelude::*;
 
 use super::call;
@@ -37,11 +40,16 @@ impl<'py> Floats<'py> {
     /// With its number of rows. A vector is one column.
     fn matrix(&self, name: &str, allowed_columns: &[usize]) -> PyResult<(Matrix<'_>, usize)> {
         let (shape, is_row_major, column) = match self {
-            Self::F32(array) => (array.shape(), array.is_c_contiguous(), Matrix::new(array.as_slice()?, 1)),
-            Self::F64(array) => (array.shape(), array.is_c_contiguous(), Matrix::new(array.as_slice()?, 1)),
+            Self::F32(array) => {
+                (array.shape(), array.is_c_contiguous(), Matrix::new(array.as_slice()?, 1))
+            }
+            Self::F64(array) => {
+                (array.shape(), array.is_c_contiguous(), Matrix::new(array.as_slice()?, 1))
+            }
         };
         let columns = shape.get(1).copied().unwrap_or(1);
-        let fits = is_row_major && matches!(shape.len(), 1 | 2) && allowed_columns.contains(&columns);
+        let fits =
+            is_row_major && matches!(shape.len(), 1 | 2) && allowed_columns.contains(&columns);
         ensure!(fits, Data, "{name} has shape {shape:?}, but needs {} columns", allowed_columns[0]);
         limits::check(shape[0], limits::ROWS, "rows")?;
         Ok((Matrix { columns, ..column }, shape[0]))
@@ -51,7 +59,12 @@ impl<'py> Floats<'py> {
 impl Network {
     fn weights<'a>(&self, weights: &'a PyReadonlyArray1<f64>) -> PyResult<&'a [f64]> {
         let (weights, size) = (weights.as_slice()?, self.architecture.n_weights());
-        ensure!(weights.len() == size, Data, "the network has {size} weights, not {}", weights.len());
+        ensure!(
+            weights.len() == size,
+            Data,
+            "the network has {size} weights, not {}",
+            weights.len()
+        );
         Ok(weights)
     }
 
@@ -63,17 +76,30 @@ impl Network {
             _ => return Ok(()),
         };
         let bad = (0..rows).find(|&row| (0..y.columns).any(|column| !is_valid(y.get(row, column))));
-        bad.map_or(Ok(()), |row| Err(Error::Data(format!("y in row {row} is neither a class number nor a probability"))))
+        bad.map_or(Ok(()), |row| {
+            Err(Error::Data(format!("y in row {row} is neither a class number nor a probability")))
+        })
     }
 }
 
 #[pymethods]
 impl Network {
     #[new]
-    fn new(n_inputs: usize, hidden: &Bound<PyAny>, n_outputs: usize, skip: bool, log_loss: bool, dtype: &Bound<PyAny>) -> PyResult<Self> {
+    fn new(
+        n_inputs: usize,
+        hidden: &Bound<PyAny>,
+        n_outputs: usize,
+        skip: bool,
+        log_loss: bool,
+        dtype: &Bound<PyAny>,
+    ) -> PyResult<Self> {
         Ok(Self {
             architecture: Architecture::new(n_inputs, call::parse(hidden)?, n_outputs, skip)?,
-            criterion: if log_loss { Criterion::log_loss(n_outputs) } else { Criterion::LEAST_SQUARES },
+            criterion: if log_loss {
+                Criterion::log_loss(n_outputs)
+            } else {
+                Criterion::LEAST_SQUARES
+            },
             precision: call::parse(dtype)?,
         })
     }
@@ -91,7 +117,8 @@ impl Network {
         jacobian: bool,
         n_jobs: Option<isize>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let (architecture, link, weights, x) = (&self.architecture, self.criterion.link, self.weights(&weights)?, Floats::new(x)?);
+        let (architecture, link, weights, x) =
+            (&self.architecture, self.criterion.link, self.weights(&weights)?, Floats::new(x)?);
         let (x, rows) = x.matrix("X", &[architecture.n_inputs])?;
         let width = architecture.n_outputs * if jacobian { weights.len() } else { 1 };
         let work = rows.saturating_mul(architecture.work() + 8 * width);
@@ -113,7 +140,8 @@ impl Network {
         sample_weight: Option<PyReadonlyArray1<'py, f64>>,
         n_jobs: Option<isize>,
     ) -> PyResult<(f64, Bound<'py, PyArray1<f64>>)> {
-        let (architecture, weights, x, y) = (&self.architecture, self.weights(&weights)?, Floats::new(x)?, Floats::new(y)?);
+        let (architecture, weights, x, y) =
+            (&self.architecture, self.weights(&weights)?, Floats::new(x)?, Floats::new(y)?);
         let (x, rows) = x.matrix("X", &[architecture.n_inputs])?;
         let codes = if self.criterion.link == Link::Softmax { 1 } else { architecture.n_outputs };
         let (y, y_rows) = y.matrix("y", &[architecture.n_outputs, codes])?;
@@ -123,12 +151,21 @@ impl Network {
         self.check_targets(&y, rows)?;
 
         let mut gradient = vec![0.0; weights.len()];
-        let loss = call::run(py, n_jobs, rows.saturating_mul(3 * architecture.work()), None, |job| {
-            let data = Data { x, y, weights: row_weights, offset: None };
-            let (criterion, precision) = (self.criterion, self.precision);
-            let setup = Setup { job, data, inputs: None, architecture, criterion, precision, dropout: 0.0 };
-            feedforward(setup, Rows::First(rows)).evaluate(weights, Some(&mut gradient))
-        })?;
+        let loss =
+            call::run(py, n_jobs, rows.saturating_mul(3 * architecture.work()), None, |job| {
+                let data = Data { x, y, weights: row_weights, offset: None };
+                let (criterion, precision) = (self.criterion, self.precision);
+                let setup = Setup {
+                    job,
+                    data,
+                    inputs: None,
+                    architecture,
+                    criterion,
+                    precision,
+                    dropout: 0.0,
+                };
+                feedforward(setup, Rows::First(rows)).evaluate(weights, Some(&mut gradient))
+            })?;
         Ok((loss, gradient.into_pyarray(py)))
     }
 }

@@ -21,7 +21,9 @@ pub fn view<'a>(blocks: &'a [Block]) -> Result<Table<'a>> {
         ($array:expr, $cells:path) => {{
             let array = $array.as_array();
             lengths.push(array.nrows());
-            columns.extend((0..array.ncols()).map(|column| $cells(array.index_axis_move(Axis(1), column))));
+            columns.extend(
+                (0..array.ncols()).map(|column| $cells(array.index_axis_move(Axis(1), column))),
+            );
         }};
     }
     for block in blocks {

@@ -70,6 +70,13 @@ pub trait Backend: Simd {
     /// Whether `max(a, b)` and `min(a, b)` give `b` when `b` is NaN.
     const MIN_MAX_KEEP_NAN: bool = false;
 
+    /// Runs `body` with this instruction set. The bound makes the closure a plain `FnOnce`; any
+    /// other kind is called through a shim that is not inlined, and so loses the instruction set.
+    #[inline(always)]
+    fn enable<R>(self, body: impl FnOnce() -> R) -> R {
+        self.vectorize(body)
+    }
+
     /// Interleaves the lanes of type `T`: (a₀ b₀ a₁ b₁ …) in two vectors.
     #[inline(always)]
     fn zip<T: Pod, Vector: Pod>(self, a: Vector, b: Vector) -> [Vector; 2] {

@@ -48,14 +48,16 @@ impl<T: Real, S: Backend> V<T, S> {
     /// Σ selfᵏ/(2k + 1) for k below N: the series of both artanh and arctan.
     #[inline(always)]
     fn odd_series<const N: usize>(self) -> Self {
-        self.horner(const {
-            let (mut coefficients, mut k) = ([0.0; N], 0);
-            while k < N {
-                coefficients[k] = 1.0 / (2 * k + 1) as f64;
-                k += 1;
-            }
-            coefficients
-        })
+        self.horner(
+            const {
+                let (mut coefficients, mut k) = ([0.0; N], 0);
+                while k < N {
+                    coefficients[k] = 1.0 / (2 * k + 1) as f64;
+                    k += 1;
+                }
+                coefficients
+            },
+        )
     }
 
     #[inline(always)]
@@ -87,7 +89,8 @@ impl<T: Real, S: Backend> V<T, S> {
         let exponent = power.shift_words_right(Self::SHIFT).xor(unit) - (unit + Self::BIAS);
         // self = 2ⁿ·m with m in [√½, √2], and ln m = 2·artanh((m − 1)/(m + 1)).
         let s = (self - power) / (self + power);
-        let series = if Self::DOUBLE { (s * s).odd_series::<11>() } else { (s * s).odd_series::<5>() };
+        let series =
+            if Self::DOUBLE { (s * s).odd_series::<11>() } else { (s * s).odd_series::<5>() };
         exponent.mul_add(self.constant(LN_2), (s + s) * series)
     }
 

@@ -13,8 +13,8 @@ mod vector;
 
 pub use backend::{Backend, Isa};
 pub use line::{Line, TILE, flat, flat_mut, lines, vectors};
-pub use real::{Precision, Real};
 pub(crate) use real::with_precision;
+pub use real::{Precision, Real};
 pub use vector::V;
 
 /// Defines `fn name<T: Real>(isa: Isa, arguments)`, compiled once for each instruction set.
@@ -33,7 +33,7 @@ macro_rules! kernel {
                 $simd: $S $(, $argument: $type)*
             ) $(-> $output)? $body
 
-            $crate::simd::on_backend!(isa, simd => pulp::Simd::vectorize(
+            $crate::simd::on_backend!(isa, simd => $crate::simd::Backend::enable(
                 simd,
                 #[inline(always)]
                 || body::<$T, _>(simd $(, $argument)*),
@@ -61,7 +61,7 @@ pub(crate) use on_backend;
 /// Compiles a plain loop for each instruction set, for the compiler to vectorise.
 macro_rules! vectorised {
     ($($body:tt)*) => {
-        $crate::simd::on_backend!($crate::simd::Isa::current(), simd => pulp::Simd::vectorize(
+        $crate::simd::on_backend!($crate::simd::Isa::current(), simd => $crate::simd::Backend::enable(
             simd,
             #[inline(always)]
             || { $($body)* },

@@ -53,7 +53,6 @@ pub trait Real:
     fn max_lanes<S: Simd>(simd: S, a: Of<Self, S>, b: Of<Self, S>) -> Of<Self, S>;
     fn fma<S: Simd>(simd: S, a: Of<Self, S>, b: Of<Self, S>, c: Of<Self, S>) -> Of<Self, S>;
     fn sqrt_lanes<S: Simd>(simd: S, a: Of<Self, S>) -> Of<Self, S>;
-    fn abs_lanes<S: Simd>(simd: S, a: Of<Self, S>) -> Of<Self, S>;
     fn sum_lanes<S: Simd>(simd: S, a: Of<Self, S>) -> Self;
     fn less<S: Simd>(simd: S, a: Of<Self, S>, b: Of<Self, S>) -> Self::Mask<S>;
     fn equal<S: Simd>(simd: S, a: Of<Self, S>, b: Of<Self, S>) -> Self::Mask<S>;
@@ -113,7 +112,6 @@ macro_rules! implement_with_pulp {
             fma(a: S::$vector, b: S::$vector, c: S::$vector) -> S::$vector
                 = mul_add_f32s | mul_add_f64s;
             sqrt_lanes(a: S::$vector) -> S::$vector = sqrt_f32s | sqrt_f64s;
-            abs_lanes(a: S::$vector) -> S::$vector = abs_f32s | abs_f64s;
             sum_lanes(a: S::$vector) -> Self = reduce_sum_f32s | reduce_sum_f64s;
             less(a: S::$vector, b: S::$vector) -> S::$mask = less_than_f32s | less_than_f64s;
             equal(a: S::$vector, b: S::$vector) -> S::$mask = equal_f32s | equal_f64s;

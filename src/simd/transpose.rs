@@ -22,6 +22,15 @@ fn transpose<T: Real, S: Backend>(square: [V<T, S>; 16]) -> [V<T, S>; 16] {
     if lanes >= 16 { shuffle_round(square) } else { square }
 }
 
+#[inline(always)]
+fn prefetch<T>(_address: *const T) {
+    // SAFETY: SSE is part of x86-64, and a prefetch may name any address.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(_address.cast());
+    }
+}
+
 kernel! {
     /// Fills `tile` from the rows `index` of a row-major matrix that has a column for each line.
     pub fn gather<T, S>(simd, matrix: &[T], index: &[u32; TILE], rows: usize, tile: &mut [Line<T>]) {
@@ -35,10 +44,11 @@ kernel! {
                 let matrix = &matrix[block * lanes..];
                 if last_row * columns + lanes <= matrix.len() {
                     for lane in 0..lanes {
+                        let start = matrix.as_ptr().wrapping_add(index[lane] as usize * columns);
                         // SAFETY: the test above covers the furthest of these loads.
-                        square[lane] = unsafe {
-                            V::read(simd, matrix.as_ptr().add(index[lane] as usize * columns))
-                        };
+                        square[lane] = unsafe { V::read(simd, start) };
+                        // Rows mostly come in order, so the next tile's arrive while this one is in use.
+                        prefetch(start.wrapping_add(TILE * columns));
                     }
                 } else {
                     let mut padded = square;

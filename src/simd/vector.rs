@@ -2,7 +2,7 @@
 
 use std::ops::{Add, Div, Mul, Sub};
 
-use bytemuck::{cast, cast_slice, cast_slice_mut, pod_read_unaligned};
+use bytemuck::{cast, cast_slice_mut};
 
 use super::{Backend, Real};
 
@@ -38,7 +38,8 @@ impl<T: Real, S: Backend> V<T, S> {
 
     #[inline(always)]
     pub fn load(simd: S, values: &[T]) -> Self {
-        Self { simd, raw: pod_read_unaligned(cast_slice(&values[..Self::LANES])) }
+        // SAFETY: the slice has `LANES` values.
+        unsafe { Self::read(simd, values[..Self::LANES].as_ptr()) }
     }
 
     /// Loads as many values as there are, and zeros after them.
@@ -54,7 +55,8 @@ impl<T: Real, S: Backend> V<T, S> {
 
     #[inline(always)]
     pub fn store(self, values: &mut [T]) {
-        values[..Self::LANES].copy_from_slice(cast_slice(&[self.raw]));
+        // SAFETY: the slice has `LANES` values.
+        unsafe { self.write(values[..Self::LANES].as_mut_ptr()) }
     }
 
     /// # Safety
@@ -86,7 +88,7 @@ impl<T: Real, S: Backend> V<T, S> {
 
     #[inline(always)]
     pub fn abs(self) -> Self {
-        self.with(T::abs_lanes(self.simd, self.raw))
+        self.xor(self.and(self.constant(-0.0)))
     }
 
     #[inline(always)]

@@ -3,7 +3,9 @@
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch};
 use faer::linalg::triangular_inverse::invert_lower_triangular;
-use faer::linalg::triangular_solve::{solve_lower_triangular_in_place, solve_upper_triangular_in_place};
+use faer::linalg::triangular_solve::{
+    solve_lower_triangular_in_place, solve_upper_triangular_in_place,
+};
 use faer::{Mat, MatMut, Par};
 
 use crate::error::{Error, Result};
@@ -25,9 +27,19 @@ impl Cholesky {
         let (mut factor, size) = (hessian.clone(), hessian.nrows());
         (0..size).for_each(|index| factor[(index, index)] += ridge);
         job.uninterruptible(size.pow(3) / 6, move || {
-            let mut scratch = MemBuffer::new(cholesky_in_place_scratch::<f64>(size, Par::Seq, Default::default()));
+            let mut scratch = MemBuffer::new(cholesky_in_place_scratch::<f64>(
+                size,
+                Par::Seq,
+                Default::default(),
+            ));
             let stack = MemStack::new(&mut scratch);
-            let done = cholesky_in_place(factor.as_mut(), Default::default(), Par::Seq, stack, Default::default());
+            let done = cholesky_in_place(
+                factor.as_mut(),
+                Default::default(),
+                Par::Seq,
+                stack,
+                Default::default(),
+            );
             done.ok().map(|_| Self { factor, ridge })
         })
     }
@@ -35,11 +47,15 @@ impl Cholesky {
     /// With the smallest ridge that works, for a matrix that may be singular.
     pub fn steadied(job: &Job, hessian: &Mat<f64>) -> Result<Self> {
         for power in [-13, -10, -8, -6, -4, 0] {
-            if let Some(done) = Self::new(job, hessian, largest_diagonal(hessian) * 10f64.powi(power))? {
+            if let Some(done) =
+                Self::new(job, hessian, largest_diagonal(hessian) * 10f64.powi(power))?
+            {
                 return Ok(done);
             }
         }
-        Err(Error::Data("the loss has no finite curvature; look for extreme values in X and y".into()))
+        Err(Error::Data(
+            "the loss has no finite curvature; look for extreme values in X and y".into(),
+        ))
     }
 
     pub fn solve(&self, values: &mut [f64]) {

@@ -56,14 +56,19 @@ impl Solver for ConjugateGradient {
         loop {
             let last_gain = self.last_gain.take();
             if last_gain.is_some() {
-                scale(&mut self.direction, self.beta.value(&search.gradient, &search.previous_gradient));
+                scale(
+                    &mut self.direction,
+                    self.beta.value(&search.gradient, &search.previous_gradient),
+                );
             } else {
                 self.direction = vec![0.0; weights.len()];
             }
             add_scaled(&mut self.direction, -1.0, &search.gradient);
             let slope = dot(&self.direction, &search.gradient);
             let guess = last_gain.map_or_else(|| search.cautious_step(), |gain| gain / slope);
-            if let Some(step) = search.advance(problem, weights, &self.direction, guess, FLATNESS)? {
+            if let Some(step) =
+                search.advance(problem, weights, &self.direction, guess, FLATNESS)?
+            {
                 self.last_gain = Some(step * slope);
                 return Ok(Some(search.value));
             }

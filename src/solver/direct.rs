@@ -39,7 +39,8 @@ fn triangle(setup: &Setup, rows: Rows) -> Result<Mat<f64>> {
     let (data, links) = (&setup.data, &setup.architecture.links[0]);
     let width = links.sources + links.nodes;
     let chunk_rows = (4 * width).max(512).next_multiple_of(TILE);
-    let blocks: Vec<_> = blocks(rows.len(), width * width, (rows.len() / chunk_rows).min(16)).collect();
+    let blocks: Vec<_> =
+        blocks(rows.len(), width * width, (rows.len() / chunk_rows).min(16)).collect();
     let parts = setup.job.map(blocks.len(), |index| {
         let mut pass = Pass::<f64>::new(Isa::current(), setup.architecture);
         let mut triangle = Mat::zeros(0, width);
@@ -55,7 +56,8 @@ fn triangle(setup: &Setup, rows: Rows) -> Result<Mat<f64>> {
                     chunk[(at + lane, 0)] = root;
                     for output in 0..links.nodes {
                         let offset = data.offset.map_or(0.0, |offset| offset.get(row, output));
-                        chunk[(at + lane, links.sources + output)] = root * (data.y.get(row, output) - offset);
+                        chunk[(at + lane, links.sources + output)] =
+                            root * (data.y.get(row, output) - offset);
                     }
                 }
                 for (input, line) in pass.sources(links)[..links.fan_in()].iter().enumerate() {
@@ -86,11 +88,18 @@ impl Factored {
         } else {
             let work = 20 * height * n_inputs * height.min(n_inputs);
             let svd = setup.job.uninterruptible(work, move || x.thin_svd())?;
-            let svd = svd.map_err(|_| Error::Data("the least-squares solve failed; look for extreme values in X".into()))?;
-            (svd.U().to_owned(), svd.S().column_vector().iter().copied().collect(), svd.V().to_owned())
+            let svd = svd.map_err(|_| {
+                Error::Data("the least-squares solve failed; look for extreme values in X".into())
+            })?;
+            (
+                svd.U().to_owned(),
+                svd.S().column_vector().iter().copied().collect(),
+                svd.V().to_owned(),
+            )
         };
         let rounding = if setup.precision == Precision::Float32 { 1e-6 } else { 1e-13 };
-        let least = rounding * singular_values.first().map_or(0.0, |&s: &f64| s.max(triangle[(0, 0)].abs()));
+        let least = rounding
+            * singular_values.first().map_or(0.0, |&s: &f64| s.max(triangle[(0, 0)].abs()));
         singular_values.retain(|&value| value > least);
         let left = left.subcols(0, singular_values.len());
         let projections = left.transpose() * y;
@@ -113,7 +122,8 @@ impl Factored {
         let slopes = &self.directions * shrunk;
         let mut weights: Vec<f64> = slopes.row_iter().flat_map(|row| row.iter().copied()).collect();
         weights.extend((0..n_outputs).map(|output| {
-            let explained: f64 = (0..n_inputs).map(|i| self.first_row[1 + i] * slopes[(i, output)]).sum();
+            let explained: f64 =
+                (0..n_inputs).map(|i| self.first_row[1 + i] * slopes[(i, output)]).sum();
             (self.first_row[1 + n_inputs + output] - explained) / self.first_row[0]
         }));
         weights
@@ -121,24 +131,31 @@ impl Factored {
 
     /// The alpha of greatest evidence, with the noise variance integrated out.
     pub fn most_probable(&self, information: Information) -> Posterior {
-        let (total_weight, n_outputs) = (self.first_row[0].powi(2), self.projections.ncols() as f64);
+        let (total_weight, n_outputs) =
+            (self.first_row[0].powi(2), self.projections.ncols() as f64);
         let freedom = (total_weight * information.per_weight - 1.0).max(1.0);
         let terms = || self.singular_values.iter().zip(self.projections.row_iter());
         let cost = |log_alpha: f64| {
             let alpha = log_alpha.exp();
             let complexity: f64 = terms().map(|(s, _)| (s * s / alpha).ln_1p()).sum();
-            let misfit: f64 = terms().map(|(s, y)| y.squared_norm_l2() * alpha / (s * s + alpha)).sum();
+            let misfit: f64 =
+                terms().map(|(s, y)| y.squared_norm_l2() * alpha / (s * s + alpha)).sum();
             // The last term is a faint prior that settles ties in favour of shrinking.
             complexity + freedom * (self.floor + misfit + f64::MIN_POSITIVE).ln() - 1e-6 * log_alpha
         };
         // The evidence can have several peaks: search a wide grid, then finer ones around the best.
         let mut best = total_weight.ln() - 8.0;
         for step in [1.0, 0.05, 0.0025] {
-            let grid = (-20..=20).map(|k| best + step * f64::from(k)).map(|point| (cost(point), point));
+            let grid =
+                (-20..=20).map(|k| best + step * f64::from(k)).map(|point| (cost(point), point));
             best = grid.min_by(|a, b| a.0.total_cmp(&b.0)).map_or(best, |found| found.1);
         }
         let alpha = best.exp();
         let determined: f64 = terms().map(|(s, _)| s * s / (s * s + alpha)).sum();
-        Posterior { effective_parameters: n_outputs * (1.0 + determined), alpha, column_variances: Vec::new() }
+        Posterior {
+            effective_parameters: n_outputs * (1.0 + determined),
+            alpha,
+            column_variances: Vec::new(),
+        }
     }
 }

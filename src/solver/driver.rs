@@ -91,7 +91,19 @@ impl<'a> Run<'a> {
         let first_value = problem.value(&weights)?;
         let stopped = (stopping.max_iter == 0).then_some(StopReason::MaxIter);
         let (validation, best, history) = Default::default();
-        Ok(Self { problem, solver, weights, stopping, evidence, validation, best, first_value, share, history, stopped })
+        Ok(Self {
+            problem,
+            solver,
+            weights,
+            stopping,
+            evidence,
+            validation,
+            best,
+            first_value,
+            share,
+            history,
+            stopped,
+        })
     }
 
     /// Scores every iteration on these rows, keeps the best weights and stops when patience ends.
@@ -136,8 +148,9 @@ impl<'a> Run<'a> {
                 settled = !evidence.update(&mut self.problem, &self.weights)?;
                 self.solver.restart();
             }
-            // After each step the objective itself shows whether the priors still move.
-            settled |= evidence.every == 1 && iteration > evidence.first && stepped.is_some();
+            // With several updates in the window, the objective shows whether the priors still move.
+            settled |=
+                evidence.every < WINDOW / 2 && iteration > evidence.first && stepped.is_some();
         }
         if let Some(loss) = self.validate()? {
             self.history.validation_loss.push(loss);
@@ -145,7 +158,11 @@ impl<'a> Run<'a> {
 
         let waited = self.best.as_ref().map(|best| iteration - best.iteration);
         self.stopped = if settled && stepped.is_none() {
-            Some(if self.stopping.tol > 0.0 { StopReason::Converged } else { StopReason::NoProgress })
+            Some(if self.stopping.tol > 0.0 {
+                StopReason::Converged
+            } else {
+                StopReason::NoProgress
+            })
         } else if settled && self.holds_still() {
             Some(StopReason::Converged)
         } else if waited.is_some_and(|waited| waited >= self.stopping.patience) {
@@ -201,7 +218,8 @@ impl<'a> Run<'a> {
         self.problem.job.advance(self.share);
 
         let iteration = self.iterations();
-        let mut best = self.best.unwrap_or(Best { loss: value, iteration, weights: last, posterior: None });
+        let mut best =
+            self.best.unwrap_or(Best { loss: value, iteration, weights: last, posterior: None });
         if let (None, Some(evidence)) = (&best.posterior, &mut self.evidence) {
             evidence.update(&mut self.problem, &best.weights)?;
             best.posterior = evidence.posterior.take();

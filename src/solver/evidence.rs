@@ -14,6 +14,8 @@ use crate::simd::slice::dot;
 
 /// How many well-determined weights the pooled prior counts for, in each input's own.
 const POOLING: f64 = 1.0;
+/// An update moves an alpha by at most this factor.
+const REACH: f64 = 4.0;
 
 /// How much the rows can tell.
 #[derive(Clone, Copy, Debug)]
@@ -74,7 +76,8 @@ impl Evidence {
         for links in &architecture.links {
             let mut groups: Vec<Group> = Vec::new();
             for source in 0..links.fan_in() {
-                let column = by_column.filter(|_| links.from == 0).map(|inputs| inputs[source].column);
+                let column =
+                    by_column.filter(|_| links.from == 0).map(|inputs| inputs[source].column);
                 let weights = links.outgoing(source).filter(|&index| exists[index]);
                 match groups.last_mut() {
                     Some(group) if group.column == column => group.weights.extend(weights),
@@ -106,10 +109,9 @@ impl Evidence {
         problem.prior.apply_mask(&mut determined);
         let effective_parameters = determined.iter().sum();
         let loss = problem.data_term(weights)?.loss;
-        let dispersion = self.information.dispersion(loss, problem.total_weight, effective_parameters);
+        let dispersion =
+            self.information.dispersion(loss, problem.total_weight, effective_parameters);
 
-        // Updates between whole rounds of a solver may go further than those after each step.
-        let reach = if self.every == 1 { 2.0 } else { 4.0 };
         let (lowest, highest) = (1e-12 * problem.total_weight, 1e4 * problem.total_weight);
         let mut posterior = Posterior { effective_parameters, ..Posterior::default() };
         let mut moved = false;
@@ -122,15 +124,17 @@ impl Evidence {
             let mut log_alphas = 0.0;
             for group in groups {
                 let (count, squares) = sums(group);
-                let pooling = crate::knob("pooling", POOLING);
-                let best = dispersion * (count + pooling) / (squares + pooling * pooled.1 / pooled.0);
+                let best =
+                    dispersion * (count + POOLING) / (squares + POOLING * pooled.1 / pooled.0);
                 let old = problem.prior.alpha[group.weights[0]];
                 let old = if old > 0.0 { old } else { 0.1 * dispersion };
-                let new = best.min(old * reach).max(old / reach).clamp(lowest, highest);
+                let new = best.min(old * REACH).max(old / REACH).clamp(lowest, highest);
                 moved |= (new / old - 1.0).abs() > 1e-3;
                 group.weights.iter().for_each(|&i| problem.prior.alpha[i] = new);
                 log_alphas += new.ln();
-                posterior.column_variances.extend(group.column.map(|column| (column, dispersion / new)));
+                posterior
+                    .column_variances
+                    .extend(group.column.map(|column| (column, dispersion / new)));
             }
             if index == 0 && !groups.is_empty() {
                 posterior.alpha = (log_alphas / groups.len() as f64).exp();

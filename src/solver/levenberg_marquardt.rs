@@ -24,7 +24,8 @@ impl Solver for LevenbergMarquardt {
                 // (H + λI)·descent = g, and the model promises ½·descentᵀ(g + λ·descent).
                 let mut descent = here.gradient.clone();
                 factor.solve(&mut descent);
-                let promised = 0.5 * (dot(&descent, &here.gradient) + damping * dot(&descent, &descent));
+                let promised =
+                    0.5 * (dot(&descent, &here.gradient) + damping * dot(&descent, &descent));
                 if promised <= 1e-6 * noise {
                     break;
                 }
@@ -33,9 +34,11 @@ impl Solver for LevenbergMarquardt {
                 let value = problem.value(&trial)?;
                 let gained = here.loss - value * problem.total_weight;
                 // A gain too small for the loss to show is taken on the model's word.
-                let ratio = if promised < noise && gained > -noise { 1.0 } else { gained / promised };
+                let ratio =
+                    if promised < noise && gained > -noise { 1.0 } else { gained / promised };
                 if ratio > 0.0 {
-                    self.damping = Some(damping * (1.0 - (2.0 * ratio - 1.0).powi(3)).max(1.0 / 3.0));
+                    self.damping =
+                        Some(damping * (1.0 - (2.0 * ratio - 1.0).powi(3)).max(1.0 / 3.0));
                     *weights = trial;
                     return Ok(Some(value));
                 }

@@ -27,7 +27,12 @@ impl LineSearch {
     pub fn start(problem: &mut Problem, weights: &[f64]) -> Result<Self> {
         let mut gradient = vec![0.0; weights.len()];
         let value = problem.value_and_gradient(weights, &mut gradient)?;
-        Ok(Self { value, previous_weights: weights.to_vec(), previous_gradient: gradient.clone(), gradient })
+        Ok(Self {
+            value,
+            previous_weights: weights.to_vec(),
+            previous_gradient: gradient.clone(),
+            gradient,
+        })
     }
 
     /// A first step along the steepest descent that moves the weights by at most one.
@@ -70,7 +75,11 @@ impl LineSearch {
                 break;
             }
             let behind = low;
-            if is_lower && trial.slope < 0.0 { low = trial } else { high = Some(trial) }
+            if is_lower && trial.slope < 0.0 {
+                low = trial
+            } else {
+                high = Some(trial)
+            }
             step = match high {
                 Some(high) if high.step - low.step <= 1e-9 * high.step => break,
                 Some(high) => {

@@ -10,6 +10,7 @@ mod lbfgs;
 mod levenberg_marquardt;
 mod line_search;
 mod momentum;
+mod selection;
 mod stochastic;
 
 use serde::{Deserialize, Serialize};
@@ -22,6 +23,7 @@ pub use conjugate_gradient::Beta;
 pub use driver::{History, Outcome, Run, StopReason, Stopping};
 pub use evidence::{Evidence, Information, Posterior};
 pub use momentum::Momentum;
+pub use selection::Selection;
 pub use stochastic::{Descent, Memory, Rule, Schedule};
 
 pub trait Solver: Send {
@@ -57,9 +59,13 @@ impl Method {
 
     pub fn solver(self, seed: Seed, memory: Option<Memory>) -> Box<dyn Solver> {
         match self {
-            Self::ConjugateGradient { beta } => Box::new(conjugate_gradient::ConjugateGradient::new(beta)),
+            Self::ConjugateGradient { beta } => {
+                Box::new(conjugate_gradient::ConjugateGradient::new(beta))
+            }
             Self::Lbfgs { memory } => Box::new(lbfgs::Lbfgs::new(memory)),
-            Self::LevenbergMarquardt {} => Box::<levenberg_marquardt::LevenbergMarquardt>::default(),
+            Self::LevenbergMarquardt {} => {
+                Box::<levenberg_marquardt::LevenbergMarquardt>::default()
+            }
             Self::Descent(descent) => Box::new(stochastic::Stochastic::new(descent, seed, memory)),
         }
     }

@@ -17,7 +17,14 @@ impl Momentum {
     }
 
     /// The gradient is `gradient`·`scale`.
-    pub(super) fn update(self, rate: f64, scale: f64, gradient: &[f64], change: &mut [f64], weights: &mut [f64]) {
+    pub(super) fn update(
+        self,
+        rate: f64,
+        scale: f64,
+        gradient: &[f64],
+        change: &mut [f64],
+        weights: &mut [f64],
+    ) {
         vectorised! {
             for ((weight, change), slope) in weights.iter_mut().zip(change).zip(gradient) {
                 let next = self.momentum * *change - rate * scale * slope;

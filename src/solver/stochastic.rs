@@ -6,16 +6,18 @@ use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
 
 use super::adam::Moments;
-use super::{Adam, Momentum, Solver};
+use super::selection::Noise;
+use super::{Adam, Momentum, Selection, Solver};
 use crate::error::Result;
 use crate::objective::Problem;
 use crate::random::{Rng, Seed};
 use crate::simd::vectorised;
 
-/// The plateau schedule waits at least this many steps, and this many epochs, for a better loss.
-const PLATEAU_STEPS: usize = 100;
-const PLATEAU_EPOCHS: usize = 4;
-const AVERAGE_EVERY: usize = 4;
+/// The plateau schedule waits this many steps for a better loss, within these limits in epochs.
+const PLATEAU_STEPS: usize = 1_000;
+const PLATEAU_EPOCHS: [usize; 2] = [3, 60];
+/// Averaging and selection each pass over the weights, so they act once in this many steps.
+const STRIDE: usize = 4;
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -32,7 +34,11 @@ pub enum Schedule {
     Adaptive,
     /// A fixed budget: the rate falls along a half cosine over `rounds` iterations of `steps` batches
     /// each, and the estimate is a running average of the weights over about `span` steps.
-    Cosine { rounds: usize, steps: usize, span: f64 },
+    Cosine {
+        rounds: usize,
+        steps: usize,
+        span: f64,
+    },
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -42,6 +48,8 @@ pub struct Descent {
     pub learning_rate: Option<f64>,
     pub batch_size: Option<usize>,
     pub schedule: Schedule,
+    #[serde(skip)]
+    pub selection: Option<Selection>,
 }
 
 impl Descent {
@@ -50,6 +58,7 @@ impl Descent {
         learning_rate: None,
         batch_size: None,
         schedule: Schedule::Adaptive,
+        selection: None,
     };
 
     /// Fills in the rate and batch size that were left open. See [`Momentum::safe_rate`].
@@ -83,6 +92,7 @@ pub struct Stochastic {
     memory: Memory,
     gradient: Vec<f64>,
     average: Vec<f64>,
+    noise: Noise,
     order: Vec<u32>,
     /// Rows of `order` that this epoch has used.
     used: usize,
@@ -99,8 +109,8 @@ impl Stochastic {
             lowest: f64::MAX,
             epochs_since_lowest: 0,
         });
-        let (gradient, average, order) = Default::default();
-        Self { descent, memory, gradient, average, order, used: 0, steps: 0 }
+        let (gradient, average, noise, order) = Default::default();
+        Self { descent, memory, gradient, average, noise, order, used: 0, steps: 0 }
     }
 
     fn rate(&self) -> f64 {
@@ -115,7 +125,12 @@ impl Stochastic {
     }
 
     /// One update. Returns the batch's loss and its number of rows.
-    fn descend(&mut self, problem: &mut Problem, weights: &mut [f64], size: usize) -> Result<(f64, usize)> {
+    fn descend(
+        &mut self,
+        problem: &mut Problem,
+        weights: &mut [f64],
+        size: usize,
+    ) -> Result<(f64, usize)> {
         let rows = problem.objective.n_rows();
         if self.used == self.order.len() {
             self.used = 0;
@@ -127,7 +142,12 @@ impl Stochastic {
         }
         let batch = &self.order[self.used..rows.min(self.used + size)];
         self.used += batch.len();
-        let loss = problem.objective.evaluate_batch(weights, batch, &mut self.gradient, &mut self.memory.rng)?;
+        let loss = problem.objective.evaluate_batch(
+            weights,
+            batch,
+            &mut self.gradient,
+            &mut self.memory.rng,
+        )?;
         // Each row carries an equal share of the penalty, and counts the same in a short last batch.
         problem.prior.add_gradient(weights, batch.len() as f64 / rows as f64, &mut self.gradient);
         let (rate, scale) = (self.rate(), rows as f64 / (size as f64 * problem.total_weight));
@@ -138,17 +158,29 @@ impl Stochastic {
                 rule.update(rate, scale, gradient, &mut memory.change, weights);
             }
             Rule::Adam(rule) => {
-                rule.update((rate, scale), gradient, &mut memory.moments, &problem.prior.links, weights);
+                rule.update(
+                    (rate, scale),
+                    gradient,
+                    &mut memory.moments,
+                    &problem.prior.links,
+                    weights,
+                );
             }
         }
         self.steps += 1;
+        if let Some(selection) =
+            self.descent.selection.filter(|_| self.steps.is_multiple_of(STRIDE))
+        {
+            let noise = self.noise.update(loss / batch.len() as f64);
+            selection.shrink(STRIDE as f64 * rate * noise, weights);
+        }
         Ok((loss, batch.len()))
     }
 
     fn update_average(&mut self, weights: &[f64], span: f64) {
         self.average.resize(weights.len(), 0.0);
         // Early on the average covers only the last part of the way, not the random start.
-        let share = (AVERAGE_EVERY as f64 / span.min(0.3 * self.steps as f64)).min(1.0);
+        let share = (STRIDE as f64 / span.min(0.3 * self.steps as f64)).min(1.0);
         let pairs = self.average.iter_mut().zip(weights);
         vectorised! {
             for (average, weight) in pairs {
@@ -162,8 +194,11 @@ impl Stochastic {
         memory.epochs_since_lowest += 1;
         if value < memory.lowest {
             (memory.lowest, memory.epochs_since_lowest) = (value, 0);
-        } else if memory.epochs_since_lowest >= PLATEAU_EPOCHS.max(PLATEAU_STEPS / steps_in_epoch) {
-            (memory.halvings, memory.lowest, memory.epochs_since_lowest) = (memory.halvings + 1, value, 0);
+        } else if memory.epochs_since_lowest
+            >= (PLATEAU_STEPS / steps_in_epoch).clamp(PLATEAU_EPOCHS[0], PLATEAU_EPOCHS[1])
+        {
+            (memory.halvings, memory.lowest, memory.epochs_since_lowest) =
+                (memory.halvings + 1, value, 0);
         }
     }
 }
@@ -183,14 +218,15 @@ impl Solver for Stochastic {
         for _ in 0..steps {
             let (batch_loss, batch_rows) = self.descend(problem, weights, size)?;
             (loss, seen) = (loss + batch_loss, seen + batch_rows);
-            if let Some(span) = span.filter(|_| self.steps.is_multiple_of(AVERAGE_EVERY)) {
+            if let Some(span) = span.filter(|_| self.steps.is_multiple_of(STRIDE)) {
                 self.update_average(weights, span);
             }
             if self.steps.is_multiple_of(check_every) {
                 problem.job.check()?;
             }
         }
-        let value = loss * rows as f64 / (seen as f64 * problem.total_weight) + problem.penalty(weights);
+        let value =
+            loss * rows as f64 / (seen as f64 * problem.total_weight) + problem.penalty(weights);
         if matches!(self.descent.schedule, Schedule::Adaptive) {
             self.watch_plateau(value, steps);
         }

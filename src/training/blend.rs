@@ -26,7 +26,13 @@ impl Blend {
     pub fn new(context: &Context, rows: &[u32], predictions: &[Vec<f64>]) -> Result<Self> {
         let (data, width) = (&context.data, context.response.width());
         let architecture = Architecture::new(predictions.len(), Vec::new(), 1, false)?;
-        let mut blend = Self { x: Vec::new(), y: Vec::new(), weights: Vec::new(), architecture, cases_per_row: data.y.columns };
+        let mut blend = Self {
+            x: Vec::new(),
+            y: Vec::new(),
+            weights: Vec::new(),
+            architecture,
+            cases_per_row: data.y.columns,
+        };
         for (position, row) in Rows::Listed(rows).iter().enumerate() {
             for column in 0..data.y.columns {
                 let y = data.y.get(row, column);
@@ -42,38 +48,49 @@ impl Blend {
     /// Exponentiated gradient descent from equal weights, on the rows at the positions that `uses`.
     pub fn fit(&self, context: &Context, uses: impl Fn(usize) -> bool) -> Result<Vec<f64>> {
         let families = self.architecture.n_inputs;
-        let data = Data { x: Matrix::new(&self.x, families), y: Matrix::new(&self.y, 1), weights: Some(&self.weights), offset: None };
+        let data = Data {
+            x: Matrix::new(&self.x, families),
+            y: Matrix::new(&self.y, 1),
+            weights: Some(&self.weights),
+            offset: None,
+        };
         let criterion = Criterion { link: Link::Identity, ..context.response.criterion };
-        let setup = Setup { job: context.job, data, inputs: None, architecture: &self.architecture, criterion, precision: Precision::Float64, dropout: 0.0 };
-        let cases: Vec<u32> = (0..self.y.len() as u32).filter(|&case| uses(case as usize / self.cases_per_row)).collect();
+        let setup = Setup {
+            job: context.job,
+            data,
+            inputs: None,
+            architecture: &self.architecture,
+            criterion,
+            precision: Precision::Float64,
+            dropout: 0.0,
+        };
+        let cases: Vec<u32> = (0..self.y.len() as u32)
+            .filter(|&case| uses(case as usize / self.cases_per_row))
+            .collect();
         let mut objective = feedforward(setup, Rows::Listed(&cases));
 
-        // The last weight is the bias, which stays zero. The penalty, Σ w·ln w worth a few rows'
-        // loss, leans towards equal weights where the rows can hardly tell the families apart.
-        let mut weights = normalised((0..=families).map(|family| f64::from(family < families)).collect());
+        // The last weight is the bias, which stays zero.
+        let mut weights =
+            normalised((0..=families).map(|family| f64::from(family < families)).collect());
         let mut gradient = vec![0.0; families + 1];
-        let first = objective.evaluate(&weights, None)?;
-        let rows = objective.total_weight() * context.information.per_weight;
-        let lean = crate::knob("lean", 0.0) * first / rows.max(1.0);
-        let mut evaluate = |weights: &[f64], gradient: &mut [f64]| -> Result<f64> {
-            let mut loss = objective.evaluate(weights, Some(gradient))?;
-            for (slope, weight) in gradient.iter_mut().zip(&weights[..families]) {
-                *slope += lean * weight.max(1e-300).ln();
-                loss += lean * weight * weight.max(1e-300).ln();
-            }
-            Ok(loss)
-        };
-        let (mut loss, mut reach) = (evaluate(&weights, &mut gradient)?, 1.0);
+        let (mut loss, mut reach) = (objective.evaluate(&weights, Some(&mut gradient))?, 1.0);
         let mut trial_gradient = gradient.clone();
         for _ in 0..STEPS {
-            let mean: f64 = weights.iter().zip(&gradient).map(|(weight, slope)| weight * slope).sum();
-            let spread: f64 = weights.iter().zip(&gradient).map(|(weight, slope)| weight * (slope - mean).abs()).sum();
-            let moved = |(weight, slope): (&f64, &f64)| weight * (reach * (mean - slope) / spread).clamp(-2.0, 2.0).exp();
+            let mean: f64 =
+                weights.iter().zip(&gradient).map(|(weight, slope)| weight * slope).sum();
+            let spread: f64 = weights
+                .iter()
+                .zip(&gradient)
+                .map(|(weight, slope)| weight * (slope - mean).abs())
+                .sum();
+            let moved = |(weight, slope): (&f64, &f64)| {
+                weight * (reach * (mean - slope) / spread).clamp(-2.0, 2.0).exp()
+            };
             if spread <= 1e-9 * loss {
                 break;
             }
             let trial = normalised(weights.iter().zip(&gradient).map(moved).collect());
-            let trial_loss = evaluate(&trial, &mut trial_gradient)?;
+            let trial_loss = objective.evaluate(&trial, Some(&mut trial_gradient))?;
             if trial_loss < loss {
                 (weights, loss, reach) = (trial, trial_loss, 1.3 * reach);
                 std::mem::swap(&mut gradient, &mut trial_gradient);
@@ -81,7 +98,12 @@ impl Blend {
                 reach *= 0.4;
             }
         }
-        Ok(normalised(weights[..families].iter().map(|&weight| if weight < LEAST_WEIGHT { 0.0 } else { weight }).collect()))
+        Ok(normalised(
+            weights[..families]
+                .iter()
+                .map(|&weight| if weight < LEAST_WEIGHT { 0.0 } else { weight })
+                .collect(),
+        ))
     }
 }
 

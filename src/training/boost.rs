@@ -23,49 +23,89 @@ fn shrink(network: &mut Network, rate: f64) {
 }
 
 pub fn fit(procedure: &Procedure, plan: Plan, seed: Seed, share: f64) -> Result<Trained> {
-    let (context, recipe, settings) = (procedure.context, procedure.recipe, procedure.choices.settings);
+    let (context, recipe, settings) =
+        (procedure.context, procedure.recipe, procedure.choices.settings);
     let fold = context.hold_out(plan, seed.child(0));
-    let (train, held_out) = fold.as_ref().map_or((plan.train, &[][..]), |fold| (&fold.train, &fold.held_out));
+    let (train, held_out) =
+        fold.as_ref().map_or((plan.train, &[][..]), |fold| (&fold.train, &fold.held_out));
     let stages = if fold.is_some() { settings.boost } else { 1 };
     let stop_on = if settings.early_stopping == EarlyStopping::Holdout { held_out } else { &[] };
     let task = Task { train, held_out: stop_on, share: share / (stages * settings.n_init) as f64 };
 
-    let (width, rows) = (recipe.architecture.n_outputs, train.iter().chain(held_out).max().map_or(0, |&last| last as usize + 1));
-    let given = |at: usize| context.data.offset.map_or(0.0, |offset| offset.get(at / width, at % width));
-    let mut sums: Vec<f64> = (0..rows * width).map(|at| given(at) + context.intercepts[at % width]).collect();
-    let (mut networks, mut losses, mut best) = (Vec::new(), Vec::new(), None::<(usize, Network, Report)>);
+    let (width, rows) = (
+        recipe.architecture.n_outputs,
+        train.iter().chain(held_out).max().map_or(0, |&last| last as usize + 1),
+    );
+    let given =
+        |at: usize| context.data.offset.map_or(0.0, |offset| offset.get(at / width, at % width));
+    let mut sums: Vec<f64> =
+        (0..rows * width).map(|at| given(at) + context.intercepts[at % width]).collect();
+    let (mut networks, mut losses, mut best) =
+        (Vec::new(), Vec::new(), None::<(usize, Network, Report)>);
     let zeros = vec![0.0; width];
     for stage in 0..stages {
         let data = Data { offset: Some(Matrix::new(&sums, width)), ..context.data };
         let context = Context { data, intercepts: &zeros, ..*context };
         let procedure = Procedure { context: &context, ..*procedure };
         let attempts = context.job.map(settings.n_init, |attempt| {
-            recipe.train(&context, task, procedure.start(train, seed.child(1 + stage).child(attempt))?)
+            recipe.train(
+                &context,
+                task,
+                procedure.start(train, seed.child(1 + stage).child(attempt))?,
+            )
         })?;
-        let outcome = attempts.into_iter().min_by(|a, b| a.score.total_cmp(&b.score)).expect("n_init is at least one");
-        losses.push(if fold.is_some() { recipe.loss(&context, &outcome.weights, held_out)? } else { outcome.score });
+        let outcome = attempts
+            .into_iter()
+            .min_by(|a, b| a.score.total_cmp(&b.score))
+            .expect("n_init is at least one");
+        losses.push(if fold.is_some() {
+            recipe.loss(&context, &outcome.weights, held_out)?
+        } else {
+            outcome.score
+        });
         let report = Report::new(recipe, &outcome);
         let mut member = recipe.member(outcome.weights);
         if best.as_ref().is_none_or(|best| losses[stage] < losses[best.0]) {
             best = Some((stage, member.networks[0].clone(), report));
-        } else if best.as_ref().is_some_and(|best| (stage - best.0) as f64 >= (PATIENCE / settings.boost_rate).max(5.0)) {
+        } else if best.as_ref().is_some_and(|best| {
+            (stage - best.0) as f64 >= (PATIENCE / settings.boost_rate).max(5.0)
+        }) {
             break;
         }
         shrink(&mut member.networks[0], settings.boost_rate);
         let members = std::slice::from_ref(&member);
-        let predictor = Predictor { members, link: Link::Identity, width, precision: context.precision, offset: data.offset };
+        let predictor = Predictor {
+            members,
+            link: Link::Identity,
+            width,
+            precision: context.precision,
+            offset: data.offset,
+        };
         sums = predictor.run(context.job, Source::Encoded(data.x), Rows::First(rows))?;
         networks.append(&mut member.networks);
     }
 
     let (stage, mut last, mut report) = best.expect("there is at least one stage");
     let biases = last.architecture.output_links().biases();
-    last.weights[biases].iter_mut().zip(context.intercepts).for_each(|(bias, intercept)| *bias += intercept);
+    last.weights[biases]
+        .iter_mut()
+        .zip(context.intercepts)
+        .for_each(|(bias, intercept)| *bias += intercept);
     networks.truncate(stage);
     networks.push(last);
     let members = vec![Member { weight: 1.0, inputs: recipe.inputs.clone(), networks }];
-    let member_reports = vec![MemberReport::new(&members[0], &report, fold.is_some().then_some(losses[stage]))];
+    let member_reports =
+        vec![MemberReport::new(&members[0], &report, fold.is_some().then_some(losses[stage]))];
     report.stage_losses = losses;
-    let held_out = HeldOut { rows: held_out.to_vec(), predictions: context.predict(&members, held_out)? };
-    Ok(Trained { members, member_reports, report, held_out, trained_on: fold.map(|fold| fold.into_owned().train), prior: None, memory: None })
+    let held_out =
+        HeldOut { rows: held_out.to_vec(), predictions: context.predict(&members, held_out)? };
+    Ok(Trained {
+        members,
+        member_reports,
+        report,
+        held_out,
+        trained_on: fold.map(|fold| fold.into_owned().train),
+        prior: None,
+        memory: None,
+    })
 }

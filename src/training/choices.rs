@@ -32,7 +32,12 @@ impl Choices<'_> {
             let inputs = self.encoding.inputs(if is_plain { Style::Plain } else { Style::Fenced });
             let sized = || vec![Layer::of(self.settings.activation, self.nodes(inputs.len()))];
             let hidden = hidden.cloned().unwrap_or_else(sized);
-            let architecture = Architecture::new(inputs.len(), hidden, self.response.n_outputs, self.settings.skip)?;
+            let architecture = Architecture::new(
+                inputs.len(),
+                hidden,
+                self.response.n_outputs,
+                self.settings.skip,
+            )?;
             Ok((inputs, architecture))
         };
         match &self.settings.architectures[..] {
@@ -52,20 +57,30 @@ impl Choices<'_> {
             3
         } else if needs_curvature {
             (by_rows / 2).clamp(4, 24).min(800 / (n_inputs + self.response.n_outputs + 1)).max(2)
-        } else if settings.partial || settings.activation == Activation::Relu || settings.dropout > 0.0 {
+        } else if settings.partial
+            || settings.activation == Activation::Relu
+            || settings.dropout > 0.0
+        {
             64
         } else {
             (by_rows * 2 / 3).clamp(8, 64)
         };
         let groups = settings.mask.as_ref().map_or(0, |groups| groups.len() + 1);
-        nodes.max(if settings.boost > 0 { groups } else { 3 * groups }).max(self.response.n_outputs.min(64))
+        nodes
+            .max(if settings.boost > 0 { groups } else { 3 * groups })
+            .max(self.response.n_outputs.min(64))
     }
 
     pub fn early_stopping(&self, architecture: &Architecture) -> EarlyStopping {
         let settings = self.settings;
-        let is_protected = matches!(settings.alpha, Alpha::Cv | Alpha::Evidence) || settings.boost > 0;
+        let is_protected =
+            matches!(settings.alpha, Alpha::Cv | Alpha::Evidence) || settings.boost > 0;
         match settings.early_stopping {
-            EarlyStopping::Auto if is_protected || settings.partial || architecture.hidden.is_empty() => EarlyStopping::Off,
+            EarlyStopping::Auto
+                if is_protected || settings.partial || architecture.hidden.is_empty() =>
+            {
+                EarlyStopping::Off
+            }
             EarlyStopping::Auto if self.given_folds > 1 && !settings.prunes() => EarlyStopping::Cv,
             EarlyStopping::Auto => EarlyStopping::Holdout,
             chosen => chosen,
@@ -74,24 +89,40 @@ impl Choices<'_> {
 
     /// `None` is the direct solve.
     fn method(&self, architecture: &Architecture) -> Option<Method> {
-        let (settings, criterion, size) = (self.settings, self.response.criterion, architecture.n_weights());
+        let (settings, criterion, size) =
+            (self.settings, self.response.criterion, architecture.n_weights());
         let is_linear = architecture.hidden.is_empty();
         let is_ridge = is_linear
             && settings.penalty == Penalty::L2
             && !(settings.ard || settings.prunes())
             && self.early_stopping(architecture) == EarlyStopping::Off;
-        let has_kinks = architecture.hidden.iter().flat_map(|layer| &layer.0).any(|run| run.0 == Activation::Relu);
+        let has_kinks = architecture
+            .hidden
+            .iter()
+            .flat_map(|layer| &layer.0)
+            .any(|run| run.0 == Activation::Relu);
         let curvature_is_cheap = criterion.loss.is_smooth()
             && size <= if is_linear { 1_500 } else { 600 }
-            && ((self.rows * architecture.n_outputs) as f64) * (size as f64).powi(2) <= if is_linear { 1e10 } else { 1e9 };
-        let many_fits = settings.alpha == Alpha::Cv || settings.boost > 0 || self.early_stopping(architecture) == EarlyStopping::Cv;
+            && ((self.rows * architecture.n_outputs) as f64) * (size as f64).powi(2)
+                <= if is_linear { 1e10 } else { 1e9 };
+        let many_fits = settings.alpha == Alpha::Cv
+            || settings.boost > 0
+            || self.early_stopping(architecture) == EarlyStopping::Cv;
 
         let method = match settings.method {
             Some(method) => method,
             None if settings.partial || settings.dropout > 0.0 => Method::Descent(Descent::ADAM),
-            None if is_ridge && can_solve_directly(criterion, self.rows, architecture.n_inputs) => return None,
+            None if is_ridge && can_solve_directly(criterion, self.rows, architecture.n_inputs) => {
+                return None;
+            }
             None if curvature_is_cheap && (is_linear || !(has_kinks || many_fits)) => Method::LM,
-            None if is_linear || many_fits || settings.penalty == Penalty::L1 || settings.alpha == Alpha::Evidence => Method::LBFGS,
+            None if is_linear
+                || many_fits
+                || settings.penalty == Penalty::L1
+                || settings.alpha == Alpha::Evidence =>
+            {
+                Method::LBFGS
+            }
             None if has_kinks || self.rows > 20_000 || size > 600 => Method::Descent(Descent::ADAM),
             None => Method::LBFGS,
         };
@@ -100,7 +131,12 @@ impl Choices<'_> {
                 if settings.partial {
                     descent.schedule = Schedule::Constant;
                 }
-                Method::Descent(descent.sized(self.rows, architecture.links.iter().map(|links| links.sources).sum()))
+                Method::Descent(
+                    descent.sized(
+                        self.rows,
+                        architecture.links.iter().map(|links| links.sources).sum(),
+                    ),
+                )
             }
             other => other,
         })
@@ -109,10 +145,15 @@ impl Choices<'_> {
     fn uses_evidence(&self, architecture: &Architecture, method: Option<Method>) -> bool {
         let settings = self.settings;
         let is_second_order = matches!(method, None | Some(Method::LevenbergMarquardt {}));
-        let is_small_linear = architecture.hidden.is_empty() && architecture.n_weights() <= 500 && !settings.partial;
-        let is_possible = settings.penalty == Penalty::L2 && self.response.criterion.loss.is_smooth();
+        let is_small_linear =
+            architecture.hidden.is_empty() && architecture.n_weights() <= 500 && !settings.partial;
+        let is_possible =
+            settings.penalty == Penalty::L2 && self.response.criterion.loss.is_smooth();
         match settings.alpha {
-            Alpha::Auto => settings.ard || (is_possible && settings.boost == 0 && (is_second_order || is_small_linear)),
+            Alpha::Auto => {
+                settings.ard
+                    || (is_possible && settings.boost == 0 && (is_second_order || is_small_linear))
+            }
             alpha => alpha == Alpha::Evidence,
         }
     }
@@ -129,16 +170,26 @@ impl Choices<'_> {
                 let what = "weights with solver='lm', evidence or pruning (try solver='lbfgs' and a numeric alpha)";
                 limits::check(size, limits::CURVATURE_WEIGHTS, what)?;
             }
-            is_heavy |= !factors && !architecture.hidden.is_empty() && self.rows.saturating_mul(size) >= 10_000_000;
+            is_heavy |= !factors
+                && !architecture.hidden.is_empty()
+                && self.rows.saturating_mul(size) >= 10_000_000;
         }
-        Ok(self.settings.precision.unwrap_or(if is_heavy { Precision::Float32 } else { Precision::Float64 }))
+        Ok(self.settings.precision.unwrap_or(if is_heavy {
+            Precision::Float32
+        } else {
+            Precision::Float64
+        }))
     }
 
     fn stopping(&self, is_linear: bool, method: Option<Method>, evidence: bool) -> Stopping {
         let (max_iter, tol, patience) = match method {
             Some(Method::Descent(descent)) => {
                 let steps = self.rows.div_ceil(descent.batch_size.unwrap_or(self.rows));
-                ((100_000 / steps).clamp(20, 2_000), if is_linear { 1e-8 } else { 1e-5 }, (3_000 / steps).clamp(5, 200))
+                (
+                    (100_000 / steps).clamp(20, 2_000),
+                    if is_linear { 1e-8 } else { 1e-5 },
+                    (3_000 / steps).clamp(5, 200),
+                )
             }
             _ if self.settings.boost > 0 => (50, 1e-4, 20),
             Some(Method::LevenbergMarquardt {}) => (200, if is_linear { 1e-12 } else { 1e-6 }, 30),
@@ -152,11 +203,16 @@ impl Choices<'_> {
         }
     }
 
-    pub fn recipe(&self, context: &Context, (inputs, architecture): (Vec<Input>, Architecture)) -> Result<Recipe> {
+    pub fn recipe(
+        &self,
+        context: &Context,
+        (inputs, architecture): (Vec<Input>, Architecture),
+    ) -> Result<Recipe> {
         let settings = self.settings;
         let method = self.method(&architecture);
         let evidence = self.uses_evidence(&architecture, method);
-        let stops_early = self.early_stopping(&architecture) != EarlyStopping::Off && self.rows >= LEAST_ROWS_TO_SPLIT;
+        let stops_early = self.early_stopping(&architecture) != EarlyStopping::Off
+            && self.rows >= LEAST_ROWS_TO_SPLIT;
         let alpha = match settings.alpha {
             Alpha::Fixed(alpha) => alpha,
             _ if settings.partial => 0.0,

@@ -1,8 +1,10 @@
 //! The default model: several families, each fitted on every fold, blended by their held-out loss.
 
+use std::ops::Range;
+
 use super::blend::Blend;
 use super::context::{Context, Plan};
-use super::families::{Builder, Family};
+use super::families::{Builder, Candidate, Family};
 use super::recipe::Task;
 use super::report::{HeldOut, MemberReport, Report, Trained};
 use super::settings::{Effort, Settings};
@@ -15,6 +17,8 @@ use crate::random::Seed;
 
 /// The blend is cross-fitted over this many runs of the held-out rows.
 const BLEND_PARTS: usize = 5;
+/// A family goes on if its relative excess loss is below this over √rows: about two standard errors.
+const MARGIN: f64 = 3.0;
 
 struct Fitted {
     member: Member,
@@ -24,52 +28,85 @@ struct Fitted {
     predictions: Vec<f64>,
 }
 
-fn fit_member(context: &Context, family: &Family, fold: &Fold, seed: Seed, share: f64) -> Result<Fitted> {
-    let sampled = (fold.train.len() > family.most_rows).then(|| sample_rows(Rows::Listed(&fold.train), family.most_rows));
-    let sampled: Option<Vec<u32>> = sampled.map(|rows| rows.into_iter().map(|row| row as u32).collect());
-    let task = Task { train: sampled.as_ref().unwrap_or(&fold.train), held_out: &fold.held_out, share };
-    let outcome = family.recipe.train(context, task, family.recipe.random_start(context, seed))?;
-    let (report, loss) = (Report::new(&family.recipe, &outcome), outcome.score);
-    let member = family.recipe.member(outcome.weights);
+fn fit_member(
+    context: &Context,
+    candidate: &Candidate,
+    fold: &Fold,
+    seed: Seed,
+    share: f64,
+) -> Result<Fitted> {
+    let sampled = (fold.train.len() > candidate.most_rows)
+        .then(|| sample_rows(Rows::Listed(&fold.train), candidate.most_rows));
+    let sampled: Option<Vec<u32>> =
+        sampled.map(|rows| rows.into_iter().map(|row| row as u32).collect());
+    let task =
+        Task { train: sampled.as_ref().unwrap_or(&fold.train), held_out: &fold.held_out, share };
+    let outcome =
+        candidate.recipe.train(context, task, candidate.recipe.random_start(context, seed))?;
+    let (report, loss) = (Report::new(&candidate.recipe, &outcome), outcome.score);
+    let member = candidate.recipe.member(outcome.weights);
     let predictions = context.predict(std::slice::from_ref(&member), &fold.held_out)?;
     Ok(Fitted { member, report, loss, predictions })
 }
 
 pub fn fit(context: &Context, settings: &Settings, effort: Effort, plan: Plan) -> Result<Trained> {
-    let (seed, builder) = (settings.seed, Builder { context, settings, effort, rows: plan.train.len() });
+    let (seed, builder) =
+        (settings.seed, Builder { context, settings, effort, rows: plan.train.len() });
     let (count, wanted) = builder.folds();
     let mut folds = context.folds(plan, count, wanted, seed.child(0));
-    let families = if folds.is_empty() { vec![builder.linear()?] } else { builder.all()? };
+    let tried = if folds.is_empty() { &[Family::Linear][..] } else { &Family::ALL };
     if folds.is_empty() {
         folds.to_mut().push(Fold { train: plan.train.to_vec(), held_out: Vec::new() });
     }
+    // Each family that suits the data, with a candidate for each fold.
+    let mut families: Vec<(Family, Vec<Candidate>)> = Vec::new();
+    for &family in tried {
+        let candidates: Result<Option<_>> =
+            (0..folds.len()).map(|fold| builder.candidate(family, fold)).collect();
+        families.extend(candidates?.map(|candidates| (family, candidates)));
+    }
 
-    // Costly members go first, so that no thread is left with a long one at the end.
-    let total_work = folds.len() as f64 * families.iter().map(|family| family.work).sum::<f64>();
-    let mut fitted: Vec<Vec<Fitted>> = families.iter().map(|_| Vec::new()).collect();
-    let run = |fitted: &mut [Vec<Fitted>], mut tasks: Vec<(usize, usize)>| -> Result<()> {
-        tasks.sort_by(|a, b| families[b.0].work.total_cmp(&families[a.0].work));
-        let done = context.job.map(tasks.len(), |index| {
-            let (family, fold) = tasks[index];
-            let seed = seed.child(1 + family).child(fold);
-            fit_member(context, &families[family], &folds[fold], seed, families[family].work / total_work)
-        })?;
-        tasks.iter().zip(done).for_each(|(task, member)| fitted[task.0].push(member));
-        Ok(())
+    let work = |&(family, fold): &(usize, usize)| families[family].1[fold].work;
+    let tasks = |families: &[usize], folds: Range<usize>| -> Vec<(usize, usize)> {
+        families.iter().flat_map(|&family| folds.clone().map(move |fold| (family, fold))).collect()
     };
-    // Two folds first: they show which families cannot matter.
-    let first = folds.len().min(2);
-    run(&mut fitted, (0..families.len()).flat_map(|family| (0..first).map(move |fold| (family, fold))).collect())?;
-    let all: Vec<usize> = (0..families.len()).collect();
+    let run =
+        |fitted: &mut [Vec<Fitted>], mut tasks: Vec<(usize, usize)>, share: f64| -> Result<()> {
+            // Costly members go first, so that no thread is left with a long one at the end.
+            tasks.sort_by(|a, b| work(b).total_cmp(&work(a)));
+            let total_work: f64 = tasks.iter().map(work).sum();
+            let done = context.job.map(tasks.len(), |index| {
+                let ((family, candidates), fold) = (&families[tasks[index].0], tasks[index].1);
+                let seed = seed.child(1 + *family as usize).child(fold);
+                fit_member(
+                    context,
+                    &candidates[fold],
+                    &folds[fold],
+                    seed,
+                    share * work(&tasks[index]) / total_work,
+                )
+            })?;
+            let mut done: Vec<_> = tasks.into_iter().zip(done).collect();
+            done.sort_by_key(|member| member.0);
+            done.into_iter().for_each(|((family, _), member)| fitted[family].push(member));
+            Ok(())
+        };
+    // The first folds show which families cannot matter.
+    let (all, first): (Vec<usize>, _) =
+        ((0..families.len()).collect(), folds.len().div_ceil(3).max(2).min(folds.len()));
+    let (mut fitted, share): (Vec<_>, _) =
+        (all.iter().map(|_| Vec::new()).collect(), first as f64 / folds.len() as f64);
+    run(&mut fitted, tasks(&all, 0..first), share)?;
     let promising = promising(context, &folds[..first], &fitted, &all)?;
-    run(&mut fitted, promising.iter().flat_map(|&family| (first..folds.len()).map(move |fold| (family, fold))).collect())?;
+    run(&mut fitted, tasks(&promising, first..folds.len()), 1.0 - share)?;
 
     let (rows, predictions) = out_of_fold(&folds, &fitted, &promising);
     let blend = Blend::new(context, &rows, &predictions)?;
     let mut weights = vec![0.0; families.len()];
     let found = if rows.is_empty() { vec![1.0] } else { blend.fit(context, |_| true)? };
     promising.iter().zip(found).for_each(|(&family, weight)| weights[family] = weight);
-    let held_out = HeldOut { predictions: cross_fitted(context, &blend, rows.len(), &predictions)?, rows };
+    let held_out =
+        HeldOut { predictions: cross_fitted(context, &blend, rows.len(), &predictions)?, rows };
 
     let mut members = Vec::new();
     for ((family, fitted), weight) in families.iter().zip(fitted).zip(weights) {
@@ -77,24 +114,53 @@ pub fn fit(context: &Context, settings: &Settings, effort: Effort, plan: Plan) -
             fitted.member.weight = weight / folds.len() as f64;
             let loss = (!folds[fold].held_out.is_empty()).then_some(fitted.loss);
             let described = MemberReport::new(&fitted.member, &fitted.report, loss);
-            members.push((MemberReport { family: family.name, fold: loss.map(|_| fold), ..described }, fitted));
+            members.push((
+                MemberReport { family: family.0.name(), fold: loss.map(|_| fold), ..described },
+                fitted,
+            ));
         }
     }
     members.sort_by(|a, b| b.0.weight.total_cmp(&a.0.weight));
     let report = members[0].1.report.clone();
     let (member_reports, fitted): (Vec<_>, Vec<_>) = members.into_iter().unzip();
-    let members = fitted.into_iter().map(|fitted| fitted.member).filter(|member| member.weight > 0.0).collect();
-    Ok(Trained { members, member_reports, report, held_out, trained_on: None, prior: None, memory: None })
+    let members = fitted
+        .into_iter()
+        .map(|fitted| fitted.member)
+        .filter(|member| member.weight > 0.0)
+        .collect();
+    Ok(Trained {
+        members,
+        member_reports,
+        report,
+        held_out,
+        trained_on: None,
+        prior: None,
+        memory: None,
+    })
 }
 
 /// The folds' held-out rows, and each of these families' predictions for them.
-fn out_of_fold(folds: &[Fold], fitted: &[Vec<Fitted>], families: &[usize]) -> (Vec<u32>, Vec<Vec<f64>>) {
-    let joined = |&family: &usize| fitted[family].iter().flat_map(|member| &member.predictions).copied().collect();
-    (folds.iter().flat_map(|fold| &fold.held_out).copied().collect(), families.iter().map(joined).collect())
+fn out_of_fold(
+    folds: &[Fold],
+    fitted: &[Vec<Fitted>],
+    families: &[usize],
+) -> (Vec<u32>, Vec<Vec<f64>>) {
+    let joined = |&family: &usize| {
+        fitted[family].iter().flat_map(|member| &member.predictions).copied().collect()
+    };
+    (
+        folds.iter().flat_map(|fold| &fold.held_out).copied().collect(),
+        families.iter().map(joined).collect(),
+    )
 }
 
 /// The families that these folds give some weight, or whose loss is close to the best.
-fn promising(context: &Context, folds: &[Fold], fitted: &[Vec<Fitted>], all: &[usize]) -> Result<Vec<usize>> {
+fn promising(
+    context: &Context,
+    folds: &[Fold],
+    fitted: &[Vec<Fitted>],
+    all: &[usize],
+) -> Result<Vec<usize>> {
     if all.len() == 1 {
         return Ok(all.to_vec());
     }
@@ -102,17 +168,32 @@ fn promising(context: &Context, folds: &[Fold], fitted: &[Vec<Fitted>], all: &[u
     let weights = Blend::new(context, &rows, &predictions)?.fit(context, |_| true)?;
     let loss = |family: usize| fitted[family].iter().map(|member| member.loss).sum::<f64>();
     let lowest = all.iter().map(|&family| loss(family)).fold(f64::MAX, f64::min);
-    let margin = 1.0 + crate::knob("margin", 3.0) / (rows.len() as f64).sqrt();
-    Ok(all.iter().copied().filter(|&family| weights[family] > 0.1 || loss(family) <= margin * lowest).collect())
+    let margin = 1.0 + MARGIN / (rows.len() as f64).sqrt();
+    Ok(all
+        .iter()
+        .copied()
+        .filter(|&family| weights[family] > 0.1 || loss(family) <= margin * lowest)
+        .collect())
 }
 
 /// Blends each run of rows with weights fitted on the others, so that the measures are not flattered.
-fn cross_fitted(context: &Context, blend: &Blend, rows: usize, predictions: &[Vec<f64>]) -> Result<Vec<f64>> {
+fn cross_fitted(
+    context: &Context,
+    blend: &Blend,
+    rows: usize,
+    predictions: &[Vec<f64>],
+) -> Result<Vec<f64>> {
     let (width, mut blended) = (context.response.width(), Vec::new());
     for part in 0..BLEND_PARTS.min(rows) {
         let run = part * rows / BLEND_PARTS.min(rows)..(part + 1) * rows / BLEND_PARTS.min(rows);
         let weights = blend.fit(context, |position| !run.contains(&position))?;
-        let mix = |at: usize| predictions.iter().zip(&weights).map(|(family, weight)| weight * family[at]).sum::<f64>();
+        let mix = |at: usize| {
+            predictions
+                .iter()
+                .zip(&weights)
+                .map(|(family, weight)| weight * family[at])
+                .sum::<f64>()
+        };
         blended.extend((run.start * width..run.end * width).map(mix));
     }
     Ok(blended)

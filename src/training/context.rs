@@ -52,7 +52,10 @@ impl<'a> Plan<'a> {
 impl Context<'_> {
     pub fn hold_out<'p>(&self, plan: Plan<'p>, seed: Seed) -> Option<Cow<'p, Fold>> {
         if !plan.validation.is_empty() {
-            return Some(Cow::Owned(Fold { train: plan.train.to_vec(), held_out: plan.validation.to_vec() }));
+            return Some(Cow::Owned(Fold {
+                train: plan.train.to_vec(),
+                held_out: plan.validation.to_vec(),
+            }));
         }
         let fraction = HOLD_OUT_FRACTION.min(MOST_HELD_OUT as f64 / plan.train.len() as f64);
         match plan.folds.first() {
@@ -63,7 +66,13 @@ impl Context<'_> {
     }
 
     /// The user's folds, or the first `wanted` of `count`; none if the rows cannot be split.
-    pub fn folds<'p>(&self, plan: Plan<'p>, count: usize, wanted: usize, seed: Seed) -> Cow<'p, [Fold]> {
+    pub fn folds<'p>(
+        &self,
+        plan: Plan<'p>,
+        count: usize,
+        wanted: usize,
+        seed: Seed,
+    ) -> Cow<'p, [Fold]> {
         if !plan.folds.is_empty() || plan.train.len() < LEAST_ROWS_TO_SPLIT {
             return Cow::Borrowed(plan.folds);
         }
@@ -88,11 +97,15 @@ pub fn intercepts(data: &Data, response: &Response, rows: &[u32]) -> Vec<f64> {
         if link == Link::Softmax {
             sums[data.y.get(row, 0) as usize] += data.weight(row);
         } else {
-            sums.iter_mut().enumerate().for_each(|(k, sum)| *sum += data.weight(row) * data.y.get(row, k));
+            sums.iter_mut()
+                .enumerate()
+                .for_each(|(k, sum)| *sum += data.weight(row) * data.y.get(row, k));
         }
     }
     // A few rows, such as the first batch of a stream, may lack a class: each gets half a row more.
     let half = 0.5 * (total / rows.len() as f64).min(1.0);
-    let rest = |sum: f64| if link == Link::Softmax { total / response.n_outputs as f64 } else { total - sum };
+    let rest = |sum: f64| {
+        if link == Link::Softmax { total / response.n_outputs as f64 } else { total - sum }
+    };
     sums.iter().map(|&sum| ((sum + half) / (rest(sum) + half)).ln()).collect()
 }

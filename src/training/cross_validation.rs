@@ -16,17 +16,24 @@ const PATH_PATIENCE: usize = 3;
 
 /// The folds' losses, pooled by their weight of held-out rows.
 fn pooled(weights: &[f64], losses: impl Iterator<Item = f64>) -> f64 {
-    losses.zip(weights).map(|(loss, weight)| loss * weight).sum::<f64>() / weights.iter().sum::<f64>()
+    losses.zip(weights).map(|(loss, weight)| loss * weight).sum::<f64>()
+        / weights.iter().sum::<f64>()
 }
 
 fn held_out_weights(context: &Context, folds: &[Fold]) -> Vec<f64> {
     folds.iter().map(|fold| context.data.total_weight(Rows::Listed(&fold.held_out))).collect()
 }
 
-fn predict_folds(context: &Context, recipe: &Recipe, folds: &[Fold], weights: Vec<Vec<f64>>) -> Result<HeldOut> {
+fn predict_folds(
+    context: &Context,
+    recipe: &Recipe,
+    folds: &[Fold],
+    weights: Vec<Vec<f64>>,
+) -> Result<HeldOut> {
     let mut held_out = HeldOut::default();
     for (fold, weights) in folds.iter().zip(weights) {
-        held_out.extend(&fold.held_out, context.predict(&[recipe.member(weights)], &fold.held_out)?);
+        held_out
+            .extend(&fold.held_out, context.predict(&[recipe.member(weights)], &fold.held_out)?);
     }
     Ok(held_out)
 }
@@ -50,8 +57,15 @@ pub fn stop_by_folds(
     let mean_loss = |runs: &[Run]| pooled(&fold_weights, runs.iter().map(Run::validation_loss));
     let snapshot = |runs: &[Run]| runs.iter().map(|run| run.weights().to_vec()).collect();
     let (mut curve, mut best) = (Vec::new(), (0, mean_loss(&runs), snapshot(&runs)));
-    while curve.len() - best.0 < recipe.stopping.patience && runs.iter().any(|run| run.stopped.is_none()) {
-        context.job.for_each_with(runs.iter_mut(), &mut Vec::new(), || (), |_, _, run| run.step())?;
+    while curve.len() - best.0 < recipe.stopping.patience
+        && runs.iter().any(|run| run.stopped.is_none())
+    {
+        context.job.for_each_with(
+            runs.iter_mut(),
+            &mut Vec::new(),
+            || (),
+            |_, _, run| run.step(),
+        )?;
         let loss = mean_loss(&runs);
         curve.push(loss);
         if loss < best.1 {
@@ -64,7 +78,8 @@ pub fn stop_by_folds(
     let mut outcome = refit.train(context, Task { share, ..task }, start(task.train)?)?;
     (outcome.score, outcome.stop_reason) = (best.1, StopReason::CrossValidation);
     let fold_histories = runs.into_iter().map(|run| run.history).collect();
-    let report = Report { fold_histories, mean_validation_loss: curve, ..Report::new(recipe, &outcome) };
+    let report =
+        Report { fold_histories, mean_validation_loss: curve, ..Report::new(recipe, &outcome) };
     Ok((report, outcome, predict_folds(context, recipe, folds, best.2)?))
 }
 
@@ -83,12 +98,19 @@ impl Path {
 
 /// A strong penalty drives nodes to zero, a saddle that they cannot leave: those get a fresh nudge.
 fn revive(weights: &[f64], first: &Start) -> Start {
-    let nudged = |(&weight, &fresh): (&f64, &f64)| if weight.abs() < 0.01 { weight + 0.3 * fresh } else { weight };
+    let nudged = |(&weight, &fresh): (&f64, &f64)| {
+        if weight.abs() < 0.01 { weight + 0.3 * fresh } else { weight }
+    };
     Start::at(weights.iter().zip(&first.weights).map(nudged).collect(), first.seed)
 }
 
 /// `None` if the rows cannot be split.
-pub fn choose_alpha(procedure: &Procedure, plan: Plan, seed: Seed, share: f64) -> Result<Option<Path>> {
+pub fn choose_alpha(
+    procedure: &Procedure,
+    plan: Plan,
+    seed: Seed,
+    share: f64,
+) -> Result<Option<Path>> {
     let (context, mut recipe) = (procedure.context, procedure.recipe.clone());
     let folds = context.folds(plan, PATH_FOLDS, PATH_FOLDS, seed.child(0));
     if folds.is_empty() {
@@ -96,18 +118,24 @@ pub fn choose_alpha(procedure: &Procedure, plan: Plan, seed: Seed, share: f64) -
     }
     // Half a decade apart, from a penalty that leaves almost nothing to one that does almost nothing.
     let reach = if recipe.architecture.hidden.is_empty() { 100.0 } else { 0.3 };
-    let strongest = (2.0 * (reach * context.data.total_weight(Rows::Listed(plan.train))).log10()).ceil() as i32;
+    let strongest =
+        (2.0 * (reach * context.data.total_weight(Rows::Listed(plan.train))).log10()).ceil() as i32;
     let weakest = (2.0 * (1e-4 / context.information.per_weight).log10()).floor() as i32;
     let share = share / (folds.len() as f64 * f64::from(strongest - weakest + 1));
 
-    let firsts = context.job.map(folds.len(), |index| procedure.start(&folds[index].train, seed.child(1)))?;
+    let firsts = context
+        .job
+        .map(folds.len(), |index| procedure.start(&folds[index].train, seed.child(1)))?;
     let fold_weights = held_out_weights(context, &folds);
-    let (mut starts, mut losses, mut best, mut worse) = (firsts.clone(), Vec::new(), (0, f64::MAX, Vec::new()), 0);
+    let (mut starts, mut losses, mut best, mut worse) =
+        (firsts.clone(), Vec::new(), (0, f64::MAX, Vec::new()), 0);
     for half_decades in (weakest..=strongest).rev() {
         recipe.alpha = 10f64.powf(f64::from(half_decades) / 2.0);
         let fits = context.job.map(folds.len(), |index| {
             let Fold { train, held_out } = &folds[index];
-            let weights = recipe.train(context, Task { train, held_out: &[], share }, starts[index].clone())?.weights;
+            let weights = recipe
+                .train(context, Task { train, held_out: &[], share }, starts[index].clone())?
+                .weights;
             Ok((recipe.loss(context, &weights, held_out)?, weights))
         })?;
         let loss = pooled(&fold_weights, fits.iter().map(|fit| fit.0));
@@ -121,17 +149,30 @@ pub fn choose_alpha(procedure: &Procedure, plan: Plan, seed: Seed, share: f64) -
             break;
         }
     }
-    Ok(Some(Path { losses, best: best.0, held_out: predict_folds(context, &recipe, &folds, best.2)? }))
+    Ok(Some(Path {
+        losses,
+        best: best.0,
+        held_out: predict_folds(context, &recipe, &folds, best.2)?,
+    }))
 }
 
 /// Takes `first` along the path to just before its best alpha, as the folds were.
-pub fn follow_path(context: &Context, recipe: &Recipe, path: &Path, train: &[u32], first: Start) -> Result<Start> {
+pub fn follow_path(
+    context: &Context,
+    recipe: &Recipe,
+    path: &Path,
+    train: &[u32],
+    first: Start,
+) -> Result<Start> {
     let (mut recipe, mut start) = (recipe.clone(), first.clone());
     // A linear model has one minimum, wherever it starts.
     let steps = if recipe.architecture.hidden.is_empty() { 0 } else { path.best };
     for &(alpha, _) in &path.losses[..steps] {
         recipe.alpha = alpha;
-        start = revive(&recipe.train(context, Task { train, held_out: &[], share: 0.0 }, start)?.weights, &first);
+        start = revive(
+            &recipe.train(context, Task { train, held_out: &[], share: 0.0 }, start)?.weights,
+            &first,
+        );
     }
     Ok(start)
 }

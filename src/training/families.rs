@@ -6,17 +6,49 @@ use super::recipe::Recipe;
 use super::settings::{Effort, Settings};
 use crate::encoding::Style;
 use crate::error::Result;
-use crate::knob;
 use crate::network::{Activation, Architecture, Layer};
-use crate::simd::Precision;
-use crate::solver::{Adam, Descent, Method, Rule, Schedule, Stopping};
+use crate::solver::{Adam, Descent, Method, Rule, Schedule, Selection, Stopping};
 
-pub struct Family {
-    pub name: &'static str,
+/// From this many rows on there are fewer folds, larger batches and wider networks.
+const MANY_ROWS: usize = 20_000;
+/// Ramps are thinned to keep a network's inputs below this.
+const MOST_INPUTS: usize = 1_200;
+/// Validation checks in the training of a wide network.
+const ROUNDS: usize = 50;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Family {
+    Linear,
+    /// Small networks by Levenberg-Marquardt with evidence: far ahead on smooth, quiet data.
+    Tanh,
+    /// Wide networks by AdamW: for many inputs that all matter.
+    Relu,
+    /// The same with each number also as fine ramps, and light selection: for irregular effects.
+    Ramps,
+    /// Coarser ramps and heavy selection: for a few inputs or thresholds among many idle ones.
+    Sparse,
+}
+
+impl Family {
+    pub const ALL: [Self; 5] = [Self::Linear, Self::Tanh, Self::Relu, Self::Ramps, Self::Sparse];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Linear => "linear",
+            Self::Tanh => "tanh",
+            Self::Relu => "relu",
+            Self::Ramps => "ramps",
+            Self::Sparse => "sparse",
+        }
+    }
+}
+
+/// One family's member for one fold.
+pub struct Candidate {
     pub recipe: Recipe,
-    /// A member trains on a sample of its fold if that has more rows.
+    /// It trains on a sample of its fold if that has more rows.
     pub most_rows: usize,
-    /// Rough multiply-adds for one member.
+    /// Rough multiply-adds.
     pub work: f64,
 }
 
@@ -28,16 +60,15 @@ pub struct Builder<'a> {
 }
 
 impl Builder<'_> {
-    /// (folds to cut, folds to fit).
+    /// (folds to cut, folds to fit). Small data gains most from training on a larger share.
     pub fn folds(&self) -> (usize, usize) {
-        let k = knob("folds", 5.0) as usize;
         match (self.effort, self.rows) {
-            (Effort::Fast, ..20_000) => (5, 3),
-            (Effort::Normal, ..20_000) => (k, k),
-            (Effort::Thorough, ..20_000) => (10, 10),
+            (Effort::Fast, ..MANY_ROWS) => (5, 3),
+            (Effort::Normal, 800..MANY_ROWS) => (5, 5),
+            (Effort::Thorough, ..800) => (15, 15),
+            (_, ..MANY_ROWS) => (10, 10),
             (effort, rows) => {
-                let count = (rows / 20_000).clamp(10, 250);
-                (count, if effort == Effort::Thorough { 4 } else { 2 })
+                ((rows / MANY_ROWS).clamp(10, 250), if effort == Effort::Thorough { 4 } else { 2 })
             }
         }
     }
@@ -46,77 +77,116 @@ impl Builder<'_> {
         match self.effort {
             Effort::Fast => 0.35,
             Effort::Normal => 1.0,
-            Effort::Thorough => 2.5,
+            Effort::Thorough => 2.0,
         }
     }
 
-    pub fn linear(&self) -> Result<Family> {
+    /// `None` if the family does not suit this data, whatever the fold.
+    pub fn candidate(&self, family: Family, fold: usize) -> Result<Option<Candidate>> {
+        let plain = self.context.encoding.inputs(Style::Fenced).len();
+        // Each fold has its knots in other places, so that their average is smoother than any one.
+        let phase = 0.9 * (0.5 + 0.618 * fold as f64).fract() - 0.45;
+        let style = |ramps| Style::Soft { limit: 5.0, ramps, phase };
+        let ramps = |most: usize| {
+            let added = self.context.encoding.inputs(style(most)).len() - plain;
+            Some(most.min(most * MOST_INPUTS.saturating_sub(plain) / added.max(1)))
+                .filter(|&count| count >= 3)
+                .map(style)
+        };
+        let wide = if self.rows < MANY_ROWS && plain < 100 { 64 } else { 128 };
+        match family {
+            Family::Linear => self.linear().map(Some),
+            _ if plain == 0 => Ok(None),
+            Family::Tanh => self.smooth(),
+            Family::Relu => self.wide(style(0), wide, None).map(Some),
+            Family::Ramps => {
+                ramps(20).map(|style| self.wide(style, 64, Some((0.03, 0.08)))).transpose()
+            }
+            Family::Sparse => {
+                self.wide(ramps(12).unwrap_or(style(0)), 48, Some((0.12, 0.12))).map(Some)
+            }
+        }
+    }
+
+    fn linear(&self) -> Result<Candidate> {
         let inputs = self.context.encoding.inputs(Style::Fenced);
         let most_rows = (2_000_000_000 / (inputs.len() + 1).pow(2)).clamp(10_000, 200_000);
         let recipe = Recipe::linear(self.context, inputs, self.rows.min(most_rows))?;
-        Ok(Family { name: "linear", work: 5.0 * recipe.curvature_work(self.rows.min(most_rows)), recipe, most_rows })
-    }
-
-    pub fn all(&self) -> Result<Vec<Family>> {
-        let mut families = vec![self.linear()?];
-        if !families[0].recipe.inputs.is_empty() {
-            families.extend(self.smooth()?);
-            let plain = self.wide("relu", 0)?;
-            let ramps = self.wide("ramps", knob("ramps", 8.0) as usize)?;
-            let gains = ramps.recipe.inputs.len() > plain.recipe.inputs.len() && ramps.recipe.inputs.len() <= 1_500;
-            families.push(plain);
-            families.extend(gains.then_some(ramps));
-        }
-        Ok(families)
+        let work = 5.0 * recipe.curvature_work(self.rows.min(most_rows)).min(3e9);
+        Ok(Candidate { recipe, most_rows, work })
     }
 
     /// With at least `per_group` nodes in each layer for each group of the mask.
-    fn network(&self, style: Style, activation: Activation, widths: &[usize], per_group: usize) -> Result<Recipe> {
+    fn network(
+        &self,
+        style: Style,
+        activation: Activation,
+        widths: [usize; 2],
+        per_group: usize,
+    ) -> Result<Recipe> {
         let (inputs, groups) = (self.context.encoding.inputs(style), self.settings.mask.as_deref());
         let least = groups.map_or(0, |groups| per_group * mask::complete(groups, &inputs).len());
-        let hidden = widths.iter().map(|&width| Layer::of(activation, width.max(least))).collect();
-        let architecture = Architecture::new(inputs.len(), hidden, self.context.response.n_outputs, false)?;
+        let hidden = widths.map(|width| Layer::of(activation, width.max(least))).to_vec();
+        let architecture =
+            Architecture::new(inputs.len(), hidden, self.context.response.n_outputs, false)?;
         let masked = mask::masked_weights(&architecture, &inputs, groups)?;
         Ok(Recipe { masked, ..Recipe::plain(self.context, inputs, architecture) })
     }
 
-    /// Small tanh networks by Levenberg-Marquardt with evidence: far ahead on smooth, quiet data.
-    fn smooth(&self) -> Result<Option<Family>> {
-        let widths = if self.rows < 3_000 { [knob("s1", 10.0) as usize, knob("s2", 6.0) as usize] } else { [knob("s3", 16.0) as usize, knob("s4", 8.0) as usize] };
-        let mut recipe = self.network(Style::Soft { limit: knob("slimit", 5.0), ramps: 0 }, Activation::Tanh, &widths, 3)?;
-        let size = recipe.architecture.n_weights();
-        if size > knob("smax", 600.0) as usize || !self.context.response.criterion.loss.is_smooth() || (self.context.response.is_classes() && knob("sclass", 0.0) == 0.0) {
+    fn smooth(&self) -> Result<Option<Candidate>> {
+        let style = Style::Soft { limit: 10.0, ramps: 0, phase: 0.0 };
+        let mut recipe = self.network(style, Activation::Tanh, [16, 8], 3)?;
+        if self.rows < 3_000 || recipe.architecture.n_weights() > 400 {
+            recipe = self.network(style, Activation::Tanh, [10, 6], 3)?;
+        }
+        let (size, n_outputs) = (recipe.architecture.n_weights(), recipe.architecture.n_outputs);
+        let most_rows = (7e8 * self.budget()) as usize / (size * size * n_outputs);
+        if size > 550
+            || most_rows < self.rows.min(1_000)
+            || !self.context.response.criterion.loss.is_smooth()
+        {
             return Ok(None);
         }
-        let max_iter = (knob("siter", 120.0) * self.budget().sqrt()) as usize;
+        let max_iter = (160.0 * self.budget().sqrt()) as usize;
         (recipe.method, recipe.evidence, recipe.ard) = (Some(Method::LM), true, true);
-        recipe.alpha *= knob("salpha", 1.0);
-        recipe.stopping = Stopping { max_iter, tol: 1e-3, patience: knob("spat", 25.0) as usize };
-        recipe.precision = self.settings.precision.unwrap_or(if knob("s32", 0.0) > 0.0 { Precision::Float32 } else { Precision::Float64 });
-        let most_rows = ((1e9 * self.budget()) as usize / (size * size * recipe.architecture.n_outputs)).max(1_000);
-        let work = max_iter as f64 * recipe.curvature_work(self.rows.min(most_rows));
-        Ok(Some(Family { name: "tanh", recipe, most_rows, work }))
+        recipe.stopping = Stopping { max_iter, tol: 1e-3, patience: max_iter / 5 };
+        let work = 0.3 * max_iter as f64 * recipe.curvature_work(self.rows.min(most_rows));
+        Ok(Some(Candidate { recipe, most_rows, work }))
     }
 
-    /// Wide ReLU networks by AdamW.
-    fn wide(&self, name: &'static str, ramps: usize) -> Result<Family> {
-        let knob = |key: &str, default: f64| knob(&format!("{name}_{key}"), knob(key, default));
-        let width = knob("width", if self.rows < 20_000 { 64.0 } else { 128.0 }) as usize;
-        let style = Style::Soft { limit: knob("limit", 5.0), ramps };
-        let mut recipe = self.network(style, Activation::Relu, &vec![width; knob("depth", 2.0) as usize], 8)?;
-        let batch_size = knob("batch", if self.rows < 20_000 { 64.0 } else { 256.0 }) as usize;
-        let cases = knob("cases", 192_000.0) * (self.rows as f64 / 5_000.0).max(1.0).powf(0.7) * self.budget();
-        let rounds = 50;
-        let steps = (cases / (rounds * batch_size) as f64).ceil() as usize;
+    /// `pulls` are those of [`Selection`] at 2,000 rows; they fall as the noise in a gradient does.
+    fn wide(&self, style: Style, width: usize, pulls: Option<(f64, f64)>) -> Result<Candidate> {
+        let mut recipe = self.network(style, Activation::Relu, [width; 2], 8)?;
+        let batch_size = if self.rows < MANY_ROWS { 64 } else { 256 };
+        let scale = match self.rows as f64 {
+            rows @ ..1_500.0 => (rows / 1_500.0).sqrt().max(0.25),
+            rows => (rows / 5_000.0).max(1.0).powf(0.7),
+        };
+        let cases = 192_000.0 * scale * self.budget();
+        let steps = (cases / (ROUNDS * batch_size) as f64).ceil() as usize;
+        let (links, noise) = (
+            recipe.architecture.links[0],
+            (2_000.0 * batch_size as f64 / 64.0 / self.rows as f64).sqrt(),
+        );
+        let selection = pulls.map(|(by_input, by_link)| Selection {
+            inputs: links.fan_in(),
+            nodes: links.nodes,
+            by_input: by_input * noise,
+            by_link: by_link * noise,
+        });
         recipe.method = Some(Method::Descent(Descent {
-            rule: Rule::Adam(Adam { weight_decay: knob("wd", 0.1), beta2: knob("beta2", 0.99), ..Adam::DEFAULT }),
-            learning_rate: Some(knob("lr", 0.004)),
+            rule: Rule::Adam(Adam { weight_decay: 0.1, beta2: 0.99, ..Adam::DEFAULT }),
+            learning_rate: Some(0.004),
             batch_size: Some(batch_size),
-            schedule: Schedule::Cosine { rounds, steps, span: knob("span", 100.0) },
+            schedule: Schedule::Cosine { rounds: ROUNDS, steps, span: 100.0 },
+            selection,
         }));
-        recipe.alpha = knob("alpha", 0.0);
-        recipe.dropout = knob("dropout", 0.0);
-        recipe.stopping = Stopping { max_iter: rounds, tol: 0.0, patience: knob("pat", 20.0) as usize };
-        Ok(Family { name, work: 2.0 * cases * recipe.architecture.work() as f64, recipe, most_rows: usize::MAX })
+        recipe.alpha = 0.0;
+        recipe.stopping = Stopping { max_iter: ROUNDS, tol: 0.0, patience: 20 };
+        Ok(Candidate {
+            work: 2.0 * cases * recipe.architecture.work() as f64,
+            recipe,
+            most_rows: usize::MAX,
+        })
     }
 }

@@ -16,21 +16,30 @@ pub fn threshold(context: &Context, rows: &[u32], is_linear: bool, seed: Seed) -
     let mut response = Response::clone(context.response);
     response.criterion.loss = Loss::huber(0.02);
     let context = Context { response: &response, ..*context };
-    let rows: Vec<u32> = sample_rows(Rows::Listed(rows), 10_000).into_iter().map(|row| row as u32).collect();
+    let rows: Vec<u32> =
+        sample_rows(Rows::Listed(rows), 10_000).into_iter().map(|row| row as u32).collect();
     let fold = (!is_linear).then(|| context.hold_out(Plan::on(&rows), seed)).flatten();
-    let (train, held_out) = fold.as_ref().map_or((&rows[..], &[][..]), |fold| (&fold.train, &fold.held_out));
+    let (train, held_out) =
+        fold.as_ref().map_or((&rows[..], &[][..]), |fold| (&fold.train, &fold.held_out));
 
     let inputs = context.encoding.inputs(Style::Fenced);
     let hidden = fold.iter().map(|_| Layer::of(Activation::Tanh, 16)).collect();
     let architecture = Architecture::new(inputs.len(), hidden, response.n_outputs, false)?;
     let mut recipe = Recipe::plain(&context, inputs, architecture);
     recipe.alpha *= 0.02;
-    let outcome = recipe.train(&context, Task { train, held_out, share: 0.0 }, recipe.random_start(&context, seed))?;
+    let outcome = recipe.train(
+        &context,
+        Task { train, held_out, share: 0.0 },
+        recipe.random_start(&context, seed),
+    )?;
 
     let scored = if fold.is_some() { held_out } else { train };
     let predictions = context.predict(&[recipe.member(outcome.weights)], scored)?;
-    let target = |at: usize| context.data.y.get(scored[at / response.n_outputs] as usize, at % response.n_outputs);
-    let mut sizes: Vec<f64> = predictions.iter().enumerate().map(|(at, mean)| (mean - target(at)).abs()).collect();
+    let target = |at: usize| {
+        context.data.y.get(scored[at / response.n_outputs] as usize, at % response.n_outputs)
+    };
+    let mut sizes: Vec<f64> =
+        predictions.iter().enumerate().map(|(at, mean)| (mean - target(at)).abs()).collect();
     let middle = sizes.len() / 2;
     Ok((MEDIANS * *sizes.select_nth_unstable_by(middle, f64::total_cmp).1).max(0.005))
 }

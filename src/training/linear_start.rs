@@ -7,11 +7,17 @@ use crate::network::Activation;
 use crate::objective::Penalty;
 
 /// A carrier node's net input stays about this close to its activation's straight point.
-const REACH: f64 = 0.1;
+const REACH: f64 = 0.05;
 
 /// Fits the linear model, with `alpha` or by evidence, and writes it into `start`: in the skip links
 /// if there are any, and otherwise through one nearly linear node in each layer for each output.
-pub fn apply(context: &Context, recipe: &Recipe, rows: &[u32], alpha: Option<f64>, start: &mut Start) -> Result<()> {
+pub fn apply(
+    context: &Context,
+    recipe: &Recipe,
+    rows: &[u32],
+    alpha: Option<f64>,
+    start: &mut Start,
+) -> Result<()> {
     let mut linear = Recipe::linear(context, recipe.inputs.clone(), rows.len())?;
     if let Some(alpha) = alpha.filter(|_| recipe.penalty == Penalty::L2) {
         (linear.alpha, linear.evidence, linear.stopping.tol) = (alpha, false, 1e-9);
@@ -23,16 +29,24 @@ pub fn apply(context: &Context, recipe: &Recipe, rows: &[u32], alpha: Option<f64
     let (slopes, intercepts) = fitted.split_at(fitted.len() - n_outputs);
     weights[outputs.weights()].fill(0.0);
     weights[outputs.biases()].copy_from_slice(intercepts);
-    if let Some(direct) = architecture.skip_links().or(architecture.hidden.is_empty().then_some(outputs)) {
+    if let Some(direct) =
+        architecture.skip_links().or(architecture.hidden.is_empty().then_some(outputs))
+    {
         weights[direct.start..][..slopes.len()].copy_from_slice(slopes);
         return Ok(());
     }
 
-    let has_room = recipe.masked.is_empty() && architecture.hidden.iter().all(|layer| layer.nodes() >= n_outputs);
-    ensure!(has_room, Setting, "init='linear' needs skip=True with a mask, or with fewer nodes in a layer than outputs");
+    let has_room = recipe.masked.is_empty()
+        && architecture.hidden.iter().all(|layer| layer.nodes() >= n_outputs);
+    ensure!(
+        has_room,
+        Setting,
+        "init='linear' needs skip=True with a mask, or with fewer nodes in a layer than outputs"
+    );
     for output in 0..n_outputs {
         // The linear predictor is constant + Σ factor·source, in terms of the layer reached so far.
-        let mut terms: Vec<(usize, f64)> = slopes.iter().skip(output).step_by(n_outputs).copied().enumerate().collect();
+        let mut terms: Vec<(usize, f64)> =
+            slopes.iter().skip(output).step_by(n_outputs).copied().enumerate().collect();
         let mut constant = 0.0;
         let size = terms.iter().map(|term| term.1 * term.1).sum::<f64>().sqrt().max(0.1);
         for (layer, links) in architecture.hidden.iter().zip(&architecture.links) {
@@ -42,7 +56,9 @@ pub fn apply(context: &Context, recipe: &Recipe, rows: &[u32], alpha: Option<f64
             let (point, value, slope) = activation.straight_point();
             let gain = if activation == Activation::Linear { 1.0 } else { REACH / size };
             (0..links.fan_in()).for_each(|source| weights[links.at(source, node)] = 0.0);
-            terms.iter().for_each(|&(source, factor)| weights[links.at(source, node)] = gain * factor);
+            terms
+                .iter()
+                .for_each(|&(source, factor)| weights[links.at(source, node)] = gain * factor);
             weights[links.at(links.fan_in(), node)] = point + gain * constant;
             (terms, constant) = (vec![(node, 1.0 / (gain * slope))], -value / (gain * slope));
         }

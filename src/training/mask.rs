@@ -12,18 +12,28 @@ pub fn complete(groups: &[Vec<usize>], inputs: &[Input]) -> Vec<Vec<usize>> {
 }
 
 /// Deals each hidden layer's nodes to the groups in turn, and lists the links that cross groups.
-pub fn masked_weights(architecture: &Architecture, inputs: &[Input], groups: Option<&[Vec<usize>]>) -> Result<Vec<usize>> {
+pub fn masked_weights(
+    architecture: &Architecture,
+    inputs: &[Input],
+    groups: Option<&[Vec<usize>]>,
+) -> Result<Vec<usize>> {
     let groups = groups.map_or_else(Vec::new, |groups| complete(groups, inputs));
     let (count, mut masked) = (groups.len(), Vec::new());
     for links in architecture.links[..architecture.hidden.len()].iter().filter(|_| count > 1) {
         let nodes = links.nodes;
-        ensure!(nodes >= count, Setting, "mask makes {count} groups of columns, so a hidden layer needs at least {count} nodes, not {nodes}");
+        ensure!(
+            nodes >= count,
+            Setting,
+            "mask makes {count} groups of columns, so a hidden layer needs at least {count} nodes, not {nodes}"
+        );
         for source in 0..links.fan_in() {
             let belongs = |group: usize| match links.from {
                 0 => groups[group].contains(&inputs[source].column),
                 _ => source % count == group,
             };
-            masked.extend((0..nodes).filter(|node| !belongs(node % count)).map(|node| links.at(source, node)));
+            masked.extend(
+                (0..nodes).filter(|node| !belongs(node % count)).map(|node| links.at(source, node)),
+            );
         }
     }
     Ok(masked)

@@ -73,40 +73,70 @@ pub fn fit(job: &Job, request: &Request) -> Result<(Model, Summary)> {
     let roles = Roles::new(job, request)?;
     observed.check(request.response_names, settings.criterion(), Rows::Listed(&roles.all()))?;
     let listed_weights = roles.listed_weights(observed.weights);
-    let observed = Observed { weights: listed_weights.as_deref().or(observed.weights), ..*observed };
+    let observed =
+        Observed { weights: listed_weights.as_deref().or(observed.weights), ..*observed };
 
     let (encoding, response) = learn_scales(job, request, &observed, Rows::of(&roles.train))?;
-    let choices = Choices { settings, encoding: &encoding, response: &response, rows: roles.train.len(), given_folds: roles.plan().folds.len() };
+    let choices = Choices {
+        settings,
+        encoding: &encoding,
+        response: &response,
+        rows: roles.train.len(),
+        given_folds: roles.plan().folds.len(),
+    };
     let (networks, precision) = match (settings.committee, request.previous) {
         (Some(_), _) => (Vec::new(), settings.precision.unwrap_or(Precision::Float32)),
         (None, previous) => {
-            let networks = previous.map_or_else(|| choices.networks(), |previous| continued(settings, previous))?;
+            let networks = previous
+                .map_or_else(|| choices.networks(), |previous| continued(settings, previous))?;
             let chosen = choices.precision(&networks)?;
-            (networks, settings.precision.or(previous.map(|model| model.precision)).unwrap_or(chosen))
+            (
+                networks,
+                settings.precision.or(previous.map(|model| model.precision)).unwrap_or(chosen),
+            )
         }
     };
     let fit = Fit { job, request, observed, roles: &roles, encoding: &encoding, precision };
-    let (trained, response, measures, notes) = with_precision!(precision, T => fit.run::<T>(response, networks))?;
+    let (trained, response, measures, notes) =
+        with_precision!(precision, T => fit.run::<T>(response, networks))?;
 
-    let (seed, streaming) = request.previous.map_or((settings.seed, settings.partial), |model| (model.resume.seed, model.resume.streaming));
+    let (seed, streaming) = request.previous.map_or((settings.seed, settings.partial), |model| {
+        (model.resume.seed, model.resume.streaming)
+    });
     let resume = Resume { seed, streaming, prior: trained.prior, memory: trained.memory };
     let model = Model { encoding, response, members: trained.members, precision, resume };
-    Ok((model, Summary { report: trained.report, members: trained.member_reports, measures, notes }))
+    Ok((
+        model,
+        Summary { report: trained.report, members: trained.member_reports, measures, notes },
+    ))
 }
 
 /// From the training rows, or carried over from the model that is being continued.
-fn learn_scales(job: &Job, request: &Request, observed: &Observed, rows: Rows) -> Result<(Encoding, Response)> {
+fn learn_scales(
+    job: &Job,
+    request: &Request,
+    observed: &Observed,
+    rows: Rows,
+) -> Result<(Encoding, Response)> {
     let (settings, table) = (&request.settings, &request.tables[0]);
     let response = match request.n_classes {
         Some(n_classes) => Response::of_classes(n_classes),
         None => Response::of_numbers(job, settings.criterion(), observed, rows)?,
     };
     let Some(previous) = request.previous else {
-        return Ok((Encoding::learn(job, request.names, table, rows, observed.weights, settings.partial)?, response));
+        return Ok((
+            Encoding::learn(job, request.names, table, rows, observed.weights, settings.partial)?,
+            response,
+        ));
     };
     let (mut encoding, mut kept) = (previous.encoding.clone(), previous.response.clone());
-    let is_alike = (kept.n_outputs, kept.criterion.link) == (response.n_outputs, response.criterion.link);
-    ensure!(is_alike, Data, "the responses or the link differ from those of the model that is being continued");
+    let is_alike =
+        (kept.n_outputs, kept.criterion.link) == (response.n_outputs, response.criterion.link);
+    ensure!(
+        is_alike,
+        Data,
+        "the responses or the link differ from those of the model that is being continued"
+    );
     if settings.partial && previous.resume.streaming {
         encoding.absorb(job, table, rows, observed.weights)?;
         kept.absorb(&response);
@@ -123,7 +153,11 @@ fn continued(settings: &Settings, previous: &Model) -> Result<Networks> {
     let is_alike = member.networks.len() == 1
         && settings.architectures.iter().all(|hidden| *hidden == architecture.hidden)
         && settings.skip == architecture.skip_links().is_some();
-    ensure!(is_alike, Setting, "the architecture differs from that of the model that is being continued; fit a clone instead");
+    ensure!(
+        is_alike,
+        Setting,
+        "the architecture differs from that of the model that is being continued; fit a clone instead"
+    );
     Ok(vec![(member.inputs.clone(), architecture.clone())])
 }
 
@@ -140,17 +174,23 @@ struct Fit<'a, 'r> {
 type RoleMeasures = Vec<(&'static str, Measures)>;
 
 impl Fit<'_, '_> {
-    fn run<T: Real>(&self, mut response: Response, networks: Networks) -> Result<(Trained, Response, RoleMeasures, Vec<Note>)> {
+    fn run<T: Real>(
+        &self,
+        mut response: Response,
+        networks: Networks,
+    ) -> Result<(Trained, Response, RoleMeasures, Vec<Note>)> {
         let (request, observed, train) = (self.request, &self.observed, &self.roles.train);
         let (x, notes) = self.encode::<T>()?;
-        let (y, offset) = (response.targets(observed), response.link_offset(observed.offset, observed.y.nrows()));
+        let (y, offset) =
+            (response.targets(observed), response.link_offset(observed.offset, observed.y.nrows()));
         let data = Data {
             x: Matrix::new(&x, request.names.len()),
             y: Matrix::new(&y, observed.y.ncols()),
             weights: observed.weights,
             offset: offset.as_ref().map(|offset| Matrix::new(offset, response.n_outputs)),
         };
-        let (intercepts, provisional) = (context::intercepts(&data, &response, train), response.clone());
+        let (intercepts, provisional) =
+            (context::intercepts(&data, &response, train), response.clone());
         let context = Context {
             job: self.job,
             data,
@@ -162,7 +202,12 @@ impl Fit<'_, '_> {
             intercepts: &intercepts,
         };
         if request.settings.loss == LossName::Huber && request.previous.is_none() {
-            let threshold = huber::threshold(&context, train, request.settings.is_linear(), request.settings.seed)?;
+            let threshold = huber::threshold(
+                &context,
+                train,
+                request.settings.is_linear(),
+                request.settings.seed,
+            )?;
             response.criterion.loss = Loss::huber(threshold);
         }
         let context = Context { response: &response, ..context };
@@ -178,9 +223,12 @@ impl Fit<'_, '_> {
         let mut first = 0;
         for table in self.request.tables {
             let encoder = Encoder::new(self.encoding, table)?;
-            encoder.fill_matrix(self.job, &mut matrix[first * width..(first + table.rows) * width])?;
+            encoder
+                .fill_matrix(self.job, &mut matrix[first * width..(first + table.rows) * width])?;
             let others = self.roles.validation.iter().chain(&self.roles.test);
-            let own = others.filter_map(|row| row.checked_sub(first as u32)).filter(|&row| (row as usize) < table.rows);
+            let own = others
+                .filter_map(|row| row.checked_sub(first as u32))
+                .filter(|&row| (row as usize) < table.rows);
             encoder.review(Rows::Listed(&own.collect::<Vec<u32>>()))?;
             if first == 0 && self.request.previous.is_some() {
                 notes = encoder.review(Rows::Listed(&self.roles.train))?;
@@ -196,28 +244,50 @@ impl Fit<'_, '_> {
         let rows = Rows::Listed(&self.roles.train);
         let total = data.total_weight(rows);
         let observations = match self.request.settings.committee {
-            Some(_) => self.roles.distinct_share / rows.iter().map(|row| (data.weight(row) / total).powi(2)).sum::<f64>(),
+            Some(_) => {
+                self.roles.distinct_share
+                    / rows.iter().map(|row| (data.weight(row) / total).powi(2)).sum::<f64>()
+            }
             None => total.max(rows.len() as f64),
         };
-        Information { per_weight: observations / total, n_outputs: response.n_outputs, known_dispersion: response.is_classes() }
+        Information {
+            per_weight: observations / total,
+            n_outputs: response.n_outputs,
+            known_dispersion: response.is_classes(),
+        }
     }
 
     fn train(&self, context: &Context, networks: Networks) -> Result<Trained> {
-        let (settings, previous, plan) = (&self.request.settings, self.request.previous, self.roles.plan());
+        let (settings, previous, plan) =
+            (&self.request.settings, self.request.previous, self.roles.plan());
         if let Some(effort) = settings.committee {
             return committee::fit(context, settings, effort, plan);
         }
-        let choices = Choices { settings, encoding: self.encoding, response: context.response, rows: plan.train.len(), given_folds: plan.folds.len() };
-        let recipes: Vec<_> = networks.into_iter().map(|network| choices.recipe(context, network)).collect::<Result<_>>()?;
+        let choices = Choices {
+            settings,
+            encoding: self.encoding,
+            response: context.response,
+            rows: plan.train.len(),
+            given_folds: plan.folds.len(),
+        };
+        let recipes: Vec<_> = networks
+            .into_iter()
+            .map(|network| choices.recipe(context, network))
+            .collect::<Result<_>>()?;
         let resumed = previous.map(|model| Start {
             weights: model.leading_member().networks[0].weights.clone(),
             prior: model.resume.prior.clone(),
             memory: model.resume.memory.clone(),
             seed: model.resume.seed,
         });
-        let procedure = |recipe| Procedure { context, choices: &choices, recipe, resumed: resumed.as_ref() };
+        let procedure =
+            |recipe| Procedure { context, choices: &choices, recipe, resumed: resumed.as_ref() };
         let procedures: Vec<_> = recipes.iter().map(procedure).collect();
-        single::fit_best(&procedures, plan, previous.map_or(settings.seed, |model| model.resume.seed))
+        single::fit_best(
+            &procedures,
+            plan,
+            previous.map_or(settings.seed, |model| model.resume.seed),
+        )
     }
 
     fn measure(&self, context: &Context, trained: &mut Trained) -> Result<RoleMeasures> {
@@ -225,12 +295,23 @@ impl Fit<'_, '_> {
         let weights = listed.as_deref().or(self.request.sample_weights);
         let measure = |HeldOut { rows, mut predictions }, times: Option<Vec<f64>>| {
             context.response.decode(&mut predictions, self.observed.offset, Rows::Listed(&rows));
-            let weight = |row: usize| weights.map_or(1.0, |w| w[row]) / times.as_ref().map_or(1.0, |times| times[row]);
-            let scored = Scored { y: self.observed.y, rows: &rows, predictions: &predictions, weight: &weight };
+            let weight = |row: usize| {
+                weights.map_or(1.0, |w| w[row]) / times.as_ref().map_or(1.0, |times| times[row])
+            };
+            let scored = Scored {
+                y: self.observed.y,
+                rows: &rows,
+                predictions: &predictions,
+                weight: &weight,
+            };
             scored.measure(self.job, context.response)
         };
         let mut out_of_sample = std::mem::take(&mut trained.held_out);
-        let predicted = |rows: Vec<u32>| context.predict(&trained.members, &rows).map(|predictions| HeldOut { rows, predictions });
+        let predicted = |rows: Vec<u32>| {
+            context
+                .predict(&trained.members, &rows)
+                .map(|predictions| HeldOut { rows, predictions })
+        };
         if !roles.validation.is_empty() {
             out_of_sample = predicted(roles.validation.clone())?;
         }

@@ -35,7 +35,9 @@ impl Surgeon {
         }
         let block = Mat::from_fn(part.len(), part.len(), |i, j| self.inverse[(part[i], part[j])]);
         let weights = Mat::from_fn(part.len(), 1, |i, _| self.weights[part[i]]);
-        block.llt(Side::Lower).map_or(f64::MAX, |factor| (weights.transpose() * factor.solve(&weights))[(0, 0)])
+        block
+            .llt(Side::Lower)
+            .map_or(f64::MAX, |factor| (weights.transpose() * factor.solve(&weights))[(0, 0)])
     }
 
     fn remove(&mut self, index: usize) {
@@ -44,7 +46,11 @@ impl Surgeon {
             let change = -self.weights[index] / column[index];
             crate::simd::slice::add_scaled(&mut self.weights, change, &column);
             for (other, &entry) in column.iter().enumerate() {
-                crate::simd::slice::add_scaled(self.inverse.col_as_slice_mut(other), -entry / column[index], &column);
+                crate::simd::slice::add_scaled(
+                    self.inverse.col_as_slice_mut(other),
+                    -entry / column[index],
+                    &column,
+                );
             }
         }
         self.exists[index] = false;
@@ -57,7 +63,11 @@ fn parts(architecture: &Architecture, exists: &[bool], whole_nodes: bool) -> Vec
     for links in architecture.links.iter().filter(|links| !whole_nodes || links.from > 0) {
         for source in 0..links.fan_in() {
             let outgoing = links.outgoing(source).filter(|&index| exists[index]);
-            if whole_nodes { parts.push(outgoing.collect()) } else { parts.extend(outgoing.map(|index| vec![index])) }
+            if whole_nodes {
+                parts.push(outgoing.collect())
+            } else {
+                parts.extend(outgoing.map(|index| vec![index]))
+            }
         }
     }
     parts.retain(|part: &Vec<usize>| !part.is_empty());
@@ -82,23 +92,36 @@ fn existing(outcome: &Outcome) -> Vec<bool> {
 }
 
 /// One round. `None` when there is nothing left to remove.
-fn cut(context: &Context, recipe: &Recipe, task: Task, from: &Outcome, whole_nodes: bool, seed: Seed) -> Result<Option<Outcome>> {
+fn cut(
+    context: &Context,
+    recipe: &Recipe,
+    task: Task,
+    from: &Outcome,
+    whole_nodes: bool,
+    seed: Seed,
+) -> Result<Option<Outcome>> {
     let (architecture, exists) = (&recipe.architecture, existing(from));
     let count = parts(architecture, &exists, whole_nodes).len();
     if count == 0 {
         return Ok(None);
     }
     let mut recipe = Recipe { masked: from.prior.masked.clone(), ..recipe.clone() };
-    let hessian = recipe.problem(context, task.train, Some(&from.prior)).quadratic(&from.weights)?.hessian;
+    let hessian =
+        recipe.problem(context, task.train, Some(&from.prior)).quadratic(&from.weights)?.hessian;
     // The ridge keeps adjustments short in directions that the data leaves free.
     let ridge = 1e-7 * context.data.total_weight(crate::data::Rows::Listed(task.train));
-    let factor = Cholesky::new(context.job, &hessian, ridge)?.map_or_else(|| Cholesky::steadied(context.job, &hessian), Ok)?;
+    let factor = Cholesky::new(context.job, &hessian, ridge)?
+        .map_or_else(|| Cholesky::steadied(context.job, &hessian), Ok)?;
     let root = factor.into_inverse_factor(context.job)?;
-    let inverse = context.job.uninterruptible(root.nrows().pow(3), move || root.transpose() * &root)?;
+    let inverse =
+        context.job.uninterruptible(root.nrows().pow(3), move || root.transpose() * &root)?;
     let mut surgeon = Surgeon { weights: from.weights.clone(), inverse, exists };
     for _ in 0..(count / CUT).max(1) {
-        let scored = parts(architecture, &surgeon.exists, whole_nodes).into_iter().map(|part| (surgeon.saliency(&part), part));
-        for index in scored.min_by(|a, b| a.0.total_cmp(&b.0)).into_iter().flat_map(|least| least.1) {
+        let scored = parts(architecture, &surgeon.exists, whole_nodes)
+            .into_iter()
+            .map(|part| (surgeon.saliency(&part), part));
+        for index in scored.min_by(|a, b| a.0.total_cmp(&b.0)).into_iter().flat_map(|least| least.1)
+        {
             surgeon.remove(index);
             context.job.check()?;
         }
@@ -109,10 +132,16 @@ fn cut(context: &Context, recipe: &Recipe, task: Task, from: &Outcome, whole_nod
 
     // The adjustment trusts a quadratic, and far from it does more harm than good.
     let mut choices = [surgeon.weights, from.weights.clone()];
-    choices.iter_mut().for_each(|weights| recipe.masked.iter().for_each(|&index| weights[index] = 0.0));
+    choices
+        .iter_mut()
+        .for_each(|weights| recipe.masked.iter().for_each(|&index| weights[index] = 0.0));
     let [adjusted, plain] = choices;
-    let helps = recipe.loss(context, &adjusted, task.train)? <= recipe.loss(context, &plain, task.train)?;
-    let start = Start { prior: Some(from.prior.clone()), ..Start::at(if helps { adjusted } else { plain }, seed) };
+    let helps =
+        recipe.loss(context, &adjusted, task.train)? <= recipe.loss(context, &plain, task.train)?;
+    let start = Start {
+        prior: Some(from.prior.clone()),
+        ..Start::at(if helps { adjusted } else { plain }, seed)
+    };
     recipe.train(context, task, start).map(Some)
 }
 
@@ -126,7 +155,8 @@ pub fn prune(
     seed: Seed,
 ) -> Result<(Outcome, Vec<(usize, usize, f64)>)> {
     let entry = |outcome: &Outcome| {
-        let count = |whole_nodes| parts(&recipe.architecture, &existing(outcome), whole_nodes).len();
+        let count =
+            |whole_nodes| parts(&recipe.architecture, &existing(outcome), whole_nodes).len();
         (count(false), count(true), outcome.score)
     };
     kept.score = recipe.loss(context, &kept.weights, task.held_out)?;
@@ -134,7 +164,11 @@ pub fn prune(
     for (wanted, whole_nodes) in [(settings.prune_nodes, true), (settings.prune_links, false)] {
         let (mut current, mut failures) = (kept.clone(), 0);
         while wanted && failures < PATIENCE {
-            let Some(smaller) = cut(context, recipe, task, &current, whole_nodes, seed.child(rounds.len()))? else { break };
+            let Some(smaller) =
+                cut(context, recipe, task, &current, whole_nodes, seed.child(rounds.len()))?
+            else {
+                break;
+            };
             current = smaller;
             rounds.push(entry(&current));
             lowest = lowest.min(current.score);

@@ -81,14 +81,16 @@ impl Recipe {
     /// Ridge regression or its like for the loss, with the penalty set by evidence where that is cheap.
     pub fn linear(context: &Context, inputs: Vec<Input>, rows: usize) -> Result<Self> {
         let (criterion, n_inputs) = (context.response.criterion, inputs.len());
-        let architecture = Architecture::new(n_inputs, Vec::new(), context.response.n_outputs, false)?;
+        let architecture =
+            Architecture::new(n_inputs, Vec::new(), context.response.n_outputs, false)?;
         let size = architecture.n_weights();
         let mut recipe = Self::plain(context, inputs, architecture);
         recipe.alpha *= 10.0;
         if can_solve_directly(criterion, rows, n_inputs) {
             (recipe.method, recipe.evidence) = (None, true);
         } else if criterion.loss.is_smooth() && size <= 1_200 && recipe.curvature_work(rows) < 3e9 {
-            (recipe.method, recipe.evidence, recipe.precision) = (Some(Method::LM), true, Precision::Float64);
+            (recipe.method, recipe.evidence, recipe.precision) =
+                (Some(Method::LM), true, Precision::Float64);
             recipe.stopping = Stopping { max_iter: 25, tol: 1e-3, patience: usize::MAX };
         } else {
             recipe.stopping = Stopping { max_iter: 100, tol: 1e-5, patience: 20 };
@@ -127,8 +129,14 @@ impl Recipe {
         }
     }
 
-    pub fn problem<'a>(&'a self, context: &Context<'a>, rows: &'a [u32], found: Option<&Prior>) -> Problem<'a> {
-        let mut prior = Prior::new(&self.architecture, self.penalty, self.alpha, self.masked.clone());
+    pub fn problem<'a>(
+        &'a self,
+        context: &Context<'a>,
+        rows: &'a [u32],
+        found: Option<&Prior>,
+    ) -> Problem<'a> {
+        let mut prior =
+            Prior::new(&self.architecture, self.penalty, self.alpha, self.masked.clone());
         if let Some(found) = found.filter(|_| self.evidence) {
             prior.alpha.clone_from(&found.alpha);
         }
@@ -142,11 +150,16 @@ impl Recipe {
     }
 
     /// A run for the caller to step. A direct solve has no steps, so L-BFGS stands in for it.
-    pub fn begin<'a>(&'a self, context: &Context<'a>, task: Task<'a>, start: Start) -> Result<Run<'a>> {
+    pub fn begin<'a>(
+        &'a self,
+        context: &Context<'a>,
+        task: Task<'a>,
+        start: Start,
+    ) -> Result<Run<'a>> {
         let method = self.method.unwrap_or(Method::LBFGS);
         let evidence = self.evidence.then(|| {
             let every = match method {
-                Method::LevenbergMarquardt {} => crate::knob("every", 1.0) as usize,
+                Method::LevenbergMarquardt {} => 2,
                 _ => 20,
             };
             let by_column = self.ard.then_some(&self.inputs[..]);
@@ -154,7 +167,8 @@ impl Recipe {
         });
         let problem = self.problem(context, task.train, start.prior.as_ref());
         let solver = method.solver(start.seed, start.memory);
-        let mut run = Run::new(problem, solver, start.weights, self.stopping, evidence, task.share)?;
+        let mut run =
+            Run::new(problem, solver, start.weights, self.stopping, evidence, task.share)?;
         if !task.held_out.is_empty() {
             run.validate_on(feedforward(self.setup(context), Rows::Listed(task.held_out)))?;
         }
@@ -168,14 +182,22 @@ impl Recipe {
         let factored = Factored::new(&self.setup(context), Rows::of(task.train))?;
         let posterior = self.evidence.then(|| factored.most_probable(context.information));
         let alpha = posterior.as_ref().map_or(self.alpha, |posterior| posterior.alpha);
-        let (weights, prior) = (factored.solve(alpha), Prior::new(&self.architecture, Penalty::L2, alpha, Vec::new()));
+        let (weights, prior) =
+            (factored.solve(alpha), Prior::new(&self.architecture, Penalty::L2, alpha, Vec::new()));
         let train_loss = self.loss(context, &weights, task.train)?;
-        let objective = train_loss + prior.value(&weights) / context.data.total_weight(Rows::Listed(task.train));
-        let validation = (!task.held_out.is_empty()).then(|| self.loss(context, &weights, task.held_out)).transpose()?;
+        let objective = train_loss
+            + prior.value(&weights) / context.data.total_weight(Rows::Listed(task.train));
+        let validation = (!task.held_out.is_empty())
+            .then(|| self.loss(context, &weights, task.held_out))
+            .transpose()?;
         context.job.advance(task.share);
         Ok(Outcome {
             weights,
-            history: History { objective: vec![objective], train_loss: vec![train_loss], validation_loss: validation.into_iter().collect() },
+            history: History {
+                objective: vec![objective],
+                train_loss: vec![train_loss],
+                validation_loss: validation.into_iter().collect(),
+            },
             stop_reason: StopReason::Solved,
             best_iter: 1,
             score: validation.unwrap_or(objective),

@@ -1,6 +1,5 @@
 //! Rows that are equal in X and y: copies, which must not straddle a split, or natural repeats.
 
-
 use crate::data::{Rows, View2};
 use crate::encoding::{Cells, Table, sample_rows};
 use crate::error::Result;
@@ -18,30 +17,50 @@ fn bits(value: f64) -> u64 {
 }
 
 impl<'a> Identity<'a> {
-    pub fn new(table: &Table<'a>, y: View2<'a, f64>) -> Self {
-        let responses = (0..y.ncols()).map(|column| Cells::F64(y.index_axis_move(ndarray::Axis(1), column)));
-        Self { columns: table.columns.iter().cloned().chain(responses).collect(), n_inputs: table.columns.len() }
+    /// An ID column is left out: the model ignores it, so it does not make two rows differ.
+    pub fn new(table: &Table<'a>, y: View2<'a, f64>, rows: &[u32]) -> Self {
+        let mut columns = table.columns.clone();
+        columns.retain(|cells| !cells.is_identifier(Rows::Listed(rows)));
+        let n_inputs = columns.len();
+        columns.extend(
+            (0..y.ncols()).map(|column| Cells::F64(y.index_axis_move(ndarray::Axis(1), column))),
+        );
+        Self { columns, n_inputs }
     }
 
     /// (copy, first equal row) for each of `rows` that repeats an earlier one, unless that is natural.
     pub fn copies(&self, job: &Job, rows: &[u32]) -> Result<Vec<(u32, u32)>> {
         // A hash in the high bits, and the row's number in the low ones.
         let low = u64::from(rows.iter().max().map_or(1, |&last| last + 1)).next_power_of_two() - 1;
-        let mut keys = job.map_tiles(Rows::Listed(rows), 1, 60 * self.columns.len(), || (), |_, tile, keys: &mut [u64]| {
-            for cells in &self.columns {
-                for (key, &row) in keys.iter_mut().zip(&tile.index) {
-                    let product = u128::from(*key ^ bits(cells.get(row as usize)) ^ 0x2545_f491_4f6c_dd1d) * 0x9e37_79b9_7f4a_7c15;
-                    *key = product as u64 ^ (product >> 64) as u64;
+        let mut keys = job.map_tiles(
+            Rows::Listed(rows),
+            1,
+            60 * self.columns.len(),
+            || (),
+            |_, tile, keys: &mut [u64]| {
+                for cells in &self.columns {
+                    for (key, &row) in keys.iter_mut().zip(&tile.index) {
+                        let product = u128::from(
+                            *key ^ bits(cells.get(row as usize)) ^ 0x2545_f491_4f6c_dd1d,
+                        ) * 0x9e37_79b9_7f4a_7c15;
+                        *key = product as u64 ^ (product >> 64) as u64;
+                    }
                 }
-            }
-            keys.iter_mut().zip(&tile.index).for_each(|(key, &row)| *key = *key & !low | u64::from(row));
-        })?;
+                keys.iter_mut()
+                    .zip(&tile.index)
+                    .for_each(|(key, &row)| *key = *key & !low | u64::from(row));
+            },
+        )?;
         let keys = job.uninterruptible(500 * keys.len(), move || {
             keys.sort_unstable();
             keys
         })?;
 
-        let equal = |a: u32, b: u32| self.columns.iter().all(|cells| bits(cells.get(a as usize)) == bits(cells.get(b as usize)));
+        let equal = |a: u32, b: u32| {
+            self.columns
+                .iter()
+                .all(|cells| bits(cells.get(a as usize)) == bits(cells.get(b as usize)))
+        };
         let (mut copies, mut firsts) = (Vec::new(), Vec::new());
         for run in keys.chunk_by(|a, b| a & !low == b & !low).filter(|run| run.len() > 1) {
             firsts.clear();
@@ -59,7 +78,8 @@ impl<'a> Identity<'a> {
         if !copies.is_empty() {
             let mut is_copy = vec![false; low as usize + 1];
             copies.iter().for_each(|&(row, _)| is_copy[row as usize] = true);
-            let distinct: Vec<u32> = rows.iter().copied().filter(|&row| !is_copy[row as usize]).collect();
+            let distinct: Vec<u32> =
+                rows.iter().copied().filter(|&row| !is_copy[row as usize]).collect();
             if self.repeats_by_nature(&distinct) {
                 copies.clear();
             }
@@ -75,8 +95,11 @@ impl<'a> Identity<'a> {
         for (index, cells) in self.columns.iter().enumerate() {
             let mut values: Vec<u64> = sample.iter().map(|&row| bits(cells.get(row))).collect();
             values.sort_unstable();
-            let shares = || values.chunk_by(u64::eq).map(|run| run.len() as f64 / sample.len() as f64);
-            if !matches!(cells, Cells::Levels { .. }) && shares().count() > (sample.len() / 2).max(50) {
+            let shares =
+                || values.chunk_by(u64::eq).map(|run| run.len() as f64 / sample.len() as f64);
+            if !matches!(cells, Cells::Levels { .. })
+                && shares().count() > (sample.len() / 2).max(50)
+            {
                 return false;
             }
             if index < self.n_inputs {
@@ -91,7 +114,8 @@ impl<'a> Identity<'a> {
     pub fn unfold(&self, rows: &[u32], counts: &[f64]) -> Option<(Vec<u32>, Vec<f64>)> {
         const MOST_CASES: f64 = 50_000.0;
         let each = || rows.iter().map(|&row| counts[row as usize]);
-        let are_counts = each().all(|count| count.fract() == 0.0) && each().any(|count| count > 1.0);
+        let are_counts =
+            each().all(|count| count.fract() == 0.0) && each().any(|count| count > 1.0);
         if !are_counts || !self.repeats_by_nature(rows) {
             return None;
         }

@@ -66,7 +66,8 @@ pub struct MemberReport {
 
 impl MemberReport {
     pub fn new(member: &Member, report: &Report, validation_loss: Option<f64>) -> Self {
-        let count = |network: &Network| network.weights.iter().filter(|&&weight| weight != 0.0).count();
+        let count =
+            |network: &Network| network.weights.iter().filter(|&&weight| weight != 0.0).count();
         Self {
             family: if member.is_linear() { "linear" } else { "network" },
             fold: None,

@@ -27,19 +27,29 @@ pub struct Roles<'a> {
 impl<'a> Roles<'a> {
     /// Rows of weight zero get no role.
     pub fn new(job: &Job, request: &Request<'a>) -> Result<Self> {
-        let (observed, settings, total) = (&request.observed, &request.settings, request.observed.y.nrows());
+        let (observed, settings, total) =
+            (&request.observed, &request.settings, request.observed.y.nrows());
         let has_role = |row: u32, role: u8| {
             let row = row as usize;
-            request.roles.map_or(TRAIN, |roles| roles[row]) == role && observed.weights.is_none_or(|weights| weights[row] > 0.0)
+            request.roles.map_or(TRAIN, |roles| roles[row]) == role
+                && observed.weights.is_none_or(|weights| weights[row] > 0.0)
         };
-        let with_role = |role| (0..total as u32).filter(|&row| has_role(row, role)).collect::<Vec<u32>>();
-        let usable = |rows: &[u32]| rows.iter().copied().filter(|&row| has_role(row, TRAIN)).collect::<Vec<u32>>();
-        let folds = request.folds.iter().map(|fold| Fold { train: usable(&fold.train), held_out: usable(&fold.held_out) });
+        let with_role =
+            |role| (0..total as u32).filter(|&row| has_role(row, role)).collect::<Vec<u32>>();
+        let usable = |rows: &[u32]| {
+            rows.iter().copied().filter(|&row| has_role(row, TRAIN)).collect::<Vec<u32>>()
+        };
+        let folds = request
+            .folds
+            .iter()
+            .map(|fold| Fold { train: usable(&fold.train), held_out: usable(&fold.held_out) });
         let mut roles = Self {
             train: with_role(TRAIN),
             validation: with_role(VALIDATION),
             test: with_role(TEST),
-            folds: folds.filter(|fold| !fold.train.is_empty() && !fold.held_out.is_empty()).collect(),
+            folds: folds
+                .filter(|fold| !fold.train.is_empty() && !fold.held_out.is_empty())
+                .collect(),
             splitter: Splitter::default(),
             distinct_share: 1.0,
             listings: None,
@@ -60,8 +70,13 @@ impl<'a> Roles<'a> {
             roles.prepare_splits(job, request)?;
         }
         if let Some(fraction) = request.fraction {
-            let fold = roles.splitter.hold_out(&roles.train, fraction, settings.seed.child(usize::MAX));
-            let too_few = || Error::Data(format!("there are too few rows or groups to hold out {fraction} of them"));
+            let fold =
+                roles.splitter.hold_out(&roles.train, fraction, settings.seed.child(usize::MAX));
+            let too_few = || {
+                Error::Data(format!(
+                    "there are too few rows or groups to hold out {fraction} of them"
+                ))
+            };
             Fold { train: roles.train, held_out: roles.validation } = fold.ok_or_else(too_few)?;
         }
         Ok(roles)
@@ -69,12 +84,13 @@ impl<'a> Roles<'a> {
 
     fn prepare_splits(&mut self, job: &Job, request: &Request<'a>) -> Result<()> {
         let y = request.observed.y;
-        let identity = Identity::new(&request.tables[0], y);
+        let identity = Identity::new(&request.tables[0], y, &self.train);
         let copies = identity.copies(job, &self.train)?;
         self.distinct_share = 1.0 - copies.len() as f64 / self.train.len() as f64;
         let classes = request.n_classes.map(|_| y.index_axis_move(ndarray::Axis(1), 0));
         self.splitter = Splitter::new(y.nrows(), request.groups, &copies, classes);
-        if let (Some(counts), None, true) = (request.sample_weights, request.groups, copies.is_empty() && self.folds.is_empty())
+        if let (Some(counts), None, true) =
+            (request.sample_weights, request.groups, copies.is_empty() && self.folds.is_empty())
             && let Some((listed, times)) = identity.unfold(&self.train, counts)
         {
             (self.train, self.listings) = (listed, Some(times));
@@ -84,7 +100,13 @@ impl<'a> Roles<'a> {
 
     /// The weight of one listing of each row, where that is not the row's own.
     pub fn listed_weights(&self, weights: Option<&[f64]>) -> Option<Vec<f64>> {
-        Some(weights?.iter().zip(self.listings.as_ref()?).map(|(weight, times)| weight / times).collect())
+        Some(
+            weights?
+                .iter()
+                .zip(self.listings.as_ref()?)
+                .map(|(weight, times)| weight / times)
+                .collect(),
+        )
     }
 
     pub fn plan(&self) -> Plan<'_> {

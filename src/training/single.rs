@@ -30,7 +30,8 @@ impl Procedure<'_> {
         }
         let mut start = self.recipe.random_start(self.context, seed);
         if self.choices.settings.linear_start {
-            let alpha = matches!(self.choices.settings.alpha, Alpha::Fixed(_)).then_some(self.recipe.alpha);
+            let alpha =
+                matches!(self.choices.settings.alpha, Alpha::Fixed(_)).then_some(self.recipe.alpha);
             linear_start::apply(self.context, self.recipe, rows, alpha, &mut start)?;
         }
         Ok(start)
@@ -38,7 +39,8 @@ impl Procedure<'_> {
 
     fn splits_rows(&self) -> bool {
         let settings = self.choices.settings;
-        let stops_early = self.choices.early_stopping(&self.recipe.architecture) != EarlyStopping::Off;
+        let stops_early =
+            self.choices.early_stopping(&self.recipe.architecture) != EarlyStopping::Off;
         stops_early || settings.alpha == Alpha::Cv || settings.boost > 0 || settings.prunes()
     }
 
@@ -57,8 +59,10 @@ impl Procedure<'_> {
         let early_stopping = self.choices.early_stopping(&recipe.architecture);
         let holds_out = early_stopping == EarlyStopping::Holdout || settings.prunes();
         let fold = holds_out.then(|| context.hold_out(plan, seed.child(0))).flatten();
-        let (train, held_out) = fold.as_ref().map_or((plan.train, &[][..]), |fold| (&fold.train, &fold.held_out));
-        let folds = (early_stopping == EarlyStopping::Cv).then(|| context.folds(plan, 10, 10, seed.child(0)));
+        let (train, held_out) =
+            fold.as_ref().map_or((plan.train, &[][..]), |fold| (&fold.train, &fold.held_out));
+        let folds = (early_stopping == EarlyStopping::Cv)
+            .then(|| context.folds(plan, 10, 10, seed.child(0)));
         let folds = folds.filter(|folds| !folds.is_empty());
 
         let stop_on = if early_stopping == EarlyStopping::Holdout { held_out } else { &[] };
@@ -66,7 +70,9 @@ impl Procedure<'_> {
         let attempts = context.job.map(settings.n_init, |attempt| {
             let start = |rows: &[u32]| {
                 let start = self.start(rows, seed.child(1 + attempt))?;
-                path.as_ref().map_or(Ok(start.clone()), |path| follow_path(context, &recipe, path, rows, start))
+                path.as_ref().map_or(Ok(start.clone()), |path| {
+                    follow_path(context, &recipe, path, rows, start)
+                })
             };
             match &folds {
                 Some(folds) => stop_by_folds(context, &recipe, task, folds, start),
@@ -81,7 +87,8 @@ impl Procedure<'_> {
 
         if settings.prunes() && !held_out.is_empty() {
             let task = Task { train, held_out, share: 0.0 };
-            (outcome, report.pruning) = prune::prune(context, &recipe, settings, task, outcome, seed)?;
+            (outcome, report.pruning) =
+                prune::prune(context, &recipe, settings, task, outcome, seed)?;
             report.posterior.clone_from(&outcome.posterior);
         }
         if let Some(path) = path {
@@ -92,7 +99,10 @@ impl Procedure<'_> {
         }
         let members = vec![recipe.member(outcome.weights)];
         if !held_out.is_empty() {
-            predictions = HeldOut { rows: held_out.to_vec(), predictions: context.predict(&members, held_out)? };
+            predictions = HeldOut {
+                rows: held_out.to_vec(),
+                predictions: context.predict(&members, held_out)?,
+            };
         }
         let validation_loss = (!stop_on.is_empty() || folds.is_some()).then_some(outcome.score);
         Ok(Trained {
@@ -117,20 +127,31 @@ pub fn fit_best(candidates: &[Procedure], plan: Plan, seed: Seed) -> Result<Trai
     }
     let context = candidates[0].context;
     let folds = context.folds(plan, CANDIDATE_FOLDS, CANDIDATE_FOLDS, seed.child(0));
-    ensure!(!folds.is_empty(), Data, "there are too few rows or groups to choose among candidates by cross-validation; set hidden");
+    ensure!(
+        !folds.is_empty(),
+        Data,
+        "there are too few rows or groups to choose among candidates by cross-validation; set hidden"
+    );
     let share = 1.0 / (candidates.len() * folds.len() + 1) as f64;
     let scored = context.job.map(candidates.len() * folds.len(), |index| {
         let (candidate, fold) = (&candidates[index / folds.len()], &folds[index % folds.len()]);
-        let trained = candidate.fit(Plan::on(&fold.train), seed.child(1 + index % folds.len()), share)?;
-        let loss = candidate.recipe.loss(context, &trained.members[0].networks[0].weights, &fold.held_out)?;
+        let trained =
+            candidate.fit(Plan::on(&fold.train), seed.child(1 + index % folds.len()), share)?;
+        let loss = candidate.recipe.loss(
+            context,
+            &trained.members[0].networks[0].weights,
+            &fold.held_out,
+        )?;
         let weight = context.data.total_weight(Rows::Listed(&fold.held_out));
         Ok((weight, loss, context.predict(&trained.members, &fold.held_out)?))
     })?;
     let mean = |fits: &[(f64, f64, Vec<f64>)]| {
-        fits.iter().map(|fit| fit.0 * fit.1).sum::<f64>() / fits.iter().map(|fit| fit.0).sum::<f64>()
+        fits.iter().map(|fit| fit.0 * fit.1).sum::<f64>()
+            / fits.iter().map(|fit| fit.0).sum::<f64>()
     };
     let losses: Vec<f64> = scored.chunks(folds.len()).map(mean).collect();
-    let best = (0..losses.len()).fold(0, |best, index| if losses[index] < losses[best] { index } else { best });
+    let best = (0..losses.len())
+        .fold(0, |best, index| if losses[index] < losses[best] { index } else { best });
 
     let mut trained = candidates[best].fit(plan, seed, share)?;
     trained.held_out = HeldOut::default();

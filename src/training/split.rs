@@ -2,7 +2,7 @@
 
 use rand::seq::SliceRandom;
 
-use crate::data::{View1};
+use crate::data::View1;
 use crate::random::Seed;
 
 const ALWAYS_TRAIN: u8 = u8::MAX;
@@ -30,7 +30,12 @@ struct Unit {
 
 impl<'a> Splitter<'a> {
     /// `groups` are numbered from zero; `copies` are pairs of rows.
-    pub fn new(rows: usize, groups: Option<&[u32]>, copies: &[(u32, u32)], classes: Option<View1<'a, f64>>) -> Self {
+    pub fn new(
+        rows: usize,
+        groups: Option<&[u32]>,
+        copies: &[(u32, u32)],
+        classes: Option<View1<'a, f64>>,
+    ) -> Self {
         if groups.is_none() && copies.is_empty() {
             return Self { units: None, classes };
         }
@@ -47,7 +52,10 @@ impl<'a> Splitter<'a> {
             let (a, b) = (root(&mut parent, group(a)), root(&mut parent, group(b)));
             parent[a.max(b) as usize] = a.min(b);
         }
-        Self { units: Some((0..rows as u32).map(|row| root(&mut parent, group(row))).collect()), classes }
+        Self {
+            units: Some((0..rows as u32).map(|row| root(&mut parent, group(row))).collect()),
+            classes,
+        }
     }
 
     /// `None` if there are too few rows or groups.
@@ -64,7 +72,9 @@ impl<'a> Splitter<'a> {
     /// Deals the units, largest first, to whichever part is furthest below its share of their stratum.
     fn assign(&self, rows: &[u32], shares: &[f64], seed: Seed) -> Vec<u8> {
         let class = |row: u32| self.classes.map_or(0, |classes| classes[row as usize] as usize);
-        let unit_at = |position: usize| self.units.as_ref().map_or(position, |units| units[rows[position] as usize] as usize);
+        let unit_at = |position: usize| {
+            self.units.as_ref().map_or(position, |units| units[rows[position] as usize] as usize)
+        };
         let n_classes = rows.iter().map(|&row| class(row) + 1).max().unwrap_or(1);
         // Each class's rows, and its one unit if it has no more.
         let mut census = vec![(0usize, None::<usize>); n_classes];
@@ -84,14 +94,17 @@ impl<'a> Splitter<'a> {
         }
         census.iter().filter_map(|class| class.1).for_each(|only| units[only].part = ALWAYS_TRAIN);
 
-        let is_dealt = |&unit: &u32| units[unit as usize].size > 0 && units[unit as usize].part != ALWAYS_TRAIN;
+        let is_dealt = |&unit: &u32| {
+            units[unit as usize].size > 0 && units[unit as usize].part != ALWAYS_TRAIN
+        };
         let mut order: Vec<u32> = (0..n_units as u32).filter(is_dealt).collect();
         order.shuffle(&mut seed.rng());
         if self.units.is_some() {
             // By rough size, so that units of similar size stay in random order.
             order.sort_by_key(|&unit| units[unit as usize].size.leading_zeros());
         }
-        let (mut owed, mut owed_overall) = (vec![vec![0.0; shares.len()]; n_classes], vec![0.0; shares.len()]);
+        let (mut owed, mut owed_overall) =
+            (vec![vec![0.0; shares.len()]; n_classes], vec![0.0; shares.len()]);
         let mut has_begun = vec![shares[0] >= shares[1]; n_classes];
         for unit in order {
             let unit = &mut units[unit as usize];
@@ -119,7 +132,8 @@ impl<'a> Splitter<'a> {
 
 fn fold(rows: &[u32], parts: &[u8], part: u8) -> Option<Fold> {
     let held = parts.iter().filter(|&&own| own == part).count();
-    let mut fold = Fold { train: Vec::with_capacity(rows.len() - held), held_out: Vec::with_capacity(held) };
+    let mut fold =
+        Fold { train: Vec::with_capacity(rows.len() - held), held_out: Vec::with_capacity(held) };
     for (&row, &own) in rows.iter().zip(parts) {
         if own == part { &mut fold.held_out } else { &mut fold.train }.push(row);
     }
@@ -132,7 +146,9 @@ mod tests {
 
     #[test]
     fn folds_are_stratified_and_a_lone_member_stays_in_training() {
-        let classes = ndarray::Array1::from_shape_fn(201, |row| f64::from(row >= 190) + f64::from(row == 200));
+        let classes = ndarray::Array1::from_shape_fn(201, |row| {
+            f64::from(row >= 190) + f64::from(row == 200)
+        });
         let rows: Vec<u32> = (0..201).collect();
         let folds = Splitter::new(201, None, &[], Some(classes.view())).folds(&rows, 5, 5, Seed(1));
         assert_eq!(folds.len(), 5);

@@ -1,0 +1,27 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from ogive import _core
+
+settings.register_profile(
+    "ogive", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("ogive")
+
+
+@pytest.fixture(params=_core.instruction_sets())
+def instruction_set(request):
+    """Runs the test on each instruction set that the machine has."""
+    _core.use_instruction_set(request.param)
+    yield request.param
+    _core.use_instruction_set(_core.instruction_sets()[0])
+
+
+@pytest.fixture(scope="session")
+def reference_data():
+    if "OGIVE_DATA" not in os.environ:
+        pytest.skip("set OGIVE_DATA to the folder of reference data")
+    return Path(os.environ["OGIVE_DATA"])
