@@ -12,6 +12,8 @@ X, test_X, y, test_y = train_test_split(X, y, random_state=1)
 
 start = time.perf_counter()
 model = ogive.NeuralRegressor(random_state=0).fit(X, y)
-print(f"Fitted {len(model.members_)} members to {len(y)} patients in {time.perf_counter() - start:.2f} s")
+print(
+    f"Fitted {len(model.members_)} members to {len(y)} patients in {time.perf_counter() - start:.2f} s"
+)
 print(f"Cross-validated R²: {model.measures_['validation']['r2']:.3f}")
 print(f"R² on {len(test_y)} other patients: {model.score(test_X, test_y):.3f}")

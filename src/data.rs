@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use ndarray::{ArrayBase, Ix1, Ix2, ViewRepr};
 
-use crate::simd::transpose::gather;
+use crate::simd::transpose::{gather, prefetch};
 use crate::simd::{Isa, Line, Real, TILE, slice};
 
 // The caller's arrays, with any strides. Naming the element type keeps the lifetime covariant.
@@ -38,6 +38,20 @@ impl<'a> Matrix<'a> {
             Values::F32(values) => values[row * self.columns + column].into(),
             Values::F64(values) => values[row * self.columns + column],
         }
+    }
+
+    /// Asks for a row to be brought into the cache.
+    #[inline]
+    pub fn prefetch(&self, row: usize) {
+        let bytes: &[u8] = match self.values {
+            Values::F32(values) => {
+                bytemuck::cast_slice(&values[row * self.columns..][..self.columns])
+            }
+            Values::F64(values) => {
+                bytemuck::cast_slice(&values[row * self.columns..][..self.columns])
+            }
+        };
+        bytes.iter().step_by(64).chain(bytes.last()).for_each(|byte| prefetch(byte));
     }
 
     /// Copies a tile's rows into a line for each column.

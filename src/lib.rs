@@ -11,6 +11,7 @@ pub mod parallel;
 #[cfg(feature = "python")]
 mod python;
 pub mod random;
+pub mod rbf;
 pub mod simd;
 pub mod solver;
 pub mod training;

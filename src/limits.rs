@@ -7,6 +7,11 @@ pub const NODES: usize = 100_000;
 pub const WEIGHTS: usize = 20_000_000;
 /// For whatever holds a weights × weights matrix: Levenberg-Marquardt, evidence, pruning.
 pub const CURVATURE_WEIGHTS: usize = 4_000;
+/// For intervals by the delta method.
+pub const DELTA_WEIGHTS: usize = 1_500;
+pub const CENTRES: usize = 4_000;
+/// Forgetting keeps a triangle for each region.
+pub const FORGETTING_CENTRES: usize = 1_000;
 pub const CLASSES: usize = 2_000;
 pub const THREADS: usize = 1_024;
 /// Larger numbers overflow when squared and summed.

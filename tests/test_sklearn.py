@@ -12,11 +12,11 @@ from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score, c
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from ogive import NeuralClassifier, NeuralRegressor
+from ogive import NeuralClassifier, NeuralRegressor, RBFClassifier, RBFRegressor
 
 
 def expected_failures(estimator):
-    if estimator.hidden == ():
+    if estimator.get_params().get("hidden") == ():
         return {}
     return {
         "check_sample_weight_equivalence_on_dense_data": (
@@ -28,7 +28,8 @@ def expected_failures(estimator):
 
 @pytest.mark.filterwarnings("ignore::ogive.errors.DataWarning")
 @parametrize_with_checks(
-    [kind(hidden) for kind in (NeuralRegressor, NeuralClassifier) for hidden in ("auto", 5, ())],
+    [kind(hidden) for kind in (NeuralRegressor, NeuralClassifier) for hidden in ("auto", 5, ())]
+    + [RBFRegressor(), RBFClassifier()],
     expected_failed_checks=expected_failures,
 )
 def test_conventions(estimator, check):

@@ -1,9 +1,22 @@
 """Neural networks as a statistician's tool."""
 
-from ogive import errors, solvers
-from ogive._classifier import NeuralClassifier
+from ogive import errors, plots, solvers
 from ogive._core import __version__
+from ogive._kmeans import Clustering, kmeans
 from ogive._network import Network
-from ogive._regressor import NeuralRegressor
+from ogive._neural import NeuralClassifier, NeuralRegressor
+from ogive._radial import RBFClassifier, RBFRegressor
 
-__all__ = ["Network", "NeuralClassifier", "NeuralRegressor", "__version__", "errors", "solvers"]
+__all__ = [
+    "Clustering",
+    "Network",
+    "NeuralClassifier",
+    "NeuralRegressor",
+    "RBFClassifier",
+    "RBFRegressor",
+    "__version__",
+    "errors",
+    "kmeans",
+    "plots",
+    "solvers",
+]

@@ -155,10 +155,10 @@ def as_numbers(column: Column, name: str) -> NDArray[np.floating[Any]]:
 
 def as_levels(column: Column) -> tuple[NDArray[np.int32], list[str]]:
     coded = column if isinstance(column, Coded) else factorise_numbers(column)
-    return coded.codes, _level_names(coded.values)
+    return coded.codes, level_names(coded.values)
 
 
-def _level_names(values: Iterable[Any]) -> list[str]:
+def level_names(values: Iterable[Any]) -> list[str]:
     # A missing cell turns a library's integers into floats, and 3.0 is still the level 3.
     return [
         str(int(value))

@@ -1,38 +1,47 @@
-"""What the neural estimators share: fitting, and reading the fitted value."""
+"""What all estimators share: fitting, and reading the fitted value."""
 
 from collections.abc import Callable
+from os import PathLike
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.exceptions import NotFittedError
 
-from ogive import _checks, _core, _layers, _results, _settings, solvers
+from ogive import _checks, _core, _layers, _results
+from ogive._cases import Cases
+from ogive._summary import Summary, summarise
 from ogive._fitted import Fitted, Outputs, schema_of
 from ogive._messages import warn
 from ogive._progress import progress
 from ogive._request import Reader
 from ogive._sklearn import BaseEstimator, TransformerMixin
-from ogive.errors import SettingError
 
 
-def takes_batches(estimator: "NeuralEstimator") -> bool:
-    solver = estimator.solver
-    if isinstance(solver, solvers.Momentum | solvers.Adam) or _checks.is_word(
-        solver, "auto", "momentum", "adam"
-    ):
-        return True
-    raise AttributeError(f"partial_fit needs solver='momentum' or 'adam', not {solver!r}")
-
-
-class NeuralEstimator(_settings.Parameters, TransformerMixin, BaseEstimator):
+class Estimator(TransformerMixin, BaseEstimator):
     """Each method reads `_fitted` once, so a refit on another thread cannot mix two models."""
 
+    n_jobs: int | None
+    verbose: bool | int | str
+    on_extrapolation: str
     _fitted: Fitted
+
+    def _settings(self, *, partial: bool) -> dict[str, Any]:
+        """The core's settings, as far as they can be checked without the data."""
+        raise NotImplementedError
+
+    def _continues(self) -> bool:
+        """Whether `fit` goes on from the fitted model."""
+        return False
+
+    def _takes_batches(self) -> bool:
+        return True
+
+    def _complete(self, settings: dict[str, Any], reader: Reader) -> None:
+        """Adds whatever needs the columns."""
 
     def _fit(
         self,
-        criterion: dict[str, Any],
         read_y: Callable[[Reader], Outputs],
         X: Any,
         y: Any,
@@ -43,13 +52,16 @@ class NeuralEstimator(_settings.Parameters, TransformerMixin, BaseEstimator):
         offset: Any = None,
         partial: bool = False,
     ) -> Self:
-        settings = _settings.resolve(self, criterion, partial=partial)
+        settings = self._settings(partial=partial)
         name, n_jobs = type(self).__name__, _checks.threads(self.n_jobs)
-        previous: Fitted | None = vars(self).get("_fitted") if partial or self.warm_start else None
+        self._policy()
+        previous: Fitted | None = (
+            vars(self).get("_fitted") if partial or self._continues() else None
+        )
         reader = Reader(name, X, y, sample_weight, validation, previous)
         outputs = read_y(reader)
         request = reader.finish(outputs, groups, offset)
-        settings["mask"] = _settings.mask_columns(self.mask, request.names)
+        self._complete(settings, reader)
         with progress(self.verbose) as show:
             model, summary = _core.fit(
                 request, settings, previous.model if previous else None, n_jobs, show
@@ -69,6 +81,11 @@ class NeuralEstimator(_settings.Parameters, TransformerMixin, BaseEstimator):
         self._fitted = fitted
         return self
 
+    def _policy(self) -> str:
+        return _checks.choice(
+            "on_extrapolation", self.on_extrapolation, ("ignore", "warn", "raise")
+        )
+
     def _state(self) -> Fitted:
         try:
             return self._fitted
@@ -85,28 +102,82 @@ class NeuralEstimator(_settings.Parameters, TransformerMixin, BaseEstimator):
         tags.input_tags.allow_nan = True
         return tags
 
-    def transform(self, X: Any, layer: int = -1) -> NDArray[np.float64]:
-        """The outputs of a hidden layer's nodes, counted from 0; by default the last layer's.
+    def extrapolation(self, X: Any) -> NDArray[np.float64]:
+        """A score for each row. Above 1 is outside what the model has seen.
 
-        For a committee they are those of its heaviest network, and for a boosted model those of
-        every stage. With no hidden layer they are the encoded inputs.
+        It rests on the local density of the training rows, so holes in the data and unusual
+        combinations of ordinary values score high too.
         """
         fitted = self._state()
-        depth = len(_results.leading_member(fitted)["hidden"])
-        if not -max(depth, 1) <= _checks.count("layer", layer, least=-(10**6)) < max(depth, 1):
-            raise SettingError(f"layer={layer}, but the network has {depth} hidden layers")
-        return fitted.transform(X, layer % depth + 1 if depth else 0, self.n_jobs)
+        return fitted.model.extrapolation(fitted.blocks(X), False, _checks.threads(self.n_jobs))[
+            :, 0
+        ]
 
-    def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
-        """The names of the columns that `transform` gives by default."""
+    def extrapolation_by_column(self, X: Any) -> dict[str, NDArray[np.float64]]:
+        """Each row's `extrapolation`, shared among the columns that make it unusual."""
         fitted = self._state()
-        member = _results.leading_member(fitted)
-        if not member["hidden"]:
-            return np.array(fitted.model.leading_member()[0], dtype=object)
-        nodes = member["stages"] * sum(count for _, count in member["hidden"][-1])
-        return np.array([f"node{index}" for index in range(nodes)], dtype=object)
+        shares = fitted.model.extrapolation(fitted.blocks(X), True, _checks.threads(self.n_jobs))
+        return dict(zip(fitted.schema.names, shares.T, strict=True))
 
-    def _report(self, key: str, needs: str) -> Any:
+    def summary(self, *, test: bool = True) -> Summary:
+        """The model, its measures side by side and what was done to each column.
+
+        It prints in a terminal and displays in a notebook. `test=False` hides the test rows'
+        measures, as is right until a model has been chosen.
+        """
+        return summarise(self._state(), test=test)
+
+    def evaluate(
+        self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None
+    ) -> dict[str, Any]:
+        """The measures of `measures_`, on these rows."""
+        return Cases.read(
+            self._state(), X, y, self.n_jobs, sample_weight=sample_weight, offset=offset
+        ).measures()
+
+    def importance(
+        self,
+        X: Any,
+        y: Any,
+        validation: Any = None,
+        *,
+        sample_weight: Any = None,
+        offset: Any = None,
+    ) -> dict[str, float]:
+        """By column, largest first: how much the loss rises when that column is shuffled.
+
+        The unit is R², or entropy R² for classes. With `validation`, only validation rows are used.
+        """
+        return Cases.read(
+            self._state(), X, y, self.n_jobs, validation, sample_weight, offset
+        ).importance()
+
+    def gradient(self, X: Any, *, offset: Any = None) -> dict[str, NDArray[np.float64]]:
+        """By numeric column: the exact derivative of each prediction or probability, in the user's units."""
+        fitted = self._state()
+        slopes, notes = fitted.model.gradient(
+            *fitted.inputs(X, offset, self.n_jobs, self._policy())
+        )
+        fitted.warn_of(notes)
+        slopes = fitted.shaped(slopes.reshape(len(slopes), -1, len(fitted.schema.names)))
+        columns = enumerate(zip(fitted.schema.names, fitted.schema.kinds, strict=True))
+        return {name: slopes[..., index] for index, (name, kind) in columns if kind != "levels"}
+
+    def report(
+        self,
+        path: str | PathLike[str],
+        X: Any,
+        y: Any,
+        validation: Any = None,
+        *,
+        offset: Any = None,
+    ) -> None:
+        """Write one HTML page that works offline: the summary, the plots and a live profiler."""
+        from ogive._report import write
+
+        write(Cases.read(self._state(), X, y, self.n_jobs, validation, offset=offset), path)
+
+    def _reported(self, key: str, needs: str) -> Any:
         if not (value := self._state().summary["report"][key]):
             raise AttributeError(f"this attribute exists only after a fit with {needs}")
         return value
@@ -131,11 +202,6 @@ class NeuralEstimator(_settings.Parameters, TransformerMixin, BaseEstimator):
         return len(self._state().summary["report"]["history"]["objective"])
 
     @property
-    def best_iter_(self) -> int:
-        """The iteration whose weights were kept; 0 is the start."""
-        return int(self._state().summary["report"]["best_iter"])
-
-    @property
     def stop_reason_(self) -> str:
         return str(self._state().summary["report"]["stop_reason"])
 
@@ -156,13 +222,8 @@ class NeuralEstimator(_settings.Parameters, TransformerMixin, BaseEstimator):
         return [{**member, "hidden": _layers.describe(member["hidden"])} for member in members]
 
     @property
-    def hidden_(self) -> tuple[dict[str, int], ...]:
-        """The layers of the network, or of a committee's heaviest network."""
-        return _layers.describe(_results.leading_member(self._state())["hidden"])
-
-    @property
     def weights_(self) -> NDArray[np.float64]:
-        """That network's flat weights on standardised data, laid out as in `Network`."""
+        """The flat weights, as in `Network`, of the network or a committee's heaviest one."""
         networks = self._state().model.leading_member()[1]
         return np.concatenate([network["weights"] for network in networks])
 
@@ -173,32 +234,4 @@ class NeuralEstimator(_settings.Parameters, TransformerMixin, BaseEstimator):
 
     @property
     def effective_parameters_(self) -> float:
-        return float(self._report("posterior", "alpha='evidence'")["effective_parameters"])
-
-    @property
-    def relevance_(self) -> dict[str, float]:
-        """Each column's share of the prior variance of the weights from the inputs."""
-        return _results.relevance(self._state())
-
-    @property
-    def candidate_losses_(self) -> NDArray[np.float64]:
-        """The cross-validated loss of each of `candidates`."""
-        return np.array(self._report("candidate_losses", "candidates"))
-
-    @property
-    def n_stages_(self) -> int:
-        self._report("stage_losses", "boost")
-        return int(self._state().summary["members"][0]["stages"])
-
-    @property
-    def coef_(self) -> NDArray[np.float64]:
-        """A linear model's coefficients in the user's units, one for each of `coef_names_`."""
-        return _results.coefficients(self._state()).slopes
-
-    @property
-    def coef_names_(self) -> NDArray[np.object_]:
-        return _results.coefficients(self._state()).names
-
-    @property
-    def intercept_(self) -> float | NDArray[np.float64]:
-        return _results.coefficients(self._state()).intercept
+        return float(self._reported("posterior", "alpha='evidence'")["effective_parameters"])

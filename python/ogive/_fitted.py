@@ -2,14 +2,17 @@
 
 import difflib
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ogive import _checks, _core, _vectors
 from ogive._messages import counted, listed, warn
-from ogive._tables import Schema, Table
+from ogive._tables import Block, Schema, Table, take
+from ogive.errors import ExtrapolationError, ExtrapolationWarning
+
+Inputs: TypeAlias = tuple[list[Block], NDArray[np.float64] | None, int | None]
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,8 @@ class Outputs:
     # Whether y was a vector.
     is_flat: bool
     classes: NDArray[Any] | None
+    # What to call each response, or the one categorical response.
+    titles: list[str]
 
 
 @dataclass(frozen=True)
@@ -31,22 +36,52 @@ class Fitted:
     has_offset: bool
     summary: dict[str, Any]
 
-    def predict(self, X: Any, offset: Any, n_jobs: object) -> NDArray[np.float64]:
-        """Rows × responses, or rows × classes."""
-        table = Table(X)
+    def blocks(self, X: Any) -> list[Block]:
+        return Table(X).blocks_like(self.schema, self.estimator)
+
+    def inputs(self, X: Any, offset: Any, n_jobs: object, policy: str) -> Inputs:
+        """The arguments of a prediction, after any complaint about extrapolation."""
+        table, threads = Table(X), _checks.threads(n_jobs)
         blocks = table.blocks_like(self.schema, self.estimator)
+        self.warn_if_offset_is_missing(offset)
+        if policy != "ignore":
+            self._object_to_extrapolation(blocks, threads, policy)
+        return blocks, _vectors.offset(offset, table.rows, self.outputs.count), threads
+
+    def warn_if_offset_is_missing(self, offset: Any) -> None:
         if offset is None and self.has_offset:
             warn(
                 "the model was fitted with an offset and none is given, so it is taken as 0. Pass offset="
             )
-        offset = _vectors.offset(offset, table.rows, self.outputs.count)
-        predictions, notes = self.model.predict(blocks, offset, _checks.threads(n_jobs))
+
+    def _object_to_extrapolation(
+        self, blocks: list[Block], threads: int | None, policy: str
+    ) -> None:
+        scores = self.model.extrapolation(blocks, False, threads)[:, 0]
+        if (scores > 1).any():
+            worst = int(scores.argmax())
+            shares = self.model.extrapolation(take(blocks, [worst]), True, threads)
+            message = (
+                f"X has {counted(int((scores > 1).sum()), 'row')} outside what the model has seen. The "
+                f"furthest is row {worst}, with an extrapolation score of {scores[worst]:.3g}, "
+                f"mostly from column {self.schema.names[shares.argmax()]!r}"
+            )
+            if policy == "raise":
+                raise ExtrapolationError(message)
+            warn(message, ExtrapolationWarning)
+
+    def shaped(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Without the axis of responses, if y was a vector of numbers."""
+        return values[:, 0] if self.outputs.is_flat and self.outputs.classes is None else values
+
+    def predict(self, inputs: Inputs) -> NDArray[np.float64]:
+        """Rows × responses, or rows × classes."""
+        predictions, notes = self.model.predict(*inputs)
         self.warn_of(notes)
         return predictions
 
     def transform(self, X: Any, layer: int, n_jobs: object) -> NDArray[np.float64]:
-        blocks = Table(X).blocks_like(self.schema, self.estimator)
-        values, notes = self.model.transform(blocks, layer, _checks.threads(n_jobs))
+        values, notes = self.model.transform(self.blocks(X), layer, _checks.threads(n_jobs))
         self.warn_of(notes)
         return values
 

@@ -8,13 +8,13 @@ from types import FrameType
 from ogive.errors import DataWarning
 
 
-def warn(message: str) -> None:
+def warn(message: str, category: type[Warning] = DataWarning) -> None:
     """Warn from the line that called into ogive."""
     frame: FrameType | None = sys._getframe()
     level = 1
     while frame is not None and frame.f_globals.get("__name__", "").startswith("ogive."):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, DataWarning, stacklevel=level)
+    warnings.warn(message, category, stacklevel=level)
 
 
 def listed(values: Sequence[object], most: int = 8) -> str:

@@ -1,7 +1,7 @@
 """The arguments of `fit`, checked and put in the form that the core reads."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,7 @@ class Request:
 
     names: list[str]
     tables: list[list[Block]]
+    centres: list[Block] | None = None
     response_names: list[str] = field(default_factory=lambda: ["y"])
     y: NDArray[np.float64] = field(default_factory=lambda: np.empty((0, 1)))
     n_classes: int | None = None
@@ -81,6 +82,13 @@ class Reader:
         kinds = [kind for width, kind in widths for _ in range(width)]
         return Schema(self.table.names, kinds, self.table.is_labelled, self.table.is_named)
 
+    def read_centres(self, centres: Any) -> int:
+        """Rows like those of X; an array's columns are taken in order. Gives their number."""
+        table = Table(centres)
+        schema = replace(self._schema(self.request.tables[0]), is_named=False)
+        self.request.centres = table.blocks_like(schema, "n_centers")
+        return table.rows
+
     def read_numbers(self) -> Outputs:
         parts = [_vectors.numbers(*response) for response in self._responses]
         expected = self._previous.outputs.names if self._previous else parts[0].names
@@ -88,13 +96,17 @@ class Reader:
         if len({matrix.shape[1] for matrix in matrices}) > 1:
             raise DataError("y and the validation y have different numbers of columns")
         y = self.request.y = matrices[0] if len(parts) == 1 else np.concatenate(matrices)
-        series = _vectors.as_series(self._responses[0][0])
-        names = expected or ([str(series.name)] if series is not None and series.name else [])
+        names = expected or self._series_name()
         if len(names) == y.shape[1]:
             self.request.response_names = [f"y (column {name!r})" for name in names]
         elif y.shape[1] > 1:
             self.request.response_names = [f"y (column {index})" for index in range(y.shape[1])]
-        return Outputs(y.shape[1], expected, parts[0].is_flat, None)
+        titles = names or ["y" if y.shape[1] == 1 else f"y{index}" for index in range(y.shape[1])]
+        return Outputs(y.shape[1], expected, parts[0].is_flat, None, titles)
+
+    def _series_name(self) -> list[str]:
+        series = _vectors.as_series(self._responses[0][0])
+        return [str(series.name)] if series is not None and series.name else []
 
     def read_classes(self, declared: Any, class_weight: Any) -> Outputs:
         """Classes are those of the training rows, unless they are declared or already known."""
@@ -136,7 +148,7 @@ class Reader:
             unknown = listed([labels.values[code] for code in np.unique(labels.codes[is_unknown])])
             if (is_unknown & (roles == TRAIN)).any():
                 raise DataError(
-                    f"y has the classes {unknown}, which the model lacks. Give all as `classes` in the first call of partial_fit, or fit afresh"
+                    f"y has the classes {unknown}, which the model lacks. To train on them, fit afresh or give all as `classes` in the first call of partial_fit"
                 )
             warn(
                 f"no training row has the class {unknown}, so the measures leave out {counted(int(is_unknown.sum()), 'row')}"
@@ -145,7 +157,13 @@ class Reader:
         request.y, request.n_classes = codes.clip(0).astype(np.float64)[:, None], len(classes)
         if class_weight is not None:
             self._weigh_classes(class_weight, classes, codes, roles == TRAIN)
-        return Outputs(1 if len(classes) == 2 else len(classes), None, True, classes)
+        return Outputs(
+            1 if len(classes) == 2 else len(classes),
+            None,
+            True,
+            classes,
+            self._series_name() or ["y"],
+        )
 
     def _weigh_classes(
         self,

@@ -74,7 +74,7 @@ def describe_measures(measures: dict[str, Any]) -> dict[str, Any]:
             **measures["categorical"],
             "confusion": np.array(measures["categorical"]["confusion"]),
         }
-    each = measures["continuous"]
+    each = [{k: v for k, v in one.items() if k != "outliers"} for one in measures["continuous"]]
     return (
         dict(each[0])
         if len(each) == 1
@@ -84,12 +84,3 @@ def describe_measures(measures: dict[str, Any]) -> dict[str, Any]:
 
 def measures(fitted: Fitted) -> dict[str, dict[str, Any]]:
     return {role: describe_measures(values) for role, values in fitted.summary["measures"]}
-
-
-def relevance(fitted: Fitted) -> dict[str, float]:
-    variances = (fitted.summary["report"]["posterior"] or {}).get("column_variances")
-    if not variances:
-        raise AttributeError("this attribute exists only after a fit with ard=True")
-    columns, values = zip(*variances, strict=True)
-    totals = np.bincount(columns, values, minlength=len(fitted.schema.names))
-    return dict(zip(fitted.schema.names, (totals / totals.sum()).tolist(), strict=True))

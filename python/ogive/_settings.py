@@ -47,9 +47,10 @@ class Parameters:
     n_jobs: int | None = None
     random_state: Any = None
     verbose: bool | int | str = "auto"
+    on_extrapolation: str = "ignore"
 
 
-def is_changed(given: Parameters, name: str) -> bool:
+def is_changed(given: object, name: str) -> bool:
     value, default = getattr(given, name), getattr(type(given), name)
     return not (value is default or (np.isscalar(value) and value == default))
 
@@ -74,6 +75,7 @@ def resolve(given: Parameters, criterion: dict[str, Any], *, partial: bool) -> d
         **criterion,
         "committee": effort if is_committee else None,
         "architectures": [_layers.parse(hidden, activation) for hidden in _shapes(given)],
+        "radial": None,
         "activation": activation,
         "skip": _checks.flag("skip", given.skip),
         "mask": None,

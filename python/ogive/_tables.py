@@ -30,6 +30,33 @@ class Schema:
     is_named: bool
 
 
+def take(blocks: list[Block], rows: Any) -> list[Block]:
+    return [
+        (block[0][rows], block[1]) if isinstance(block, tuple) else block[rows] for block in blocks
+    ]
+
+
+def by_column(blocks: list[Block]) -> list[Block]:
+    return [
+        part
+        for block in blocks
+        for part in ([block] if isinstance(block, tuple) else np.hsplit(block, block.shape[1]))
+    ]
+
+
+def join(tables: list[list[Block]]) -> list[Block]:
+    """The rows of one or two tables of the same columns."""
+
+    def joined(top: Any, bottom: Any) -> Block:
+        if not isinstance(top, tuple):
+            return np.concatenate([top, bottom])
+        return np.append(top[0], np.where(bottom[0] < 0, -1, bottom[0] + len(top[1]))), top[
+            1
+        ] + bottom[1]
+
+    return tables[0] if len(tables) == 1 else list(map(joined, *map(by_column, tables)))
+
+
 def as_frame(values: Any) -> "nw.DataFrame[Any] | None":
     if isinstance(values, np.ndarray):
         return None
@@ -109,6 +136,14 @@ class Table:
             [_columns.as_floats(self._matrix)]
             if is_whole and self._matrix.dtype.kind in "biuf"
             else None
+        )
+
+    def numbers(self) -> NDArray[np.floating[Any]]:
+        """As one matrix, which every column must fit."""
+        if (whole := self._whole()) and not isinstance(whole[0], tuple):
+            return whole[0]
+        return np.column_stack(
+            [_columns.as_numbers(self.read(name), f"column {name!r}") for name in self.names]
         )
 
     def blocks(self) -> list[Block]:

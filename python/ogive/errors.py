@@ -1,4 +1,4 @@
-"""The exceptions and the warning that ogive raises."""
+"""The exceptions and warnings that ogive raises."""
 
 
 class OgiveError(Exception):
@@ -25,5 +25,17 @@ class DivergenceError(OgiveError, ValueError, ArithmeticError):
     """Training blew up."""
 
 
+class IntervalError(OgiveError, ValueError):
+    """The model cannot give an honest interval or set."""
+
+
+class ExtrapolationError(OgiveError, ValueError):
+    """Rows are outside what the model has seen, and `on_extrapolation` is "raise"."""
+
+
 class DataWarning(UserWarning):
     """Something in the data was given a meaning that the user should know about."""
+
+
+class ExtrapolationWarning(DataWarning):
+    """Rows are outside what the model has seen, and `on_extrapolation` is "warn"."""

@@ -94,7 +94,7 @@ class Adam(Solver):
     Parameters
     ----------
     learning_rate, batch_size, schedule
-        As for `Momentum`; "auto" is a rate of 0.005.
+        As for `Momentum`; "auto" is a rate of 0.01.
     beta1, beta2 : float in [0, 1)
         The memories of the gradient and of its square.
     weight_decay : float

@@ -14,7 +14,7 @@ const LEAST_ROWS: f64 = 5.0;
 const MOST_LEVELS: usize = 500;
 
 /// Codes run through `kept`, then the pool of rare levels if any, then missing cells if any.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Levels {
     /// Sorted, as is `pooled`.
     pub kept: Vec<String>,

@@ -18,11 +18,11 @@ use crate::parallel::Job;
 pub use encoder::{Encoder, Note};
 pub use inputs::Style;
 pub use levels::Levels;
-pub use numeric::{Numeric, sample_rows};
+pub use numeric::{Numeric, sample_list, sample_rows};
 pub use response::{Observed, Response, check_offset};
 pub use table::{Cells, Table, reject_cells};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
     Numeric(Numeric),
@@ -39,13 +39,13 @@ pub enum Reason {
     Identifier,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Column {
     pub name: String,
     pub kind: Kind,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Encoding {
     pub columns: Vec<Column>,
 }

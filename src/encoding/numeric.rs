@@ -16,7 +16,7 @@ const FENCE: f64 = 5.0;
 /// Quantiles are kept at steps of one over this.
 pub const QUANTILE_STEPS: usize = 128;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Numeric {
     pub centre: f64,
     /// Zero for a constant.
@@ -58,7 +58,19 @@ struct Sample(Vec<(f64, f64)>);
 impl Sample {
     fn new(mut pairs: Vec<(f64, f64)>) -> Self {
         pairs.retain(|pair| !pair.0.is_nan() && !is_too_large(pair.0));
-        pairs.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+        if pairs.iter().all(|pair| pair.1 == pairs[0].1) {
+            // Whole numbers sort several times as fast as pairs. Flipping makes them sort as floats do.
+            let flip = |bits: i64| bits ^ ((bits >> 63) & i64::MAX);
+            let mut keys: Vec<i64> =
+                pairs.iter().map(|pair| flip(pair.0.to_bits() as i64)).collect();
+            keys.sort_unstable();
+            pairs
+                .iter_mut()
+                .zip(keys)
+                .for_each(|(pair, key)| pair.0 = f64::from_bits(flip(key) as u64));
+        } else {
+            pairs.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+        }
         let mut total = 0.0;
         for pair in &mut pairs {
             total += pair.1;
@@ -221,4 +233,11 @@ pub fn sample_rows(rows: Rows, most: usize) -> Vec<usize> {
     }
     let (run, golden) = (rows.len() as f64 / most as f64, (5f64.sqrt() - 1.0) / 2.0);
     (0..most).map(|k| rows.get(((k as f64 + (k as f64 * golden).fract()) * run) as usize)).collect()
+}
+
+pub fn sample_list(rows: &[u32], most: usize) -> Vec<u32> {
+    if rows.len() <= most {
+        return rows.to_vec();
+    }
+    sample_rows(Rows::Listed(rows), most).into_iter().map(|row| row as u32).collect()
 }

@@ -1,5 +1,7 @@
 //! A table as the caller holds it: borrowed columns of numbers, or of codes for text.
 
+use std::ops::Range;
+
 use crate::data::View1;
 use crate::error::{Error, Result};
 use crate::limits::MAGNITUDE;
@@ -45,6 +47,20 @@ impl Cells<'_> {
 pub struct Table<'a> {
     pub rows: usize,
     pub columns: Vec<Cells<'a>>,
+}
+
+impl Table<'_> {
+    pub fn slice(&self, rows: Range<usize>) -> Self {
+        let part = ndarray::s![rows.clone()];
+        let columns = self.columns.iter().map(|cells| match *cells {
+            Cells::F64(values) => Cells::F64(values.slice_move(part)),
+            Cells::F32(values) => Cells::F32(values.slice_move(part)),
+            Cells::Levels { codes, names } => {
+                Cells::Levels { codes: codes.slice_move(part), names }
+            }
+        });
+        Self { rows: rows.len(), columns: columns.collect() }
+    }
 }
 
 pub fn is_too_large(value: f64) -> bool {

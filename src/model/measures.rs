@@ -27,6 +27,8 @@ pub struct Continuous {
     /// Poisson under that loss; otherwise normal, with variance sse/n.
     pub log_likelihood: f64,
     pub n: f64,
+    /// How many residuals are beyond six robust sds, and the row of the largest.
+    pub outliers: (usize, u32),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -93,7 +95,26 @@ impl Scored<'_> {
             -0.5 * n * ((TAU * sse / n).ln() + 1.0)
         };
         let r2 = if total > 0.0 { 1.0 - sse / total } else { f64::NAN };
-        Continuous { r2, rmse: (sse / n).sqrt(), mae: absolute / n, sse, log_likelihood, n }
+        Continuous {
+            r2,
+            rmse: (sse / n).sqrt(),
+            mae: absolute / n,
+            sse,
+            log_likelihood,
+            n,
+            outliers: self.outliers(output, (total / n).sqrt()),
+        }
+    }
+
+    fn outliers(&self, output: usize, spread: f64) -> (usize, u32) {
+        let sizes = || self.cases(output).map(|(y, predicted, _)| (y - predicted[output]).abs());
+        let mut sample: Vec<f64> = sizes().step_by(self.rows.len().div_ceil(2_000)).collect();
+        let middle = sample.len() / 2;
+        // However good the fit, a miss that is small beside the response's own spread is no outlier.
+        let limit =
+            (6.0 * 1.4826 * *sample.select_nth_unstable_by(middle, f64::total_cmp).1).max(spread);
+        let largest = sizes().zip(self.rows).max_by(|a, b| a.0.total_cmp(&b.0));
+        (sizes().filter(|&size| size > limit).count(), largest.map_or(0, |largest| *largest.1))
     }
 
     fn categorical(&self, job: &Job, n_classes: usize) -> Result<Categorical> {

@@ -1,20 +1,29 @@
 //! A fitted model: one immutable value that prediction, saving and reports all read.
 
+mod delta;
+mod describe;
+mod gradient;
 pub mod measures;
 mod predictor;
+mod support;
+mod uncertainty;
 
 use serde::{Deserialize, Serialize};
 
 use crate::data::{Matrix, Rows, View2};
-use crate::encoding::{Encoder, Encoding, Note, Response, Table, check_offset};
+use crate::encoding::{Column, Encoder, Encoding, Kind, Note, Response, Table, check_offset};
 use crate::error::{Result, ensure};
-use crate::network::{Architecture, Input};
-use crate::objective::{Link, Prior};
+use crate::network::{Architecture, Features, Input};
+use crate::objective::Prior;
 use crate::parallel::Job;
 use crate::random::Seed;
+use crate::rbf::{Basis, Recursion};
 use crate::simd::Precision;
 use crate::solver::Memory;
+pub use delta::Delta;
 pub use predictor::{Predictor, Source};
+pub use support::Support;
+pub use uncertainty::{Calibration, Scores, Uncertainty, with_predictions};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Network {
@@ -27,17 +36,26 @@ pub struct Network {
 pub struct Member {
     /// Its share of the average, which is taken on the response's scale.
     pub weight: f64,
+    /// In a committee, the fold that it was not trained on.
+    pub fold: Option<usize>,
     pub inputs: Vec<Input>,
+    pub basis: Option<Basis>,
     pub networks: Vec<Network>,
 }
 
 impl Member {
+    pub fn features(&self) -> Features<'_> {
+        Features { inputs: &self.inputs, basis: self.basis.as_ref() }
+    }
+
     pub fn is_linear(&self) -> bool {
-        self.networks.iter().all(|network| network.architecture.hidden.is_empty())
+        self.basis.is_none()
+            && self.networks.iter().all(|network| network.architecture.hidden.is_empty())
     }
 
     pub fn work(&self) -> usize {
-        self.networks.iter().map(|network| network.architecture.work()).sum()
+        self.networks.iter().map(|network| network.architecture.work()).sum::<usize>()
+            + self.basis.as_ref().map_or(0, Basis::work)
     }
 }
 
@@ -50,6 +68,7 @@ pub struct Resume {
     pub streaming: bool,
     pub prior: Option<Prior>,
     pub memory: Option<Memory>,
+    pub recursion: Option<Recursion>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -59,16 +78,9 @@ pub struct Model {
     /// Heaviest first.
     pub members: Vec<Member>,
     pub precision: Precision,
+    pub support: Support,
+    pub uncertainty: Uncertainty,
     pub resume: Resume,
-}
-
-/// A linear model in the user's units, on the link's scale.
-#[derive(Serialize)]
-pub struct Coefficients {
-    pub names: Vec<String>,
-    /// Names × outputs.
-    pub slopes: Vec<Vec<f64>>,
-    pub intercepts: Vec<f64>,
 }
 
 impl Model {
@@ -77,13 +89,13 @@ impl Model {
         30 * self.encoding.columns.len() + self.members.iter().map(Member::work).sum::<usize>()
     }
 
-    /// Row-major predictions in the user's units, or probabilities.
-    pub fn predict(
+    /// Runs `task` on a table's rows, and then says what was new in them.
+    fn with_predictor<R>(
         &self,
-        job: &Job,
         table: &Table,
         offset: Option<View2<f64>>,
-    ) -> Result<(Vec<f64>, Vec<Note>)> {
+        task: impl FnOnce(Predictor, Source, Rows) -> Result<R>,
+    ) -> Result<(R, Vec<Note>)> {
         let (encoder, rows) = (Encoder::new(&self.encoding, table)?, Rows::First(table.rows));
         if let Some(offset) = offset {
             let expected = (table.rows, self.response.n_outputs);
@@ -99,10 +111,62 @@ impl Model {
         let link_offset =
             link_offset.as_ref().map(|values| Matrix::new(values, self.response.n_outputs));
         let predictor = Predictor::new(&self.members, &self.response, self.precision, link_offset);
-        let mut predictions =
-            predictor.run(job, Source::Table(&encoder, table.columns.len()), rows)?;
-        self.response.decode(&mut predictions, offset, rows);
-        Ok((predictions, encoder.review(rows)?))
+        Ok((
+            task(predictor, Source::Table(&encoder, table.columns.len()), rows)?,
+            encoder.review(rows)?,
+        ))
+    }
+
+    /// Row-major predictions in the user's units, or probabilities.
+    pub fn predict(
+        &self,
+        job: &Job,
+        table: &Table,
+        offset: Option<View2<f64>>,
+    ) -> Result<(Vec<f64>, Vec<Note>)> {
+        self.with_predictor(table, offset, |predictor, source, rows| {
+            let mut predictions = predictor.run(job, source, rows)?;
+            self.response.decode(&mut predictions, offset, rows);
+            Ok(predictions)
+        })
+    }
+
+    /// Rows × predictions × columns: their derivatives, in the user's units.
+    pub fn gradient(
+        &self,
+        job: &Job,
+        table: &Table,
+        offset: Option<View2<f64>>,
+    ) -> Result<(Vec<f64>, Vec<Note>)> {
+        let factor = |column: &Column| {
+            if let Kind::Numeric(numeric) = &column.kind { numeric.factor() } else { 0.0 }
+        };
+        let factors: Vec<f64> = self.encoding.columns.iter().map(factor).collect();
+        self.with_predictor(table, offset, |predictor, source, rows| {
+            let route =
+                |_, input: &Input, z| (input.column, input.form.slope(z) * factors[input.column]);
+            let mut slopes = predictor.gradient(job, source, rows, factors.len(), &route)?;
+            for (slopes, y) in
+                slopes.chunks_mut(factors.len()).zip(self.response.scales.iter().cycle())
+            {
+                slopes.iter_mut().for_each(|slope| *slope *= y.spread);
+            }
+            Ok(slopes)
+        })
+    }
+
+    /// Each row's distance outside the training data or, `by_column`, its share for each column.
+    pub fn extrapolation(&self, job: &Job, table: &Table, by_column: bool) -> Result<Vec<f64>> {
+        let (encoder, rows) = (Encoder::new(&self.encoding, table)?, Rows::First(table.rows));
+        let measure = if by_column { Support::blame } else { Support::scores };
+        let values = measure(
+            &self.support,
+            job,
+            &self.encoding,
+            Source::Table(&encoder, table.columns.len()),
+            rows,
+        )?;
+        encoder.review(rows).map(|_| values)
     }
 
     /// The member that stands for the model where one network is wanted.
@@ -122,44 +186,5 @@ impl Model {
         let (values, width) =
             predictor::layer_outputs(job, self.leading_member(), layer, source, rows)?;
         Ok((values, width, encoder.review(rows)?))
-    }
-
-    /// `None` unless the model is one network with no hidden layer. An ignored column gets a zero.
-    pub fn coefficients(&self) -> Option<Coefficients> {
-        let [member] = &self.members[..] else { return None };
-        let ([network], true) = (&member.networks[..], member.is_linear()) else { return None };
-        let (links, response) = (&network.architecture.links[0], &self.response);
-        // The user's linear predictor is shift + scale·output.
-        let (shifts, scales): (Vec<f64>, Vec<f64>) = (0..links.nodes)
-            .map(|k| match (response.scales.get(k), response.criterion.link) {
-                (Some(y), Link::Identity) => (y.centre, y.spread),
-                (Some(y), Link::Log) => (y.spread.ln() - response.offset_centres[k], 1.0),
-                _ => (0.0, 1.0),
-            })
-            .unzip();
-        let scaled = |source: usize| {
-            network.weights[links.outgoing(source)].iter().zip(&scales).map(|(w, s)| w * s)
-        };
-        let intercepts =
-            scaled(links.fan_in()).zip(shifts).map(|(bias, shift)| bias + shift).collect();
-        let mut result = Coefficients { names: Vec::new(), slopes: Vec::new(), intercepts };
-        let mut inputs = member.inputs.iter().enumerate().peekable();
-        for (index, column) in self.encoding.columns.iter().enumerate() {
-            if inputs.peek().is_none_or(|(_, input)| input.column != index) {
-                result.names.push(column.name.clone());
-                result.slopes.push(vec![0.0; links.nodes]);
-            }
-            while let Some((source, input)) = inputs.next_if(|(_, input)| input.column == index) {
-                let (slope, constant) = self.encoding.input_line(input);
-                result.names.push(self.encoding.input_name(input));
-                result.slopes.push(scaled(source).map(|weight| weight * slope).collect());
-                result
-                    .intercepts
-                    .iter_mut()
-                    .zip(scaled(source))
-                    .for_each(|(sum, weight)| *sum += weight * constant);
-            }
-        }
-        Some(result)
     }
 }

@@ -7,7 +7,7 @@ use crate::error::{Result, ensure};
 use crate::network::Pass;
 use crate::objective::Link;
 use crate::parallel::Job;
-use crate::simd::{Isa, Line, Precision, Real, lines, vectorised, with_precision};
+use crate::simd::{Isa, Line, Precision, Real, lines, vectorised, with_precision, write_rows};
 
 #[derive(Clone, Copy)]
 pub enum Source<'a> {
@@ -16,40 +16,56 @@ pub enum Source<'a> {
     Table(&'a Encoder<'a>, usize),
 }
 
-/// One thread's tile of encoded columns, and the buffers to take it through any network.
-struct Scratch<'a, T: Real> {
-    columns: Vec<Line<T>>,
-    staging: Vec<T>,
-    pass: Pass<'a, T>,
-}
-
-impl<'a, T: Real> Scratch<'a, T> {
-    fn new(isa: Isa, source: Source, member: &'a Member) -> Self {
-        let (Source::Encoded(Matrix { columns, .. }) | Source::Table(_, columns)) = source;
-        Self {
-            columns: lines(columns),
-            staging: Vec::new(),
-            pass: Pass::new(isa, &member.networks[0].architecture),
-        }
+impl Source<'_> {
+    pub fn columns(&self) -> usize {
+        let (Self::Encoded(Matrix { columns, .. }) | Self::Table(_, columns)) = *self;
+        columns
     }
 
-    fn load(&mut self, source: Source, tile: &Tile) {
-        match source {
-            Source::Encoded(matrix) => {
-                matrix.load(self.pass.isa, tile, &mut self.columns, &mut self.staging)
-            }
-            Source::Table(encoder, _) => {
+    pub fn load<T: Real>(
+        &self,
+        isa: Isa,
+        tile: &Tile,
+        lines: &mut [Line<T>],
+        staging: &mut Vec<T>,
+    ) {
+        match self {
+            Self::Encoded(matrix) => matrix.load(isa, tile, lines, staging),
+            Self::Table(encoder, _) => {
                 let first = tile.index[0] as usize;
-                for (column, line) in self.columns.iter_mut().enumerate() {
+                for (column, line) in lines.iter_mut().enumerate() {
                     encoder.fill(column, first..first + tile.rows, line.0.iter_mut());
                 }
             }
         }
     }
+}
 
-    fn forward(&mut self, member: &'a Member, network: usize, weights: &[T], rows: usize) {
+/// One thread's tile of encoded columns, and the buffers to take it through any network.
+pub(super) struct Scratch<'a, T: Real> {
+    pub columns: Vec<Line<T>>,
+    staging: Vec<T>,
+    pub pass: Pass<'a, T>,
+}
+
+impl<'a, T: Real> Scratch<'a, T> {
+    pub fn new(isa: Isa, source: Source, member: &'a Member) -> Self {
+        let pass = Pass::new(isa, &member.networks[0].architecture);
+        Self { columns: lines(source.columns()), staging: Vec::new(), pass }
+    }
+
+    pub fn load(&mut self, source: Source, tile: &Tile) {
+        source.load(self.pass.isa, tile, &mut self.columns, &mut self.staging);
+    }
+
+    /// Readies the pass for one of a member's networks.
+    pub fn enter(&mut self, member: &'a Member, network: usize, rows: usize) {
         self.pass.switch_to(&member.networks[network].architecture);
-        self.pass.load_columns(&self.columns, &member.inputs, rows);
+        self.pass.load_columns(&self.columns, member.features(), rows);
+    }
+
+    pub fn forward(&mut self, member: &'a Member, network: usize, weights: &[T], rows: usize) {
+        self.enter(member, network, rows);
         self.pass.forward(weights);
     }
 }
@@ -114,18 +130,11 @@ impl<'a> Predictor<'a> {
     }
 }
 
-fn add_lines<T: Real>(sums: &mut [Line<f64>], factor: f64, lines: &[Line<T>]) {
+pub(super) fn add_lines<T: Real>(sums: &mut [Line<f64>], factor: f64, lines: &[Line<T>]) {
     vectorised! {
         for (sum, line) in sums.iter_mut().zip(lines) {
             sum.0.iter_mut().zip(&line.0).for_each(|(sum, value)| *sum += factor * value.widen());
         }
-    }
-}
-
-/// Writes lines as the leading columns of a row-major matrix.
-fn write_rows(lines: &[Line<f64>], matrix: &mut [f64], width: usize) {
-    for (row, values) in matrix.chunks_mut(width).enumerate() {
-        values.iter_mut().zip(lines).for_each(|(value, line)| *value = line.0[row]);
     }
 }
 

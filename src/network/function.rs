@@ -5,7 +5,7 @@ use crate::data::{Matrix, Rows, Tile};
 use crate::error::Result;
 use crate::objective::Link;
 use crate::parallel::Job;
-use crate::simd::{Isa, Real, TILE};
+use crate::simd::{Isa, Real, TILE, write_rows};
 
 #[derive(Clone, Copy)]
 pub struct Function<'a> {
@@ -23,9 +23,7 @@ impl Function<'_> {
             pass.forward(weights);
             let (isa, outputs) = (pass.isa, pass.outputs_and_deltas().0);
             self.link.invert(isa, outputs, tile.rows);
-            for (row, result) in result.chunks_exact_mut(width).enumerate() {
-                result.iter_mut().zip(&*outputs).for_each(|(to, line)| *to = line.0[row]);
-            }
+            write_rows(outputs, result, width);
         })
     }
 

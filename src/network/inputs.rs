@@ -5,12 +5,23 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::simd::{Backend, Line, Real, V, kernel, vectors};
+use crate::data::{Matrix, Rows};
+use crate::error::Result;
+use crate::parallel::Job;
+use crate::rbf::Basis;
+use crate::simd::{Backend, Isa, Line, Real, V, kernel, lines, vectors, write_rows};
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Input {
     pub column: usize,
     pub form: Form,
+}
+
+/// What a network sees of the columns: these inputs, or radial basis functions of them.
+#[derive(Clone, Copy)]
+pub struct Features<'a> {
+    pub inputs: &'a [Input],
+    pub basis: Option<&'a Basis>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -40,6 +51,30 @@ pub enum Form {
 }
 
 impl Form {
+    /// The derivative in the encoded column: zero for an indicator, and at a missing cell.
+    pub fn slope(self, z: f64) -> f64 {
+        match self {
+            _ if z.is_nan() => 0.0,
+            Self::Value => 1.0,
+            Self::Limited { slope, intercept, low, high }
+                if (low..high).contains(&(slope * z + intercept)) =>
+            {
+                slope
+            }
+            Self::Soft { limit } => (1.0 + (z / limit).powi(2)).powf(-1.5),
+            Self::Limited { .. } | Self::Level { .. } | Self::Missing { .. } => 0.0,
+        }
+    }
+
+    /// About the standard deviation of the input.
+    pub fn spread(self) -> f64 {
+        match self {
+            Self::Level { share, scale, .. } => scale * (share * (1.0 - share)).sqrt(),
+            Self::Missing { share } => (share * (1.0 - share)).sqrt(),
+            _ => 1.0,
+        }
+    }
+
     #[inline(always)]
     fn apply<T: Real, S: Backend>(self, z: V<T, S>) -> V<T, S> {
         let value = match self {
@@ -79,4 +114,20 @@ kernel! {
             each!(Form::Value, Form::Limited { .. }, Form::Soft { .. }, Form::Level { .. }, Form::Missing { .. });
         }
     }
+}
+
+/// The inputs on these rows, row-major.
+pub fn input_matrix(job: &Job, x: &Matrix, inputs: &[Input], rows: Rows) -> Result<Vec<f64>> {
+    let (isa, make) = (Isa::current(), || (lines(x.columns), lines(inputs.len()), Vec::new()));
+    job.map_tiles(
+        rows,
+        inputs.len(),
+        30 * inputs.len(),
+        make,
+        |(columns, values, staging), tile, result| {
+            x.load(isa, tile, columns, staging);
+            expand(isa, inputs, columns, tile.rows, values);
+            write_rows(values, result, inputs.len());
+        },
+    )
 }

@@ -15,7 +15,7 @@ use crate::error::{Result, ensure};
 use crate::limits;
 use crate::random::Rng;
 pub use activation::Activation;
-pub use inputs::{Form, Input};
+pub use inputs::{Features, Form, Input, expand, input_matrix};
 pub use pass::{Dropout, Pass};
 pub use sums::GradientSums;
 

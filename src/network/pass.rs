@@ -6,9 +6,10 @@ use rand::Rng as _;
 
 use super::activation::activate;
 use super::inputs::expand;
-use super::{Architecture, Input, Links};
+use super::{Architecture, Features, Links};
 use crate::data::{Matrix, Tile};
 use crate::random::Rng;
+use crate::rbf::{Basis, Workspace};
 use crate::simd::product::{Scalars, Shape, Update, product};
 use crate::simd::{Isa, Line, Real, TILE, flat, flat_mut, vectorised};
 
@@ -30,14 +31,26 @@ pub struct Pass<'a, T: Real> {
     deltas: Vec<Line<T>>,
     columns: Vec<Line<T>>,
     staging: Vec<T>,
+    radial: Workspace,
+    input_slopes: Vec<Line<T>>,
 }
 
 impl<'a, T: Real> Pass<'a, T> {
     pub fn new(isa: Isa, architecture: &'a Architecture) -> Self {
-        let (starts, staging) = Default::default();
+        let (starts, staging, radial, input_slopes) = Default::default();
         let (values, deltas, columns) = Default::default();
-        let mut pass =
-            Self { isa, rows: 0, architecture, starts, values, deltas, columns, staging };
+        let mut pass = Self {
+            isa,
+            rows: 0,
+            architecture,
+            starts,
+            values,
+            deltas,
+            columns,
+            staging,
+            radial,
+            input_slopes,
+        };
         pass.switch_to(architecture);
         pass
     }
@@ -60,21 +73,63 @@ impl<'a, T: Real> Pass<'a, T> {
         self.starts[1..].iter().for_each(|start| self.values[start - 1] = Line::ONES);
     }
 
-    /// Takes a tile of `x` as the inputs: through `inputs`, or with `None` as it is.
-    pub fn load(&mut self, x: &Matrix, inputs: Option<&[Input]>, tile: &Tile) {
+    /// Takes a tile of `x` as the inputs: through `features`, or with `None` as it is.
+    pub fn load(&mut self, x: &Matrix, features: Option<Features>, tile: &Tile) {
         self.rows = tile.rows;
-        let Some(inputs) = inputs else {
+        let Some(features) = features else {
             return x.load(self.isa, tile, &mut self.values, &mut self.staging);
         };
-        self.columns.resize(x.columns, Line::ONES);
-        x.load(self.isa, tile, &mut self.columns, &mut self.staging);
-        expand(self.isa, inputs, &self.columns, self.rows, &mut self.values);
+        let mut columns = std::mem::take(&mut self.columns);
+        columns.resize(x.columns, Line::ONES);
+        x.load(self.isa, tile, &mut columns, &mut self.staging);
+        self.load_columns(&columns, features, tile.rows);
+        self.columns = columns;
     }
 
     /// As [`Self::load`], from columns that are already in lines.
-    pub fn load_columns(&mut self, columns: &[Line<T>], inputs: &[Input], rows: usize) {
+    pub fn load_columns(
+        &mut self,
+        columns: &[Line<T>],
+        Features { inputs, basis }: Features,
+        rows: usize,
+    ) {
         self.rows = rows;
-        expand(self.isa, inputs, columns, rows, &mut self.values);
+        let Some(basis) = basis else {
+            return expand(self.isa, inputs, columns, rows, &mut self.values);
+        };
+        self.radial.x.resize(inputs.len(), Line::ONES);
+        expand(self.isa, inputs, doubles(columns), rows, &mut self.radial.x);
+        basis.apply(
+            self.isa,
+            &mut self.radial,
+            rows,
+            bytemuck::cast_slice_mut(&mut self.values[..basis.n_outputs()]),
+        );
+    }
+
+    /// After a backward pass, the derivatives in the network's own inputs.
+    fn back_to_inputs(&mut self, weights: &[T]) {
+        let mut slopes = std::mem::take(&mut self.input_slopes);
+        slopes.resize(self.architecture.n_inputs, Line::ONES);
+        for links in self.architecture.links.iter().filter(|links| links.from == 0) {
+            product(
+                self.isa,
+                Scalars { values: &weights[links.weights()], row_step: links.nodes, depth_step: 1 },
+                flat(self.deltas(links)),
+                flat_mut(&mut slopes),
+                Shape { rows: links.fan_in(), depth: links.nodes, width: self.rows, stride: TILE },
+                if links.has_bias { Update::Set } else { Update::Add },
+            );
+        }
+        self.input_slopes = slopes;
+    }
+
+    /// After a backward pass, adds the derivatives in the basis's own parameters to `gradient`.
+    pub fn add_basis_gradient(&mut self, basis: &Basis, weights: &[T], gradient: &mut [f64]) {
+        self.back_to_inputs(weights);
+        let slopes = bytemuck::cast_slice_mut(&mut self.input_slopes);
+        basis.to_distance_slopes(&self.radial, doubles(&self.values), self.rows, slopes);
+        basis.add_gradient(self.isa, &mut self.radial, self.rows, slopes, gradient);
     }
 
     pub fn forward(&mut self, weights: &[T]) {
@@ -186,5 +241,23 @@ fn drop_nodes<T: Real>(dropout: &mut Dropout, nodes: &mut [Line<T>], slopes: &mu
                 slope.0[row] = slope.0[row] * factor;
             }
         }
+    }
+}
+
+fn doubles<T: Real>(lines: &[Line<T>]) -> &[Line<f64>] {
+    assert_eq!(size_of::<T>(), 8, "radial basis functions work in f64");
+    bytemuck::cast_slice(lines)
+}
+
+impl Pass<'_, f64> {
+    /// After a backward pass, the derivatives in the inputs: those of the basis, if there is one.
+    pub fn input_gradient(&mut self, basis: Option<&Basis>, weights: &[f64]) -> &[Line<f64>] {
+        self.back_to_inputs(weights);
+        if let Some(basis) = basis {
+            basis.to_distance_slopes(&self.radial, &self.values, self.rows, &mut self.input_slopes);
+            self.input_slopes =
+                basis.input_gradient(self.isa, &mut self.radial, self.rows, &self.input_slopes);
+        }
+        &self.input_slopes
     }
 }

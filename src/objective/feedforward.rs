@@ -2,22 +2,21 @@
 
 use std::ops::Range;
 
-use faer::linalg::matmul::triangular::{BlockStructure, matmul};
-use faer::{Accum, Mat, MatRef, Par};
-
+use super::gram::Gram;
 use super::loss::{Targets, evaluate};
 use super::{Criterion, Objective, Quadratic};
 use crate::data::{Data, Matrix, Rows, Tile};
-use crate::error::Result;
-use crate::network::{Architecture, Dropout, GradientSums, Input, Pass};
+use crate::error::{Result, ensure};
+use crate::network::{Architecture, Dropout, Features, GradientSums, Pass};
 use crate::parallel::{Job, blocks};
 use crate::random::Rng;
+use crate::rbf::Basis;
 use crate::simd::{Isa, Line, Precision, Real, TILE, flat, flat_mut, lines, slice, with_precision};
 
 /// Rows after which sums in the working precision are moved to f64.
 const FLUSH_ROWS: usize = 256 * TILE;
-/// Rows of the Jacobian that are held at once.
-const JACOBIAN_ROWS: usize = 4 * TILE;
+/// A table of more numbers than this is unlikely to stay in the cache.
+const CACHED_NUMBERS: usize = 500_000;
 /// Multiply-adds between checks for an interruption.
 const CHECK_WORK: usize = 20_000_000;
 
@@ -26,7 +25,7 @@ pub struct Setup<'a> {
     pub job: &'a Job<'a>,
     pub data: Data<'a>,
     /// `None` takes the columns of `data.x` as they are.
-    pub inputs: Option<&'a [Input]>,
+    pub features: Option<Features<'a>>,
     pub architecture: &'a Architecture,
     pub criterion: Criterion,
     pub precision: Precision,
@@ -34,6 +33,28 @@ pub struct Setup<'a> {
     pub dropout: f64,
 }
 
+impl<'a> Setup<'a> {
+    /// A network that reads the columns of `data.x` as they are.
+    pub fn bare(
+        job: &'a Job<'a>,
+        data: Data<'a>,
+        architecture: &'a Architecture,
+        criterion: Criterion,
+        precision: Precision,
+    ) -> Self {
+        Self { job, data, features: None, architecture, criterion, precision, dropout: 0.0 }
+    }
+
+    fn basis(&self) -> Option<&'a Basis> {
+        self.features?.basis
+    }
+
+    fn work(&self) -> usize {
+        self.architecture.work() + self.basis().map_or(0, Basis::work)
+    }
+}
+
+/// Any weights past the network's own are the parameters of its basis, which is then being refined.
 pub fn feedforward<'a>(setup: Setup<'a>, rows: Rows<'a>) -> Box<dyn Objective + 'a> {
     with_precision!(setup.precision, T => Box::new(Feedforward::<T> {
         setup,
@@ -108,10 +129,10 @@ impl<'a, T: Real> Worker<'a, T> {
         mut gradient: Option<&mut [f64]>,
         mut dropout: Option<Dropout>,
     ) -> Result<f64> {
-        let check_every = CHECK_WORK.div_ceil(TILE * setup.architecture.work());
+        let check_every = CHECK_WORK.div_ceil(TILE * setup.work());
         let (mut loss, tiles) = (0.0, block.len().div_ceil(TILE));
         for (tile, count) in rows.tiles(block).zip(1usize..) {
-            self.pass.load(&setup.data.x, setup.inputs, &tile);
+            self.pass.load(&setup.data.x, setup.features, &tile);
             match gradient {
                 Some(_) => self.pass.forward_with_slopes(weights, dropout.as_mut()),
                 None => self.pass.forward(weights),
@@ -120,6 +141,9 @@ impl<'a, T: Real> Worker<'a, T> {
             if let Some(gradient) = &mut gradient {
                 self.pass.backward(weights);
                 self.sums.add(&self.pass);
+                if let Some(basis) = setup.basis().filter(|_| gradient.len() > weights.len()) {
+                    self.pass.add_basis_gradient(basis, weights, &mut gradient[weights.len()..]);
+                }
                 if count == tiles || count.is_multiple_of(FLUSH_ROWS / TILE) {
                     self.sums.flush(gradient);
                 }
@@ -141,10 +165,12 @@ impl<'a, T: Real> Worker<'a, T> {
     ) -> Result<Quadratic> {
         let (size, n_outputs) = (weights.len(), setup.architecture.n_outputs);
         let mut total = Quadratic::zero(size);
+        setup.job.check()?;
         let mut gram = Gram::<T>::new(size);
+        setup.job.check()?;
         let mut curvature = lines(n_outputs);
         for tile in rows.tiles(block) {
-            self.pass.load(&setup.data.x, setup.inputs, &tile);
+            self.pass.load(&setup.data.x, setup.features, &tile);
             self.pass.forward_with_slopes(weights, None);
             total.loss += self.score(setup, &tile, Some(&mut curvature));
             self.pass.backward(weights);
@@ -164,61 +190,6 @@ impl<'a, T: Real> Worker<'a, T> {
         gram.flush(&mut total.hessian);
         self.sums.flush(&mut total.gradient);
         Ok(total)
-    }
-}
-
-/// A few tiles' rows of the Jacobian, waiting to be added to JᵀJ.
-struct Gram<T: Real> {
-    jacobian: Vec<Line<T>>,
-    rows: usize,
-    product: Mat<T>,
-}
-
-impl<T: Real> Gram<T> {
-    /// Not a power of two, so that columns fall in different cache sets.
-    const STRIDE: usize = JACOBIAN_ROWS + 16;
-
-    fn new(size: usize) -> Self {
-        let jacobian = lines((size * Self::STRIDE).div_ceil(TILE));
-        Self { jacobian, rows: 0, product: Mat::zeros(size, size) }
-    }
-
-    /// Returns whether another tile would not fit.
-    fn append(&mut self, pass: &Pass<T>) -> bool {
-        pass.jacobian(&mut flat_mut(&mut self.jacobian)[self.rows..], Self::STRIDE);
-        self.rows += pass.rows;
-        self.rows + TILE > JACOBIAN_ROWS
-    }
-
-    fn flush(&mut self, hessian: &mut Mat<f64>) {
-        let (size, rows) = (hessian.nrows(), std::mem::take(&mut self.rows));
-        if rows == 0 {
-            return;
-        }
-        let j = MatRef::from_column_major_slice_with_stride(
-            flat(&self.jacobian),
-            rows,
-            size,
-            Self::STRIDE,
-        );
-        let (lower, full) = (BlockStructure::TriangularLower, BlockStructure::Rectangular);
-        matmul(
-            &mut self.product,
-            lower,
-            Accum::Replace,
-            j.transpose(),
-            full,
-            j,
-            full,
-            T::ONE,
-            Par::Seq,
-        );
-        for column in 0..size {
-            let sums = &mut hessian.col_as_slice_mut(column)[column..];
-            for (sum, part) in sums.iter_mut().zip(&self.product.col_as_slice(column)[column..]) {
-                *sum += part.widen();
-            }
-        }
     }
 }
 
@@ -253,9 +224,16 @@ impl<T: Real> Feedforward<'_, T> {
         noise: Option<&mut Rng>,
     ) -> Result<f64> {
         let (setup, isa, size) = (self.setup, self.isa, weights.len());
-        let blocks = self.prepare(weights, rows.len(), 3 * setup.architecture.work(), size);
+        let (architecture, parameters) = (setup.architecture, &weights[self.weights.len()..]);
+        let mut moved = setup.basis().filter(|_| !parameters.is_empty()).cloned();
+        moved.iter_mut().for_each(|basis| basis.set_parameters(parameters));
+        let features = setup
+            .features
+            .map(|features| Features { basis: moved.as_ref().or(features.basis), ..features });
+        let setup = Setup { features, ..setup };
+        let blocks = self.prepare(weights, rows.len(), 3 * setup.work(), size);
         let (weights, block_rows) = (&self.weights, self.block_rows);
-        let make = || Worker::new(isa, setup.architecture, block_rows);
+        let make = || Worker::new(isa, architecture, block_rows);
         gradient.iter_mut().for_each(|gradient| gradient.fill(0.0));
         if blocks.len() == 1 || noise.is_some() {
             if self.workers.is_empty() {
@@ -321,6 +299,14 @@ impl<T: Real> Objective for Feedforward<'_, T> {
         let mut batch = std::mem::take(&mut self.batch);
         batch.clear();
         batch.extend(positions.iter().map(|&position| self.rows.get(position as usize) as u32));
+        // Shuffled rows of a large table are far apart; asking for them all at once hides the wait.
+        if self.rows.len() * self.setup.data.x.columns > CACHED_NUMBERS {
+            let Data { x, y, .. } = self.setup.data;
+            batch
+                .iter()
+                .take(4 * TILE)
+                .for_each(|&row| [x, y].iter().for_each(|matrix| matrix.prefetch(row as usize)));
+        }
         let noise = (self.setup.dropout > 0.0).then_some(rng);
         let loss = self.sum_blocks(weights, Rows::Listed(&batch), Some(gradient), noise);
         self.batch = batch;
@@ -329,6 +315,11 @@ impl<T: Real> Objective for Feedforward<'_, T> {
 
     fn quadratic(&mut self, weights: &[f64]) -> Result<Quadratic> {
         let (setup, isa, rows, size) = (self.setup, self.isa, self.rows, weights.len());
+        ensure!(
+            size == self.weights.len(),
+            Setting,
+            "a basis cannot be refined by Levenberg-Marquardt"
+        );
         // Blocks are made long, since each clears and adds a whole matrix.
         let blocks = self.prepare(weights, rows.len(), size * size / 128, 2 * size * size);
         let (weights, block_rows) = (&self.weights, self.block_rows);
@@ -342,12 +333,13 @@ impl<T: Real> Objective for Feedforward<'_, T> {
                 Ok(())
             },
         )?;
-        let total = parts.into_iter().flatten().reduce(|mut total, part| {
+        let mut parts = parts.into_iter().flatten();
+        let first = parts.next().unwrap_or_else(|| Quadratic::zero(size));
+        parts.try_fold(first, |mut total, part| {
             total.loss += part.loss;
             slice::add_scaled(&mut total.gradient, 1.0, &part.gradient);
             total.hessian += &part.hessian;
-            total
-        });
-        Ok(total.unwrap_or_else(|| Quadratic::zero(size)))
+            setup.job.check().map(|()| total)
+        })
     }
 }

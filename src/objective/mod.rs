@@ -1,6 +1,7 @@
 //! What a solver minimises: flat weights in; loss, gradient and curvature out.
 
 mod feedforward;
+mod gram;
 pub mod loss;
 mod prior;
 mod problem;

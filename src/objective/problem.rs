@@ -49,6 +49,7 @@ impl<'a> Problem<'a> {
     /// Data term plus penalty, not divided. Masked weights are cut loose from the others.
     pub fn quadratic(&mut self, weights: &[f64]) -> Result<Quadratic> {
         let mut total = self.data_term(weights)?.clone();
+        self.job.check()?;
         total.loss += self.prior.value(weights);
         self.prior.add_gradient(weights, 1.0, &mut total.gradient);
         let hessian: &mut Mat<f64> = &mut total.hessian;

@@ -146,6 +146,18 @@ impl<'a> Job<'a> {
         Ok(results.into_iter().flatten().collect())
     }
 
+    /// Two tasks side by side.
+    pub fn join<A: Send, B: Send>(
+        &self,
+        first: impl Fn() -> Result<A> + Sync,
+        second: impl Fn() -> Result<B> + Sync,
+    ) -> Result<(A, B)> {
+        let mut both = self.map(2, |index| {
+            Ok(((index == 0).then(&first).transpose()?, (index == 1).then(&second).transpose()?))
+        })?;
+        Ok(both[0].0.take().zip(both[1].1.take()).expect("both tasks have run"))
+    }
+
     /// A row-major matrix with `width` numbers for each of `rows`, filled tile by tile.
     pub fn map_tiles<T: Zeroable + Send, Scratch: Send>(
         &self,

@@ -15,6 +15,7 @@ import_exception!(ogive.errors, DataError);
 import_exception!(ogive.errors, SettingError);
 import_exception!(ogive.errors, LimitError);
 import_exception!(ogive.errors, DivergenceError);
+import_exception!(ogive.errors, IntervalError);
 
 impl From<Error> for PyErr {
     fn from(error: Error) -> Self {
@@ -24,6 +25,7 @@ impl From<Error> for PyErr {
             Error::Setting(_) => SettingError::new_err(message),
             Error::Limit(_) => LimitError::new_err(message),
             Error::Diverged { .. } => DivergenceError::new_err(message),
+            Error::NoInterval(_) => IntervalError::new_err(message),
             Error::Interrupted => PyKeyboardInterrupt::new_err(()),
         }
     }

@@ -1,6 +1,7 @@
 //! The bindings, `ogive._core`. Nothing outside this folder knows about Python.
 
 mod call;
+mod kmeans;
 mod model;
 mod network;
 mod table;
@@ -32,6 +33,8 @@ fn fma_peak(py: Python, dtype: &Bound<PyAny>, n_jobs: isize) -> PyResult<f64> {
 
 #[pymodule(name = "_core")]
 mod core {
+    #[pymodule_export]
+    use super::kmeans::kmeans;
     #[pymodule_export]
     use super::model::{Model, fit};
     #[pymodule_export]

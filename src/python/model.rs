@@ -7,8 +7,10 @@ use pyo3::types::{PyBytes, PyType};
 
 use super::call::{self, plain};
 use super::table::{self, Block};
+use crate::data::Rows;
 use crate::encoding::{Column, Kind, Observed, Reason};
 use crate::error::{Error, Result, ensure};
+use crate::model::measures::Scored;
 use crate::training::{self, Fold, Request, Settings};
 
 #[pyclass(frozen, module = "ogive._core")]
@@ -72,6 +74,109 @@ impl Model {
         Ok((matrix(py, values, (table.rows, width)), plain(py, &notes)?))
     }
 
+    /// Rows × (predictions·columns).
+    fn gradient<'py>(
+        &self,
+        py: Python<'py>,
+        blocks: Vec<Block<'py>>,
+        offset: Option<PyReadonlyArray2<'py, f64>>,
+        n_jobs: Option<isize>,
+    ) -> PyResult<WithNotes<'py>> {
+        let (table, offset) =
+            (table::view(&blocks)?, offset.as_ref().map(|offset| offset.as_array()));
+        let work = table.rows.saturating_mul(3 * self.0.work());
+        let (values, notes) =
+            call::run(py, n_jobs, work, None, |job| self.0.gradient(job, &table, offset))?;
+        Ok((
+            matrix(py, values, (table.rows, self.0.response.width() * table.columns.len())),
+            plain(py, &notes)?,
+        ))
+    }
+
+    /// Standard deviations, and for each response how to find the multiple of them at this level.
+    fn spread<'py>(
+        &self,
+        py: Python<'py>,
+        blocks: Vec<Block<'py>>,
+        offset: Option<PyReadonlyArray2<'py, f64>>,
+        n_jobs: Option<isize>,
+        level: f64,
+        of_mean: bool,
+    ) -> PyResult<WithNotes<'py>> {
+        let (table, offset) =
+            (table::view(&blocks)?, offset.as_ref().map(|offset| offset.as_array()));
+        let found = call::run(py, n_jobs, usize::MAX, None, |job| {
+            self.0.spread(job, &table, offset, level, of_mean)
+        })?;
+        Ok((
+            matrix(py, found.spreads, (table.rows, self.0.response.n_outputs)),
+            plain(py, &found.multiples)?,
+        ))
+    }
+
+    fn set_threshold(&self, level: f64) -> Option<f64> {
+        self.0.set_threshold(level)
+    }
+
+    /// The members, the response's scale and the precision: with the encoding, all that prediction uses.
+    fn structure<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        plain(py, &(&self.0.members, &self.0.response, self.0.precision))
+    }
+
+    fn link<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        plain(py, &self.0.response.criterion.link)
+    }
+
+    /// The measures of these predictions, on the rows with a weight above zero.
+    fn measure<'py>(
+        &self,
+        py: Python<'py>,
+        y: PyReadonlyArray2<'py, f64>,
+        predictions: PyReadonlyArray2<'py, f64>,
+        weights: Option<PyReadonlyArray1<'py, f64>>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let (y, predictions, response) = (y.as_array(), predictions.as_array(), &self.0.response);
+        let weights = slice(&weights, y.nrows())?;
+        let weight = |row: usize| weights.map_or(1.0, |weights| weights[row]);
+        let rows: Vec<u32> =
+            (0..y.nrows() as u32).filter(|&row| weight(row as usize) > 0.0).collect();
+        Observed { y, offset: None, weights }.check(
+            &vec!["y".to_owned(); y.ncols()],
+            response.criterion,
+            Rows::Listed(&rows),
+        )?;
+        let predictions: Vec<f64> =
+            rows.iter().flat_map(|&row| predictions.row(row as usize)).copied().collect();
+        let scored = Scored { y, rows: &rows, predictions: &predictions, weight: &weight };
+        plain(
+            py,
+            &call::run(py, None, 100 * predictions.len(), None, |job| {
+                scored.measure(job, response)
+            })?,
+        )
+    }
+
+    fn extrapolation<'py>(
+        &self,
+        py: Python<'py>,
+        blocks: Vec<Block<'py>>,
+        by_column: bool,
+        n_jobs: Option<isize>,
+    ) -> PyResult<Bound<'py, PyArray2<f64>>> {
+        let table = table::view(&blocks)?;
+        let (width, work) = (
+            if by_column { table.columns.len() } else { 1 },
+            table.rows.saturating_mul(500 * table.columns.len()),
+        );
+        let values =
+            call::run(py, n_jobs, work, None, |job| self.0.extrapolation(job, &table, by_column))?;
+        Ok(matrix(py, values, (table.rows, width)))
+    }
+
+    fn centres<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        plain(py, &self.0.centres())
+    }
+
     /// The inputs' names, and the networks, of the member that `transform` reads.
     fn leading_member<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         let member = self.0.leading_member();
@@ -106,6 +211,7 @@ impl Model {
 pub struct Arguments<'py> {
     names: Vec<String>,
     tables: Vec<Vec<Block<'py>>>,
+    centres: Option<Vec<Block<'py>>>,
     response_names: Vec<String>,
     y: PyReadonlyArray2<'py, f64>,
     n_classes: Option<usize>,
@@ -151,7 +257,7 @@ pub fn fit<'py>(
         held_out: held_out.as_array().to_vec(),
     };
     // A step of a stream is often tiny; any other fit may be long, however few its rows.
-    let work = if settings.partial {
+    let work = if settings.partial && (previous.is_some() || settings.radial.is_none()) {
         rows.saturating_mul(3 * previous.map_or(10_000, |model| model.0.work()))
     } else {
         usize::MAX
@@ -160,6 +266,7 @@ pub fn fit<'py>(
         settings,
         names: &arguments.names,
         tables: &tables,
+        centres: arguments.centres.as_deref().map(table::view).transpose()?,
         response_names: &arguments.response_names,
         observed: Observed { y, offset, weights: slice(&arguments.weights, rows)? },
         sample_weights: slice(&arguments.sample_weights, rows)?,

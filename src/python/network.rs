@@ -154,16 +154,7 @@ impl Network {
         let loss =
             call::run(py, n_jobs, rows.saturating_mul(3 * architecture.work()), None, |job| {
                 let data = Data { x, y, weights: row_weights, offset: None };
-                let (criterion, precision) = (self.criterion, self.precision);
-                let setup = Setup {
-                    job,
-                    data,
-                    inputs: None,
-                    architecture,
-                    criterion,
-                    precision,
-                    dropout: 0.0,
-                };
+                let setup = Setup::bare(job, data, architecture, self.criterion, self.precision);
                 feedforward(setup, Rows::First(rows)).evaluate(weights, Some(&mut gradient))
             })?;
         Ok((loss, gradient.into_pyarray(py)))

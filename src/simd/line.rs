@@ -50,3 +50,10 @@ pub fn flat<T: Real>(lines: &[Line<T>]) -> &[T] {
 pub fn flat_mut<T: Real>(lines: &mut [Line<T>]) -> &mut [T] {
     bytemuck::cast_slice_mut(lines)
 }
+
+/// Writes lines as the leading columns of a row-major matrix.
+pub fn write_rows<T: Real>(lines: &[Line<T>], matrix: &mut [T], width: usize) {
+    for (row, values) in matrix.chunks_mut(width).enumerate() {
+        values.iter_mut().zip(lines).for_each(|(value, line)| *value = line.0[row]);
+    }
+}

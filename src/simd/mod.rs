@@ -1,6 +1,7 @@
 //! Vector arithmetic written once, generic over float type and instruction set.
 
 mod backend;
+pub mod distance;
 mod line;
 mod math;
 pub mod outer;
@@ -12,7 +13,7 @@ pub mod transpose;
 mod vector;
 
 pub use backend::{Backend, Isa};
-pub use line::{Line, TILE, flat, flat_mut, lines, vectors};
+pub use line::{Line, TILE, flat, flat_mut, lines, vectors, write_rows};
 pub(crate) use real::with_precision;
 pub use real::{Precision, Real};
 pub use vector::V;

@@ -23,7 +23,7 @@ fn transpose<T: Real, S: Backend>(square: [V<T, S>; 16]) -> [V<T, S>; 16] {
 }
 
 #[inline(always)]
-fn prefetch<T>(_address: *const T) {
+pub fn prefetch<T>(_address: *const T) {
     // SAFETY: SSE is part of x86-64, and a prefetch may name any address.
     #[cfg(target_arch = "x86_64")]
     unsafe {
@@ -35,6 +35,8 @@ kernel! {
     /// Fills `tile` from the rows `index` of a row-major matrix that has a column for each line.
     pub fn gather<T, S>(simd, matrix: &[T], index: &[u32; TILE], rows: usize, tile: &mut [Line<T>]) {
         let (lanes, columns) = (V::<T, S>::LANES, tile.len());
+        // Where rows come in order, the next tile's arrive while this one is in use.
+        let ahead = if index[TILE - 1].wrapping_sub(index[0]) < 2 * TILE as u32 { TILE * columns } else { 0 };
         for vector in 0..vectors::<T, S>(rows) {
             let index = &index[vector * lanes..][..lanes];
             let last_row = index.iter().fold(0, |last, &row| row.max(last)) as usize;
@@ -47,8 +49,7 @@ kernel! {
                         let start = matrix.as_ptr().wrapping_add(index[lane] as usize * columns);
                         // SAFETY: the test above covers the furthest of these loads.
                         square[lane] = unsafe { V::read(simd, start) };
-                        // Rows mostly come in order, so the next tile's arrive while this one is in use.
-                        prefetch(start.wrapping_add(TILE * columns));
+                        prefetch(start.wrapping_add(ahead));
                     }
                 } else {
                     let mut padded = square;

@@ -26,7 +26,7 @@ pub struct Moments {
 
 impl Adam {
     pub const DEFAULT: Self = Self { beta1: 0.9, beta2: 0.999, weight_decay: 0.0 };
-    pub const RATE: f64 = 0.005;
+    pub const RATE: f64 = 0.01;
 
     /// The gradient is `gradient`·`scale`. `links` are the runs of weights that decay, in order.
     pub(super) fn update(

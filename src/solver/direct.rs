@@ -3,6 +3,8 @@
 //! The normal equations are never formed. Directions that the data does not determine get no
 //! weight, so collinear columns give the solution of least norm.
 
+use std::ops::Range;
+
 use faer::{Mat, MatRef};
 
 use super::{Information, Posterior};
@@ -22,12 +24,14 @@ pub struct Factored {
     directions: Mat<f64>,
     /// Rank × outputs: y along the left singular vectors.
     projections: Mat<f64>,
+    /// The squared length of each row of `projections`.
+    explained: Vec<f64>,
     /// The sum of squares that no weights can remove.
     floor: f64,
 }
 
 /// The triangle R of the QR of `top` stacked on `bottom`.
-fn merge(job: &Job, top: &Mat<f64>, bottom: MatRef<f64>) -> Result<Mat<f64>> {
+pub fn merge(job: &Job, top: &Mat<f64>, bottom: MatRef<f64>) -> Result<Mat<f64>> {
     let mut stack = Mat::zeros(top.nrows() + bottom.nrows(), top.ncols());
     stack.subrows_mut(0, top.nrows()).copy_from(top);
     stack.subrows_mut(top.nrows(), bottom.nrows()).copy_from(bottom);
@@ -35,40 +39,50 @@ fn merge(job: &Job, top: &Mat<f64>, bottom: MatRef<f64>) -> Result<Mat<f64>> {
     job.uninterruptible(2 * work, move || stack.qr().thin_R().to_owned())
 }
 
-fn triangle(setup: &Setup, rows: Rows) -> Result<Mat<f64>> {
+/// √weight·[1, inputs, targets less any offset] for the rows at these positions.
+pub fn design(setup: &Setup, rows: Rows, positions: Range<usize>) -> Mat<f64> {
     let (data, links) = (&setup.data, &setup.architecture.links[0]);
-    let width = links.sources + links.nodes;
+    let mut pass = Pass::<f64>::new(Isa::current(), setup.architecture);
+    let mut design = Mat::zeros(positions.len(), links.sources + links.nodes);
+    for tile in rows.tiles(positions.clone()) {
+        pass.load(&data.x, setup.features, &tile);
+        let (at, roots) =
+            (tile.start - positions.start, tile.index.map(|row| data.weight(row as usize).sqrt()));
+        let mut write = |column: usize, values: &[f64; TILE]| {
+            let entries = design.col_as_slice_mut(column)[at..at + tile.rows].iter_mut();
+            entries
+                .zip(values.iter().zip(&roots))
+                .for_each(|(entry, (value, root))| *entry = value * root);
+        };
+        // The constant comes last among the sources, and first here.
+        pass.sources(links)
+            .iter()
+            .enumerate()
+            .for_each(|(source, line)| write((source + 1) % links.sources, &line.0));
+        for output in 0..links.nodes {
+            let target = |row: usize| {
+                data.y.get(row, output) - data.offset.map_or(0.0, |offset| offset.get(row, output))
+            };
+            write(links.sources + output, &tile.index.map(|row| target(row as usize)));
+        }
+    }
+    design
+}
+
+/// The triangle of the QR of the whole [`design`].
+pub fn triangle(setup: &Setup, rows: Rows) -> Result<Mat<f64>> {
+    let width = 1 + setup.architecture.n_inputs + setup.architecture.n_outputs;
     let chunk_rows = (4 * width).max(512).next_multiple_of(TILE);
     let blocks: Vec<_> =
         blocks(rows.len(), width * width, (rows.len() / chunk_rows).min(16)).collect();
     let parts = setup.job.map(blocks.len(), |index| {
-        let mut pass = Pass::<f64>::new(Isa::current(), setup.architecture);
-        let mut triangle = Mat::zeros(0, width);
-        for start in blocks[index].clone().step_by(chunk_rows) {
-            let end = blocks[index].end.min(start + chunk_rows);
-            let mut chunk = Mat::zeros(end - start, width);
-            for tile in rows.tiles(start..end) {
-                pass.load(&data.x, setup.inputs, &tile);
-                let (at, index) = (tile.start - start, &tile.index[..tile.rows]);
-                for (lane, &row) in index.iter().enumerate() {
-                    let row = row as usize;
-                    let root = data.weight(row).sqrt();
-                    chunk[(at + lane, 0)] = root;
-                    for output in 0..links.nodes {
-                        let offset = data.offset.map_or(0.0, |offset| offset.get(row, output));
-                        chunk[(at + lane, links.sources + output)] =
-                            root * (data.y.get(row, output) - offset);
-                    }
-                }
-                for (input, line) in pass.sources(links)[..links.fan_in()].iter().enumerate() {
-                    for lane in 0..tile.rows {
-                        chunk[(at + lane, 1 + input)] = chunk[(at + lane, 0)] * line.0[lane];
-                    }
-                }
-            }
-            triangle = merge(setup.job, &triangle, chunk.as_ref())?;
-        }
-        Ok(triangle)
+        blocks[index].clone().step_by(chunk_rows).try_fold(
+            Mat::zeros(0, width),
+            |triangle, start| {
+                let chunk = design(setup, rows, start..blocks[index].end.min(start + chunk_rows));
+                merge(setup.job, &triangle, chunk.as_ref())
+            },
+        )
     })?;
     let mut parts = parts.into_iter();
     let first = parts.next().unwrap_or_else(|| Mat::zeros(1, width));
@@ -78,8 +92,23 @@ fn triangle(setup: &Setup, rows: Rows) -> Result<Mat<f64>> {
 impl Factored {
     /// `setup` has a network with no hidden layer; its precision is that of the stored data.
     pub fn new(setup: &Setup, rows: Rows) -> Result<Self> {
-        let triangle = triangle(setup, rows)?;
-        let (n_inputs, n_outputs) = (setup.architecture.n_inputs, setup.architecture.n_outputs);
+        let rounding = if setup.precision == Precision::Float32 { 1e-6 } else { 1e-13 };
+        Self::of_triangle(
+            setup.job,
+            &triangle(setup, rows)?,
+            setup.architecture.n_outputs,
+            rounding,
+        )
+    }
+
+    /// Singular values below `rounding` times the largest count as zero.
+    pub fn of_triangle(
+        job: &Job,
+        triangle: &Mat<f64>,
+        n_outputs: usize,
+        rounding: f64,
+    ) -> Result<Self> {
+        let n_inputs = triangle.ncols() - 1 - n_outputs;
         let height = triangle.nrows() - 1;
         let x = triangle.submatrix(1, 1, height, n_inputs).to_owned();
         let y = triangle.submatrix(1, 1 + n_inputs, height, n_outputs);
@@ -87,7 +116,7 @@ impl Factored {
             (Mat::zeros(height, 0), Vec::new(), Mat::zeros(n_inputs, 0))
         } else {
             let work = 20 * height * n_inputs * height.min(n_inputs);
-            let svd = setup.job.uninterruptible(work, move || x.thin_svd())?;
+            let svd = job.uninterruptible(work, move || x.thin_svd())?;
             let svd = svd.map_err(|_| {
                 Error::Data("the least-squares solve failed; look for extreme values in X".into())
             })?;
@@ -97,7 +126,6 @@ impl Factored {
                 svd.V().to_owned(),
             )
         };
-        let rounding = if setup.precision == Precision::Float32 { 1e-6 } else { 1e-13 };
         let least = rounding
             * singular_values.first().map_or(0.0, |&s: &f64| s.max(triangle[(0, 0)].abs()));
         singular_values.retain(|&value| value > least);
@@ -107,6 +135,7 @@ impl Factored {
             first_row: triangle.row(0).iter().copied().collect(),
             directions: right.subcols(0, singular_values.len()).to_owned(),
             floor: (y - left * &projections).squared_norm_l2(),
+            explained: projections.row_iter().map(|row| row.squared_norm_l2()).collect(),
             singular_values,
             projections,
         })
@@ -129,33 +158,50 @@ impl Factored {
         weights
     }
 
+    fn observations(&self, information: Information) -> f64 {
+        self.first_row[0].powi(2) * information.per_weight
+    }
+
+    /// Σ over singular values s of term(share, y), with share = alpha/(s² + alpha) and y the squared
+    /// length of the responses along that direction.
+    fn sum(&self, alpha: f64, term: impl Fn(f64, f64) -> f64) -> f64 {
+        let terms = self.singular_values.iter().zip(&self.explained);
+        terms.map(|(s, &y)| term(alpha / (s * s + alpha), y)).sum()
+    }
+
     /// The alpha of greatest evidence, with the noise variance integrated out.
     pub fn most_probable(&self, information: Information) -> Posterior {
-        let (total_weight, n_outputs) =
-            (self.first_row[0].powi(2), self.projections.ncols() as f64);
-        let freedom = (total_weight * information.per_weight - 1.0).max(1.0);
-        let terms = || self.singular_values.iter().zip(self.projections.row_iter());
-        let cost = |log_alpha: f64| {
-            let alpha = log_alpha.exp();
-            let complexity: f64 = terms().map(|(s, _)| (s * s / alpha).ln_1p()).sum();
-            let misfit: f64 =
-                terms().map(|(s, y)| y.squared_norm_l2() * alpha / (s * s + alpha)).sum();
-            // The last term is a faint prior that settles ties in favour of shrinking.
-            complexity + freedom * (self.floor + misfit + f64::MIN_POSITIVE).ln() - 1e-6 * log_alpha
-        };
-        // The evidence can have several peaks: search a wide grid, then finer ones around the best.
-        let mut best = total_weight.ln() - 8.0;
+        let freedom = (self.observations(information) - 1.0).max(1.0);
+        self.minimise(|alpha| {
+            let misfit = self.floor + self.sum(alpha, |share, y| share * y);
+            freedom * (misfit + f64::MIN_POSITIVE).ln() - self.sum(alpha, |share, _| share.ln())
+        })
+    }
+
+    /// The alpha of least generalised cross-validation, RSS/(n − parameters)².
+    pub fn least_gcv(&self, information: Information) -> Posterior {
+        self.minimise(|alpha| {
+            let residual = self.floor + self.sum(alpha, |share, y| share * share * y);
+            let freedom =
+                self.observations(information) - 1.0 - self.sum(alpha, |share, _| 1.0 - share);
+            (residual + f64::MIN_POSITIVE).ln() - 2.0 * freedom.max(1e-9).ln()
+        })
+    }
+
+    /// There can be several minima: searches a wide grid, then finer ones around the best.
+    fn minimise(&self, cost: impl Fn(f64) -> f64) -> Posterior {
+        let mut best = 2.0 * self.first_row[0].abs().ln() - 8.0;
         for step in [1.0, 0.05, 0.0025] {
-            let grid =
-                (-20..=20).map(|k| best + step * f64::from(k)).map(|point| (cost(point), point));
+            // The slight tilt settles ties in favour of shrinking.
+            let grid = (-20..=20)
+                .map(|k| best + step * f64::from(k))
+                .map(|point| (cost(point.exp()) - 1e-8 * point, point));
             best = grid.min_by(|a, b| a.0.total_cmp(&b.0)).map_or(best, |found| found.1);
         }
-        let alpha = best.exp();
-        let determined: f64 = terms().map(|(s, _)| s * s / (s * s + alpha)).sum();
+        let each = 1.0 + self.sum(best.exp(), |share, _| 1.0 - share);
         Posterior {
-            effective_parameters: n_outputs * (1.0 + determined),
-            alpha,
-            column_variances: Vec::new(),
+            effective_parameters: self.projections.ncols() as f64 * each,
+            alpha: best.exp(),
         }
     }
 }

@@ -13,7 +13,7 @@ use crate::objective::Problem;
 use crate::simd::slice::dot;
 
 /// How many well-determined weights the pooled prior counts for, in each input's own.
-const POOLING: f64 = 1.0;
+const POOLING: f64 = 0.2;
 /// An update moves an alpha by at most this factor.
 const REACH: f64 = 4.0;
 
@@ -42,8 +42,6 @@ pub struct Posterior {
     pub effective_parameters: f64,
     /// The decay on the links from the inputs, pooled.
     pub alpha: f64,
-    /// With one prior for each column, its variance of the weights: φ/alpha.
-    pub column_variances: Vec<(usize, f64)>,
 }
 
 struct Group {
@@ -132,9 +130,6 @@ impl Evidence {
                 moved |= (new / old - 1.0).abs() > 1e-3;
                 group.weights.iter().for_each(|&i| problem.prior.alpha[i] = new);
                 log_alphas += new.ln();
-                posterior
-                    .column_variances
-                    .extend(group.column.map(|column| (column, dispersion / new)));
             }
             if index == 0 && !groups.is_empty() {
                 posterior.alpha = (log_alphas / groups.len() as f64).exp();

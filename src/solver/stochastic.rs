@@ -14,8 +14,8 @@ use crate::random::{Rng, Seed};
 use crate::simd::vectorised;
 
 /// The plateau schedule waits this many steps for a better loss, within these limits in epochs.
-const PLATEAU_STEPS: usize = 1_000;
-const PLATEAU_EPOCHS: [usize; 2] = [3, 60];
+const PLATEAU_STEPS: usize = 2_500;
+const PLATEAU_EPOCHS: [usize; 2] = [3, 80];
 /// Averaging and selection each pass over the weights, so they act once in this many steps.
 const STRIDE: usize = 4;
 

@@ -55,15 +55,8 @@ impl Blend {
             offset: None,
         };
         let criterion = Criterion { link: Link::Identity, ..context.response.criterion };
-        let setup = Setup {
-            job: context.job,
-            data,
-            inputs: None,
-            architecture: &self.architecture,
-            criterion,
-            precision: Precision::Float64,
-            dropout: 0.0,
-        };
+        let setup =
+            Setup::bare(context.job, data, &self.architecture, criterion, Precision::Float64);
         let cases: Vec<u32> = (0..self.y.len() as u32)
             .filter(|&case| uses(case as usize / self.cases_per_row))
             .collect();

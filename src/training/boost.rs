@@ -93,19 +93,18 @@ pub fn fit(procedure: &Procedure, plan: Plan, seed: Seed, share: f64) -> Result<
         .for_each(|(bias, intercept)| *bias += intercept);
     networks.truncate(stage);
     networks.push(last);
-    let members = vec![Member { weight: 1.0, inputs: recipe.inputs.clone(), networks }];
+    let members = vec![Member {
+        weight: 1.0,
+        fold: None,
+        inputs: recipe.inputs.clone(),
+        basis: None,
+        networks,
+    }];
     let member_reports =
         vec![MemberReport::new(&members[0], &report, fold.is_some().then_some(losses[stage]))];
     report.stage_losses = losses;
     let held_out =
         HeldOut { rows: held_out.to_vec(), predictions: context.predict(&members, held_out)? };
-    Ok(Trained {
-        members,
-        member_reports,
-        report,
-        held_out,
-        trained_on: fold.map(|fold| fold.into_owned().train),
-        prior: None,
-        memory: None,
-    })
+    let trained_on = fold.map(|fold| fold.into_owned().train);
+    Ok(Trained { held_out, trained_on, ..Trained::new(members, member_reports, report) })
 }

@@ -101,7 +101,7 @@ impl Choices<'_> {
             .iter()
             .flat_map(|layer| &layer.0)
             .any(|run| run.0 == Activation::Relu);
-        let curvature_is_cheap = criterion.loss.is_smooth()
+        let curvature_is_cheap = (criterion.loss.is_smooth() || !is_linear)
             && size <= if is_linear { 1_500 } else { 600 }
             && ((self.rows * architecture.n_outputs) as f64) * (size as f64).powi(2)
                 <= if is_linear { 1e10 } else { 1e9 };
@@ -188,7 +188,7 @@ impl Choices<'_> {
                 (
                     (100_000 / steps).clamp(20, 2_000),
                     if is_linear { 1e-8 } else { 1e-5 },
-                    (3_000 / steps).clamp(5, 200),
+                    (8_000 / steps).clamp(5, 300),
                 )
             }
             _ if self.settings.boost > 0 => (50, 1e-4, 20),
@@ -198,7 +198,7 @@ impl Choices<'_> {
         let settings = self.settings;
         Stopping {
             max_iter: if settings.partial { 1 } else { settings.max_iter.unwrap_or(max_iter) },
-            tol: settings.tol.unwrap_or(if evidence { f64::max(100.0 * tol, 1e-6) } else { tol }),
+            tol: settings.tol.unwrap_or(if evidence { 100.0 * tol } else { tol }),
             patience: settings.patience.unwrap_or(patience),
         }
     }

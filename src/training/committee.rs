@@ -9,8 +9,7 @@ use super::recipe::Task;
 use super::report::{HeldOut, MemberReport, Report, Trained};
 use super::settings::{Effort, Settings};
 use super::split::Fold;
-use crate::data::Rows;
-use crate::encoding::sample_rows;
+use crate::encoding::sample_list;
 use crate::error::Result;
 use crate::model::Member;
 use crate::random::Seed;
@@ -35,12 +34,8 @@ fn fit_member(
     seed: Seed,
     share: f64,
 ) -> Result<Fitted> {
-    let sampled = (fold.train.len() > candidate.most_rows)
-        .then(|| sample_rows(Rows::Listed(&fold.train), candidate.most_rows));
-    let sampled: Option<Vec<u32>> =
-        sampled.map(|rows| rows.into_iter().map(|row| row as u32).collect());
-    let task =
-        Task { train: sampled.as_ref().unwrap_or(&fold.train), held_out: &fold.held_out, share };
+    let train = sample_list(&fold.train, candidate.most_rows);
+    let task = Task { train: &train, held_out: &fold.held_out, share };
     let outcome =
         candidate.recipe.train(context, task, candidate.recipe.random_start(context, seed))?;
     let (report, loss) = (Report::new(&candidate.recipe, &outcome), outcome.score);
@@ -113,11 +108,9 @@ pub fn fit(context: &Context, settings: &Settings, effort: Effort, plan: Plan) -
         for (fold, mut fitted) in fitted.into_iter().enumerate() {
             fitted.member.weight = weight / folds.len() as f64;
             let loss = (!folds[fold].held_out.is_empty()).then_some(fitted.loss);
+            fitted.member.fold = loss.map(|_| fold);
             let described = MemberReport::new(&fitted.member, &fitted.report, loss);
-            members.push((
-                MemberReport { family: family.0.name(), fold: loss.map(|_| fold), ..described },
-                fitted,
-            ));
+            members.push((MemberReport { family: family.0.name(), ..described }, fitted));
         }
     }
     members.sort_by(|a, b| b.0.weight.total_cmp(&a.0.weight));
@@ -128,15 +121,7 @@ pub fn fit(context: &Context, settings: &Settings, effort: Effort, plan: Plan) -
         .map(|fitted| fitted.member)
         .filter(|member| member.weight > 0.0)
         .collect();
-    Ok(Trained {
-        members,
-        member_reports,
-        report,
-        held_out,
-        trained_on: None,
-        prior: None,
-        memory: None,
-    })
+    Ok(Trained { held_out, ..Trained::new(members, member_reports, report) })
 }
 
 /// The folds' held-out rows, and each of these families' predictions for them.

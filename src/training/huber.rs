@@ -2,8 +2,7 @@
 
 use super::context::{Context, Plan};
 use super::recipe::{Recipe, Task};
-use crate::data::Rows;
-use crate::encoding::{Response, Style, sample_rows};
+use crate::encoding::{Response, Style, sample_list};
 use crate::error::Result;
 use crate::network::{Activation, Architecture, Layer};
 use crate::objective::Loss;
@@ -16,8 +15,7 @@ pub fn threshold(context: &Context, rows: &[u32], is_linear: bool, seed: Seed) -
     let mut response = Response::clone(context.response);
     response.criterion.loss = Loss::huber(0.02);
     let context = Context { response: &response, ..*context };
-    let rows: Vec<u32> =
-        sample_rows(Rows::Listed(rows), 10_000).into_iter().map(|row| row as u32).collect();
+    let rows = sample_list(rows, 10_000);
     let fold = (!is_linear).then(|| context.hold_out(Plan::on(&rows), seed)).flatten();
     let (train, held_out) =
         fold.as_ref().map_or((&rows[..], &[][..]), |fold| (&fold.train, &fold.held_out));

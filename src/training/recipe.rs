@@ -4,12 +4,15 @@ use super::context::Context;
 use crate::data::Rows;
 use crate::error::Result;
 use crate::model::{Member, Network};
-use crate::network::{Architecture, Input};
+use crate::network::{Architecture, Features, Input};
 use crate::objective::{Criterion, Penalty, Prior, Problem, Setup, feedforward};
 use crate::random::Seed;
+use crate::rbf::Basis;
 use crate::simd::Precision;
 use crate::solver::direct::Factored;
-use crate::solver::{Evidence, History, Memory, Method, Outcome, Run, StopReason, Stopping};
+use crate::solver::{
+    Evidence, History, Memory, Method, Outcome, Posterior, Run, StopReason, Stopping,
+};
 
 /// Past this many rows and as many inputs, a linear model is fitted by iteration.
 const MOST_DIRECT: usize = 3_000;
@@ -17,12 +20,15 @@ const MOST_DIRECT: usize = 3_000;
 #[derive(Clone)]
 pub struct Recipe {
     pub inputs: Vec<Input>,
+    pub basis: Option<Basis>,
+    /// Whether the basis's parameters follow the network's in the weights.
+    pub refines: bool,
     pub architecture: Architecture,
     pub masked: Vec<usize>,
     /// `None` is the direct solve of a linear least-squares model.
     pub method: Option<Method>,
     pub penalty: Penalty,
-    /// Under evidence, the value to start from.
+    /// Under evidence (for a basis, generalised cross-validation), the value to start from.
     pub alpha: f64,
     pub evidence: bool,
     pub ard: bool,
@@ -65,6 +71,8 @@ impl Recipe {
     pub fn plain(context: &Context, inputs: Vec<Input>, architecture: Architecture) -> Self {
         Self {
             inputs,
+            basis: None,
+            refines: false,
             architecture,
             masked: Vec::new(),
             method: Some(Method::LBFGS),
@@ -117,11 +125,11 @@ impl Recipe {
         Start::at(weights, seed.child(1))
     }
 
-    fn setup<'a>(&'a self, context: &Context<'a>) -> Setup<'a> {
+    pub fn setup<'a>(&'a self, context: &Context<'a>) -> Setup<'a> {
         Setup {
             job: context.job,
             data: context.data,
-            inputs: Some(&self.inputs),
+            features: Some(Features { inputs: &self.inputs, basis: self.basis.as_ref() }),
             architecture: &self.architecture,
             criterion: context.response.criterion,
             precision: self.precision,
@@ -139,6 +147,9 @@ impl Recipe {
             Prior::new(&self.architecture, self.penalty, self.alpha, self.masked.clone());
         if let Some(found) = found.filter(|_| self.evidence) {
             prior.alpha.clone_from(&found.alpha);
+        }
+        if let Some(basis) = self.basis.as_ref().filter(|_| self.refines) {
+            prior.alpha.extend(basis.parameters().iter().map(|_| 0.0));
         }
         Problem::new(context.job, feedforward(self.setup(context), Rows::of(rows)), prior)
     }
@@ -180,10 +191,24 @@ impl Recipe {
             return self.begin(context, task, start)?.finish();
         }
         let factored = Factored::new(&self.setup(context), Rows::of(task.train))?;
-        let posterior = self.evidence.then(|| factored.most_probable(context.information));
+        let posterior = self.evidence.then(|| match self.basis {
+            Some(_) => factored.least_gcv(context.information),
+            None => factored.most_probable(context.information),
+        });
         let alpha = posterior.as_ref().map_or(self.alpha, |posterior| posterior.alpha);
-        let (weights, prior) =
-            (factored.solve(alpha), Prior::new(&self.architecture, Penalty::L2, alpha, Vec::new()));
+        self.solved(context, task, factored.solve(alpha), alpha, posterior)
+    }
+
+    /// The outcome for weights that came from a direct solve.
+    pub fn solved(
+        &self,
+        context: &Context,
+        task: Task,
+        weights: Vec<f64>,
+        alpha: f64,
+        posterior: Option<Posterior>,
+    ) -> Result<Outcome> {
+        let prior = Prior::new(&self.architecture, Penalty::L2, alpha, Vec::new());
         let train_loss = self.loss(context, &weights, task.train)?;
         let objective = train_loss
             + prior.value(&weights) / context.data.total_weight(Rows::Listed(task.train));
@@ -207,8 +232,14 @@ impl Recipe {
         })
     }
 
-    pub fn member(&self, weights: Vec<f64>) -> Member {
+    pub fn member(&self, mut weights: Vec<f64>) -> Member {
+        let (mut basis, parameters) =
+            (self.basis.clone(), weights.split_off(self.architecture.n_weights()));
+        basis
+            .iter_mut()
+            .filter(|_| self.refines)
+            .for_each(|basis| basis.set_parameters(&parameters));
         let networks = vec![Network { architecture: self.architecture.clone(), weights }];
-        Member { weight: 1.0, inputs: self.inputs.clone(), networks }
+        Member { weight: 1.0, fold: None, inputs: self.inputs.clone(), basis, networks }
     }
 }

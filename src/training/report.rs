@@ -8,6 +8,7 @@ use crate::model::measures::Measures;
 use crate::model::{Member, Network};
 use crate::network::Layer;
 use crate::objective::Prior;
+use crate::rbf::Recursion;
 use crate::solver::{History, Memory, Outcome, Posterior, StopReason};
 
 /// About one network, or the heaviest member of a committee.
@@ -69,8 +70,12 @@ impl MemberReport {
         let count =
             |network: &Network| network.weights.iter().filter(|&&weight| weight != 0.0).count();
         Self {
-            family: if member.is_linear() { "linear" } else { "network" },
-            fold: None,
+            family: match &member.basis {
+                Some(_) => "radial",
+                None if member.is_linear() => "linear",
+                None => "network",
+            },
+            fold: member.fold,
             weight: member.weight,
             hidden: member.networks[0].architecture.hidden.clone(),
             stages: member.networks.len(),
@@ -106,6 +111,14 @@ pub struct Trained {
     pub trained_on: Option<Vec<u32>>,
     pub prior: Option<Prior>,
     pub memory: Option<Memory>,
+    pub recursion: Option<Recursion>,
+}
+
+impl Trained {
+    pub fn new(members: Vec<Member>, member_reports: Vec<MemberReport>, report: Report) -> Self {
+        let (held_out, trained_on, prior, memory, recursion) = Default::default();
+        Self { members, member_reports, report, held_out, trained_on, prior, memory, recursion }
+    }
 }
 
 #[derive(Serialize)]
@@ -113,5 +126,7 @@ pub struct Summary {
     pub report: Report,
     pub members: Vec<MemberReport>,
     pub measures: Vec<(&'static str, Measures)>,
+    /// Under relevance determination, for each column.
+    pub relevance: Vec<f64>,
     pub notes: Vec<Note>,
 }

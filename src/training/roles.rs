@@ -3,7 +3,7 @@
 use super::Request;
 use super::context::Plan;
 use super::repeats::Identity;
-use super::settings::{Alpha, EarlyStopping};
+use super::settings::{Alpha, EarlyStopping, Width};
 use super::split::{Fold, Splitter};
 use crate::error::{Error, Result, ensure};
 use crate::parallel::Job;
@@ -61,6 +61,10 @@ impl<'a> Roles<'a> {
             other => other != EarlyStopping::Off,
         };
         let may_split = may_stop_early
+            || settings.radial.is_some_and(|radial| {
+                request.previous.is_none()
+                    && (radial.count.is_none() || radial.width == Width::Auto || radial.refine)
+            })
             || request.fraction.is_some()
             || settings.alpha == Alpha::Cv
             || settings.architectures.len() > 1

@@ -5,6 +5,7 @@ use serde::Deserialize;
 use crate::network::{Activation, Layer};
 use crate::objective::{Criterion, Link, Loss, Penalty};
 use crate::random::Seed;
+use crate::rbf::{Kernel, Shape};
 use crate::simd::Precision;
 use crate::solver::Method;
 
@@ -12,6 +13,8 @@ use crate::solver::Method;
 pub struct Settings {
     /// Fit the committee at this effort, in place of one network.
     pub committee: Option<Effort>,
+    /// Fit a radial basis network, in place of a feed-forward one.
+    pub radial: Option<Radial>,
     /// One architecture, several to choose from, or none to size a layer of `activation`.
     pub architectures: Vec<Vec<Layer>>,
     pub activation: Activation,
@@ -41,6 +44,29 @@ pub struct Settings {
     /// One epoch on one batch of a stream.
     pub partial: bool,
     pub seed: Seed,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+pub struct Radial {
+    /// `None` leaves the number to validation, unless the centres themselves are given.
+    pub count: Option<usize>,
+    pub width: Width,
+    pub shape: Shape,
+    pub kernel: Kernel,
+    pub normalised: bool,
+    pub tail: bool,
+    pub refine: bool,
+    pub forgetting: f64,
+    /// False keeps the inputs in the user's units.
+    pub standardise: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Width {
+    Auto,
+    HalfNearest,
+    Fixed(f64),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]

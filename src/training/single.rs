@@ -113,6 +113,7 @@ impl Procedure<'_> {
             trained_on: fold.map(|fold| fold.into_owned().train),
             prior: Some(outcome.prior),
             memory: outcome.memory,
+            recursion: None,
         })
     }
 }

@@ -58,6 +58,17 @@ impl<'a> Splitter<'a> {
         }
     }
 
+    /// For a table made of just these rows, in this order, with no regard to classes.
+    pub fn among(&self, rows: &[u32]) -> Splitter<'static> {
+        let mut firsts = std::collections::HashMap::new();
+        let unit = |row: u32| self.units.as_ref().map_or(row, |units| units[row as usize]);
+        let units = rows
+            .iter()
+            .zip(0..)
+            .map(|(&row, position)| *firsts.entry(unit(row)).or_insert(position));
+        Splitter { units: Some(units.collect()), classes: None }
+    }
+
     /// `None` if there are too few rows or groups.
     pub fn hold_out(&self, rows: &[u32], fraction: f64, seed: Seed) -> Option<Fold> {
         fold(rows, &self.assign(rows, &[1.0 - fraction, fraction], seed), 1)

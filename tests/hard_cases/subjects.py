@@ -8,7 +8,7 @@ import pytest
 from samples import base_data
 from sklearn.base import is_classifier
 
-from ogive import NeuralClassifier, NeuralRegressor
+from ogive import NeuralClassifier, NeuralRegressor, RBFClassifier, RBFRegressor
 
 X, Y = base_data()
 FRESH_X, FRESH_Y = base_data(3000, seed=1)
@@ -30,6 +30,10 @@ class Subject:
     @property
     def classifies(self):
         return is_classifier(self.make())
+
+    def varied(self, neural, radial):
+        """With whichever of these settings the estimator has."""
+        return self.make(**(neural if "hidden" in self.make().get_params() else radial))
 
     def target(self, y):
         return np.asarray(y) > 0 if self.classifies else y
@@ -56,6 +60,8 @@ SUBJECTS = [
     Subject("regressor", NeuralRegressor, 0.97),
     Subject("classifier", NeuralClassifier, 0.9),
     Subject("one-network-regressor", NeuralRegressor, 0.97, {"hidden": 10}),
+    Subject("rbf-regressor", RBFRegressor, 0.9),
+    Subject("rbf-classifier", RBFClassifier, 0.85),
 ]
 
 
@@ -66,3 +72,4 @@ def over(subjects):
 every_estimator = over(SUBJECTS)
 every_regressor = over([subject for subject in SUBJECTS if not subject.classifies])
 every_classifier = over([subject for subject in SUBJECTS if subject.classifies])
+every_neural = over([subject for subject in SUBJECTS if "hidden" in subject.make().get_params()])

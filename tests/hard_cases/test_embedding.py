@@ -15,12 +15,20 @@ import pytest
 from numpy.testing import assert_array_equal
 from samples import base_data, named
 from sklearn.base import clone
-from subjects import FRESH_X, X, Y, clean_model, every_estimator
+from subjects import FRESH_X, X, Y, clean_model, every_estimator, every_neural
 
 from ogive.errors import DataError, LimitError
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs fork and /proc")
-ENDLESS = {"hidden": 30, "solver": "adam", "early_stopping": False, "max_iter": 10**9, "tol": 0}
+ENDLESS = {
+    "hidden": 30,
+    "solver": "adam",
+    "early_stopping": False,
+    "max_iter": 10**9,
+    "tol": 0,
+    "n_init": 3,
+}
+SLOW = {"n_centers": 900, "shape": "full", "refine": True}
 
 
 def run_script(subject, script, **environment):
@@ -47,9 +55,11 @@ def test_the_same_bits_on_any_number_of_threads(subject):
 @pytest.mark.parametrize("solver", ["lbfgs", "lm", "adam"])
 def test_the_same_bits_when_the_rows_are_shared_out(subject, solver):
     many, y = base_data(30_000)
-    models = [
-        subject.make(hidden=12, solver=solver, max_iter=6, n_init=2, n_jobs=n) for n in (1, 2, 7)
-    ]
+    neural = {"hidden": 12, "solver": solver, "max_iter": 6, "n_init": 2}
+    radial = {"n_centers": 12} | (
+        {} if solver == "lm" else {"refine": True, "solver": solver, "refine_iter": 2}
+    )
+    models = [subject.varied(neural, radial).set_params(n_jobs=n) for n in (1, 2, 7)]
     weights = [model.fit(many, subject.target(y)).weights_ for model in models]
     assert_array_equal(weights[0], weights[1])
     assert_array_equal(weights[0], weights[2])
@@ -70,7 +80,8 @@ def assert_host_is_unchanged(random_state):
 def test_an_interrupted_or_failed_refit_leaves_the_model_and_the_host_alone(subject, n_jobs):
     random_state = str(np.random.get_state())  # noqa: NPY002
     model = subject.fit(named(X[:60]), Y[:60])
-    before = pickle.dumps(vars(model.set_params(**ENDLESS, n_init=3, n_jobs=n_jobs)))
+    model.set_params(**subject.varied(ENDLESS, SLOW).get_params() | {"n_jobs": n_jobs})
+    before = pickle.dumps(vars(model))
     other_y = np.digitize(Y, [-1, 1]) if subject.classifies else Y
     # The timer's thread can fire only if the GIL is released.
     interrupt_soon()
@@ -84,7 +95,9 @@ def test_an_interrupted_or_failed_refit_leaves_the_model_and_the_host_alone(subj
 
 @every_estimator
 def test_a_prediction_can_be_interrupted(subject):
-    model = subject.make(hidden=(900, 900), max_iter=0).fit(X[:20], subject.target(Y[:20]))
+    model = subject.varied({"hidden": (900, 900), "max_iter": 0}, {"n_centers": 100}).fit(
+        X[:200], subject.target(Y[:200])
+    )
     interrupt_soon()
     with pytest.raises(KeyboardInterrupt):
         model.predict(np.broadcast_to(X[0], (10**8, 5)))
@@ -115,8 +128,9 @@ import time; time.sleep(0.05)
 model.fit(X[:100], y[:100])
 assert threads() == start, "pinned"
 os.sched_setaffinity(0, cores)
+small = {"hidden": 3, "max_iter": 3} if "hidden" in model.get_params() else {"n_centers": 3}
 for _ in range(500):
-    model.set_params(hidden=3, max_iter=3, n_init=2).fit(X[:100], y[:100])
+    model.set_params(**small).fit(X[:100], y[:100])
 assert threads() < start + len(cores)
 """
     run_script(subject, script, OMP_NUM_THREADS="1")
@@ -174,7 +188,7 @@ def test_round_trips(subject):
         assert_array_equal(pool.apply(model.predict, [FRESH_X]), model.predict(FRESH_X))
 
 
-@every_estimator
+@every_neural
 @pytest.mark.parametrize(
     ("settings", "limit"),
     [

@@ -5,7 +5,16 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from samples import named, rmse
 from scipy import sparse
-from subjects import FRESH_X, FRESH_Y, X, Y, clean_model, every_estimator, every_regressor
+from subjects import (
+    FRESH_X,
+    FRESH_Y,
+    X,
+    Y,
+    clean_model,
+    every_estimator,
+    every_neural,
+    every_regressor,
+)
 
 from ogive.errors import DataError
 
@@ -147,7 +156,7 @@ def test_weight_zero_is_as_if_dropped(subject):
     )
 
 
-@every_estimator
+@every_neural
 @pytest.mark.parametrize(
     "settings", [{"hidden": 3, "solver": "lbfgs"}, {"hidden": 3}, {"hidden": ()}], ids=repr
 )

@@ -1,0 +1,58 @@
+"""From the core's spreads to bounds at a level, and from probabilities to sets of classes."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import stdtrit
+
+from ogive import _checks
+from ogive._fitted import Fitted, Inputs
+from ogive._messages import warn
+from ogive.errors import IntervalError
+
+_RANGES = {"log": (0.0, np.inf), "logit": (0.0, 1.0)}
+
+
+def _level(level: object) -> float:
+    return _checks.number("level (0.95 for 95%)", level, "()", 0, 1)
+
+
+def _multiple(recipe: dict[str, Any], level: float) -> float:
+    if recipe["observed"] is not None:
+        return float(recipe["observed"])
+    student = float(stdtrit(recipe["freedom"], 0.5 + level / 2))
+    if recipe["least"] is None:
+        return student
+    warn(
+        f"{recipe['freedom'] + 1:.0f} held-out rows are too few to observe a level of {level}. The "
+        "interval is widened past their largest residual, on the assumption of normal noise"
+    )
+    return max(student, float(recipe["least"]))
+
+
+def bounds(fitted: Fitted, inputs: Inputs, level: float, *, of_mean: bool) -> NDArray[np.float64]:
+    """Rows × responses × (lower, upper)."""
+    level, predictions = _level(level), fitted.predict(inputs)
+    spreads, recipes = fitted.model.spread(*inputs, level, of_mean)
+    reach = spreads * [_multiple(recipe, level) for recipe in recipes]
+    both = np.stack([predictions - reach, predictions + reach], axis=-1)
+    return both.clip(*_RANGES.get(fitted.model.link(), (-np.inf, np.inf)))
+
+
+def sets(fitted: Fitted, inputs: Inputs, level: float) -> NDArray[np.bool_]:
+    level, probabilities = _level(level), fitted.predict(inputs)
+    threshold = fitted.model.set_threshold(level)
+    if threshold is not None:
+        return np.asarray(
+            probabilities >= np.minimum(threshold, probabilities.max(axis=1, keepdims=True))
+        )
+    if fitted.summary["members"][0]["family"] != "linear":
+        raise IntervalError(
+            "this model has no honest sets: no rows were held out to check its probabilities. "
+            "Fit with early stopping or `validation=`, or use the default model"
+        )
+    # A logistic regression is taken at its word: the likeliest classes, until they reach the level.
+    falling = -np.sort(-probabilities, axis=1)
+    needed = (falling.cumsum(axis=1)[:, :-1] < level).sum(axis=1, keepdims=True)
+    return np.asarray(probabilities >= np.take_along_axis(falling, needed, axis=1))

@@ -1,0 +1,193 @@
+"""Feed-forward networks as estimators."""
+
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ogive import _checks, _layers, _results, _settings, solvers
+from ogive._classifier import LOG_LOSS, Classifier
+from ogive._estimator import Estimator
+from ogive._regressor import Regressor
+from ogive._request import Reader
+from ogive.errors import SettingError
+
+_LOSSES = ("squared_error", "huber", "absolute_error", "quantile", "expectile", "poisson")
+
+
+class NeuralEstimator(_settings.Parameters, Estimator):
+    def _criterion(self) -> dict[str, Any]:
+        return LOG_LOSS
+
+    def _settings(self, *, partial: bool) -> dict[str, Any]:
+        return _settings.resolve(self, self._criterion(), partial=partial)
+
+    def _continues(self) -> bool:
+        return self.warm_start
+
+    def _complete(self, settings: dict[str, Any], reader: Reader) -> None:
+        settings["mask"] = _settings.mask_columns(self.mask, reader.request.names)
+
+    def _takes_batches(self) -> bool:
+        is_stochastic = isinstance(self.solver, solvers.Momentum | solvers.Adam)
+        if is_stochastic or _checks.is_word(self.solver, "auto", "momentum", "adam"):
+            return True
+        raise AttributeError(f"partial_fit needs solver='momentum' or 'adam', not {self.solver!r}")
+
+    def transform(self, X: Any, layer: int = -1) -> NDArray[np.float64]:
+        """The outputs of a hidden layer's nodes, counted from 0; by default the last layer's.
+
+        For a committee they are those of its heaviest network, and for a boosted model those of
+        every stage. With no hidden layer they are the encoded inputs.
+        """
+        fitted = self._state()
+        depth = len(_results.leading_member(fitted)["hidden"])
+        if not -max(depth, 1) <= _checks.count("layer", layer, least=-(10**6)) < max(depth, 1):
+            raise SettingError(f"layer={layer}, but the network has {depth} hidden layers")
+        return fitted.transform(X, layer % depth + 1 if depth else 0, self.n_jobs)
+
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
+        """The names of the columns that `transform` gives by default."""
+        fitted = self._state()
+        member = _results.leading_member(fitted)
+        if not member["hidden"]:
+            return np.array(fitted.model.leading_member()[0], dtype=object)
+        nodes = member["stages"] * sum(count for _, count in member["hidden"][-1])
+        return np.array([f"node{index}" for index in range(nodes)], dtype=object)
+
+    @property
+    def best_iter_(self) -> int:
+        """The iteration whose weights were kept; 0 is the start."""
+        return int(self._state().summary["report"]["best_iter"])
+
+    @property
+    def hidden_(self) -> tuple[dict[str, int], ...]:
+        """The layers of the network, or of a committee's heaviest network."""
+        return _layers.describe(_results.leading_member(self._state())["hidden"])
+
+    @property
+    def relevance_(self) -> dict[str, float]:
+        """Under `ard=True`, each column's share of the network's mean squared slope."""
+        fitted = self._state()
+        if not fitted.summary["relevance"]:
+            raise AttributeError("this attribute exists only after a fit with ard=True")
+        return dict(zip(fitted.schema.names, fitted.summary["relevance"], strict=True))
+
+    @property
+    def candidate_losses_(self) -> NDArray[np.float64]:
+        """The cross-validated loss of each of `candidates`."""
+        return np.array(self._reported("candidate_losses", "candidates"))
+
+    @property
+    def n_stages_(self) -> int:
+        self._reported("stage_losses", "boost")
+        return int(self._state().summary["members"][0]["stages"])
+
+    @property
+    def coef_(self) -> NDArray[np.float64]:
+        """A linear model's coefficients in the user's units, one for each of `coef_names_`."""
+        return _results.coefficients(self._state()).slopes
+
+    @property
+    def coef_names_(self) -> NDArray[np.object_]:
+        return _results.coefficients(self._state()).names
+
+    @property
+    def intercept_(self) -> float | NDArray[np.float64]:
+        return _results.coefficients(self._state()).intercept
+
+
+@dataclass(eq=False, repr=False)
+class NeuralRegressor(NeuralEstimator, Regressor):
+    """A neural network, or by default a committee of them, for one or more numeric responses.
+
+    Parameters
+    ----------
+    hidden : "auto", layer or tuple of layers
+        A layer is a count of nodes or a dict such as ``{"tanh": 4, "linear": 1}``; ``()`` is a
+        linear model. "auto" is a cross-validated committee or, once any setting from `activation`
+        to `warm_start` but `mask` is given, one network of automatic size.
+    effort : {"normal", "fast", "thorough"}
+        How much work the committee does.
+    activation : {"auto", "tanh", "logistic", "arctan", "linear", "gaussian", "relu"}
+        For layers given as counts; "auto" is tanh.
+    skip : bool
+        Add direct links from the inputs to the outputs.
+    candidates : list of architectures
+        Choose `hidden` among these by cross-validation.
+    mask : list of lists of columns
+        Columns interact only within a group. Those not named form one more group.
+    solver : {"auto", "cg", "momentum", "lbfgs", "adam", "lm"} or an object from `ogive.solvers`
+    alpha : {"auto", "cv", "evidence"} or float
+        The objective is Σ sample_weight·loss + alpha·Σ weight², on standardised data, biases free.
+    penalty : {"l2", "l1", "elimination"}
+    ard : bool
+        Under evidence, give each column its own prior, and report `relevance_`.
+    dropout : float
+        The chance that a hidden node is left out for a row, under "adam" or "momentum".
+    early_stopping : {"auto", "holdout", "cv"} or bool
+    patience : int or None
+        Iterations to wait for a better validation loss.
+    init : {"random", "linear"}
+        "linear" starts from the linear model's predictions.
+    n_init : int
+        Random starts, run side by side; the best is kept.
+    max_iter, tol : number or None
+        The limit on iterations or epochs, and the relative change in the objective that counts as
+        converged (0 runs to `max_iter`). None suits them to the solver.
+    prune : {"nodes", "links"} or bool
+        Remove what validation shows is not needed; True is nodes, then links.
+    boost, boost_rate : int, float
+        The most stages of boosting, each a network of shape `hidden`, and their shrinkage.
+    warm_start : bool
+        Let `fit` go on from the fitted model.
+    dtype : {"auto", "float64", "float32"}
+    n_jobs : int or None
+        None is every usable core, capped by ``OMP_NUM_THREADS``. It never changes the result.
+    random_state : int, generator or None
+    verbose : bool or "auto"
+        Show a progress bar; "auto" does for a long fit in a terminal or notebook.
+    on_extrapolation : {"ignore", "warn", "raise"}
+        What prediction does about rows whose `extrapolation` is above 1.
+    loss : {"squared_error", "huber", "absolute_error", "quantile", "expectile", "poisson"}
+    quantile : float
+        The level of the "quantile" and "expectile" losses.
+    link : {"auto", "identity", "log", "logit"}
+        The prediction is the inverse link of the output. "auto" is "log" for the Poisson loss.
+    """
+
+    _: KW_ONLY
+    loss: str = "squared_error"
+    quantile: float = 0.5
+    link: str = "auto"
+
+    def _criterion(self) -> dict[str, Any]:
+        loss = _checks.choice("loss", self.loss, _LOSSES)
+        link = _checks.choice("link", self.link, ("auto", "identity", "log", "logit"))
+        quantile = _checks.number("quantile", self.quantile, "()", 0, 1)
+        if _settings.is_changed(self, "quantile") and loss not in ("quantile", "expectile"):
+            raise SettingError(f"quantile={quantile} cannot take effect with loss={loss!r}")
+        if loss == "poisson" and link not in ("auto", "log"):
+            raise SettingError(f"loss='poisson' needs link='log', not {link!r}")
+        if link == "auto":
+            link = "log" if loss == "poisson" else "identity"
+        return {"loss": loss, "link": link, "quantile": quantile}
+
+
+@dataclass(eq=False, repr=False)
+class NeuralClassifier(NeuralEstimator, Classifier):
+    """A neural network, or by default a committee of them, for a categorical response.
+
+    It minimises log loss, through a logistic output for two classes and a softmax for more. The
+    parameters are those of `NeuralRegressor`, less `loss`, `quantile` and `link`, and:
+
+    Parameters
+    ----------
+    class_weight : dict, "balanced" or None
+        Multiplies each row's weight by that of its class, as in scikit-learn.
+    """
+
+    _: KW_ONLY
+    class_weight: Mapping[Any, float] | str | None = None

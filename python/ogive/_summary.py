@@ -1,0 +1,214 @@
+"""A fitted model in words and tables, for a terminal or a notebook."""
+
+from collections import Counter
+from dataclasses import dataclass
+from html import escape
+from typing import Any
+
+import numpy as np
+
+from ogive import _results
+from ogive._fitted import Fitted
+from ogive._messages import counted
+
+_STOPS = {
+    "converged": "it converged",
+    "max_iter": "it reached its limit",
+    "no_progress": "no step lowered the loss",
+    "early_stopping": "the validation loss had stopped falling",
+    "cross_validation": "cross-validation chose that many",
+}
+_IGNORED = {
+    "constant": "constant",
+    "empty": "always missing",
+    "identifier": "an ID, or all its levels are rare",
+}
+_MEASURES = {
+    "r2": "R²",
+    "rmse": "RMSE",
+    "mae": "Mean absolute error",
+    "sse": "Sum of squares",
+    "log_likelihood": "Log-likelihood",
+    "misclassification": "Misclassification",
+    "entropy_r2": "Entropy R²",
+    "generalized_r2": "Generalised R²",
+    "log_loss": "Log loss",
+    "auc": "Area under ROC",
+    "n": "n",
+}
+# A confusion matrix of more classes than this is left to `measures_`.
+_MOST_CLASSES = 12
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A table whose first row is its header."""
+
+    rows: list[list[str]]
+    is_numeric: bool = True
+
+    def text(self) -> str:
+        widths = [max(map(len, column)) for column in zip(*self.rows, strict=True)]
+        align = [str.ljust] + [str.rjust if self.is_numeric else str.ljust] * (len(widths) - 1)
+        lines = (
+            "  ".join(
+                pad(cell, width) for pad, cell, width in zip(align, row, widths, strict=True)
+            ).rstrip()
+            for row in self.rows
+        )
+        return "\n".join(lines)
+
+    def html(self) -> str:
+        def line(row: list[str], tag: str) -> str:
+            sides = ["left"] + ["right" if self.is_numeric else "left"] * (len(row) - 1)
+            cells = (
+                f'<{tag} style="text-align:{side}">{escape(cell)}</{tag}>'
+                for side, cell in zip(sides, row, strict=True)
+            )
+            return f"<tr>{''.join(cells)}</tr>"
+
+        return f"<table>{line(self.rows[0], 'th')}{''.join(line(row, 'td') for row in self.rows[1:])}</table>"
+
+
+@dataclass(frozen=True, repr=False)
+class Summary:
+    """Print it, or leave it as the last value in a notebook's cell."""
+
+    parts: list[str | Grid]
+
+    def __repr__(self) -> str:
+        return "\n\n".join(part if isinstance(part, str) else part.text() for part in self.parts)
+
+    def _repr_html_(self) -> str:
+        return "\n".join(
+            f"<p>{escape(part)}</p>" if isinstance(part, str) else part.html()
+            for part in self.parts
+        )
+
+
+def _number(value: float) -> str:
+    return f"{value:,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:.4g}"
+
+
+def _layers(member: dict[str, Any]) -> str:
+    return (
+        " → ".join(
+            " + ".join(f"{nodes} {name}" for name, nodes in layer) for layer in member["hidden"]
+        )
+        or "none"
+    )
+
+
+def _model(fitted: Fitted) -> list[str | Grid]:
+    members, report = fitted.summary["members"], fitted.summary["report"]
+    opening = f"{fitted.estimator} for {', '.join(fitted.outputs.titles)}, on {counted(len(fitted.schema.names), 'column')}"
+    if len(members) > 1:
+        rows = [["Family", "Hidden layers", "Solver", "Members", "Weight"]]
+        for family, count in Counter(member["family"] for member in members).items():
+            own = [member for member in members if member["family"] == family]
+            rows.append(
+                [
+                    family,
+                    _layers(own[0]),
+                    own[0]["solver"],
+                    str(count),
+                    f"{sum(m['weight'] for m in own):.2f}",
+                ]
+            )
+        return [
+            f"{opening}: a committee.\nEach member stopped where its own held-out rows were fitted best.",
+            Grid(rows),
+        ]
+
+    member, iterations = members[0], len(report["history"]["objective"])
+    if member["family"] == "radial":
+        names, centres, _ = fitted.model.centres()
+        shape = counted(len(centres) // max(len(names), 1), "radial basis function")
+    else:
+        shape = f"hidden layers of {_layers(member)}" if member["hidden"] else "a linear model"
+    stages = f", boosted in {counted(member['stages'], 'stage')}" if report["stage_losses"] else ""
+    if report["stop_reason"] == "solved":
+        stop = "Solved directly"
+    else:
+        kept = (
+            f", and iteration {report['best_iter']} was kept"
+            if report["best_iter"] != iterations
+            else ""
+        )
+        stop = f"Solver {report['solver']} stopped after {counted(iterations, 'iteration')} because {_STOPS[report['stop_reason']]}{kept}"
+    return [
+        f"{opening}: {shape}{stages}, with {counted(member['n_weights'], 'weight')}.\n{stop}; alpha = {report['alpha']:.3g}."
+    ]
+
+
+def _tables(fitted: Fitted, measures: dict[str, dict[str, Any]]) -> list[str | Grid]:
+    grids: list[str | Grid] = []
+    for index, title in enumerate(fitted.outputs.titles):
+        rows = [
+            [label, *(_number(np.ravel(each[name])[index]) for each in measures.values())]
+            for name, label in _MEASURES.items()
+            if name in measures["train"]
+        ]
+        grids.append(Grid([[title, *map(str.capitalize, measures)], *rows]))
+    if (classes := fitted.outputs.classes) is not None and len(classes) <= _MOST_CLASSES:
+        labels = list(map(str, classes.tolist()))
+        for role, each in measures.items():
+            rows = [
+                [label, *map(_number, counts)]
+                for label, counts in zip(labels, each["confusion"], strict=True)
+            ]
+            grids.append(Grid([[f"{role.capitalize()}: actual ↓ predicted →", *labels], *rows]))
+    return grids
+
+
+def _cautions(fitted: Fitted, measures: dict[str, dict[str, Any]]) -> list[str]:
+    cautions, key = [], "r2" if fitted.outputs.classes is None else "entropy_r2"
+    if "validation" in measures:
+        train, validation = (
+            float(np.mean(measures[role][key])) for role in ("train", "validation")
+        )
+        if train - validation > 0.1 and 1 - validation > 1.25 * (1 - train):
+            cautions.append(
+                f"Overfitting: {_MEASURES[key]} is {train:.2f} on training rows but {validation:.2f} "
+                "on validation rows. Expect the second on new data."
+            )
+    elif fitted.summary["members"][0]["family"] != "linear":
+        cautions.append("No rows were held out, so overfitting would not show in these measures.")
+    for role, raw in fitted.summary["measures"]:
+        for title, each in zip(
+            fitted.outputs.titles,
+            raw.get("continuous", ()) if role in measures else (),
+            strict=False,
+        ):
+            count, row = each["outliers"]
+            if count:
+                cautions.append(
+                    f"Outliers: {counted(count, 'residual')} of {title} in the {role} rows "
+                    f"{'lies' if count == 1 else 'lie'} far from the rest, the largest in row {row}."
+                )
+    return cautions
+
+
+def _treatment(column: dict[str, Any]) -> str:
+    if column["kind"] == "ignored":
+        return f"ignored: {_IGNORED[column['reason']]}"
+    if column["kind"] == "levels":
+        pooled = f"; {len(column['pooled'])} rare ones pooled" if column["pooled"] else ""
+        return f"{counted(len(column['kept']), 'level')}{pooled}{'; missing is a level' * column['has_missing']}"
+    gaps = (
+        f"; {column['missing_share']:.1%} missing, filled and flagged"
+        if column["missing_share"]
+        else ""
+    )
+    return f"centred on {_number(column['centre'])}, scaled by {_number(column['spread'])}{gaps}"
+
+
+def summarise(fitted: Fitted, *, test: bool) -> Summary:
+    measures = {
+        role: each for role, each in _results.measures(fitted).items() if test or role != "test"
+    }
+    columns = [[name, _treatment(column)] for name, column in _results.encoding(fitted).items()]
+    treatments = Grid([["Column", "Treatment"], *columns], is_numeric=False)
+    return Summary(
+        [*_model(fitted), *_tables(fitted, measures), *_cautions(fitted, measures), treatments]
+    )

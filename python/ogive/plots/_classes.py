@@ -1,0 +1,154 @@
+"""How well a classifier ranks, and whether its probabilities come true."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ogive._cases import Cases
+from ogive._estimator import Estimator
+from ogive.plots import _common
+from ogive.plots._common import GREY, ROLE_COLOURS, text
+
+# From whether each row is of the class, and its probability, to the points of a curve.
+Curve: TypeAlias = Callable[[NDArray[np.bool_], NDArray[np.float64]], tuple[Any, Any]]
+_MOST_ROWS = 100_000
+
+
+def _draw(cases: Cases, response: Any, ax: Any, curve: Curve, **style: Any) -> Any:
+    """One class by role or, among several with none chosen, each against the rest."""
+    ax, fitted = _common.axes(ax), cases.fitted
+    classes = np.asarray(fitted.outputs.classes).tolist()
+    if response is None and len(classes) > 2:
+        title, rows = cases.least_seen()
+        rows = rows.sample(_MOST_ROWS)
+        lines = [(rows, index, {"label": text(label)}) for index, label in enumerate(classes)]
+    else:
+        index, title = _common.pick(fitted, response)
+        lines = [
+            (rows.sample(_MOST_ROWS), index, {"label": role, "color": ROLE_COLOURS[role]})
+            for role, rows in cases.by_role().items()
+        ]
+    for rows, index, look in lines:
+        is_class = rows.y[:, 0] == index
+        if 0 < is_class.sum() < len(is_class):
+            ax.plot(*curve(is_class, rows.predictions[:, index]), **look, **style)
+    ax.set_title(title, fontsize="medium")
+    _common.legend(ax)
+    return ax
+
+
+def _roc_points(is_class: NDArray[np.bool_], scores: NDArray[np.float64]) -> tuple[Any, Any]:
+    return tuple(_common.extra("sklearn.metrics").roc_curve(is_class, scores)[:2])
+
+
+def _lift_points(is_class: NDArray[np.bool_], scores: NDArray[np.float64]) -> tuple[Any, Any]:
+    false, true = _common.extra("sklearn.metrics").roc_curve(
+        is_class, scores, drop_intermediate=False
+    )[:2]
+    share = (true * is_class.mean() + false * (1 - is_class.mean()))[1:]
+    return share, true[1:] / share
+
+
+def _calibration_points(
+    is_class: NDArray[np.bool_], scores: NDArray[np.float64]
+) -> tuple[Any, Any]:
+    bins = np.array_split(np.argsort(scores), np.clip(len(scores) // 20, 1, 10))
+    return [scores[rows].mean() for rows in bins], [is_class[rows].mean() for rows in bins]
+
+
+def roc(
+    model: Estimator,
+    X: Any,
+    y: Any,
+    validation: Any = None,
+    *,
+    response: Any = None,
+    offset: Any = None,
+    ax: Any = None,
+) -> Any:
+    """The share of a class that is found, against the share of the rest that is mistaken for it."""
+    return draw_roc(_common.cases(model, X, y, validation, offset, classes=True), response, ax)
+
+
+def draw_roc(cases: Cases, response: Any, ax: Any) -> Any:
+    ax = _draw(cases, response, ax, _roc_points)
+    ax.axline((0, 0), (1, 1), color=GREY, linewidth=1)
+    ax.set(xlabel="False positive rate", ylabel="True positive rate")
+    return ax
+
+
+def lift(
+    model: Estimator,
+    X: Any,
+    y: Any,
+    validation: Any = None,
+    *,
+    response: Any = None,
+    offset: Any = None,
+    ax: Any = None,
+) -> Any:
+    """How much richer in a class the highest-scored rows are than all rows."""
+    return draw_lift(_common.cases(model, X, y, validation, offset, classes=True), response, ax)
+
+
+def draw_lift(cases: Cases, response: Any, ax: Any) -> Any:
+    ax = _draw(cases, response, ax, _lift_points)
+    ax.axhline(1, color=GREY, linewidth=1)
+    ax.set(xlabel="Share of rows, likeliest first", ylabel="Lift")
+    return ax
+
+
+def calibration(
+    model: Estimator,
+    X: Any,
+    y: Any,
+    validation: Any = None,
+    *,
+    response: Any = None,
+    offset: Any = None,
+    ax: Any = None,
+) -> Any:
+    """How often a class occurs, against the probability that it was given."""
+    return draw_calibration(
+        _common.cases(model, X, y, validation, offset, classes=True), response, ax
+    )
+
+
+def draw_calibration(cases: Cases, response: Any, ax: Any) -> Any:
+    ax = _draw(cases, response, ax, _calibration_points, marker="o", markersize=4)
+    ax.axline((0, 0), (1, 1), color=GREY, linewidth=1)
+    ax.set(xlabel="Predicted probability", ylabel="Observed share")
+    return ax
+
+
+def confusion(
+    model: Estimator, X: Any, y: Any, validation: Any = None, *, offset: Any = None, ax: Any = None
+) -> Any:
+    """Actual against predicted classes, on the validation rows if there are any."""
+    return draw_confusion(_common.cases(model, X, y, validation, offset, classes=True), ax)
+
+
+def draw_confusion(cases: Cases, ax: Any) -> Any:
+    ax, (role, rows) = _common.axes(ax), cases.least_seen()
+    counts, name = rows.measures()["confusion"], text(cases.fitted.outputs.titles[0])
+    shares = counts / counts.sum(axis=1, keepdims=True).clip(1e-300)
+    ax.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+    if len(counts) <= 20:
+        labels = [text(label, 16) for label in np.asarray(cases.fitted.outputs.classes).tolist()]
+        ax.set_xticks(range(len(labels)), labels, rotation=45 * (len("".join(labels)) > 30))
+        ax.set_yticks(range(len(labels)), labels)
+        for (row, column), count in np.ndenumerate(counts):
+            ax.text(
+                column,
+                row,
+                f"{count:.0f}",
+                ha="center",
+                va="center",
+                fontsize="small",
+                color="white" if shares[row, column] > 0.6 else "black",
+            )
+    ax.set(xlabel=f"Predicted {name}", ylabel=f"Actual {name}")
+    ax.set_title(role, fontsize="medium")
+    return ax

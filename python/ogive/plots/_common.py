@@ -1,0 +1,88 @@
+"""What the plots share."""
+
+from importlib import import_module
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from ogive._cases import Cases
+from ogive._estimator import Estimator
+from ogive._fitted import Fitted
+from ogive._messages import listed
+from ogive.errors import SettingError
+
+BLUE, ORANGE, GREEN, GREY = "#0072b2", "#d55e00", "#009e73", "#777777"
+ROLE_COLOURS = {"all rows": BLUE, "train": BLUE, "validation": ORANGE, "test": GREEN}
+# A scatter plot shows a sample of at most this many rows of each role.
+MOST_POINTS = 2_000
+
+
+def extra(module: str) -> Any:
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise ImportError(
+            f"this needs {error.name}: install ogive with its extra, as 'ogive[plots]'"
+        ) from error
+
+
+def axes(ax: Any, size: tuple[float, float] = (5, 4)) -> Any:
+    return ax or extra("matplotlib.pyplot").subplots(figsize=size, layout="constrained")[1]
+
+
+def panels(ax: Any, count: int, size: tuple[float, float], **shared: bool) -> Any:
+    """A flat array of axes: the caller's own, a grid in place of the caller's one, or a new figure."""
+    if isinstance(ax, list | tuple | np.ndarray):
+        if np.size(ax) < count:
+            raise SettingError(f"ax must have {count} axes, not {np.size(ax)}")
+        return np.ravel(ax)[:count]
+    if count == 1:
+        return np.array([axes(ax)])
+    columns = count if count <= 5 else 4
+    rows = -(-count // columns)
+    whole = axes(ax, (size[0] * columns + 0.5, size[1] * rows))
+    grid = (
+        whole.get_subplotspec().subgridspec(rows, columns).subplots(squeeze=False, **shared).ravel()
+    )
+    for unused in (whole, *grid[count:]):
+        unused.remove()
+    return grid[:count]
+
+
+def text(value: object, most: int = 40) -> str:
+    """The user's own words: matplotlib would read `$` as mathematics, and hide `_x` from a legend."""
+    words = " ".join(str(value).split())
+    words = words if len(words) <= most else f"{words[: most - 1]}…"
+    return " " * words.startswith("_") + words.replace("$", r"\$")
+
+
+def cases(
+    model: Estimator, X: Any, y: Any, validation: Any, offset: Any, *, classes: bool | None
+) -> Cases:
+    fitted = model._state()
+    if classes is not None and classes != (fitted.outputs.classes is not None):
+        raise SettingError(f"this plot is for a {'classifier' if classes else 'regressor'}")
+    return Cases.read(fitted, X, y, model.n_jobs, validation, offset=offset)
+
+
+def pick(fitted: Fitted, response: object) -> tuple[int, str]:
+    """A column of the predictions, and its label. By default the first response, or the last class."""
+    classes = fitted.outputs.classes
+    names = fitted.outputs.titles if classes is None else classes.tolist()
+    if response in names:
+        index = names.index(response)
+    elif response is None:
+        index = 0 if classes is None else len(names) - 1
+    elif isinstance(response, Integral) and 0 <= int(response) < len(names):
+        index = int(response)
+    else:
+        raise SettingError(f"response must be one of {listed(names)}, not {response!r}")
+    return index, text(
+        names[index] if classes is None else f"P({fitted.outputs.titles[0]} = {names[index]})"
+    )
+
+
+def legend(ax: Any) -> None:
+    if 1 < len(ax.get_legend_handles_labels()[0]) <= 12:
+        ax.legend(frameon=False, fontsize="small")

@@ -1,0 +1,131 @@
+//! The delta method with weight decay, after De Veaux, Schumi, Schweinsberg and Ungar.
+//!
+//! With G = JᵀJ and A = G + diag(alpha), the weights' covariance is s²·A⁻¹·G·A⁻¹, where
+//! s² = RSS/(n − p) and p = tr(2H − H²) for H = A⁻¹·G. With no decay that is least squares' own.
+
+use std::sync::OnceLock;
+
+use faer::{Mat, MatRef, Side};
+use serde::{Deserialize, Serialize};
+
+use super::predictor::Scratch;
+use super::{Member, Source};
+use crate::data::{Matrix, Rows};
+use crate::error::{Error, Result};
+use crate::objective::Link;
+use crate::parallel::Job;
+use crate::simd::{Isa, TILE, lines};
+
+/// Eigenvalues below this fraction of the largest are rounding, and count as zero.
+const ROUNDING: f64 = 1e-14;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Delta {
+    /// G's lower triangle, column by column.
+    pub gram: Vec<f64>,
+    /// Infinite for a weight that is held at zero.
+    pub alpha: Vec<f64>,
+    /// Each response's residual sum of squares.
+    pub rss: Vec<f64>,
+    pub total_weight: f64,
+    pub observations: f64,
+    /// Factored on first use, so that a fit does not pay for it.
+    #[serde(skip)]
+    pub factored: OnceLock<Factored>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Factored {
+    /// A⁻¹·G·A⁻¹
+    covariance: Mat<f64>,
+    /// p, for each response.
+    pub parameters: f64,
+}
+
+fn factor(gram: Mat<f64>, alpha: &[f64], n_outputs: usize) -> Option<Factored> {
+    let size = alpha.len();
+    // Scaled to a unit diagonal, so that "too small to count" means the same for every weight.
+    let scales: Vec<f64> =
+        (0..size).map(|i| (gram[(i, i)] + alpha[i] + 1e-200).sqrt().recip()).collect();
+    let gram = Mat::from_fn(size, size, |i, j| scales[i] * gram[(i, j)] * scales[j]);
+    let eigen =
+        Mat::from_fn(
+            size,
+            size,
+            |i, j| if i == j && gram[(i, i)] > 0.0 { 1.0 } else { gram[(i, j)] },
+        )
+        .self_adjoint_eigen(Side::Lower)
+        .ok()?;
+    let (vectors, values) = (eigen.U(), eigen.S().column_vector());
+    let inverse_of =
+        |value: f64| if value > ROUNDING * values[size - 1] { value.recip() } else { 0.0 };
+    let inverse = Mat::from_fn(size, size, |i, j| vectors[(i, j)] * inverse_of(values[j]))
+        * vectors.transpose();
+    let hat = &inverse * gram;
+    let trace: f64 = (0..size).map(|i| 2.0 * hat[(i, i)] - hat.row(i) * hat.col(i)).sum();
+    let covariance = hat * inverse;
+    Some(Factored {
+        covariance: Mat::from_fn(size, size, |i, j| scales[i] * covariance[(i, j)] * scales[j]),
+        parameters: trace / n_outputs as f64,
+    })
+}
+
+impl Delta {
+    pub fn factored(&self, job: &Job) -> Result<&Factored> {
+        if let Some(done) = self.factored.get() {
+            return Ok(done);
+        }
+        let (size, alpha, n_outputs) = (self.alpha.len(), self.alpha.clone(), self.rss.len());
+        let gram = Mat::from_fn(size, size, |i, j| {
+            self.gram[i.min(j) * (2 * size - i.min(j) - 1) / 2 + i.max(j)]
+        });
+        let done =
+            job.uninterruptible(10 * size.pow(3), move || factor(gram, &alpha, n_outputs))?;
+        let done = done.ok_or_else(|| {
+            Error::NoInterval("the weights' covariance could not be computed".into())
+        })?;
+        Ok(self.factored.get_or_init(|| done))
+    }
+
+    /// Rows × responses: gᵀ·A⁻¹·G·A⁻¹·g, with g the prediction's derivative in the weights.
+    pub fn leverages(
+        &self,
+        job: &Job,
+        member: &Member,
+        link: Link,
+        (source, rows): (Source, Rows),
+        offset: Option<Matrix>,
+    ) -> Result<Vec<f64>> {
+        let (covariance, weights) = (&self.factored(job)?.covariance, &member.networks[0].weights);
+        let (isa, size, width) = (Isa::current(), weights.len(), self.rss.len());
+        let make = || {
+            (Scratch::<f64>::new(isa, source, member), lines::<f64>(width), vec![0.0; size * TILE])
+        };
+        job.map_tiles(
+            rows,
+            width,
+            width * size * size,
+            make,
+            |(scratch, offsets, jacobian), tile, result| {
+                scratch.load(source, tile);
+                offset.inspect(|offset| offset.load(isa, tile, offsets, &mut Vec::new()));
+                scratch.enter(member, 0, tile.rows);
+                for output in 0..width {
+                    scratch.pass.forward_with_slopes(weights, None);
+                    let (means, deltas) = scratch.pass.outputs_and_deltas();
+                    super::predictor::add_lines(means, 1.0, offsets);
+                    link.invert(isa, means, tile.rows);
+                    link.seed_slope(output, means, deltas);
+                    scratch.pass.backward(weights);
+                    scratch.pass.jacobian(jacobian, TILE);
+                    let slopes = MatRef::from_column_major_slice(jacobian, TILE, size);
+                    let spread = slopes * covariance;
+                    for row in 0..tile.rows {
+                        result[row * width + output] =
+                            (spread.row(row) * slopes.row(row).transpose()).max(0.0);
+                    }
+                }
+            },
+        )
+    }
+}

@@ -1,0 +1,302 @@
+//! How far a prediction may be from the truth. `docs/intervals.md` gives the methods.
+
+use serde::{Deserialize, Serialize};
+
+use super::delta::Delta;
+use super::{Member, Model, Predictor, Source};
+use crate::data::{Matrix, Rows, View2};
+use crate::encoding::{Encoder, Table};
+use crate::error::{Error, Result, ensure};
+use crate::objective::Link;
+use crate::parallel::Job;
+
+/// Each unit of extrapolation score above one adds this many of the response's sds, in quadrature.
+const EXTRAPOLATION_COST: f64 = 0.5;
+/// Rows whose intermediate results are held at once.
+const CHUNK: usize = 1 << 16;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Uncertainty {
+    /// From rows that were held out.
+    pub calibration: Option<Calibration>,
+    pub delta: Option<Delta>,
+    /// Whether training was cut short or cut down, so that its residuals understate the noise.
+    pub needs_calibration: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Calibration {
+    /// Their average is the typical size of a residual, from the columns and then the predictions.
+    /// None for classes.
+    pub scale: Vec<Member>,
+    /// For each response, |residual|/scale; for classes, one minus the true class's probability.
+    pub scores: Vec<Scores>,
+    /// Turns the variance between a committee's folds into that of their mean.
+    pub jackknife: f64,
+    /// Each response's sd, on the fitting scale.
+    pub spreads: Vec<f64>,
+}
+
+/// Sorted, each with the share of the weight up to and including it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Scores {
+    sorted: Vec<(f32, f32)>,
+    /// Independent rows behind them.
+    count: f64,
+    rms: f64,
+}
+
+impl Scores {
+    pub fn new(mut weighted: Vec<(f64, f64)>, count: f64) -> Self {
+        weighted.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+        let (total, mut upto) = (weighted.iter().map(|each| each.1).sum::<f64>(), 0.0);
+        let rms = (weighted.iter().map(|(score, weight)| weight * score * score).sum::<f64>()
+            / total)
+            .sqrt();
+        let cumulate = |(score, weight): (f64, f64)| {
+            upto += weight / total;
+            ((score as f32).next_up(), upto as f32)
+        };
+        Self { sorted: weighted.into_iter().map(cumulate).collect(), count, rms }
+    }
+
+    /// The conformal quantile; `None` if there are too few rows for this level.
+    pub fn quantile(&self, level: f64) -> Option<f64> {
+        let share = level * (self.count + 1.0) / self.count;
+        let position = self.sorted.partition_point(|each| f64::from(each.1) < share - 1e-7);
+        (share <= 1.0 + 1e-9).then(|| self.sorted[position.min(self.sorted.len() - 1)].0.into())
+    }
+}
+
+/// A bound is the prediction ± a multiple of `spreads`.
+pub struct Spread {
+    /// Rows × responses, in the user's units: standard deviations.
+    pub spreads: Vec<f64>,
+    pub multiples: Vec<Multiple>,
+}
+
+/// How to find one response's multiple.
+#[derive(Serialize)]
+pub struct Multiple {
+    /// From held-out rows, where there are enough for the level.
+    pub observed: Option<f64>,
+    /// Otherwise Student's t with these degrees of freedom, and at least `least`.
+    pub freedom: f64,
+    pub least: Option<f64>,
+}
+
+impl Multiple {
+    fn student(freedom: f64) -> Self {
+        Self { observed: None, freedom, least: None }
+    }
+}
+
+impl Model {
+    /// The spread of a new response about its prediction or, `of_mean`, of the true mean.
+    pub fn spread(
+        &self,
+        job: &Job,
+        table: &Table,
+        offset: Option<View2<f64>>,
+        level: f64,
+        of_mean: bool,
+    ) -> Result<Spread> {
+        let (width, columns) = (self.response.n_outputs, table.columns.len());
+        let Uncertainty { calibration, delta, needs_calibration } = &self.uncertainty;
+        let by_calibration = calibration.as_ref().filter(|_| *needs_calibration || delta.is_none());
+        let way_out = "Fit with early stopping or `validation=`, or use the default model";
+        ensure!(
+            by_calibration.is_some() || (delta.is_some() && !needs_calibration),
+            NoInterval,
+            "this model has no intervals: no rows were held out, and the delta method needs a whole `fit` of one \
+             network of at most {} weights by squared error. {way_out}",
+            crate::limits::DELTA_WEIGHTS
+        );
+
+        let mut result =
+            Spread { spreads: Vec::with_capacity(table.rows * width), multiples: Vec::new() };
+        for start in (0..table.rows).step_by(CHUNK) {
+            let range = start..table.rows.min(start + CHUNK);
+            let (part, rows) = (table.slice(range.clone()), Rows::First(range.len()));
+            let mut x = vec![0.0; part.rows * columns];
+            Encoder::new(&self.encoding, &part)?.fill_matrix(job, &mut x)?;
+            let link_offset = self.response.link_offset(
+                offset.map(|offset| offset.slice_move(ndarray::s![range, ..])),
+                part.rows,
+            );
+            let batch = Batch {
+                model: self,
+                job,
+                x: Matrix::new(&x, columns),
+                rows,
+                offset: link_offset.as_ref().map(|values| Matrix::new(values, width)),
+            };
+            let variances;
+            (variances, result.multiples) = match (by_calibration, delta) {
+                (Some(calibration), _) => batch.calibrated(calibration, level, of_mean)?,
+                (None, Some(delta)) => batch.by_delta(delta, of_mean, way_out)?,
+                (None, None) => unreachable!("refused above"),
+            };
+            result.spreads.extend(
+                variances
+                    .iter()
+                    .zip(self.response.scales.iter().cycle())
+                    .map(|(variance, scale)| scale.spread * variance.sqrt()),
+            );
+        }
+        Ok(result)
+    }
+
+    /// The least probability that puts a class in a set of this level; `None` if no rows were held out.
+    pub fn set_threshold(&self, level: f64) -> Option<f64> {
+        self.uncertainty.calibration.as_ref().map(|calibration| {
+            calibration.scores[0].quantile(level).map_or(0.0, |score| 1.0 - score)
+        })
+    }
+}
+
+/// Encoded rows with the predictions for them as further columns: what a scale model reads.
+pub fn with_predictions(x: &Matrix, rows: Rows, predictions: &[f64]) -> Vec<f64> {
+    let pairs = rows.iter().zip(predictions.chunks(predictions.len() / rows.len()));
+    pairs
+        .flat_map(|(row, predicted)| {
+            (0..x.columns).map(move |column| x.get(row, column)).chain(predicted.iter().copied())
+        })
+        .collect()
+}
+
+struct Batch<'a> {
+    model: &'a Model,
+    job: &'a Job<'a>,
+    x: Matrix<'a>,
+    rows: Rows<'a>,
+    offset: Option<Matrix<'a>>,
+}
+
+type Variances = (Vec<f64>, Vec<Multiple>);
+
+impl Batch<'_> {
+    fn predict(&self, members: &[Member]) -> Result<Vec<f64>> {
+        Predictor::new(members, &self.model.response, self.model.precision, self.offset).run(
+            self.job,
+            Source::Encoded(self.x),
+            self.rows,
+        )
+    }
+
+    fn leverages(&self, delta: &Delta) -> Result<Vec<f64>> {
+        delta.leverages(
+            self.job,
+            &self.model.members[0],
+            self.model.response.criterion.link,
+            (Source::Encoded(self.x), self.rows),
+            self.offset,
+        )
+    }
+
+    fn by_delta(&self, delta: &Delta, of_mean: bool, way_out: &str) -> Result<Variances> {
+        let (parameters, n) = (delta.factored(self.job)?.parameters, delta.observations);
+        // Only a linear model's residuals still tell of the noise when most freedom is used up.
+        let is_linear = self.model.members[0].networks[0].architecture.hidden.is_empty();
+        ensure!(
+            n - parameters > if is_linear { 0.5 } else { 0.5 * n },
+            NoInterval,
+            "this model has no honest intervals: it spends {parameters:.0} effective parameters on {n:.0} rows, so its \
+             training residuals understate the noise. {way_out}"
+        );
+        let own = if of_mean { 0.0 } else { n / delta.total_weight };
+        let variance = |(leverage, rss): (f64, &f64)| rss / (n - parameters) * (own + leverage);
+        let variances = self
+            .leverages(delta)?
+            .into_iter()
+            .zip(delta.rss.iter().cycle())
+            .map(variance)
+            .collect();
+        Ok((variances, delta.rss.iter().map(|_| Multiple::student(n - parameters)).collect()))
+    }
+
+    fn calibrated(
+        &self,
+        calibration: &Calibration,
+        level: f64,
+        of_mean: bool,
+    ) -> Result<Variances> {
+        let (model, width) = (self.model, calibration.scores.len());
+        let predictions = self.predict(&model.members)?;
+        let joined = with_predictions(&self.x, self.rows, &predictions);
+        let scale = Predictor {
+            members: &calibration.scale,
+            link: Link::Log,
+            width,
+            precision: model.precision,
+            offset: None,
+        };
+        let mut variances = scale.run(
+            self.job,
+            Source::Encoded(Matrix::new(&joined, self.x.columns + width)),
+            self.rows,
+        )?;
+        for (variance, scores) in variances.iter_mut().zip(calibration.scores.iter().cycle()) {
+            *variance = (*variance * scores.rms).powi(2);
+        }
+        if of_mean {
+            self.narrow_to_mean(calibration, &predictions, &mut variances)?;
+        }
+        let outside =
+            model.support.scores(self.job, &model.encoding, Source::Encoded(self.x), self.rows)?;
+        for (variances, score) in variances.chunks_mut(width).zip(outside) {
+            let cost = EXTRAPOLATION_COST * (score - 1.0).clamp(0.0, 1e100);
+            variances
+                .iter_mut()
+                .zip(&calibration.spreads)
+                .for_each(|(variance, spread)| *variance += (cost * spread).powi(2));
+        }
+        let multiple = |scores: &Scores| {
+            let in_sds = |score: f64| score / scores.rms.max(1e-30);
+            let largest = scores.sorted.last().map(|last| in_sds(last.0.into()));
+            let student = Multiple::student((scores.count - 1.0).max(1.0));
+            if of_mean {
+                student
+            } else {
+                Multiple { observed: scores.quantile(level).map(in_sds), least: largest, ..student }
+            }
+        };
+        Ok((variances, calibration.scores.iter().map(multiple).collect()))
+    }
+
+    /// Turns the variances of new responses into those of the estimated mean.
+    fn narrow_to_mean(
+        &self,
+        calibration: &Calibration,
+        predictions: &[f64],
+        variances: &mut [f64],
+    ) -> Result<()> {
+        let (members, count) = (&self.model.members, calibration.scores[0].count);
+        if let Some(delta) = &self.model.uncertainty.delta {
+            let per_weight = delta.observations / delta.total_weight;
+            variances
+                .iter_mut()
+                .zip(self.leverages(delta)?)
+                .for_each(|(variance, leverage)| *variance *= leverage / (per_weight + leverage));
+            return Ok(());
+        }
+        let folds =
+            members.iter().filter_map(|member| member.fold).max().map_or(0, |last| last + 1);
+        if folds < 2 {
+            return Err(Error::NoInterval("this model has prediction intervals only: those for the mean need a committee, or one small network fitted by squared error".into()));
+        }
+        let mut between = vec![0.0; predictions.len()];
+        for fold in 0..folds {
+            let own: Vec<Member> =
+                members.iter().filter(|member| member.fold == Some(fold)).cloned().collect();
+            for ((sum, part), mean) in between.iter_mut().zip(self.predict(&own)?).zip(predictions)
+            {
+                *sum += (part * folds as f64 - mean).powi(2) / (folds - 1) as f64;
+            }
+        }
+        for (variance, between) in variances.iter_mut().zip(between) {
+            *variance = (calibration.jackknife * between + *variance / count).min(*variance);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,286 @@
+//! Lloyd's algorithm, a tile of rows against a few centres at a time.
+
+use bytemuck::Zeroable;
+
+use super::seeding::plus_plus;
+use crate::data::{Matrix, Rows, Tile};
+use crate::error::Result;
+use crate::parallel::{Job, blocks};
+use crate::random::Seed;
+use crate::simd::distance::{keep_nearest, squared_distances};
+use crate::simd::{Isa, Line, Real, TILE, lines, vectorised};
+
+/// Centres whose distances are held at once.
+const CENTRES_AT_ONCE: usize = 32;
+
+/// A row-major matrix of finite numbers.
+#[derive(Clone, Copy)]
+pub struct Points<'a, T> {
+    pub values: &'a [T],
+    pub dims: usize,
+    pub weights: Option<&'a [f64]>,
+}
+
+impl<'a, T: Real> Points<'a, T> {
+    pub fn count(&self) -> usize {
+        self.values.len() / self.dims
+    }
+
+    pub fn row(&self, row: usize) -> &'a [T] {
+        &self.values[row * self.dims..][..self.dims]
+    }
+
+    pub fn weight(&self, row: usize) -> f64 {
+        self.weights.map_or(1.0, |weights| weights[row])
+    }
+}
+
+pub struct Clustering<T> {
+    /// Row-major. No two are equal and none is empty, so there are fewer than asked for if there
+    /// are fewer distinct rows.
+    pub centres: Vec<T>,
+    pub labels: Vec<u32>,
+    /// Σ weight·(distance to the centre)².
+    pub inertia: f64,
+    pub n_iter: usize,
+}
+
+#[derive(Clone, Copy)]
+pub struct Lloyd {
+    pub max_iter: usize,
+    /// Stop when the centres' squared moves sum to less than this × the columns' mean variance.
+    pub tol: f64,
+}
+
+/// One thread's buffers.
+pub(super) struct Measurer<T: Real> {
+    isa: Isa,
+    x: Vec<Line<T>>,
+    distances: Vec<Line<T>>,
+}
+
+impl<T: Real> Measurer<T> {
+    pub fn new(isa: Isa, dims: usize) -> Self {
+        Self { isa, x: lines(dims), distances: lines(CENTRES_AT_ONCE) }
+    }
+
+    pub fn load(&mut self, points: Points<T>, tile: &Tile) {
+        Matrix::new(points.values, points.dims).load(self.isa, tile, &mut self.x, &mut Vec::new());
+    }
+
+    /// To at most `CENTRES_AT_ONCE` centres.
+    pub fn distances(&mut self, centres: &[T], rows: usize) -> &[Line<T>] {
+        let distances = &mut self.distances[..centres.len() / self.x.len()];
+        squared_distances(self.isa, centres, &self.x, rows, distances);
+        distances
+    }
+
+    /// Each row's squared distance to its nearest centre, and that centre's number.
+    fn nearest(&mut self, centres: &[T], rows: usize) -> (Line<T>, Line<T>) {
+        let (isa, mut least, mut nearest) =
+            (self.isa, Line([T::of(f64::INFINITY); TILE]), Line::zeroed());
+        for (index, some) in centres.chunks(CENTRES_AT_ONCE * self.x.len()).enumerate() {
+            keep_nearest(
+                isa,
+                self.distances(some, rows),
+                index * CENTRES_AT_ONCE,
+                rows,
+                &mut least,
+                &mut nearest,
+            );
+        }
+        (least, nearest)
+    }
+}
+
+/// Sums over rows, for each centre. Offsets from the centre keep their precision far from the origin.
+#[derive(Clone)]
+struct Tally {
+    offsets: Vec<f64>,
+    weights: Vec<f64>,
+    inertia: f64,
+    changed: bool,
+}
+
+/// Labels every row with its nearest centre.
+fn assign<T: Real>(
+    job: &Job,
+    points: Points<T>,
+    centres: &[T],
+    labels: &mut [u32],
+) -> Result<Tally> {
+    let (isa, dims, count) = (Isa::current(), points.dims, centres.len() / points.dims);
+    let empty = Tally {
+        offsets: vec![0.0; centres.len()],
+        weights: vec![0.0; count],
+        inertia: 0.0,
+        changed: false,
+    };
+    let most = (points.count() / (4 * count)).min(32_000_000 / centres.len()).clamp(1, 64);
+    let (mut tasks, mut rest) = (Vec::new(), labels);
+    for block in blocks(points.count(), centres.len() + 20 * dims, most) {
+        let own;
+        (own, rest) = rest.split_at_mut(block.len());
+        tasks.push((block, own, empty.clone()));
+    }
+    let check_every = 50_000_000usize.div_ceil(TILE * centres.len());
+    job.for_each_with(
+        tasks.iter_mut(),
+        &mut Vec::new(),
+        || Measurer::new(isa, dims),
+        |measurer, _, (block, labels, tally)| {
+            for (index, (tile, labels)) in Rows::First(points.count())
+                .tiles(block.clone())
+                .zip(labels.chunks_mut(TILE))
+                .enumerate()
+            {
+                measurer.load(points, &tile);
+                let (least, nearest) = measurer.nearest(centres, tile.rows);
+                let (mut inertia, mut changed) = (0.0, false);
+                vectorised! {
+                    for (lane, label) in labels.iter_mut().enumerate() {
+                        let (row, centre) = (tile.start + lane, nearest.0[lane].widen() as u32);
+                        let (weight, at) = (points.weight(row), centre as usize * dims);
+                        changed |= std::mem::replace(label, centre) != centre;
+                        inertia += weight * least.0[lane].widen();
+                        tally.weights[centre as usize] += weight;
+                        let pairs = points.row(row).iter().zip(&centres[at..at + dims]);
+                        for (sum, (x, c)) in tally.offsets[at..at + dims].iter_mut().zip(pairs) {
+                            *sum += weight * (x.widen() - c.widen());
+                        }
+                    }
+                }
+                (tally.inertia, tally.changed) = (tally.inertia + inertia, tally.changed | changed);
+                if index.is_multiple_of(check_every) {
+                    job.check()?;
+                }
+            }
+            Ok(())
+        },
+    )?;
+    Ok(tasks.into_iter().fold(empty, |mut total, (_, _, part)| {
+        crate::simd::slice::add_scaled(&mut total.offsets, 1.0, &part.offsets);
+        crate::simd::slice::add_scaled(&mut total.weights, 1.0, &part.weights);
+        Tally {
+            inertia: total.inertia + part.inertia,
+            changed: total.changed | part.changed,
+            ..total
+        }
+    }))
+}
+
+pub(super) fn squared_distance<T: Real>(a: &[T], b: &[T]) -> f64 {
+    a.iter().zip(b).map(|(a, b)| (a.widen() - b.widen()).powi(2)).sum()
+}
+
+/// Moves the empty centres to distinct rows that are furthest from their own. Says whether any moved.
+fn relocate<T: Real>(
+    points: Points<T>,
+    labels: &[u32],
+    tally: &Tally,
+    old: &[T],
+    centres: &mut [T],
+) -> bool {
+    let dims = points.dims;
+    let empty: Vec<usize> =
+        (0..tally.weights.len()).filter(|&centre| tally.weights[centre] == 0.0).collect();
+    if empty.is_empty() {
+        return false;
+    }
+    let cost =
+        |row: usize| squared_distance(points.row(row), &old[labels[row] as usize * dims..][..dims]);
+    let costs = (0..points.count())
+        .filter(|&row| points.weight(row) > 0.0)
+        .map(|row| (cost(row).to_bits(), row));
+    let mut furthest: std::collections::BinaryHeap<_> = costs.filter(|entry| entry.0 > 0).collect();
+    let mut taken: Vec<&[T]> = Vec::new();
+    while let Some((_, row)) = furthest.pop().filter(|_| taken.len() < empty.len()) {
+        if !taken.contains(&points.row(row)) {
+            centres[empty[taken.len()] * dims..][..dims].copy_from_slice(points.row(row));
+            taken.push(points.row(row));
+        }
+    }
+    !taken.is_empty()
+}
+
+impl Lloyd {
+    pub fn run<T: Real>(
+        self,
+        job: &Job,
+        points: Points<T>,
+        mut centres: Vec<T>,
+    ) -> Result<Clustering<T>> {
+        let (dims, mut labels) = (points.dims, vec![u32::MAX; points.count()]);
+        let mut tally = assign(job, points, &centres, &mut labels)?;
+        let threshold = self.tol * variance(&tally, &centres, dims);
+        let mut n_iter = 0;
+        while n_iter < self.max_iter {
+            n_iter += 1;
+            let old = centres.clone();
+            for (at, centre) in
+                centres.iter_mut().enumerate().filter(|(at, _)| tally.weights[at / dims] > 0.0)
+            {
+                *centre = T::of(centre.widen() + tally.offsets[at] / tally.weights[at / dims]);
+            }
+            let relocated = relocate(points, &labels, &tally, &old, &mut centres);
+            tally = assign(job, points, &centres, &mut labels)?;
+            let is_full = !relocated && !tally.weights.contains(&0.0);
+            if (!tally.changed && !relocated)
+                || (is_full && squared_distance(&old, &centres) <= threshold)
+            {
+                break;
+            }
+        }
+        if tally.weights.contains(&0.0) {
+            let kept =
+                centres.chunks_exact(dims).zip(&tally.weights).filter(|centre| *centre.1 > 0.0);
+            centres = kept.flat_map(|centre| centre.0).copied().collect();
+            tally = assign(job, points, &centres, &mut labels)?;
+        }
+        Ok(Clustering { centres, labels, inertia: tally.inertia, n_iter })
+    }
+
+    /// The best of `n_init` runs from k-means++ seeds.
+    pub fn cluster<T: Real>(
+        self,
+        job: &Job,
+        points: Points<T>,
+        count: usize,
+        n_init: usize,
+        seed: Seed,
+    ) -> Result<Clustering<T>> {
+        let attempt =
+            |index| self.run(job, points, plus_plus(job, points, count, seed.child(index))?);
+        (1..n_init).try_fold(attempt(0)?, |best, index| {
+            attempt(index).map(|next| if next.inertia < best.inertia { next } else { best })
+        })
+    }
+}
+
+/// The columns' mean variance, from the sums about each centre.
+fn variance<T: Real>(tally: &Tally, centres: &[T], dims: usize) -> f64 {
+    let total: f64 = tally.weights.iter().sum();
+    let mut squares = tally.inertia;
+    for column in 0..dims {
+        let terms = || {
+            tally.weights.iter().enumerate().map(|(k, &weight)| {
+                (weight, centres[k * dims + column].widen(), tally.offsets[k * dims + column])
+            })
+        };
+        let mean =
+            terms().map(|(weight, centre, offset)| weight * centre + offset).sum::<f64>() / total;
+        squares += terms()
+            .map(|(weight, centre, offset)| {
+                (centre - mean) * (weight * (centre - mean) + 2.0 * offset)
+            })
+            .sum::<f64>();
+    }
+    squares / (total * dims as f64)
+}
+
+/// Each row's nearest centre.
+pub fn labels<T: Real>(job: &Job, points: Points<T>, centres: &[T]) -> Result<Vec<u32>> {
+    let mut labels = vec![0; points.count()];
+    assign(job, points, centres, &mut labels)?;
+    Ok(labels)
+}

@@ -1,0 +1,213 @@
+//! A radial basis network's output weights, kept up to date by recursive least squares.
+//!
+//! Classes enter as in iteratively reweighted least squares: each row gives a working response and
+//! weight at the weights of the moment, which makes one Newton step on its log loss.
+
+use faer::Mat;
+
+use super::context::Context;
+use super::recipe::{Recipe, Task};
+use super::report::{MemberReport, Report, Trained};
+use crate::data::{Data, Matrix, Rows};
+use crate::error::{Error, Result, ensure};
+use crate::limits;
+use crate::model::{Member, Model, Predictor, Source};
+use crate::network::input_matrix;
+use crate::objective::{Link, Setup};
+use crate::random::Seed;
+use crate::rbf::Recursion;
+use crate::rbf::kmeans::{self, Lloyd, Points};
+use crate::solver::Outcome;
+use crate::solver::direct::{Factored, design, merge, triangle};
+
+/// With forgetting, the centres are grouped into at most this many regions.
+const REGIONS: usize = 24;
+/// A stream's rows are taken this many at a time.
+const STEP: usize = 256;
+/// A floor on a row's curvature, so that one surprise cannot throw the weights far.
+const LEAST_CURVATURE: f64 = 0.02;
+
+/// Working targets and weights for the rows of the data, of which only some are filled.
+struct Working {
+    targets: Vec<f64>,
+    weights: Vec<f64>,
+}
+
+impl Working {
+    fn new(context: &Context, rows: &[u32]) -> Result<Self> {
+        let count = rows
+            .iter()
+            .max()
+            .filter(|_| context.response.is_classes())
+            .map_or(0, |&last| last as usize + 1);
+        Ok(Self {
+            targets: limits::zeros(count, context.response.n_outputs)?,
+            weights: vec![0.0; count],
+        })
+    }
+
+    fn fill(&mut self, context: &Context, member: &Member, rows: &[u32]) -> Result<()> {
+        let (data, members, width) =
+            (&context.data, std::slice::from_ref(member), context.response.n_outputs);
+        let logits = Predictor {
+            members,
+            link: Link::Identity,
+            width,
+            precision: context.precision,
+            offset: data.offset,
+        };
+        let (logits, probabilities) = (
+            logits.run(context.job, Source::Encoded(data.x), Rows::Listed(rows))?,
+            context.predict(members, rows)?,
+        );
+        for ((row, logits), probabilities) in Rows::Listed(rows)
+            .iter()
+            .zip(logits.chunks(width))
+            .zip(probabilities.chunks(width.max(2)))
+        {
+            // One curvature serves all outputs: a bound on the largest, which for a softmax is 2p(1 − p).
+            let largest = probabilities.iter().map(|p| p * (1.0 - p)).fold(0.0, f64::max);
+            let curvature = (largest * width.min(2) as f64).max(LEAST_CURVATURE);
+            for (output, logit) in logits.iter().enumerate() {
+                let class = output + usize::from(width == 1);
+                self.targets[row * width + output] = logit
+                    + (f64::from(data.y.get(row, 0) == class as f64) - probabilities[class])
+                        / curvature;
+            }
+            // Halved, since a sum of squares has twice the curvature of its weights.
+            self.weights[row] = 0.5 * curvature * data.weight(row);
+        }
+        Ok(())
+    }
+
+    fn setup<'a>(&'a self, context: &Context<'a>, recipe: &'a Recipe) -> Setup<'a> {
+        let y = Matrix::new(&self.targets, context.response.n_outputs);
+        let data = if context.response.is_classes() {
+            Data { y, weights: Some(&self.weights), ..context.data }
+        } else {
+            context.data
+        };
+        Setup { data, ..recipe.setup(context) }
+    }
+}
+
+fn regions_of(context: &Context, recipe: &Recipe, sites: &[f64], rows: &[u32]) -> Result<Vec<u32>> {
+    if sites.is_empty() {
+        return Ok(vec![0; rows.len()]);
+    }
+    let values = input_matrix(context.job, &context.data.x, &recipe.inputs, Rows::Listed(rows))?;
+    kmeans::labels(
+        context.job,
+        Points { values: &values, dims: recipe.inputs.len(), weights: None },
+        sites,
+    )
+}
+
+/// The state after these rows. For regression this is also the fit; for classes that is `logistic`.
+pub fn begin(
+    context: &Context,
+    recipe: &Recipe,
+    rows: &[u32],
+    logistic: Option<Outcome>,
+    forgetting: f64,
+    seed: Seed,
+) -> Result<(Outcome, Recursion)> {
+    let (job, n_outputs) = (context.job, context.response.n_outputs);
+    let mut working = Working::new(context, rows)?;
+    if let Some(outcome) = &logistic {
+        working.fill(context, &recipe.member(outcome.weights.clone()), rows)?;
+    }
+    let mut sites = Vec::new();
+    if let Some(basis) = recipe.basis.as_ref().filter(|basis| forgetting < 1.0 && basis.count > 0) {
+        limits::check(
+            basis.n_outputs(),
+            limits::FORGETTING_CENTRES,
+            "basis functions with forgetting",
+        )?;
+        let points = Points { values: &basis.centres, dims: basis.dims, weights: None };
+        sites = Lloyd { max_iter: 20, tol: 0.0 }.cluster(job, points, REGIONS, 1, seed)?.centres;
+    }
+    let mut members = vec![Vec::new(); (sites.len() / recipe.inputs.len().max(1)).max(1)];
+    regions_of(context, recipe, &sites, rows)?
+        .iter()
+        .zip(rows)
+        .for_each(|(&region, &row)| members[region as usize].push(row));
+    let setup = working.setup(context, recipe);
+    let triangles =
+        job.map(members.len(), |region| triangle(&setup, Rows::of(&members[region])))?;
+
+    let mut posterior = logistic.as_ref().and_then(|outcome| outcome.posterior.clone());
+    if logistic.is_none() && recipe.evidence {
+        let whole =
+            triangles[1..].iter().try_fold(triangles[0].clone(), |whole: Mat<f64>, part| {
+                merge(job, &whole, part.as_ref())
+            })?;
+        posterior = Some(
+            Factored::of_triangle(job, &whole, n_outputs, 1e-13)?.least_gcv(context.information),
+        );
+    }
+    let alpha = posterior.as_ref().map_or(recipe.alpha, |posterior| posterior.alpha);
+    let recursion = Recursion::new(job, triangles, sites, n_outputs, alpha)?;
+    let task = Task { train: rows, held_out: &[], share: 0.1 };
+    let outcome = logistic.map_or_else(
+        || recipe.solved(context, task, recursion.solve(job)?, alpha, posterior),
+        Ok,
+    )?;
+    Ok((outcome, recursion))
+}
+
+/// Takes in a batch, row by row and in order.
+pub fn update(
+    context: &Context,
+    previous: &Model,
+    rows: &[u32],
+    forgetting: f64,
+) -> Result<Trained> {
+    let mut recursion = previous
+        .resume
+        .recursion
+        .clone()
+        .ok_or_else(|| Error::Setting("the model is not a radial basis network".into()))?;
+    let mut member = previous.members[0].clone();
+    let can_forget = !recursion.sites.is_empty() || member.inputs.is_empty();
+    ensure!(
+        forgetting == 1.0 || can_forget,
+        Setting,
+        "forgetting must be below 1 already in the first fit, which then keeps each region's rows apart"
+    );
+    let recipe = Recipe {
+        basis: member.basis.clone(),
+        method: None,
+        alpha: recursion.alpha(),
+        ..Recipe::plain(context, member.inputs.clone(), member.networks[0].architecture.clone())
+    };
+    let mut working = Working::new(context, rows)?;
+    for batch in rows.chunks(STEP) {
+        if context.response.is_classes() {
+            member.networks[0].weights = recursion.solve(context.job)?;
+            working.fill(context, &member, batch)?;
+        }
+        let design = design(&working.setup(context, &recipe), Rows::Listed(batch), 0..batch.len());
+        for (row, region) in
+            design.row_iter().zip(regions_of(context, &recipe, &recursion.sites, batch)?)
+        {
+            recursion.push(
+                region as usize,
+                &mut row.iter().copied().collect::<Vec<f64>>(),
+                forgetting,
+            );
+            context.job.check()?;
+        }
+        context.job.advance(batch.len() as f64 / rows.len() as f64);
+    }
+    let outcome = recipe.solved(
+        context,
+        Task { train: rows, held_out: &[], share: 0.0 },
+        recursion.solve(context.job)?,
+        recipe.alpha,
+        None,
+    )?;
+    let (report, members) = (Report::new(&recipe, &outcome), vec![recipe.member(outcome.weights)]);
+    let member_reports = vec![MemberReport::new(&members[0], &report, None)];
+    Ok(Trained { recursion: Some(recursion), ..Trained::new(members, member_reports, report) })
+}

@@ -1,0 +1,253 @@
+//! A fit whose encoding is settled: encode the rows, train, and assemble the model.
+
+use super::choices::Choices;
+use super::context::{self, Context};
+use super::recipe::Start;
+use super::report::{HeldOut, Summary, Trained};
+use super::roles::Roles;
+use super::settings::{LossName, Settings};
+use super::single::{self, Procedure};
+use super::{Request, assess, calibrate, committee, huber, online, radial};
+use crate::data::{Data, Matrix, Rows};
+use crate::encoding::{Encoder, Encoding, Note, Observed, Response};
+use crate::error::{Result, ensure};
+use crate::limits;
+use crate::model::{Model, Resume, Support, Uncertainty};
+use crate::network::{Architecture, Input};
+use crate::objective::Loss;
+use crate::parallel::Job;
+use crate::simd::{Precision, Real};
+use crate::solver::{Information, StopReason};
+
+/// Each candidate's inputs and architecture, where one feed-forward network is to be fitted.
+type Networks = Vec<(Vec<Input>, Architecture)>;
+
+pub struct Session<'a> {
+    pub job: &'a Job<'a>,
+    pub request: &'a Request<'a>,
+    pub observed: Observed<'a>,
+    pub roles: &'a Roles<'a>,
+    pub encoding: Encoding,
+}
+
+fn continued(settings: &Settings, previous: &Model) -> Result<Networks> {
+    let member = previous.leading_member();
+    let architecture = &member.networks[0].architecture;
+    let is_alike = member.networks.len() == 1
+        && settings.architectures.iter().all(|hidden| *hidden == architecture.hidden)
+        && settings.skip == architecture.skip_links().is_some();
+    ensure!(
+        is_alike,
+        Setting,
+        "the architecture differs from that of the model that is being continued; fit a clone instead"
+    );
+    Ok(vec![(member.inputs.clone(), architecture.clone())])
+}
+
+impl Session<'_> {
+    fn choices<'a>(&'a self, response: &'a Response) -> Choices<'a> {
+        let (settings, plan) = (&self.request.settings, self.roles.plan());
+        Choices {
+            settings,
+            encoding: &self.encoding,
+            response,
+            rows: plan.train.len(),
+            given_folds: plan.folds.len(),
+        }
+    }
+
+    /// Also checks the limits, before any row is encoded.
+    pub fn networks(&self, response: &Response) -> Result<(Networks, Precision)> {
+        let (Request { settings, previous, .. }, choices) = (self.request, self.choices(response));
+        let networks = previous
+            .map_or_else(|| choices.networks(), |previous| continued(settings, previous))?;
+        let chosen = choices.precision(&networks)?;
+        Ok((
+            networks,
+            settings.precision.or(previous.map(|model| model.precision)).unwrap_or(chosen),
+        ))
+    }
+
+    pub fn run<T: Real>(
+        self,
+        mut response: Response,
+        networks: Networks,
+    ) -> Result<(Model, Summary)> {
+        let (request, observed, train) = (self.request, &self.observed, &self.roles.train);
+        let (settings, previous) = (&request.settings, request.previous);
+        let (x, notes) = self.encode::<T>()?;
+        let (y, offset) =
+            (response.targets(observed), response.link_offset(observed.offset, observed.y.nrows()));
+        let data = Data {
+            x: Matrix::new(&x, request.names.len()),
+            y: Matrix::new(&y, observed.y.ncols()),
+            weights: observed.weights,
+            offset: offset.as_ref().map(|offset| Matrix::new(offset, response.n_outputs)),
+        };
+        let (intercepts, provisional) =
+            (context::intercepts(&data, &response, train), response.clone());
+        let context = Context {
+            job: self.job,
+            data,
+            encoding: &self.encoding,
+            response: &provisional,
+            precision: T::PRECISION,
+            splitter: &self.roles.splitter,
+            information: self.information(&data, &response),
+            intercepts: &intercepts,
+        };
+        if settings.loss == LossName::Huber && previous.is_none() {
+            response.criterion.loss = Loss::huber(huber::threshold(
+                &context,
+                train,
+                settings.is_linear(),
+                settings.seed,
+            )?);
+        }
+        let context = Context { response: &response, ..context };
+        let mut trained = self.train(&context, networks)?;
+        let predicted = assess::predict_roles(&context, self.roles, &mut trained)?;
+        let (uncertainty, support) = self
+            .job
+            .join(|| self.uncertainty(&context, &trained, &predicted), || self.support(&data))?;
+        let relevance = if settings.ard {
+            assess::relevance(&context, &trained.members, train)?
+        } else {
+            Vec::new()
+        };
+        drop((x, y));
+        let measures = assess::measure(&self, &response, predicted)?;
+
+        let begun = (settings.seed, settings.partial && settings.radial.is_none());
+        let (seed, streaming) =
+            previous.map_or(begun, |model| (model.resume.seed, model.resume.streaming));
+        let Trained { members, member_reports, report, prior, memory, recursion, .. } = trained;
+        let resume = Resume { seed, streaming, prior, memory, recursion };
+        let model = Model {
+            encoding: self.encoding,
+            response,
+            members,
+            precision: T::PRECISION,
+            support,
+            uncertainty,
+            resume,
+        };
+        Ok((model, Summary { report, members: member_reports, measures, relevance, notes }))
+    }
+
+    /// All tables in one matrix, and what was new in the training rows.
+    fn encode<T: Real>(&self) -> Result<(Vec<T>, Vec<Note>)> {
+        let width = self.request.names.len();
+        let (mut matrix, mut notes) = (limits::zeros(self.observed.y.nrows(), width)?, Vec::new());
+        let mut first = 0;
+        for table in self.request.tables {
+            let encoder = Encoder::new(&self.encoding, table)?;
+            encoder
+                .fill_matrix(self.job, &mut matrix[first * width..(first + table.rows) * width])?;
+            let others = self.roles.validation.iter().chain(&self.roles.test);
+            let own = others
+                .filter_map(|row| row.checked_sub(first as u32))
+                .filter(|&row| (row as usize) < table.rows);
+            encoder.review(Rows::Listed(&own.collect::<Vec<u32>>()))?;
+            if first == 0 && self.request.previous.is_some() {
+                notes = encoder.review(Rows::Listed(&self.roles.train))?;
+            }
+            first += table.rows;
+        }
+        Ok((matrix, notes))
+    }
+
+    /// One network takes weights as counts, unless they are too small to be. The other models ask only
+    /// how many distinct rows there are in effect, so that the weights' scale does not matter.
+    fn information(&self, data: &Data, response: &Response) -> Information {
+        let rows = Rows::Listed(&self.roles.train);
+        let total = data.total_weight(rows);
+        let observations = match self.request.settings.committee.is_some()
+            || self.request.settings.radial.is_some()
+        {
+            true => {
+                self.roles.distinct_share
+                    / rows.iter().map(|row| (data.weight(row) / total).powi(2)).sum::<f64>()
+            }
+            false => total.max(rows.len() as f64),
+        };
+        Information {
+            per_weight: observations / total,
+            n_outputs: response.n_outputs,
+            known_dispersion: response.is_classes(),
+        }
+    }
+
+    fn train(&self, context: &Context, networks: Networks) -> Result<Trained> {
+        let (settings, previous, plan) =
+            (&self.request.settings, self.request.previous, self.roles.plan());
+        match (&settings.radial, previous, settings.committee) {
+            (Some(radial), Some(previous), _) => {
+                return online::update(context, previous, plan.train, radial.forgetting);
+            }
+            (Some(radial), None, _) => {
+                return radial::fit(context, settings, radial, plan, self.request.centres.as_ref());
+            }
+            (None, _, Some(effort)) => return committee::fit(context, settings, effort, plan),
+            (None, _, None) => {}
+        }
+        let choices = self.choices(context.response);
+        let recipes: Vec<_> = networks
+            .into_iter()
+            .map(|network| choices.recipe(context, network))
+            .collect::<Result<_>>()?;
+        let resumed = previous.map(|model| Start {
+            weights: model.leading_member().networks[0].weights.clone(),
+            prior: model.resume.prior.clone(),
+            memory: model.resume.memory.clone(),
+            seed: model.resume.seed,
+        });
+        let procedure =
+            |recipe| Procedure { context, choices: &choices, recipe, resumed: resumed.as_ref() };
+        let procedures: Vec<_> = recipes.iter().map(procedure).collect();
+        single::fit_best(
+            &procedures,
+            plan,
+            previous.map_or(settings.seed, |model| model.resume.seed),
+        )
+    }
+
+    fn uncertainty(
+        &self,
+        context: &Context,
+        trained: &Trained,
+        predicted: &[(&str, HeldOut)],
+    ) -> Result<Uncertainty> {
+        let settings = &self.request.settings;
+        match (self.request.previous, settings.radial) {
+            (Some(previous), Some(_)) => return Ok(previous.uncertainty.clone()),
+            (_, None) if settings.partial => return Ok(Uncertainty::default()),
+            _ => {}
+        }
+        let (report, seed) = (&trained.report, settings.seed.child(usize::MAX - 2));
+        let held_out = predicted.iter().find(|role| role.0 == "validation");
+        let calibrate = |role: &(_, HeldOut)| {
+            calibrate::calibration(context, trained, &role.1, self.roles.train.len(), seed)
+        };
+        let stopped_early = !report.history.validation_loss.is_empty()
+            || report.stop_reason == StopReason::CrossValidation;
+        Ok(Uncertainty {
+            calibration: held_out.map(calibrate).transpose()?,
+            delta: calibrate::delta(context, trained, &predicted[0].1)?,
+            needs_calibration: held_out.is_some()
+                && (stopped_early || settings.prunes() || settings.radial.is_some()),
+        })
+    }
+
+    /// A continued model keeps what it has seen, unless its scales have moved from under that.
+    fn support(&self, data: &Data) -> Result<Support> {
+        let (rows, seed) = (&self.roles.train, self.request.settings.seed.child(usize::MAX - 1));
+        match self.request.previous.filter(|previous| previous.encoding == self.encoding) {
+            None => Support::learn(self.job, &self.encoding, data, rows, seed),
+            Some(previous) => {
+                let mut support = previous.support.clone();
+                support.absorb(self.job, &self.encoding, data, rows).map(|()| support)
+            }
+        }
+    }
+}
