@@ -8,11 +8,10 @@ import time
 from functools import partial
 
 import numpy as np
+from ogive import NeuralClassifier, NeuralRegressor
 from reference_data import read, uci_splits
 from sklearn.linear_model import LinearRegression
 from timing import row, run_sections, seconds, shape, smooth_data, table
-
-from ogive import NeuralClassifier, NeuralRegressor
 
 
 def rmse(model, X, y):

@@ -9,12 +9,11 @@ import warnings
 from functools import partial
 
 import numpy as np
+from ogive import NeuralClassifier, NeuralRegressor
 from reference_data import uci_splits
 from scipy import stats
 from scipy.special import softmax
 from timing import row, run_sections, seconds, shape, smooth_data, table
-
-from ogive import NeuralClassifier, NeuralRegressor
 
 
 def covered(bounds, y):

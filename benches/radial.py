@@ -10,6 +10,7 @@ from functools import partial
 from itertools import islice
 
 import numpy as np
+from ogive import NeuralRegressor, RBFRegressor, kmeans
 from reference_data import uci_splits
 from sklearn.cluster import KMeans
 from sklearn.compose import TransformedTargetRegressor
@@ -22,8 +23,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVR
 from timing import row, run_sections, seconds, shape, smooth_data, table
-
-from ogive import NeuralRegressor, RBFRegressor, kmeans
 
 
 def by_faiss(X, start, iterations):

@@ -17,14 +17,13 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+from ogive import NeuralClassifier, NeuralRegressor
+from ogive.errors import LimitError
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from timing import row, run_sections, seconds, smooth_data, table
-
-from ogive import NeuralClassifier, NeuralRegressor
-from ogive.errors import LimitError
 
 MILLION = 1_000_000
 

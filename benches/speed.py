@@ -13,12 +13,11 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import ogive
+from ogive import _core
 from sklearn.neural_network import MLPRegressor
 from threadpoolctl import threadpool_limits
 from timing import row, run_sections, seconds, shape, smooth_data, table
-
-import ogive
-from ogive import _core
 
 NARROW = [(128, 12, 4), (1000, 8, 20), (10_000, 24, 8), (100_000, 20, 32), (1_000_000, 12, 16)]
 WIDE = (7000, 256, 64)
@@ -95,8 +94,8 @@ def lbfgs():
     )
     for rows, inputs, nodes in FITS:
         X, y = smooth_data(rows, inputs)
-        ours = plain(nodes, solver="lbfgs", max_iter=100, tol=0, dtype="float64")
-        theirs = sklearn_mlp(nodes, solver="lbfgs", max_iter=100, tol=0)
+        ours = plain(nodes, solver="lbfgs", max_iter=200, tol=0, dtype="float64")
+        theirs = sklearn_mlp(nodes, solver="lbfgs", max_iter=200, tol=0)
         each = seconds(partial(ours.fit, X, y)) / ours.n_iter_
         peer = best_sklearn(theirs, X, y) / theirs.n_iter_
         row(shape(rows, inputs, nodes), 1e6 * each, 1e6 * peer, peer / each)

@@ -1,7 +1,6 @@
 """Example 3.2 of De Veaux and Ungar: a network far too large for a linear truth, and its cure."""
 
 import numpy as np
-
 import ogive
 
 rng = np.random.default_rng(0)

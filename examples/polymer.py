@@ -2,15 +2,14 @@
 
 python examples/polymer.py polymer.csv
 
-The data (61 rows of x1 to x10 and y1, from Psichogios, De Veaux and Ungar) does not ship with ogive.
+The data (61 rows of x1 to x10 and y1, from Psichogios, De Veaux and Ungar) is not included.
 """
 
 import sys
 
 import matplotlib.pyplot as plt
-import pandas as pd
-
 import ogive
+import pandas as pd
 from ogive import plots
 
 table = pd.read_csv(sys.argv[1])

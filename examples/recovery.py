@@ -4,9 +4,8 @@ The table is simulated: a recovery process with 24 predictors, of which a few ma
 """
 
 import numpy as np
-import pandas as pd
-
 import ogive
+import pandas as pd
 
 rng, rows = np.random.default_rng(0), 1500
 X = pd.DataFrame(

@@ -3,7 +3,6 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
-
 from ogive import _core
 
 settings.register_profile(

@@ -1,5 +1,7 @@
 """A network in plain NumPy, written for clarity, to test the fused kernels against."""
 
+from itertools import pairwise
+
 import numpy as np
 from scipy.special import expit, log_softmax, softmax
 
@@ -27,7 +29,7 @@ class Reference:
     def __init__(self, weights, n_inputs, hidden, n_outputs, skip=False, loss="squared_error"):
         self.hidden, self.loss = hidden, loss
         widths = [n_inputs, *(sum(layer.values()) for layer in hidden), n_outputs]
-        shapes = [(a + 1, b) for a, b in zip(widths, widths[1:], strict=False)]
+        shapes = [(a + 1, b) for a, b in pairwise(widths)]
         *parts, rest = np.split(weights, np.cumsum([a * b for a, b in shapes]))
         self.matrices = [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)]
         self.skip = rest.reshape(n_inputs, n_outputs) if skip and hidden else None

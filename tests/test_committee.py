@@ -4,10 +4,9 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from ogive import NeuralClassifier, NeuralRegressor
 from samples import base_data, rmse
 from sklearn.linear_model import LinearRegression
-
-from ogive import NeuralClassifier, NeuralRegressor
 
 
 def family_weights(model):

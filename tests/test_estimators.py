@@ -7,15 +7,14 @@ import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose, assert_array_equal
+from ogive import NeuralClassifier, NeuralRegressor, _progress
+from ogive.errors import SettingError
+from ogive.solvers import Momentum
 from reference import Reference
 from samples import base_data, linear_data, named, standardised
 from scipy import stats
 from sklearn import metrics
 from sklearn.model_selection import KFold, cross_val_predict
-
-from ogive import NeuralClassifier, NeuralRegressor, _progress
-from ogive.errors import SettingError
-from ogive.solvers import Momentum
 
 X, Y = base_data(300)
 

@@ -6,12 +6,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from ogive import kmeans
+from ogive.errors import DataError, DataWarning, SettingError
 from scipy.spatial.distance import cdist
 from sklearn.cluster import KMeans
 from sklearn.datasets import make_blobs
-
-from ogive import kmeans
-from ogive.errors import DataError, DataWarning, SettingError
 
 X = make_blobs(3000, 4, centers=12, random_state=0)[0]
 

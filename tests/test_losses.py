@@ -4,13 +4,12 @@ import numpy as np
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
+from ogive import NeuralClassifier, NeuralRegressor
+from ogive.errors import DataError, DataWarning
 from samples import base_data, linear_data, rmse
 from scipy import optimize, stats
 from scipy.special import expit
 from sklearn.linear_model import QuantileRegressor
-
-from ogive import NeuralClassifier, NeuralRegressor
-from ogive.errors import DataError, DataWarning
 
 X, Y = base_data()
 FRESH, TRUTH = base_data(2000, seed=1, noise=0)

@@ -8,12 +8,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from ogive import Network
+from ogive.errors import DataError, LimitError, SettingError
 from reference import ACTIVATIONS, Reference, finite_differences
 from samples import base_data
 from scipy.optimize import minimize
-
-from ogive import Network
-from ogive.errors import DataError, LimitError, SettingError
 
 
 @dataclass

@@ -3,12 +3,11 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from ogive import Network, NeuralClassifier, NeuralRegressor
+from ogive.errors import SettingError
 from samples import base_data, linear_data, named, rmse, standardised
 from scipy.special import expit
 from sklearn.linear_model import BayesianRidge, Lasso
-
-from ogive import Network, NeuralClassifier, NeuralRegressor
-from ogive.errors import SettingError
 
 X, Y = base_data(200, noise=0.5)
 FRESH, TRUTH = base_data(2000, seed=1, noise=0)

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-
 from ogive import NeuralClassifier, NeuralRegressor
 
 TABLE_1 = [-0.8298, -0.7587, -0.5282, -0.7159, 0.8045, 0.0183, 0.0730, 0.0640, -0.3943, 1.0147]

@@ -5,13 +5,12 @@ import pickle
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from ogive import RBFClassifier, RBFRegressor
+from ogive.errors import DataError, LimitError, SettingError
 from samples import base_data, rmse
 from scipy.spatial.distance import cdist
 from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression, Ridge
-
-from ogive import RBFClassifier, RBFRegressor
-from ogive.errors import DataError, LimitError, SettingError
 
 
 def surface(rows, seed=0, noise=0.05, low=-3, high=3):

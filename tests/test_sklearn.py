@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
+from ogive import NeuralClassifier, NeuralRegressor, RBFClassifier, RBFRegressor
 from samples import base_data, named
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.decomposition import PCA
@@ -11,8 +12,6 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score, cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
-
-from ogive import NeuralClassifier, NeuralRegressor, RBFClassifier, RBFRegressor
 
 
 def expected_failures(estimator):

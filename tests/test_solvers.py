@@ -5,14 +5,13 @@ import pickle
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from ogive import Network, NeuralClassifier, NeuralRegressor
+from ogive.errors import DataError, DataWarning, DivergenceError, SettingError
+from ogive.solvers import LBFGS, Adam, ConjugateGradient, Momentum
 from samples import base_data, linear_data, standardised
 from scipy.optimize import least_squares, minimize
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
-
-from ogive import Network, NeuralClassifier, NeuralRegressor
-from ogive.errors import DataError, DataWarning, DivergenceError, SettingError
-from ogive.solvers import LBFGS, Adam, ConjugateGradient, Momentum
 
 FULL_BATCH = ["cg", ConjugateGradient(beta="fletcher-reeves"), "lbfgs", LBFGS(memory=3), "lm"]
 STOCHASTIC = [kind(batch_size=size) for kind in (Momentum, Adam) for size in (1, 32, None)]

@@ -9,9 +9,8 @@ import sys
 import warnings
 from pathlib import Path
 
-from tables import HALVES, cross_validate
-
 import ogive
+from tables import HALVES, cross_validate
 
 SCORED = ["linear", "mlp", "lightgbm", "realmlp"]
 SHOWN = [*SCORED, "catboost", "ogive"]

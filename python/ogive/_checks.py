@@ -4,6 +4,7 @@ import math
 import secrets
 from collections.abc import Collection
 from numbers import Integral, Real
+from typing import cast
 
 import numpy as np
 
@@ -37,7 +38,11 @@ def count(name: str, value: object, least: int = 1, most: int = 10**12) -> int:
 
 def number(name: str, value: object, interval: str, low: float, high: float = math.inf) -> float:
     """`interval` is a pair of brackets such as "[)" that says which ends are allowed."""
-    if isinstance(value, Real) and not isinstance(value, bool) and abs(value) < 1e100:
+    if (
+        isinstance(value, Real)
+        and not isinstance(value, bool)
+        and -1e100 < cast(float, value) < 1e100
+    ):
         real = float(value)
         if (
             low < real < high

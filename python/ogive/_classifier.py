@@ -43,7 +43,7 @@ class Classifier(ClassifierMixin, Estimator):
         groups: Any = None,
         offset: Any = None,
     ) -> Self:
-        """Fit to a table or an array; see `NeuralRegressor.fit`. An offset is added to the logits."""
+        """See `NeuralRegressor.fit`. An offset is added to the logits."""
         return self._fit(
             self._class_reader(),
             X,

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from ogive._messages import warn
 from ogive.errors import DataError, DataTypeError
 
-_NUMBERS = (Real, Decimal, np.bool_)
+_NUMBERS: tuple[type[Any], ...] = (Real, Decimal, np.bool_)
 _TIMES = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
 _NUMBER_TEXT = re.compile(r"\s*[-+−(]?[$€£¥]?\s?[.,]?\d[\d.,'  ]*([eE][-+]?\d+)?\s?[%$€£)]?\s*")
 _DATE_TEXT = re.compile(r"\s*(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})([ T]\d.*)?\s*")

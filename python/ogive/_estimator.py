@@ -10,12 +10,12 @@ from sklearn.exceptions import NotFittedError
 
 from ogive import _checks, _core, _layers, _results
 from ogive._cases import Cases
-from ogive._summary import Summary, summarise
 from ogive._fitted import Fitted, Outputs, schema_of
 from ogive._messages import warn
 from ogive._progress import progress
 from ogive._request import Reader
 from ogive._sklearn import BaseEstimator, TransformerMixin
+from ogive._summary import Summary, summarise
 
 
 class Estimator(TransformerMixin, BaseEstimator):
@@ -153,7 +153,7 @@ class Estimator(TransformerMixin, BaseEstimator):
         ).importance()
 
     def gradient(self, X: Any, *, offset: Any = None) -> dict[str, NDArray[np.float64]]:
-        """By numeric column: the exact derivative of each prediction or probability, in the user's units."""
+        """By numeric column: each prediction's exact derivative, in the user's units."""
         fitted = self._state()
         slopes, notes = fitted.model.gradient(
             *fitted.inputs(X, offset, self.n_jobs, self._policy())

@@ -1,4 +1,4 @@
-"""Everything that a fit produces, as one value that an estimator swaps in when the fit has worked."""
+"""All that a fit produces, as one value that an estimator swaps in once the fit has worked."""
 
 import difflib
 from dataclasses import dataclass
@@ -50,9 +50,7 @@ class Fitted:
 
     def warn_if_offset_is_missing(self, offset: Any) -> None:
         if offset is None and self.has_offset:
-            warn(
-                "the model was fitted with an offset and none is given, so it is taken as 0. Pass offset="
-            )
+            warn("the model was fitted with an offset, so pass offset=; here it is taken as 0")
 
     def _object_to_extrapolation(
         self, blocks: list[Block], threads: int | None, policy: str
@@ -62,8 +60,8 @@ class Fitted:
             worst = int(scores.argmax())
             shares = self.model.extrapolation(take(blocks, [worst]), True, threads)
             message = (
-                f"X has {counted(int((scores > 1).sum()), 'row')} outside what the model has seen. The "
-                f"furthest is row {worst}, with an extrapolation score of {scores[worst]:.3g}, "
+                f"X has {counted(int((scores > 1).sum()), 'row')} outside what the model has seen. "
+                f"The furthest is row {worst}, with an extrapolation score of {scores[worst]:.3g}, "
                 f"mostly from column {self.schema.names[shares.argmax()]!r}"
             )
             if policy == "raise":

@@ -93,7 +93,7 @@ class Network:
 
     def __repr__(self) -> str:
         n_inputs, layers, n_outputs = self._shape[:3]
-        return f"<Network {n_inputs} → {_layers.describe(layers)} → {n_outputs}, {len(self.weights)} weights>"
+        return f"Network({n_inputs}, {_layers.describe(layers)}, {n_outputs})"
 
     @property
     def weights(self) -> NDArray[np.float64]:

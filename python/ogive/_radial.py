@@ -161,8 +161,8 @@ class RBFRegressor(RadialEstimator, Regressor):
 class RBFClassifier(RadialEstimator, Classifier):
     """A softmax of radial basis functions, fitted by log loss.
 
-    The parameters are those of `RBFRegressor`, with `alpha="auto"` set by evidence, and
-    `class_weight` as in scikit-learn.
+    The parameters are those of `RBFRegressor`, with `alpha="auto"` set by evidence and validation,
+    and `class_weight` as in scikit-learn.
     """
 
     _: KW_ONLY

@@ -87,7 +87,7 @@ class Reader:
         table = Table(centres)
         schema = replace(self._schema(self.request.tables[0]), is_named=False)
         self.request.centres = table.blocks_like(schema, "n_centers")
-        return table.rows
+        return int(table.rows)
 
     def read_numbers(self) -> Outputs:
         parts = [_vectors.numbers(*response) for response in self._responses]
@@ -148,10 +148,12 @@ class Reader:
             unknown = listed([labels.values[code] for code in np.unique(labels.codes[is_unknown])])
             if (is_unknown & (roles == TRAIN)).any():
                 raise DataError(
-                    f"y has the classes {unknown}, which the model lacks. To train on them, fit afresh or give all as `classes` in the first call of partial_fit"
+                    f"y has the classes {unknown}, which the model lacks. To train on them, fit "
+                    "afresh or give all as `classes` in the first call of partial_fit"
                 )
             warn(
-                f"no training row has the class {unknown}, so the measures leave out {counted(int(is_unknown.sum()), 'row')}"
+                f"no training row has the class {unknown}, so the measures leave out "
+                f"{counted(int(is_unknown.sum()), 'row')}"
             )
         request.roles = np.where(is_unknown, NO_ROLE, roles).astype(np.uint8)
         request.y, request.n_classes = codes.clip(0).astype(np.float64)[:, None], len(classes)
@@ -179,7 +181,8 @@ class Reader:
             # As in scikit-learn, a fold that lacks a class may still be given its weight.
             if strays and len(class_weight) - len(strays) < len(classes):
                 raise SettingError(
-                    f"class_weight names {listed(strays)}, but the classes are {listed(classes.tolist())}"
+                    f"class_weight names {listed(strays)}, but the classes are "
+                    f"{listed(classes.tolist())}"
                 )
         else:
             factors = compute_class_weight(
@@ -232,7 +235,7 @@ def _sorted_classes(values: list[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
         raise LimitError(f"y has {len(values)} classes, which is past the limit of {MOST_CLASSES}")
     if len(values) < 2:
         raise DataError(
-            f"the training rows have only one class ({listed(values)}); a classifier needs at least two"
+            f"the training rows have only one class ({listed(values)}); a classifier needs two"
         )
     try:
         ordered = sorted(values)

@@ -1,4 +1,4 @@
-"""The parameters of the neural estimators: their defaults, their checks and their form in the core."""
+"""The neural estimators' parameters: their defaults, their checks and their form in the core."""
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -15,7 +15,8 @@ from ogive.errors import SettingError
 # Under hidden="auto", any of these away from its default selects one network, not the committee.
 _OF_ONE_NETWORK = (
     "activation", "skip", "candidates", "solver", "alpha", "penalty", "ard", "dropout",
-    "early_stopping", "patience", "init", "n_init", "max_iter", "tol", "prune", "boost", "warm_start",
+    "early_stopping", "patience", "init", "n_init", "max_iter", "tol", "prune", "boost",
+    "warm_start",
 )  # fmt: skip
 
 

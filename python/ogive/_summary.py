@@ -67,7 +67,8 @@ class Grid:
             )
             return f"<tr>{''.join(cells)}</tr>"
 
-        return f"<table>{line(self.rows[0], 'th')}{''.join(line(row, 'td') for row in self.rows[1:])}</table>"
+        body = "".join(line(row, "td") for row in self.rows[1:])
+        return f"<table>{line(self.rows[0], 'th')}{body}</table>"
 
 
 @dataclass(frozen=True, repr=False)
@@ -101,7 +102,8 @@ def _layers(member: dict[str, Any]) -> str:
 
 def _model(fitted: Fitted) -> list[str | Grid]:
     members, report = fitted.summary["members"], fitted.summary["report"]
-    opening = f"{fitted.estimator} for {', '.join(fitted.outputs.titles)}, on {counted(len(fitted.schema.names), 'column')}"
+    columns = counted(len(fitted.schema.names), "column")
+    opening = f"{fitted.estimator} for {', '.join(fitted.outputs.titles)}, on {columns}"
     if len(members) > 1:
         rows = [["Family", "Hidden layers", "Solver", "Members", "Weight"]]
         for family, count in Counter(member["family"] for member in members).items():
@@ -116,7 +118,7 @@ def _model(fitted: Fitted) -> list[str | Grid]:
                 ]
             )
         return [
-            f"{opening}: a committee.\nEach member stopped where its own held-out rows were fitted best.",
+            f"{opening}: a committee.\nEach member stopped where it fitted its held-out rows best.",
             Grid(rows),
         ]
 
@@ -135,9 +137,13 @@ def _model(fitted: Fitted) -> list[str | Grid]:
             if report["best_iter"] != iterations
             else ""
         )
-        stop = f"Solver {report['solver']} stopped after {counted(iterations, 'iteration')} because {_STOPS[report['stop_reason']]}{kept}"
+        stop = (
+            f"Solver {report['solver']} stopped after {counted(iterations, 'iteration')} "
+            f"because {_STOPS[report['stop_reason']]}{kept}"
+        )
     return [
-        f"{opening}: {shape}{stages}, with {counted(member['n_weights'], 'weight')}.\n{stop}; alpha = {report['alpha']:.3g}."
+        f"{opening}: {shape}{stages}, with {counted(member['n_weights'], 'weight')}.\n"
+        f"{stop}; alpha = {report['alpha']:.3g}."
     ]
 
 
@@ -169,8 +175,8 @@ def _cautions(fitted: Fitted, measures: dict[str, dict[str, Any]]) -> list[str]:
         )
         if train - validation > 0.1 and 1 - validation > 1.25 * (1 - train):
             cautions.append(
-                f"Overfitting: {_MEASURES[key]} is {train:.2f} on training rows but {validation:.2f} "
-                "on validation rows. Expect the second on new data."
+                f"Overfitting: {_MEASURES[key]} is {train:.2f} on training rows but "
+                f"{validation:.2f} on validation rows. Expect the second on new data."
             )
     elif fitted.summary["members"][0]["family"] != "linear":
         cautions.append("No rows were held out, so overfitting would not show in these measures.")
@@ -184,7 +190,7 @@ def _cautions(fitted: Fitted, measures: dict[str, dict[str, Any]]) -> list[str]:
             if count:
                 cautions.append(
                     f"Outliers: {counted(count, 'residual')} of {title} in the {role} rows "
-                    f"{'lies' if count == 1 else 'lie'} far from the rest, the largest in row {row}."
+                    f"{'is' if count == 1 else 'are'} far from the rest, the largest in row {row}."
                 )
     return cautions
 
@@ -194,7 +200,8 @@ def _treatment(column: dict[str, Any]) -> str:
         return f"ignored: {_IGNORED[column['reason']]}"
     if column["kind"] == "levels":
         pooled = f"; {len(column['pooled'])} rare ones pooled" if column["pooled"] else ""
-        return f"{counted(len(column['kept']), 'level')}{pooled}{'; missing is a level' * column['has_missing']}"
+        missing = "; missing is a level" if column["has_missing"] else ""
+        return counted(len(column["kept"]), "level") + pooled + missing
     gaps = (
         f"; {column['missing_share']:.1%} missing, filled and flagged"
         if column["missing_share"]

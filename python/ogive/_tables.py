@@ -191,7 +191,5 @@ class Table:
         if schema.is_named:
             warn(f"X has no column names, so its columns are taken to be {listed(schema.names)}")
         elif self.is_named and self.names != schema.names:
-            warn(
-                f"the model was fitted without column names, so {listed(self.names)} are taken in order"
-            )
+            warn(f"the model has no column names, so {listed(self.names)} are taken in order")
         return self.names

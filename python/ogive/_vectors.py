@@ -35,7 +35,7 @@ def as_array(values: Any, name: str, rows: int) -> NDArray[Any]:
     if issparse(values):
         raise DataTypeError(f"{name} is sparse; pass a dense array")
     if np.ma.isMaskedArray(values) and np.ma.is_masked(values):
-        values = np.where(values.mask, None, values.data.astype(object))
+        values = np.where(values.mask, np.array(None), values.data.astype(object))
     try:
         array = np.asarray(values)
         if array.dtype.kind == "U" and isinstance(values, list | tuple):
@@ -57,7 +57,9 @@ def numbers(values: Any, name: str, rows: int) -> Numbers:
         columns, is_flat = [_columns.read_series(series, name)], True
     elif (frame := as_frame(values)) is not None and frame.columns:
         names, is_flat = [str(label) for label in frame.columns], False
-        columns = [_columns.read_series(column, name) for column in frame.iter_columns()]
+        columns = [
+            _columns.read_series(column, name) for column in map(frame.get_column, frame.columns)
+        ]
     else:
         array = as_array(values, name, rows)
         columns, is_flat = (
@@ -87,7 +89,8 @@ def labels(values: Any, name: str, rows: int) -> tuple[_columns.Coded, np.dtype[
 def reject_rows(is_bad: NDArray[np.bool_], name: str, problem: str, way_out: str) -> None:
     if is_bad.any():
         raise DataError(
-            f"{name} has {counted(int(is_bad.sum()), problem)}, first in row {is_bad.argmax()}. {way_out}"
+            f"{name} has {counted(int(is_bad.sum()), problem)}, first in row {is_bad.argmax()}. "
+            f"{way_out}"
         )
 
 
@@ -118,9 +121,7 @@ def offset(values: Any, rows: int, n_outputs: int) -> NDArray[np.float64] | None
         np.full(rows, values) if np.isscalar(values) else values, "offset", rows
     ).matrix
     if matrix.shape[1] not in (1, n_outputs):
-        raise DataError(
-            f"offset has {matrix.shape[1]} columns, but the model has {counted(n_outputs, 'output')}"
-        )
+        raise DataError(f"offset has {matrix.shape[1]} columns, but needs 1 or {n_outputs}")
     return np.broadcast_to(matrix, (rows, n_outputs))
 
 
@@ -130,8 +131,8 @@ def groups(values: Any, rows: int) -> NDArray[np.uint32] | None:
     codes = labels(values, "groups", rows)[0].codes
     reject_rows(codes < 0, "groups", "missing value", "Give each row a group")
     # Numbered by first appearance, so that the labels' type and order do not matter.
-    _, firsts, codes = np.unique(codes, return_index=True, return_inverse=True)
-    return firsts[codes].astype(np.uint32)
+    _, firsts, positions = np.unique(codes, return_index=True, return_inverse=True)
+    return firsts[positions].astype(np.uint32)
 
 
 def warn_if_misaligned(X: Any, y: Any) -> None:

@@ -29,6 +29,8 @@ pub struct Delta {
     pub rss: Vec<f64>,
     pub total_weight: f64,
     pub observations: f64,
+    /// Use the posterior covariance A⁻¹, which also allows for the bias that the decay brings.
+    pub includes_bias: bool,
     /// Factored on first use, so that a fit does not pay for it.
     #[serde(skip)]
     pub factored: OnceLock<Factored>,
@@ -42,7 +44,12 @@ pub struct Factored {
     pub parameters: f64,
 }
 
-fn factor(gram: Mat<f64>, alpha: &[f64], n_outputs: usize) -> Option<Factored> {
+fn factor(
+    gram: Mat<f64>,
+    alpha: &[f64],
+    n_outputs: usize,
+    includes_bias: bool,
+) -> Option<Factored> {
     let size = alpha.len();
     // Scaled to a unit diagonal, so that "too small to count" means the same for every weight.
     let scales: Vec<f64> =
@@ -63,7 +70,7 @@ fn factor(gram: Mat<f64>, alpha: &[f64], n_outputs: usize) -> Option<Factored> {
         * vectors.transpose();
     let hat = &inverse * gram;
     let trace: f64 = (0..size).map(|i| 2.0 * hat[(i, i)] - hat.row(i) * hat.col(i)).sum();
-    let covariance = hat * inverse;
+    let covariance = if includes_bias { inverse } else { hat * inverse };
     Some(Factored {
         covariance: Mat::from_fn(size, size, |i, j| scales[i] * covariance[(i, j)] * scales[j]),
         parameters: trace / n_outputs as f64,
@@ -79,8 +86,10 @@ impl Delta {
         let gram = Mat::from_fn(size, size, |i, j| {
             self.gram[i.min(j) * (2 * size - i.min(j) - 1) / 2 + i.max(j)]
         });
-        let done =
-            job.uninterruptible(10 * size.pow(3), move || factor(gram, &alpha, n_outputs))?;
+        let includes_bias = self.includes_bias;
+        let done = job.uninterruptible(10 * size.pow(3), move || {
+            factor(gram, &alpha, n_outputs, includes_bias)
+        })?;
         let done = done.ok_or_else(|| {
             Error::NoInterval("the weights' covariance could not be computed".into())
         })?;

@@ -92,6 +92,12 @@ impl Multiple {
 }
 
 impl Model {
+    /// Only a linear model's residuals still tell of the noise when most freedom is used up.
+    fn has_freedom(&self, delta: &Delta, parameters: f64) -> bool {
+        let is_linear = self.members[0].networks[0].architecture.hidden.is_empty();
+        delta.observations - parameters > if is_linear { 0.5 } else { 0.5 * delta.observations }
+    }
+
     /// The spread of a new response about its prediction or, `of_mean`, of the true mean.
     pub fn spread(
         &self,
@@ -103,7 +109,13 @@ impl Model {
     ) -> Result<Spread> {
         let (width, columns) = (self.response.n_outputs, table.columns.len());
         let Uncertainty { calibration, delta, needs_calibration } = &self.uncertainty;
-        let by_calibration = calibration.as_ref().filter(|_| *needs_calibration || delta.is_none());
+        let is_sound = |delta: &Delta| {
+            delta.factored(job).map(|factored| self.has_freedom(delta, factored.parameters))
+        };
+        let by_calibration = match calibration {
+            Some(_) if !needs_calibration && delta.as_ref().map_or(Ok(false), is_sound)? => None,
+            calibration => calibration.as_ref(),
+        };
         let way_out = "Fit with early stopping or `validation=`, or use the default model";
         ensure!(
             by_calibration.is_some() || (delta.is_some() && !needs_calibration),
@@ -196,10 +208,8 @@ impl Batch<'_> {
 
     fn by_delta(&self, delta: &Delta, of_mean: bool, way_out: &str) -> Result<Variances> {
         let (parameters, n) = (delta.factored(self.job)?.parameters, delta.observations);
-        // Only a linear model's residuals still tell of the noise when most freedom is used up.
-        let is_linear = self.model.members[0].networks[0].architecture.hidden.is_empty();
         ensure!(
-            n - parameters > if is_linear { 0.5 } else { 0.5 * n },
+            self.model.has_freedom(delta, parameters),
             NoInterval,
             "this model has no honest intervals: it spends {parameters:.0} effective parameters on {n:.0} rows, so its \
              training residuals understate the noise. {way_out}"

@@ -237,8 +237,8 @@ fn drop_nodes<T: Real>(dropout: &mut Dropout, nodes: &mut [Line<T>], slopes: &mu
             let draws: [u16; TILE] = bytemuck::cast(draws);
             for (row, draw) in draws.into_iter().enumerate() {
                 let factor = if draw < threshold { T::ZERO } else { kept };
-                node.0[row] = node.0[row] * factor;
-                slope.0[row] = slope.0[row] * factor;
+                node.0[row] *= factor;
+                slope.0[row] *= factor;
             }
         }
     }

@@ -24,7 +24,12 @@ const LEAST_ROWS_FOR_LOCAL_SCALE: usize = 90;
 const ROWS_PER_WEIGHT: usize = 3;
 
 /// `None` where the delta method does not apply. `fitted` is the training rows' own predictions.
-pub fn delta(context: &Context, trained: &Trained, fitted: &HeldOut) -> Result<Option<Delta>> {
+pub fn delta(
+    context: &Context,
+    trained: &Trained,
+    fitted: &HeldOut,
+    includes_bias: bool,
+) -> Result<Option<Delta>> {
     let (data, criterion) = (&context.data, context.response.criterion);
     let [member @ Member { networks, .. }] = &trained.members[..] else { return Ok(None) };
     let ([network], Loss::SQUARED) = (&networks[..], criterion.loss) else { return Ok(None) };
@@ -70,6 +75,7 @@ pub fn delta(context: &Context, trained: &Trained, fitted: &HeldOut) -> Result<O
         rss,
         total_weight,
         observations: total_weight * context.information.per_weight,
+        includes_bias,
         factored: OnceLock::new(),
     }))
 }

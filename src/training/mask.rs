@@ -26,13 +26,13 @@ pub fn masked_weights(
             Setting,
             "mask makes {count} groups of columns, so a hidden layer needs at least {count} nodes, not {nodes}"
         );
+        let belongs = |source: usize, group: usize| match links.from {
+            0 => groups[group].contains(&inputs[source].column),
+            _ => source % count == group,
+        };
         for source in 0..links.fan_in() {
-            let belongs = |group: usize| match links.from {
-                0 => groups[group].contains(&inputs[source].column),
-                _ => source % count == group,
-            };
             masked.extend(
-                (0..nodes).filter(|node| !belongs(node % count)).map(|node| links.at(source, node)),
+                (0..nodes).filter(|node| !belongs(source, node % count)).map(|node| links.at(source, node)),
             );
         }
     }

@@ -20,6 +20,9 @@ const PATIENCE: usize = 3;
 const CUT: usize = 10;
 const RETRAINING_ITERATIONS: usize = 100;
 
+/// (links, hidden nodes, validation loss).
+pub type Round = (usize, usize, f64);
+
 /// The weights, and the inverse Hessian of those that are left.
 struct Surgeon {
     weights: Vec<f64>,
@@ -145,7 +148,7 @@ fn cut(
     recipe.train(context, task, start).map(Some)
 }
 
-/// Gives the pruned network, and (links, hidden nodes, validation loss) after each round.
+/// Gives the pruned network, and its size and loss after each round.
 pub fn prune(
     context: &Context,
     recipe: &Recipe,
@@ -153,7 +156,7 @@ pub fn prune(
     task: Task,
     mut kept: Outcome,
     seed: Seed,
-) -> Result<(Outcome, Vec<(usize, usize, f64)>)> {
+) -> Result<(Outcome, Vec<Round>)> {
     let entry = |outcome: &Outcome| {
         let count =
             |whole_nodes| parts(&recipe.architecture, &existing(outcome), whole_nodes).len();

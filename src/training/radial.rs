@@ -28,11 +28,13 @@ const WIDEST_STEP: i32 = 14;
 /// Very wide functions need huge weights that cancel, which iterative solvers find slowly.
 const WIDEST_FOR_ITERATION: i32 = 5;
 
+#[derive(Clone, Copy)]
 struct Fitter<'a> {
     context: &'a Context<'a>,
     settings: &'a Settings,
     radial: &'a Radial,
-    inputs: Vec<Input>,
+    inputs: &'a [Input],
+    alpha: Alpha,
     widest: i32,
 }
 
@@ -76,13 +78,13 @@ impl Fitter<'_> {
         if dims > 0 {
             let sample = self.ordinary(&sample_list(rows, (ROWS_PER_CENTRE * count).max(5_000)));
             let values =
-                input_matrix(context.job, &context.data.x, &self.inputs, Rows::Listed(&sample))?;
+                input_matrix(context.job, &context.data.x, self.inputs, Rows::Listed(&sample))?;
             let weights: Vec<f64> =
                 sample.iter().map(|&row| context.data.weight(row as usize)).collect();
             let points = Points { values: &values, dims, weights: Some(&weights) };
             let labels = if let Some(given) = given {
-                for centre in input_matrix(context.job, &given, &self.inputs, Rows::First(count))?
-                    .chunks(dims)
+                for centre in
+                    input_matrix(context.job, &given, self.inputs, Rows::First(count))?.chunks(dims)
                 {
                     if !centres.chunks(dims).any(|other| other == centre) {
                         centres.extend_from_slice(centre);
@@ -120,7 +122,7 @@ impl Fitter<'_> {
         let architecture =
             Architecture::new(basis.n_outputs(), Vec::new(), context.response.n_outputs, false)?;
         let (size, mut recipe) =
-            (architecture.n_weights(), Recipe::plain(context, self.inputs.clone(), architecture));
+            (architecture.n_weights(), Recipe::plain(context, self.inputs.to_vec(), architecture));
         (recipe.basis, recipe.evidence, recipe.alpha) = (Some(basis), true, 0.1 * recipe.alpha);
         if !context.response.is_classes() {
             recipe.method = None;
@@ -130,11 +132,10 @@ impl Fitter<'_> {
         } else {
             (recipe.evidence, recipe.stopping.max_iter) = (false, 300);
         }
-        if let (Alpha::Fixed(alpha), true) = (
-            self.settings.alpha,
-            context.response.is_classes() == self.context.response.is_classes(),
-        ) {
-            (recipe.alpha, recipe.evidence, recipe.stopping.tol) = (alpha, false, 1e-9);
+        if let (Alpha::Fixed(alpha), true) =
+            (self.alpha, context.response.is_classes() == self.context.response.is_classes())
+        {
+            (recipe.alpha, recipe.evidence, recipe.stopping.tol) = (alpha, false, 1e-7);
             recipe.stopping.max_iter *= 3;
         }
         Ok(recipe)
@@ -259,16 +260,34 @@ impl Fitter<'_> {
             Data { y: Matrix::new(&indicators, n_outputs), offset: None, ..context.data },
             vec![0.0; n_outputs],
         );
-        let basis = self
-            .search(
-                &Context { data, response: &response, intercepts: &zeros, ..*context },
-                layouts,
-                folds,
-                share,
-            )?
-            .0;
-        let held_out = self.validate(context, basis.clone(), folds)?.1;
-        Ok((basis, held_out))
+        let context = Context { data, response: &response, intercepts: &zeros, ..*context };
+        Ok((self.search(&context, layouts, folds, share)?.0, HeldOut::default()))
+    }
+
+    /// A classifier's alpha and its held-out probabilities. Evidence leaves probabilities too timid
+    /// where classes are nearly separate, so alpha falls from there while the held-out loss does.
+    fn calibrate(&self, basis: &Basis, folds: &[Fold]) -> Result<(Alpha, HeldOut)> {
+        let try_alpha = |alpha| {
+            Fitter { alpha, ..*self }
+                .validate(self.context, basis.clone(), folds)
+                .map(|found| (alpha, found))
+        };
+        let mut best = try_alpha(self.alpha)?;
+        if self.alpha == Alpha::Auto {
+            let recipe = self.recipe(self.context, basis.clone())?;
+            let first = self
+                .train(self.context, &recipe, &folds[0].train)?
+                .posterior
+                .map_or(recipe.alpha, |found| found.alpha);
+            for power in 1..=4 {
+                let next = try_alpha(Alpha::Fixed(first * 0.25f64.powi(power)))?;
+                if next.1.0 > 0.99 * best.1.0 {
+                    break;
+                }
+                best = next;
+            }
+        }
+        Ok((best.0, best.1.1))
     }
 
     /// Moves centres and widths with the output weights, stopped early on the fold. Gives its loss first.
@@ -342,7 +361,8 @@ pub fn fit(
     let inputs =
         context.encoding.inputs(if radial.standardise { Style::Fenced } else { Style::Plain });
     let widest = if context.response.is_classes() { WIDEST_FOR_ITERATION } else { WIDEST_STEP };
-    let fitter = Fitter { context, settings, radial, inputs, widest };
+    let mut fitter =
+        Fitter { context, settings, radial, inputs: &inputs, alpha: settings.alpha, widest };
     let counts = match (given, radial.count) {
         (Some((_, count)), _) | (None, Some(count)) => vec![count],
         (None, _) => fitter.counts(
@@ -362,7 +382,7 @@ pub fn fit(
         limits::WEIGHTS,
         "numbers for the centres and their shapes",
     )?;
-    let layout = |count: usize| fitter.layout(plan.train, count, given.map(|given| given.0));
+    let layout = move |count: usize| fitter.layout(plan.train, count, given.map(|given| given.0));
 
     let has_choice = counts.len() > 1 || radial.width == Width::Auto || radial.refine;
     let mut folds = match plan.train.len() {
@@ -389,14 +409,12 @@ pub fn fit(
         ),
     };
     let ((mut basis, mut held_out), mut refinement) = (choose(&fitter)?, None);
+    if context.response.is_classes() && !folds.is_empty() {
+        (fitter.alpha, held_out) = fitter.calibrate(&basis, &folds)?;
+    }
     if radial.refine {
         // From the best basis as it stands, and from the best that is easy to move.
-        let narrow = choose(&Fitter {
-            widest: WIDEST_FOR_ITERATION - 2,
-            inputs: fitter.inputs.clone(),
-            ..fitter
-        })?
-        .0;
+        let narrow = choose(&Fitter { widest: WIDEST_FOR_ITERATION - 2, ..fitter })?.0;
         let starts = if narrow.parameters() == basis.parameters() {
             vec![basis]
         } else {

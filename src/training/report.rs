@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::prune::Round;
 use super::recipe::Recipe;
 use crate::encoding::Note;
 use crate::model::measures::Measures;
@@ -26,8 +27,7 @@ pub struct Report {
     /// (alpha, cross-validated loss).
     pub alpha_path: Vec<(f64, f64)>,
     pub candidate_losses: Vec<f64>,
-    /// (links, hidden nodes, validation loss) after each round.
-    pub pruning: Vec<(usize, usize, f64)>,
+    pub pruning: Vec<Round>,
     pub stage_losses: Vec<f64>,
 }
 

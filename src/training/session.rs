@@ -231,11 +231,12 @@ impl Session<'_> {
         };
         let stopped_early = !report.history.validation_loss.is_empty()
             || report.stop_reason == StopReason::CrossValidation;
+        let needs_calibration =
+            held_out.is_some() && (stopped_early || settings.prunes() || settings.radial.is_some());
         Ok(Uncertainty {
             calibration: held_out.map(calibrate).transpose()?,
-            delta: calibrate::delta(context, trained, &predicted[0].1)?,
-            needs_calibration: held_out.is_some()
-                && (stopped_early || settings.prunes() || settings.radial.is_some()),
+            delta: calibrate::delta(context, trained, &predicted[0].1, needs_calibration)?,
+            needs_calibration,
         })
     }
 

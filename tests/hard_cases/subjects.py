@@ -5,10 +5,9 @@ from functools import cache
 
 import numpy as np
 import pytest
+from ogive import NeuralClassifier, NeuralRegressor, RBFClassifier, RBFRegressor
 from samples import base_data
 from sklearn.base import is_classifier
-
-from ogive import NeuralClassifier, NeuralRegressor, RBFClassifier, RBFRegressor
 
 X, Y = base_data()
 FRESH_X, FRESH_Y = base_data(3000, seed=1)

@@ -13,11 +13,10 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from ogive.errors import DataError, LimitError
 from samples import base_data, named
 from sklearn.base import clone
 from subjects import FRESH_X, X, Y, clean_model, every_estimator, every_neural
-
-from ogive.errors import DataError, LimitError
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs fork and /proc")
 ENDLESS = {
@@ -144,7 +143,8 @@ import narwhals, numpy, scipy.sparse, sklearn.base
 threads, modules = os.listdir("/proc/self/task"), set(sys.modules)
 import ogive
 assert os.listdir("/proc/self/task") == threads
-assert not {"tqdm", "matplotlib", "polars", "pandas", "pyarrow", "jinja2"} & (set(sys.modules) - modules)
+extras = {"tqdm", "matplotlib", "polars", "pandas", "pyarrow", "jinja2"}
+assert not extras & (set(sys.modules) - modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
 

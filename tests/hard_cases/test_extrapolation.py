@@ -5,10 +5,9 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from ogive.errors import ExtrapolationError, ExtrapolationWarning
 from samples import named
 from subjects import FRESH_X, X, Y, clean_model, every_estimator
-
-from ogive.errors import ExtrapolationError, ExtrapolationWarning
 
 
 def ring(rng, rows):

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from ogive.errors import DataError
 from samples import named, rmse
 from scipy import sparse
 from subjects import (
@@ -16,8 +17,6 @@ from subjects import (
     every_regressor,
 )
 
-from ogive.errors import DataError
-
 
 @every_estimator
 def test_a_healthy_fit(subject):
@@ -26,7 +25,7 @@ def test_a_healthy_fit(subject):
 
 @every_estimator
 @pytest.mark.parametrize(
-    "change", [lambda X: X + [1e9, 0, 0, 0, 0], lambda X: X * 1e-9], ids=["offset", "tiny"]
+    "change", [lambda X: X + 1e9 * np.eye(5)[0], lambda X: X * 1e-9], ids=["offset", "tiny"]
 )
 def test_the_scale_of_x(subject, change):
     subject.assert_healthy(subject.fit(change(X)), change(FRESH_X))

@@ -12,10 +12,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
+from ogive.errors import DataError, DataWarning, OgiveError
 from samples import named
 from subjects import FRESH_X, X, every_estimator, every_regressor
-
-from ogive.errors import DataError, DataWarning, OgiveError
 
 LIBRARIES = [pd.DataFrame, pl.DataFrame, pa.table]
 

@@ -6,12 +6,11 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from ogive.errors import DataError, DataWarning
 from samples import base_data, named, rmse
 from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.model_selection import GroupKFold, ShuffleSplit
 from subjects import FRESH_X, FRESH_Y, X, Y, every_classifier, every_estimator, every_regressor
-
-from ogive.errors import DataError, DataWarning
 
 ROLES = np.arange(300) % 5 // 2
 

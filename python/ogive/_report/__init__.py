@@ -87,7 +87,9 @@ def _model(fitted: Fitted, inputs: list[str]) -> dict[str, Any]:
         network["weights"] = base64.b64encode(weights.tobytes()).decode()
     factors, columns = _profile.factors(fitted), []
     for name, column in _results.encoding(fitted).items():
-        described = asdict(factors[name]) if name in factors else {"name": name, "at": 0}
+        described: dict[str, Any] = (
+            asdict(factors[name]) if name in factors else {"name": name, "at": 0}
+        )
         if column["kind"] == "levels":
             described["codes"] = [column["kept"].index(level) for level in described["levels"]]
         columns.append(

@@ -32,7 +32,7 @@ def axes(ax: Any, size: tuple[float, float] = (5, 4)) -> Any:
 
 
 def panels(ax: Any, count: int, size: tuple[float, float], **shared: bool) -> Any:
-    """A flat array of axes: the caller's own, a grid in place of the caller's one, or a new figure."""
+    """A flat array of axes: those given, a grid in place of the one given, or a new figure's."""
     if isinstance(ax, list | tuple | np.ndarray):
         if np.size(ax) < count:
             raise SettingError(f"ax must have {count} axes, not {np.size(ax)}")
@@ -51,7 +51,7 @@ def panels(ax: Any, count: int, size: tuple[float, float], **shared: bool) -> An
 
 
 def text(value: object, most: int = 40) -> str:
-    """The user's own words: matplotlib would read `$` as mathematics, and hide `_x` from a legend."""
+    """As plain words: matplotlib would read `$` as mathematics, and hide `_x` from a legend."""
     words = " ".join(str(value).split())
     words = words if len(words) <= most else f"{words[: most - 1]}…"
     return " " * words.startswith("_") + words.replace("$", r"\$")
@@ -66,8 +66,8 @@ def cases(
     return Cases.read(fitted, X, y, model.n_jobs, validation, offset=offset)
 
 
-def pick(fitted: Fitted, response: object) -> tuple[int, str]:
-    """A column of the predictions, and its label. By default the first response, or the last class."""
+def pick(fitted: Fitted, response: Any) -> tuple[int, str]:
+    """A column of the predictions and its label: by default the first response or last class."""
     classes = fitted.outputs.classes
     names = fitted.outputs.titles if classes is None else classes.tolist()
     if response in names:

@@ -76,7 +76,7 @@ def draw_residuals(cases: Cases, response: Any, ax: Any) -> Any:
         )
     ax.axhline(0, color=GREY, linewidth=1)
     side = ax.inset_axes([1.02, 0, 0.2, 1], sharey=ax)
-    bins = np.linspace(*ax.get_ylim(), 31)
+    bins = np.histogram_bin_edges([], 30, ax.get_ylim())
     for role, values in misses.items():
         side.hist(
             values,
@@ -93,7 +93,7 @@ def draw_residuals(cases: Cases, response: Any, ax: Any) -> Any:
 
 
 def history(model: Estimator, *, ax: Any = None) -> Any:
-    """Training and validation loss by iteration, with the chosen stop; for cross-validation, every split's."""
+    """Training and validation loss by iteration, on every split, with the chosen stop."""
     return draw_history(model._state(), ax)
 
 
