@@ -9,7 +9,7 @@ import pytest
 from matplotlib import pyplot as plt
 from model_zoo import MARKUP, NUMBER, TABLE, THREE, answers, every_kind, fitted
 from numpy.testing import assert_allclose
-from ogive import NeuralRegressor, plots
+from ogive import NeuralClassifier, NeuralRegressor, RBFClassifier, RBFRegressor, plots
 from ogive.errors import SettingError
 from samples import base_data
 from sklearn.metrics import roc_auc_score
@@ -127,3 +127,19 @@ def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
     with pytest.raises(ImportError, match=r"ogive\[plots\]"):
         plots.history(fitted("linear")[0])
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        NeuralClassifier(3, skip=True),
+        RBFClassifier(shape="full"),
+        RBFRegressor(shape="diagonal", refine=True),
+        NeuralRegressor(),
+    ],
+    ids=repr,
+)
+def test_a_table_of_constants_gives_a_model_of_the_mean(model, tmp_path):
+    X, y = np.ones((42, 2)), np.arange(42) % 3
+    model.set_params(random_state=0).fit(X, y).report(tmp_path / "report.html", X, y)
+    assert_allclose(answers(model, X), 1 / 3 if hasattr(model, "classes_") else 1, atol=0.1)

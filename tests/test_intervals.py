@@ -92,7 +92,7 @@ def test_intervals_for_the_mean(settings):
 def test_a_level_that_the_rows_cannot_support_is_widened_with_a_warning():
     X, y = linear_data(30)
     model = NeuralRegressor(random_state=0).fit(X, y)
-    with pytest.warns(DataWarning, match=r"30 held-out rows are too few.*0\.999"):
+    with pytest.warns(DataWarning, match=r"held-out rows are too few.*0\.999"):
         wide = model.predict_interval(X, 0.999)
     assert np.all(np.diff(wide) > 1.2 * np.diff(model.predict_interval(X, 0.95)))
 
@@ -126,3 +126,25 @@ def test_sets_from_a_logistic_regression():
     sets = NeuralClassifier(()).fit(X[:1000], labels[:1000]).predict_set(X[1000:], 0.8)
     assert sets[np.arange(3000), labels[1000:]].mean() > 0.8
     assert 1 < sets.sum(axis=1).mean() < 2.2
+
+
+@pytest.mark.parametrize("settings", [{"hidden": 3}, {"hidden": (), "alpha": 0}], ids=repr)
+def test_large_counts_get_wide_intervals_from_few_rows(settings):
+    rng = np.random.default_rng(0)
+    X, offset = rng.standard_normal((4400, 3)), rng.uniform(-2, 6, 4400)
+    counts = rng.poisson(np.exp(offset + X[:, 0] / 2))
+    model = NeuralRegressor(loss="poisson", random_state=0, **settings).fit(
+        X[:400], counts[:400], offset=offset[:400]
+    )
+    large = np.flatnonzero(offset[400:] > 4.6) + 400
+    assert (
+        covered(model.predict_interval(X[large], offset=offset[large]), counts[large]).mean() > 0.88
+    )
+    assert model.score(X[large], counts[large], offset=offset[large]) > 0.95
+
+
+def test_class_weights_do_not_spoil_the_coverage_of_sets():
+    X, y = base_data(3000, noise=1)
+    labels = (y > 1.5) * 1
+    model = NeuralClassifier(class_weight={1: 50}, random_state=0).fit(X[:500], labels[:500])
+    assert model.predict_set(X[500:], 0.9)[np.arange(2500), labels[500:]].mean() > 0.87

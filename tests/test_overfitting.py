@@ -252,3 +252,9 @@ def test_boosting_for_classes_stops_early_on_noise():
         )
         < 60
     )
+
+
+def test_evidence_keeps_weights_finite_on_separable_classes():
+    model = NeuralClassifier(3, random_state=0).fit(X[:12], X[:12, 0] > 0)
+    assert np.abs(model.weights_).max() < 50
+    assert model.partial_fit(X[:12], X[:12, 0] > 0).score(X[:12], X[:12, 0] > 0) == 1

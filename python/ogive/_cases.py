@@ -131,5 +131,7 @@ class Cases:
         for index, name in enumerate(fitted.schema.names):
             shuffled = [*columns[:index], *take([columns[index]], order), *columns[index + 1 :]]
             predictions = fitted.model.predict(shuffled, repeated.offset, self.n_jobs)[0]
-            losses[name] = float(intact - np.mean(repeated.measures(predictions)[key]))
+            losses[name] = float(
+                np.nan_to_num(intact - np.mean(repeated.measures(predictions)[key]))
+            )
         return dict(sorted(losses.items(), key=lambda entry: -entry[1]))

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.metrics import accuracy_score
 from sklearn.utils.metaestimators import available_if
 
 from ogive import _checks, _intervals
@@ -85,6 +86,10 @@ class Classifier(ClassifierMixin, Estimator):
         probabilities = fitted.predict(fitted.inputs(X, offset, self.n_jobs, self._policy()))
         labels: NDArray[Any] = _classes(fitted)[probabilities.argmax(axis=1)]
         return labels
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
+        """The share of rows whose class is predicted rightly."""
+        return float(accuracy_score(y, self.predict(X, offset=offset), sample_weight=sample_weight))
 
     def predict_set(self, X: Any, level: float = 0.95, *, offset: Any = None) -> NDArray[np.bool_]:
         """Rows × `classes_`: the classes to name so as to include the true one this often."""

@@ -25,7 +25,7 @@ def _multiple(recipe: dict[str, Any], level: float) -> float:
     if recipe["least"] is None:
         return student
     warn(
-        f"{recipe['freedom'] + 1:.0f} held-out rows are too few to observe a level of {level}. The "
+        f"the held-out rows are too few to observe a level of {level}. The "
         "interval is widened past their largest residual, on the assumption of normal noise"
     )
     return max(student, float(recipe["least"]))

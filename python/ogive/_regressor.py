@@ -4,6 +4,7 @@ from typing import Any, Literal, Self, TypeAlias, overload
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.metrics import r2_score
 from sklearn.utils.metaestimators import available_if
 
 from ogive import _checks, _intervals
@@ -91,6 +92,10 @@ class Regressor(RegressorMixin, Estimator):
         of_mean = _checks.choice("kind", kind, ("prediction", "confidence")) == "confidence"
         inputs = fitted.inputs(X, offset, self.n_jobs, self._policy())
         return fitted.shaped(_intervals.bounds(fitted, inputs, level, of_mean=of_mean))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
+        """R², averaged over the responses."""
+        return float(r2_score(y, self.predict(X, offset=offset), sample_weight=sample_weight))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

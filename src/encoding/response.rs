@@ -122,6 +122,16 @@ impl Response {
         }
     }
 
+    /// How the noise's sd grows with a prediction on the fitting scale, as far as the loss implies.
+    pub fn noise_shape(&self, output: usize, mean: f64) -> f64 {
+        // A twentieth of a count keeps it above zero.
+        if self.criterion.loss == Loss::Poisson {
+            (mean + 0.05 / self.scales[output].spread.max(1e-30)).sqrt()
+        } else {
+            1.0
+        }
+    }
+
     pub fn is_classes(&self) -> bool {
         self.criterion.loss == Loss::Log
     }

@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::Model;
+use crate::encoding::Kind;
 use crate::objective::Link;
 
 /// A linear model in the user's units, on the link's scale.
@@ -26,7 +27,12 @@ impl Model {
                 .flat_map(|row| basis.scale_row(centre, row))
                 .filter(|entry| entry.0 == input);
             let sharpness = entries.map(|(_, at)| basis.scales[at].powi(2)).sum::<f64>().sqrt();
-            ((basis.centres[at] - constant) / slope, 1.0 / (sharpness * slope))
+            // A column that is constant where it is present has no slope.
+            let place = match &self.encoding.columns[inputs[input].column].kind {
+                Kind::Numeric(numeric) if slope == 0.0 => numeric.centre,
+                _ => (basis.centres[at] - constant) / slope,
+            };
+            (place, 1.0 / (sharpness * slope))
         };
         let (centres, widths) = (0..basis.centres.len()).map(place).unzip();
         Some((

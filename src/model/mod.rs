@@ -1,6 +1,7 @@
 //! A fitted model: one immutable value that prediction, saving and reports all read.
 
 mod delta;
+mod density;
 mod describe;
 mod gradient;
 pub mod measures;
@@ -159,13 +160,8 @@ impl Model {
     pub fn extrapolation(&self, job: &Job, table: &Table, by_column: bool) -> Result<Vec<f64>> {
         let (encoder, rows) = (Encoder::new(&self.encoding, table)?, Rows::First(table.rows));
         let measure = if by_column { Support::blame } else { Support::scores };
-        let values = measure(
-            &self.support,
-            job,
-            &self.encoding,
-            Source::Table(&encoder, table.columns.len()),
-            rows,
-        )?;
+        let values =
+            measure(&self.support, job, Source::Table(&encoder, table.columns.len()), rows)?;
         encoder.review(rows).map(|_| values)
     }
 

@@ -121,7 +121,7 @@ impl Model {
             by_calibration.is_some() || (delta.is_some() && !needs_calibration),
             NoInterval,
             "this model has no intervals: no rows were held out, and the delta method needs a whole `fit` of one \
-             network of at most {} weights by squared error. {way_out}",
+             network of at most {} weights by squared error or the Poisson loss. {way_out}",
             crate::limits::DELTA_WEIGHTS
         );
 
@@ -214,14 +214,15 @@ impl Batch<'_> {
             "this model has no honest intervals: it spends {parameters:.0} effective parameters on {n:.0} rows, so its \
              training residuals understate the noise. {way_out}"
         );
-        let own = if of_mean { 0.0 } else { n / delta.total_weight };
-        let variance = |(leverage, rss): (f64, &f64)| rss / (n - parameters) * (own + leverage);
-        let variances = self
-            .leverages(delta)?
-            .into_iter()
-            .zip(delta.rss.iter().cycle())
-            .map(variance)
-            .collect();
+        let (mut variances, width) = (self.leverages(delta)?, delta.rss.len());
+        for (at, (variance, mean)) in
+            variances.iter_mut().zip(self.predict(&self.model.members)?).enumerate()
+        {
+            let noise =
+                self.model.response.noise_shape(at % width, mean).powi(2) * n / delta.total_weight;
+            *variance = delta.rss[at % width] / (n - parameters)
+                * (*variance + if of_mean { 0.0 } else { noise });
+        }
         Ok((variances, delta.rss.iter().map(|_| Multiple::student(n - parameters)).collect()))
     }
 
@@ -246,14 +247,16 @@ impl Batch<'_> {
             Source::Encoded(Matrix::new(&joined, self.x.columns + width)),
             self.rows,
         )?;
-        for (variance, scores) in variances.iter_mut().zip(calibration.scores.iter().cycle()) {
-            *variance = (*variance * scores.rms).powi(2);
+        for (at, (variance, &mean)) in variances.iter_mut().zip(&predictions).enumerate() {
+            *variance = (*variance
+                * calibration.scores[at % width].rms
+                * model.response.noise_shape(at % width, mean))
+            .powi(2);
         }
         if of_mean {
             self.narrow_to_mean(calibration, &predictions, &mut variances)?;
         }
-        let outside =
-            model.support.scores(self.job, &model.encoding, Source::Encoded(self.x), self.rows)?;
+        let outside = model.support.scores(self.job, Source::Encoded(self.x), self.rows)?;
         for (variances, score) in variances.chunks_mut(width).zip(outside) {
             let cost = EXTRAPOLATION_COST * (score - 1.0).clamp(0.0, 1e100);
             variances
@@ -284,10 +287,17 @@ impl Batch<'_> {
         let (members, count) = (&self.model.members, calibration.scores[0].count);
         if let Some(delta) = &self.model.uncertainty.delta {
             let per_weight = delta.observations / delta.total_weight;
-            variances
-                .iter_mut()
-                .zip(self.leverages(delta)?)
-                .for_each(|(variance, leverage)| *variance *= leverage / (per_weight + leverage));
+            for (at, (variance, leverage)) in
+                variances.iter_mut().zip(self.leverages(delta)?).enumerate()
+            {
+                let noise = per_weight
+                    * self
+                        .model
+                        .response
+                        .noise_shape(at % delta.rss.len(), predictions[at])
+                        .powi(2);
+                *variance *= leverage / (noise + leverage);
+            }
             return Ok(());
         }
         let folds =

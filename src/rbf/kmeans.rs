@@ -169,7 +169,7 @@ fn assign<T: Real>(
     }))
 }
 
-pub(super) fn squared_distance<T: Real>(a: &[T], b: &[T]) -> f64 {
+pub fn squared_distance<T: Real>(a: &[T], b: &[T]) -> f64 {
     a.iter().zip(b).map(|(a, b)| (a.widen() - b.widen()).powi(2)).sum()
 }
 

@@ -7,16 +7,15 @@ use super::Shape;
 use super::kmeans::{Points, squared_distance};
 use crate::simd::slice::add_scaled;
 
-/// Half the distance from each centre to the nearest other: the classical width. One for a lone centre.
+/// The distance from a centre to the nearest other; two for a lone centre.
+pub fn nearest_other(centre: &[f64], centres: &[f64]) -> f64 {
+    let distances = centres.chunks_exact(centre.len()).map(|other| squared_distance(centre, other));
+    distances.filter(|&distance| distance > 0.0).reduce(f64::min).map_or(2.0, f64::sqrt)
+}
+
+/// The classical width of each centre.
 pub fn half_nearest(centres: &[f64], dims: usize) -> Vec<f64> {
-    let nearest = |centre: &[f64]| {
-        let distances = centres.chunks_exact(dims).map(|other| squared_distance(centre, other));
-        distances
-            .filter(|&distance| distance > 0.0)
-            .reduce(f64::min)
-            .map_or(1.0, |least| 0.5 * least.sqrt())
-    };
-    centres.chunks_exact(dims).map(nearest).collect()
+    centres.chunks_exact(dims).map(|centre| 0.5 * nearest_other(centre, centres)).collect()
 }
 
 /// Σ weight·(x − centre)(x − centre)ᵀ, or its diagonal, and Σ weight.

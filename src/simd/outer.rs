@@ -8,7 +8,7 @@ kernel! {
         let (count, lanes) = (vectors::<T, S>(rows), V::<T, S>::LANES);
         let stride = b.len() * lanes;
         let mut j = 0;
-        while j < b.len() {
+        while j < b.len() && !a.is_empty() {
             let (b, sums) = (&b[j..], &mut sums[j * lanes..]);
             j += match b.len() {
                 4.. if S::REGISTER_COUNT >= 32 => panel::<T, S, 4>(simd, a, b, count, sums, stride),

@@ -145,7 +145,8 @@ impl<'a> Run<'a> {
             settled = false;
             let due = iteration >= evidence.first && iteration.is_multiple_of(evidence.every);
             if due || stepped.is_none() {
-                settled = !evidence.update(&mut self.problem, &self.weights)?;
+                settled =
+                    evidence.update(&mut self.problem, &self.weights)? <= 10.0 * self.stopping.tol;
                 self.solver.restart();
             }
             // With several updates in the window, the objective shows whether the priors still move.

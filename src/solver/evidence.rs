@@ -14,6 +14,8 @@ use crate::simd::slice::dot;
 
 /// How many well-determined weights the pooled prior counts for, in each input's own.
 const POOLING: f64 = 0.2;
+/// The largest prior sd of a classifier's weights.
+const WIDEST_FOR_CLASSES: f64 = 15.0;
 /// An update moves an alpha by at most this factor.
 const REACH: f64 = 4.0;
 
@@ -93,8 +95,8 @@ impl Evidence {
         Self { pools, information, first: every.max(5), every, posterior: None }
     }
 
-    /// Moves each alpha towards its best value, and says whether any moved by more than a trace.
-    pub fn update(&mut self, problem: &mut Problem, weights: &[f64]) -> Result<bool> {
+    /// Moves each alpha towards its best value, and gives the largest relative move.
+    pub fn update(&mut self, problem: &mut Problem, weights: &[f64]) -> Result<f64> {
         let factor = Cholesky::steadied(problem.job, &problem.quadratic(weights)?.hessian)?;
         let ridge = factor.ridge;
         let inverse = factor.into_inverse_factor(problem.job)?;
@@ -110,9 +112,15 @@ impl Evidence {
         let dispersion =
             self.information.dispersion(loss, problem.total_weight, effective_parameters);
 
-        let (lowest, highest) = (1e-12 * problem.total_weight, 1e4 * problem.total_weight);
+        // On separable classes the updates would drive alpha to zero, and the weights without limit.
+        let lowest = if self.information.known_dispersion {
+            dispersion / WIDEST_FOR_CLASSES.powi(2)
+        } else {
+            1e-12 * problem.total_weight
+        };
+        let highest = (1e4 * problem.total_weight).max(lowest);
         let mut posterior = Posterior { effective_parameters, ..Posterior::default() };
-        let mut moved = false;
+        let mut moved = 0f64;
         for (index, groups) in self.pools.iter().enumerate() {
             let sums = |group: &Group| {
                 let terms = group.weights.iter().map(|&i| (determined[i], weights[i] * weights[i]));
@@ -127,7 +135,7 @@ impl Evidence {
                 let old = problem.prior.alpha[group.weights[0]];
                 let old = if old > 0.0 { old } else { 0.1 * dispersion };
                 let new = best.min(old * REACH).max(old / REACH).clamp(lowest, highest);
-                moved |= (new / old - 1.0).abs() > 1e-3;
+                moved = moved.max((new / old - 1.0).abs());
                 group.weights.iter().for_each(|&i| problem.prior.alpha[i] = new);
                 log_alphas += new.ln();
             }

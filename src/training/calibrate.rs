@@ -32,7 +32,9 @@ pub fn delta(
 ) -> Result<Option<Delta>> {
     let (data, criterion) = (&context.data, context.response.criterion);
     let [member @ Member { networks, .. }] = &trained.members[..] else { return Ok(None) };
-    let ([network], Loss::SQUARED) = (&networks[..], criterion.loss) else { return Ok(None) };
+    let ([network], Loss::SQUARED | Loss::Poisson) = (&networks[..], criterion.loss) else {
+        return Ok(None);
+    };
     let (architecture, size) = (&network.architecture, network.weights.len());
     if size > limits::DELTA_WEIGHTS {
         return Ok(None);
@@ -63,7 +65,10 @@ pub fn delta(
         Rows::Listed(&fitted.rows).iter().zip(fitted.predictions.chunks(rss.len()))
     {
         rss.iter_mut().enumerate().for_each(|(k, sum)| {
-            *sum += data.weight(row) * (data.y.get(row, k) - predicted[k]).powi(2)
+            *sum += data.weight(row)
+                * ((data.y.get(row, k) - predicted[k])
+                    / context.response.noise_shape(k, predicted[k]))
+                .powi(2)
         });
     }
     Ok(Some(Delta {
@@ -86,6 +91,7 @@ pub fn calibration(
     trained: &Trained,
     held_out: &HeldOut,
     train_rows: usize,
+    sample_weights: Option<&[f64]>,
     seed: Seed,
 ) -> Result<Calibration> {
     let (data, width) = (&context.data, context.response.width());
@@ -96,9 +102,15 @@ pub fn calibration(
         .flat_map(|&at| &held_out.predictions[at as usize * width..][..width])
         .copied()
         .collect();
-    let weights: Vec<f64> = rows.iter().map(|&row| data.weight(row as usize)).collect();
+    // Class weights shape the fit, but coverage is over the rows as they come.
+    let weights: Vec<f64> = rows
+        .iter()
+        .map(|&row| sample_weights.map_or(1.0, |weights| weights[row as usize]))
+        .collect();
     let total: f64 = weights.iter().sum();
-    let count = (total * context.information.per_weight).min(rows.len() as f64).max(1.0);
+    let count = (data.total_weight(Rows::Listed(&rows)) * context.information.per_weight)
+        .round()
+        .clamp(1.0, rows.len() as f64);
     let scores = |score: &dyn Fn(usize) -> f64| {
         Scores::new(
             weights.iter().enumerate().map(|(at, &weight)| (score(at), weight)).collect(),
@@ -114,7 +126,10 @@ pub fn calibration(
     let sizes: Vec<f64> = predictions
         .iter()
         .enumerate()
-        .map(|(at, mean)| (y(at / width, at % width) - mean).abs())
+        .map(|(at, mean)| {
+            (y(at / width, at % width) - mean).abs()
+                / context.response.noise_shape(at % width, *mean)
+        })
         .collect();
     let mean = |value: &dyn Fn(usize) -> f64| {
         weights.iter().enumerate().map(|(at, weight)| weight * value(at)).sum::<f64>() / total

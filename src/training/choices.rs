@@ -198,7 +198,7 @@ impl Choices<'_> {
         let settings = self.settings;
         Stopping {
             max_iter: if settings.partial { 1 } else { settings.max_iter.unwrap_or(max_iter) },
-            tol: settings.tol.unwrap_or(if evidence { 100.0 * tol } else { tol }),
+            tol: settings.tol.unwrap_or(if evidence && !is_linear { 100.0 * tol } else { tol }),
             patience: settings.patience.unwrap_or(patience),
         }
     }

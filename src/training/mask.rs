@@ -32,7 +32,9 @@ pub fn masked_weights(
         };
         for source in 0..links.fan_in() {
             masked.extend(
-                (0..nodes).filter(|node| !belongs(source, node % count)).map(|node| links.at(source, node)),
+                (0..nodes)
+                    .filter(|node| !belongs(source, node % count))
+                    .map(|node| links.at(source, node)),
             );
         }
     }

@@ -14,9 +14,11 @@ use crate::limits;
 use crate::model::{Member, Model, Predictor, Source};
 use crate::network::input_matrix;
 use crate::objective::{Link, Setup};
+use crate::parallel::Job;
 use crate::random::Seed;
 use crate::rbf::Recursion;
-use crate::rbf::kmeans::{self, Lloyd, Points};
+use crate::rbf::kmeans::{self, Lloyd, Points, squared_distance};
+use crate::rbf::placement::nearest_other;
 use crate::solver::Outcome;
 use crate::solver::direct::{Factored, design, merge, triangle};
 
@@ -210,4 +212,26 @@ pub fn update(
     let (report, members) = (Report::new(&recipe, &outcome), vec![recipe.member(outcome.weights)]);
     let member_reports = vec![MemberReport::new(&members[0], &report, None)];
     Ok(Trained { recursion: Some(recursion), ..Trained::new(members, member_reports, report) })
+}
+
+/// The rows that a member can learn from. Centres do not move, so a radial basis network cannot
+/// learn where the nearest is further off than that centre's own nearest neighbour.
+pub fn within_reach(job: &Job, data: &Data, member: &Member, rows: &[u32]) -> Result<Vec<u32>> {
+    let Some(basis) = member.basis.as_ref().filter(|basis| basis.count > 0) else {
+        return Ok(rows.to_vec());
+    };
+    let values = input_matrix(job, &data.x, &member.inputs, Rows::Listed(rows))?;
+    let points = Points { values: &values, dims: basis.dims, weights: None };
+    let mut reaches = vec![None; basis.count];
+    let mut is_near = |position: usize, label: u32| {
+        let centre = basis.centre(label as usize);
+        let reach =
+            *reaches[label as usize].get_or_insert_with(|| nearest_other(centre, &basis.centres));
+        squared_distance(points.row(position), centre).sqrt() <= reach
+    };
+    let labelled = kmeans::labels(job, points, &basis.centres)?.into_iter().enumerate();
+    Ok(labelled
+        .filter(|&(position, label)| is_near(position, label))
+        .map(|(position, _)| rows[position])
+        .collect())
 }

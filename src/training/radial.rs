@@ -34,6 +34,7 @@ struct Fitter<'a> {
     settings: &'a Settings,
     radial: &'a Radial,
     inputs: &'a [Input],
+    rows: usize,
     alpha: Alpha,
     widest: i32,
 }
@@ -47,7 +48,7 @@ struct Layout {
 impl Layout {
     fn basis(&self, width: Width, step: i32) -> Basis {
         let (mut basis, size) = (self.basis.clone(), self.basis.shape.size(self.basis.dims));
-        for (scales, half_nearest) in basis.scales.chunks_mut(size).zip(&self.half_nearest) {
+        for (scales, half_nearest) in basis.scales.chunks_mut(size.max(1)).zip(&self.half_nearest) {
             let width = match width {
                 Width::Fixed(width) => width,
                 Width::HalfNearest => *half_nearest,
@@ -126,7 +127,7 @@ impl Fitter<'_> {
         (recipe.basis, recipe.evidence, recipe.alpha) = (Some(basis), true, 0.1 * recipe.alpha);
         if !context.response.is_classes() {
             recipe.method = None;
-        } else if size <= 1_500 {
+        } else if size <= 1_500 && recipe.curvature_work(self.rows) < 1e10 {
             (recipe.method, recipe.stopping) =
                 (Some(Method::LM), Stopping { max_iter: 40, tol: 1e-3, patience: usize::MAX });
         } else {
@@ -281,7 +282,7 @@ impl Fitter<'_> {
                 .map_or(recipe.alpha, |found| found.alpha);
             for power in 1..=4 {
                 let next = try_alpha(Alpha::Fixed(first * 0.25f64.powi(power)))?;
-                if next.1.0 > 0.99 * best.1.0 {
+                if next.1.0 > 0.999 * best.1.0 {
                     break;
                 }
                 best = next;
@@ -314,7 +315,14 @@ impl Fitter<'_> {
         });
         (recipe.refines, recipe.evidence) = (true, false);
         recipe.alpha = linear.posterior.map_or(recipe.alpha, |posterior| posterior.alpha);
-        let max_iter = settings.max_iter.unwrap_or(if held_out.is_empty() { 20 } else { 600 });
+        // Huge weights that cancel would blow up under a fixed learning rate; those are left as they are.
+        let is_fragile = matches!(recipe.method, Some(Method::Descent(_)))
+            && linear.weights.iter().any(|weight| weight.abs() > 30.0);
+        let max_iter = if is_fragile {
+            0
+        } else {
+            settings.max_iter.unwrap_or(if held_out.is_empty() { 20 } else { 600 })
+        };
         recipe.stopping = Stopping { max_iter, tol: 1e-6, patience: 100 };
         let outcome = recipe.train(
             context,
@@ -361,8 +369,15 @@ pub fn fit(
     let inputs =
         context.encoding.inputs(if radial.standardise { Style::Fenced } else { Style::Plain });
     let widest = if context.response.is_classes() { WIDEST_FOR_ITERATION } else { WIDEST_STEP };
-    let mut fitter =
-        Fitter { context, settings, radial, inputs: &inputs, alpha: settings.alpha, widest };
+    let mut fitter = Fitter {
+        context,
+        settings,
+        radial,
+        inputs: &inputs,
+        rows: plan.train.len(),
+        alpha: settings.alpha,
+        widest,
+    };
     let counts = match (given, radial.count) {
         (Some((_, count)), _) | (None, Some(count)) => vec![count],
         (None, _) => fitter.counts(

@@ -226,8 +226,10 @@ impl Session<'_> {
         }
         let (report, seed) = (&trained.report, settings.seed.child(usize::MAX - 2));
         let held_out = predicted.iter().find(|role| role.0 == "validation");
+        let listed = self.roles.listed_weights(self.request.sample_weights);
+        let weights = listed.as_deref().or(self.request.sample_weights);
         let calibrate = |role: &(_, HeldOut)| {
-            calibrate::calibration(context, trained, &role.1, self.roles.train.len(), seed)
+            calibrate::calibration(context, trained, &role.1, self.roles.train.len(), weights, seed)
         };
         let stopped_early = !report.history.validation_loss.is_empty()
             || report.stop_reason == StopReason::CrossValidation;
@@ -247,7 +249,8 @@ impl Session<'_> {
             None => Support::learn(self.job, &self.encoding, data, rows, seed),
             Some(previous) => {
                 let mut support = previous.support.clone();
-                support.absorb(self.job, &self.encoding, data, rows).map(|()| support)
+                let learnt = online::within_reach(self.job, data, &previous.members[0], rows)?;
+                support.absorb(self.job, data, &learnt).map(|()| support)
             }
         }
     }

@@ -22,6 +22,8 @@ class Subject:
     # The least test score on the base data: R², or accuracy.
     healthy: float
     settings: dict = field(default_factory=dict, hash=False)
+    # The most log loss with 5% positives, where the class shares alone give 0.2.
+    rare_log_loss: float = 0.08
 
     def make(self, **settings):
         return self.kind(**{"random_state": 0} | self.settings | settings)
@@ -60,7 +62,7 @@ SUBJECTS = [
     Subject("classifier", NeuralClassifier, 0.9),
     Subject("one-network-regressor", NeuralRegressor, 0.97, {"hidden": 10}),
     Subject("rbf-regressor", RBFRegressor, 0.9),
-    Subject("rbf-classifier", RBFClassifier, 0.85),
+    Subject("rbf-classifier", RBFClassifier, 0.85, rare_log_loss=0.12),
 ]
 
 

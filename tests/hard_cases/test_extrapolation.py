@@ -74,11 +74,25 @@ def test_prediction_can_warn_or_raise(subject):
 
 
 @every_estimator
-def test_a_stream_extends_what_has_been_seen(subject):
+def test_a_stream_extends_what_has_been_seen_only_if_the_model_can_learn_there(subject):
     model = subject.make().partial_fit(X, subject.target(Y))
     moved = 0.5 * FRESH_X + [6, 0, 0, 0, 0]
     assert np.mean(model.extrapolation(moved) > 1) > 0.95
     for start in range(0, 400, 10):
         model.partial_fit(moved[start : start + 10], subject.target(Y[start : start + 10]))
-    assert np.mean(model.extrapolation(np.vstack([moved, FRESH_X])) > 1) < 0.02
+    assert np.mean(model.extrapolation(FRESH_X) > 1) < 0.02
+    flagged = np.mean(model.extrapolation(moved) > 1)
+    assert flagged > 0.95 if hasattr(model, "centers_") else flagged < 0.02
     assert model.extrapolation([[0, 9, 0, 0, 0]]) > 1
+
+
+@every_estimator
+def test_new_levels_are_not_flagged_where_they_are_routine(subject):
+    towns = np.random.default_rng(0).zipf(1.5, len(X)).astype(str)
+    table = named(X).assign(town=np.char.add("town ", towns))
+    assert np.mean(subject.fit(table[:300], Y[:300]).extrapolation(table[300:]) > 1) < 0.03
+
+
+@every_estimator
+def test_a_few_rows_are_inside_their_own_range(subject):
+    assert subject.fit(X[:3], [1.0, -1.0, 2.0]).extrapolation(X[:3]).max() <= 1

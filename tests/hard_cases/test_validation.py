@@ -20,7 +20,7 @@ def test_few_positives(subject):
     cut = np.quantile(Y, 0.95)
     probabilities = subject.make().fit(X, cut < Y).predict_proba(FRESH_X)[:, 1]
     assert roc_auc_score(cut < FRESH_Y, probabilities) > 0.97
-    assert log_loss(cut < FRESH_Y, probabilities) < 0.08
+    assert log_loss(cut < FRESH_Y, probabilities) < subject.rare_log_loss
 
 
 @every_classifier

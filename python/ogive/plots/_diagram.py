@@ -64,7 +64,7 @@ def _layers(
         parts = (matrix[owners == column] for column in range(len(columns)))
         return np.array(
             [np.take_along_axis(part, np.abs(part).argmax(axis=0)[None], 0)[0] for part in parts]
-        ).reshape(-1, matrix.shape[1])
+        ).reshape(len(columns), matrix.shape[1])
 
     classes, titles = fitted.outputs.classes, fitted.outputs.titles
     outputs = (

@@ -1,0 +1,211 @@
+//! Gaussians and ranges that summarise a sample of rows, each scaled so that its edge is at one.
+
+use serde::{Deserialize, Serialize};
+
+use crate::data::{Matrix, Rows};
+use crate::encoding::{Encoding, Kind};
+use crate::error::Result;
+use crate::network::{Form, Input};
+use crate::parallel::Job;
+use crate::random::Seed;
+use crate::rbf::kmeans::{Lloyd, Points};
+use crate::rbf::placement::Scatter;
+use crate::rbf::{Basis, Kernel, Shape, Workspace};
+use crate::simd::{Isa, Line, TILE, lines};
+
+pub const FALSE_ALARMS: f64 = 1.0 / 150.0;
+const ROWS_PER_GAUSSIAN: usize = 20;
+pub const MOST_GAUSSIANS: usize = 16;
+/// Fewer rows than this are never summarised apart.
+pub const LEAST_ROWS: usize = 5;
+/// A value counts as outside from this fraction of its input's range beyond that range.
+const RANGE_MARGIN: f64 = 0.25;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Parts {
+    pub local: Basis,
+    pub overall: Basis,
+    /// For each input: the middle of its range, half that range, and the margin.
+    ranges: Vec<[f64; 3]>,
+    /// Empty stretches inside an input's range: the input, then as in `ranges`.
+    pub gaps: Vec<(usize, [f64; 3])>,
+}
+
+pub fn gaussians(centres: Vec<f64>, scatters: &[Scatter], floor: &[f64]) -> Basis {
+    let dims = floor.len();
+    let scales: Vec<f64> = scatters.iter().flat_map(|scatter| scatter.whitener(floor).0).collect();
+    let shape = if scales.len() == scatters.len() * dims { Shape::Diagonal } else { Shape::Full };
+    Basis {
+        dims,
+        count: scatters.len(),
+        centres,
+        shape,
+        scales,
+        kernel: Kernel::Gaussian,
+        normalised: false,
+        tail: false,
+    }
+}
+
+pub fn widen(basis: &mut Basis, factor: f64) {
+    basis.scales.iter_mut().for_each(|scale| *scale /= factor);
+}
+
+/// Full covariances only where they are cheap and there are rows enough.
+pub fn shape_for(dims: usize, most_dims: usize, rows: usize) -> Shape {
+    if dims <= most_dims && rows >= 3 * dims { Shape::Full } else { Shape::Diagonal }
+}
+
+/// Each row's distance to the nearest Gaussian, and which that is.
+pub fn nearest(
+    basis: &Basis,
+    isa: Isa,
+    space: &mut Workspace,
+    rows: usize,
+) -> [(f64, usize); TILE] {
+    basis.measure(isa, space, rows);
+    let (mut least, mut which) = (Line([f64::INFINITY; TILE]), Line([0.0; TILE]));
+    crate::simd::distance::keep_nearest(isa, &space.distances, 0, rows, &mut least, &mut which);
+    std::array::from_fn(|lane| (least.0[lane].sqrt(), which.0[lane] as usize))
+}
+
+/// The value that this share of fresh ones should stay below, going past the largest if they are few.
+fn upper_quantile(mut values: Vec<f64>, tail: f64) -> f64 {
+    let beyond = tail * (values.len() + 1) as f64;
+    let rank = values.len() - (beyond as usize).clamp(1, values.len());
+    *values.select_nth_unstable_by(rank, f64::total_cmp).1 * (1.0 - 0.2 * beyond.min(1.0).ln())
+}
+
+impl Parts {
+    pub fn place(
+        job: &Job,
+        points: Points<f64>,
+        floor: &[f64],
+        ranges: Vec<[f64; 3]>,
+        seed: Seed,
+    ) -> Result<Self> {
+        let (dims, rows) = (points.dims, points.count());
+        let mixture = |count: usize, shape: Shape| -> Result<Basis> {
+            let lloyd = Lloyd { max_iter: if count == 1 { 1 } else { 6 }, tol: 1e-3 };
+            let mut clustering = lloyd.cluster(job, points, count, 1, seed)?;
+            // A stray row or two must not become a region, nor be kept.
+            let mut sizes = vec![0; count];
+            clustering.labels.iter().for_each(|&label| sizes[label as usize] += 1);
+            let is_kept = |index: usize| count == 1 || sizes[index] >= LEAST_ROWS;
+            let mut scatters =
+                Scatter::of_clusters(points, &clustering.labels, &clustering.centres, shape);
+            Scatter::pool(&mut scatters, dims as f64);
+            let scatters: Vec<Scatter> = scatters
+                .into_iter()
+                .enumerate()
+                .filter(|each| is_kept(each.0))
+                .map(|each| each.1)
+                .collect();
+            clustering.centres = clustering
+                .centres
+                .chunks(dims)
+                .enumerate()
+                .filter(|each| is_kept(each.0))
+                .flat_map(|each| each.1)
+                .copied()
+                .collect();
+            Ok(gaussians(clustering.centres, &scatters, floor))
+        };
+        let count = (rows / ROWS_PER_GAUSSIAN.max(4 * dims)).clamp(1, MOST_GAUSSIANS);
+        Ok(Self {
+            local: mixture(count, shape_for(dims, 32, rows))?,
+            overall: mixture(1, shape_for(dims, 200, rows))?,
+            ranges,
+            gaps: Vec::new(),
+        })
+    }
+
+    /// How far past its range, or into a gap, each row's worst input is, and which that is.
+    pub fn past_range(&self, x: &[Line<f64>]) -> [(f64, usize); TILE] {
+        let mut worst = [(0.0, 0); TILE];
+        let outer = self.ranges.iter().enumerate().map(|(input, range)| (input, range, 1.0));
+        for (input, [middle, half, margin], side) in
+            outer.chain(self.gaps.iter().map(|gap| (gap.0, &gap.1, -1.0)))
+        {
+            for (worst, value) in worst.iter_mut().zip(&x[input].0) {
+                let past = side * ((value - middle).abs() - half);
+                if past > worst.0 * margin {
+                    *worst = (past / margin, input);
+                }
+            }
+        }
+        worst
+    }
+
+    /// Scales each distance by its own spread, then all by the quantile of their largest.
+    pub fn calibrate(&mut self, job: &Job, points: Points<f64>) -> Result<()> {
+        let (isa, matrix) = (Isa::current(), Matrix::new(points.values, points.dims));
+        let make = || Workspace { x: lines(points.dims), ..Workspace::default() };
+        let distances: Vec<f64> = job.map_tiles(
+            Rows::First(points.count()),
+            3,
+            self.local.work(),
+            make,
+            |space, tile, result| {
+                matrix.load(isa, tile, &mut space.x, &mut Vec::new());
+                let parts = [
+                    nearest(&self.local, isa, space, tile.rows),
+                    nearest(&self.overall, isa, space, tile.rows),
+                    self.past_range(&space.x),
+                ];
+                result
+                    .iter_mut()
+                    .enumerate()
+                    .for_each(|(at, value)| *value = parts[at % 3][at / 3].0);
+            },
+        )?;
+        let quantile = |part: usize, tail: f64| {
+            upper_quantile(distances.iter().skip(part).step_by(3).copied().collect(), tail).max(1.0)
+        };
+        let spreads = [quantile(0, 0.05), quantile(1, 0.05)];
+        let largest =
+            distances.chunks(3).map(|row| (row[0] / spreads[0]).max(row[1] / spreads[1])).collect();
+        let edge = upper_quantile(largest, FALSE_ALARMS).max(1.0);
+        widen(&mut self.local, spreads[0] * edge);
+        widen(&mut self.overall, spreads[1] * edge);
+        let margin = quantile(2, FALSE_ALARMS);
+        self.ranges
+            .iter_mut()
+            .chain(self.gaps.iter_mut().map(|gap| &mut gap.1))
+            .for_each(|range| range[2] *= margin);
+        Ok(())
+    }
+}
+
+/// An input's variance floor, and its [middle, half range, margin].
+pub fn extent(encoding: &Encoding, input: &Input, rows: usize) -> (f64, [f64; 3]) {
+    let (Kind::Numeric(numeric), Form::Value) = (&encoding.columns[input.column].kind, input.form)
+    else {
+        return (0.05, [0.0, 1.0, 1.0]);
+    };
+    let quantiles = &numeric.quantiles;
+    let [low, high] =
+        [quantiles[0], quantiles[quantiles.len() - 1]].map(|value| numeric.standardise(value));
+    let distinct = quantiles.chunk_by(f64::eq).count() as f64 / quantiles.len().min(rows) as f64;
+    let floor =
+        (1e-4 + 0.2 * (1.0 - distinct).powi(2)) * (numeric.spread * numeric.factor()).max(1e-6);
+    (floor, [0.5 * (low + high), 0.5 * (high - low), (RANGE_MARGIN * (high - low)).max(1e-9)])
+}
+
+/// Stretches between neighbouring quantiles that are too long to be chance, away from the tails.
+pub fn gaps(encoding: &Encoding, input: &Input, rows: usize) -> Vec<[f64; 3]> {
+    let (Kind::Numeric(numeric), Form::Value) = (&encoding.columns[input.column].kind, input.form)
+    else {
+        return Vec::new();
+    };
+    let tail = numeric.quantiles.len() / 20;
+    let inner: Vec<f64> = numeric.quantiles[tail..numeric.quantiles.len() - tail]
+        .iter()
+        .map(|&value| numeric.standardise(value))
+        .collect();
+    let least = (0.1 + 8.0 / rows as f64) * (inner[inner.len() - 1] - inner[0]);
+    let gap = |pair: &[f64]| {
+        [0.5 * (pair[0] + pair[1]), 0.5 * (pair[1] - pair[0]), RANGE_MARGIN * (pair[1] - pair[0])]
+    };
+    inner.windows(2).filter(|pair| pair[1] - pair[0] > least).map(gap).collect()
+}
