@@ -119,6 +119,7 @@ def growth():
 
 
 def delay_of_interrupt(call, after):
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     timer = threading.Timer(after, signal.raise_signal, [signal.SIGINT])
     start = time.perf_counter()
     timer.start()

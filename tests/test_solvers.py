@@ -196,12 +196,18 @@ def test_broken_runs_equal_an_unbroken_one(solver):
     assert_array_equal(streamed.predict(X), expected)
 
 
-def test_warm_start_keeps_its_hold_out_and_its_architecture():
+@pytest.mark.parametrize("validation", [None, 0.2])
+def test_warm_start_keeps_its_hold_out_and_its_architecture(validation):
     X, y = base_data(300)
-    model = NeuralRegressor(4, solver="lbfgs", max_iter=15, warm_start=True).fit(X, y)
-    before = model.measures_["validation"]
-    assert model.set_params(max_iter=0).fit(X, y).measures_["validation"] == before
-    assert model.set_params(max_iter=200).fit(X, y).measures_["validation"]["r2"] > before["r2"]
+    model = NeuralRegressor(4, solver="lbfgs", warm_start=True)
+    first, again, later = (
+        model.set_params(max_iter=count, random_state=count)
+        .fit(X, y, validation=validation)
+        .measures_["validation"]
+        for count in (5, 0, 200)
+    )
+    assert again == first
+    assert later["r2"] > first["r2"]
     with pytest.raises(SettingError, match="architecture"):
         model.set_params(hidden=5).fit(X, y)
 

@@ -24,7 +24,8 @@ pub struct Note {
 pub struct Encoder<'a> {
     encoding: &'a Encoding,
     table: &'a Table<'a>,
-    /// For each column of levels: the encoded value of each of the table's codes, then of a missing cell.
+    /// For each column of levels: the encoded value of each of the table's codes, then of a missing
+    /// cell.
     lookups: Vec<Vec<f64>>,
     /// Whether a column has had a cell that is NaN when encoded, or infinite.
     suspect: Vec<AtomicBool>,

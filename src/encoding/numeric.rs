@@ -59,7 +59,8 @@ impl Sample {
     fn new(mut pairs: Vec<(f64, f64)>) -> Self {
         pairs.retain(|pair| !pair.0.is_nan() && !is_too_large(pair.0));
         if pairs.iter().all(|pair| pair.1 == pairs[0].1) {
-            // Whole numbers sort several times as fast as pairs. Flipping makes them sort as floats do.
+            // Whole numbers sort several times as fast as pairs. Flipping makes them sort as floats
+            // do.
             let flip = |bits: i64| bits ^ ((bits >> 63) & i64::MAX);
             let mut keys: Vec<i64> =
                 pairs.iter().map(|pair| flip(pair.0.to_bits() as i64)).collect();
@@ -209,10 +210,14 @@ pub fn summarise(
         let mut part = empty.clone();
         // A few rows of all columns at a time, so that a row-major array is read only once.
         for start in blocks[block].clone().step_by(256) {
-            let run: Vec<_> = (start..blocks[block].end.min(start + 256)).map(|at| rows.get(at)).map(|row| (row, weight(row))).collect();
+            let positions = start..blocks[block].end.min(start + 256);
+            let run: Vec<_> =
+                positions.map(|at| rows.get(at)).map(|row| (row, weight(row))).collect();
             for (sums, cells) in part.iter_mut().zip(columns) {
                 let mut local = *sums;
-                with_numbers!(cells, view => run.iter().for_each(|&(row, weight)| local.add(view[row].widen(), weight)), _ => ());
+                with_numbers!(cells, view => for &(row, weight) in &run {
+                    local.add(view[row].widen(), weight);
+                }, _ => ());
                 *sums = local;
             }
             job.check()?;

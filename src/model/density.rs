@@ -69,7 +69,8 @@ pub fn nearest(
     std::array::from_fn(|lane| (least.0[lane].sqrt(), which.0[lane] as usize))
 }
 
-/// The value that this share of fresh ones should stay below, going past the largest if they are few.
+/// The value that this share of fresh ones should stay below, going past the largest if they are
+/// few.
 fn upper_quantile(mut values: Vec<f64>, tail: f64) -> f64 {
     let beyond = tail * (values.len() + 1) as f64;
     let rank = values.len() - (beyond as usize).clamp(1, values.len());

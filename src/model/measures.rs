@@ -110,7 +110,8 @@ impl Scored<'_> {
         let sizes = || self.cases(output).map(|(y, predicted, _)| (y - predicted[output]).abs());
         let mut sample: Vec<f64> = sizes().step_by(self.rows.len().div_ceil(2_000)).collect();
         let middle = sample.len() / 2;
-        // However good the fit, a miss that is small beside the response's own spread is no outlier.
+        // However good the fit, a miss that is small beside the response's own spread is no
+        // outlier.
         let limit =
             (6.0 * 1.4826 * *sample.select_nth_unstable_by(middle, f64::total_cmp).1).max(spread);
         let largest = sizes().zip(self.rows).max_by(|a, b| a.0.total_cmp(&b.0));

@@ -63,7 +63,8 @@ impl Member {
 /// What `warm_start` and `partial_fit` need beyond the weights.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Resume {
-    /// Repeats the hold-out split, so that a later call does not validate on rows already trained on.
+    /// Repeats the hold-out split, so that a later call does not validate on rows already trained
+    /// on.
     pub seed: Seed,
     /// Whether `partial_fit` began the model, so that its scales may still be settling.
     pub streaming: bool,
@@ -170,7 +171,8 @@ impl Model {
         self.members.iter().find(|member| !member.is_linear()).unwrap_or(&self.members[0])
     }
 
-    /// The outputs of one layer of the leading member, row-major, and their number. Layer 0 is the inputs.
+    /// The outputs of one layer of the leading member, row-major, and their number. Layer 0 is the
+    /// inputs.
     pub fn transform(
         &self,
         job: &Job,

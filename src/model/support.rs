@@ -2,8 +2,9 @@
 //!
 //! A row's score is the largest of three distances: to the nearest of several local Gaussians
 //! (which finds holes), to one overall Gaussian (broken correlations), and past any one input's
-//! range or into a gap in it. It is scaled on rows that took no part in placing them, so that about one fresh row in
-//! 150 scores above one. Only means, covariances and ranges are kept, each of many rows.
+//! range or into a gap in it. It is scaled on rows that took no part in placing them, so that about
+//! one fresh row in 150 scores above one. Only means, covariances and ranges are kept, each of many
+//! rows.
 
 use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
@@ -39,7 +40,8 @@ pub struct Support {
     closed: Vec<usize>,
     /// Regions that a stream has moved into since.
     later: Vec<Basis>,
-    /// The mean and scatter of a stream's recent rows that were outside, and a count of all recent rows.
+    /// The mean and scatter of a stream's recent rows that were outside, and a count of all recent
+    /// rows.
     outside: (Vec<f64>, Scatter),
     recent: usize,
 }
@@ -108,7 +110,8 @@ impl Support {
         Ok(support)
     }
 
-    /// Takes in a stream's batch. When most of its recent rows are outside, they become a new region.
+    /// Takes in a stream's batch. When most of its recent rows are outside, they become a new
+    /// region.
     pub fn absorb(&mut self, job: &Job, data: &Data, rows: &[u32]) -> Result<()> {
         let dims = self.inputs.len();
         for batch in rows.chunks(4 * TILE).filter(|_| dims > 0) {

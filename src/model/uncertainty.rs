@@ -120,8 +120,9 @@ impl Model {
         ensure!(
             by_calibration.is_some() || (delta.is_some() && !needs_calibration),
             NoInterval,
-            "this model has no intervals: no rows were held out, and the delta method needs a whole `fit` of one \
-             network of at most {} weights by squared error or the Poisson loss. {way_out}",
+            "this model has no intervals: no rows were held out, and the delta method needs a \
+             whole `fit` of one network of at most {} weights by squared error or the Poisson \
+             loss. {way_out}",
             crate::limits::DELTA_WEIGHTS
         );
 
@@ -159,7 +160,8 @@ impl Model {
         Ok(result)
     }
 
-    /// The least probability that puts a class in a set of this level; `None` if no rows were held out.
+    /// The least probability that puts a class in a set of this level; `None` if no rows were held
+    /// out.
     pub fn set_threshold(&self, level: f64) -> Option<f64> {
         self.uncertainty.calibration.as_ref().map(|calibration| {
             calibration.scores[0].quantile(level).map_or(0.0, |score| 1.0 - score)
@@ -211,8 +213,8 @@ impl Batch<'_> {
         ensure!(
             self.model.has_freedom(delta, parameters),
             NoInterval,
-            "this model has no honest intervals: it spends {parameters:.0} effective parameters on {n:.0} rows, so its \
-             training residuals understate the noise. {way_out}"
+            "this model has no honest intervals: it spends {parameters:.0} effective parameters \
+             on {n:.0} rows, so its training residuals understate the noise. {way_out}"
         );
         let (mut variances, width) = (self.leverages(delta)?, delta.rss.len());
         for (at, (variance, mean)) in
@@ -303,7 +305,9 @@ impl Batch<'_> {
         let folds =
             members.iter().filter_map(|member| member.fold).max().map_or(0, |last| last + 1);
         if folds < 2 {
-            return Err(Error::NoInterval("this model has prediction intervals only: those for the mean need a committee, or one small network fitted by squared error".into()));
+            let reason = "this model has prediction intervals only: those for the mean need a \
+                          committee, or one small network fitted by squared error";
+            return Err(Error::NoInterval(reason.into()));
         }
         let mut between = vec![0.0; predictions.len()];
         for fold in 0..folds {

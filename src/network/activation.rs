@@ -60,7 +60,8 @@ impl Activation {
 }
 
 kernel! {
-    /// Replaces net inputs by the nodes' outputs, and writes their slopes if there is room for them.
+    /// Replaces net inputs by the nodes' outputs, and writes their slopes if there is room for
+    /// them.
     pub fn activate<T, S>(
         simd,
         activation: Activation,

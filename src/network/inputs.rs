@@ -98,7 +98,13 @@ impl Form {
 }
 
 kernel! {
-    pub fn expand<T, S>(simd, inputs: &[Input], columns: &[Line<T>], rows: usize, lines: &mut [Line<T>]) {
+    pub fn expand<T, S>(
+        simd,
+        inputs: &[Input],
+        columns: &[Line<T>],
+        rows: usize,
+        lines: &mut [Line<T>],
+    ) {
         for (input, line) in inputs.iter().zip(lines) {
             let column = &columns[input.column];
             // A loop for each form, so that the choice and the constants are made outside it.
@@ -111,7 +117,13 @@ kernel! {
                     }
                 };
             }
-            each!(Form::Value, Form::Limited { .. }, Form::Soft { .. }, Form::Level { .. }, Form::Missing { .. });
+            each!(
+                Form::Value,
+                Form::Limited { .. },
+                Form::Soft { .. },
+                Form::Level { .. },
+                Form::Missing { .. }
+            );
         }
     }
 }

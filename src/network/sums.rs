@@ -84,8 +84,9 @@ impl<T: Real> GradientSums<T> {
                     let whole = (gradient.len(), gradient.len());
                     let (nodes, stride) =
                         if stride == links.nodes { whole } else { (links.nodes, stride) };
+                    let runs = gradient.chunks_mut(nodes).zip(sums.chunks_mut(stride));
                     vectorised! {
-                        for (totals, sums) in gradient.chunks_mut(nodes).zip(sums.chunks_mut(stride)) {
+                        for (totals, sums) in runs {
                             for (total, sum) in totals.iter_mut().zip(sums.iter()) {
                                 *total += sum.widen();
                             }

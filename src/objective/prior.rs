@@ -23,7 +23,8 @@ impl Penalty {
     pub const L1_CORNER: f64 = 1e-4;
     pub const ELIMINATION_SCALE: f64 = 0.5;
 
-    /// The penalty p(w), and c with p′(w) = c·w. c also serves as a curvature that is never negative.
+    /// The penalty p(w), and c with p′(w) = c·w. c also serves as a curvature that is never
+    /// negative.
     #[inline(always)]
     fn value_and_stiffness(self, w: f64) -> (f64, f64) {
         match self {

@@ -1,4 +1,5 @@
-//! The worker threads: one rayon pool of our own for each process, since a pool is dead after `fork`.
+//! The worker threads: one rayon pool of our own for each process, since a pool is dead after
+//! `fork`.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};

@@ -118,7 +118,8 @@ impl Model {
         self.0.set_threshold(level)
     }
 
-    /// The members, the response's scale and the precision: with the encoding, all that prediction uses.
+    /// The members, the response's scale and the precision: with the encoding, all that prediction
+    /// uses.
     fn structure<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         plain(py, &(&self.0.members, &self.0.response, self.0.precision))
     }
@@ -150,7 +151,7 @@ impl Model {
         let scored = Scored { y, rows: &rows, predictions: &predictions, weight: &weight };
         plain(
             py,
-            &call::run(py, None, 100 * predictions.len(), None, |job| {
+            &call::run(py, Some(1), 100 * predictions.len(), None, |job| {
                 scored.measure(job, response)
             })?,
         )

@@ -8,7 +8,8 @@ use crate::simd::product::{self, Scalars, Update, product};
 use crate::simd::slice::{add_scaled, dot};
 use crate::simd::{Isa, Line, TILE, flat, flat_mut, lines, vectorised};
 
-/// The compact function's radius, squared, in widths: it then has a Gaussian's curvature at its centre.
+/// The compact function's radius, squared, in widths: it then has a Gaussian's curvature at its
+/// centre.
 const COMPACT_REACH: f64 = 20.0;
 
 /// What S is: a number, a diagonal, or a row-major matrix.
@@ -81,7 +82,8 @@ impl Basis {
         &self.centres[index * self.dims..][..self.dims]
     }
 
-    /// The entries in one row of one centre's S that can be other than zero: (input, position in `scales`).
+    /// The entries in one row of one centre's S that can be other than zero: (input, position in
+    /// `scales`).
     pub fn scale_row(
         &self,
         centre: usize,
@@ -194,7 +196,8 @@ impl Basis {
         self.scales.copy_from_slice(scales);
     }
 
-    /// After [`Self::apply`], turns `slopes` from a loss's derivatives in the functions to those in each q.
+    /// After [`Self::apply`], turns `slopes` from a loss's derivatives in the functions to those in
+    /// each q.
     pub fn to_distance_slopes(
         &self,
         space: &Workspace,
@@ -223,8 +226,9 @@ impl Basis {
         }
     }
 
-    /// Given the derivatives in each q, visits each entry of each S with (centre, input, position in
-    /// `scales`), the derivative in that row of z = S·(x − centre), and x − centre for that input.
+    /// Given the derivatives in each q, visits each entry of each S with (centre, input, position
+    /// in `scales`), the derivative in that row of z = S·(x − centre), and x − centre for that
+    /// input.
     fn back_through_scales(
         &self,
         isa: Isa,

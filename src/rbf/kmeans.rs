@@ -93,7 +93,8 @@ impl<T: Real> Measurer<T> {
     }
 }
 
-/// Sums over rows, for each centre. Offsets from the centre keep their precision far from the origin.
+/// Sums over rows, for each centre. Offsets from the centre keep their precision far from the
+/// origin.
 #[derive(Clone)]
 struct Tally {
     offsets: Vec<f64>,
@@ -173,7 +174,8 @@ pub fn squared_distance<T: Real>(a: &[T], b: &[T]) -> f64 {
     a.iter().zip(b).map(|(a, b)| (a.widen() - b.widen()).powi(2)).sum()
 }
 
-/// Moves the empty centres to distinct rows that are furthest from their own. Says whether any moved.
+/// Moves the empty centres to distinct rows that are furthest from their own. Says whether any
+/// moved.
 fn relocate<T: Real>(
     points: Points<T>,
     labels: &[u32],

@@ -86,7 +86,8 @@ impl Scatter {
         self.sums.iter().step_by(step).sum::<f64>() / (self.weight * self.dims as f64)
     }
 
-    /// S with SᵀS the inverse of the covariance plus diag(`floor`), which must be positive; and ln det S.
+    /// S with SᵀS the inverse of the covariance plus diag(`floor`), which must be positive; and ln
+    /// det S.
     pub fn whitener(&self, floor: &[f64]) -> (Vec<f64>, f64) {
         let dims = self.dims;
         if !self.is_full() {

@@ -94,7 +94,8 @@ impl Recursion {
             for (pivot, stored) in region.triangle.chunks_exact_mut(width).enumerate() {
                 let (old, new) = (kept * stored[pivot], row[pivot]);
                 let length = (old * old + new * new).sqrt();
-                let (cos, sin) = if length > 1e-140 { (old / length, new / length) } else { (1.0, 0.0) };
+                let (cos, sin) =
+                    if length > 1e-140 { (old / length, new / length) } else { (1.0, 0.0) };
                 for (stored, entry) in stored[pivot..].iter_mut().zip(&mut row[pivot..]) {
                     // What has faded to nothing must not go on into denormals, which are slow.
                     let old = if stored.abs() > 1e-140 { kept * *stored } else { 0.0 };

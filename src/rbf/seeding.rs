@@ -1,4 +1,5 @@
-//! Greedy k-means++: draw a few rows with chance ∝ weight·distance², and keep the one that helps most.
+//! Greedy k-means++: draw a few rows with chance ∝ weight·distance², and keep the one that helps
+//! most.
 
 use rand::RngExt;
 
@@ -11,11 +12,19 @@ use crate::simd::{Isa, Line, Real, TILE, V, kernel, lines, vectors};
 
 kernel! {
     /// For each trial, writes min(`cost`, weight·distance²) to `costs` and its sum to `sums`.
-    fn try_centres<T, S>(simd, cost: &Line<T>, weights: &Line<T>, distances: &[Line<T>], costs: &mut [Line<T>], sums: &mut [f64]) {
+    fn try_centres<T, S>(
+        simd,
+        cost: &Line<T>,
+        weights: &Line<T>,
+        distances: &[Line<T>],
+        costs: &mut [Line<T>],
+        sums: &mut [f64],
+    ) {
         for ((distances, costs), sum) in distances.iter().zip(costs).zip(sums) {
             let mut total = V::<T, S>::of(simd, 0.0);
             for vector in 0..vectors::<T, S>(TILE) {
-                let lowered = (weights.get(simd, vector) * distances.get(simd, vector)).at_most(cost.get(simd, vector));
+                let own = weights.get(simd, vector) * distances.get(simd, vector);
+                let lowered = own.at_most(cost.get(simd, vector));
                 costs.set(vector, lowered);
                 total = total + lowered;
             }

@@ -6,12 +6,21 @@
 use super::{Backend, Line, Real, V, kernel, vectors};
 
 kernel! {
-    /// A line of `result` for each row of the row-major `centres`, which has a column for each line of `x`.
-    pub fn squared_distances<T, S>(simd, centres: &[T], x: &[Line<T>], rows: usize, result: &mut [Line<T>]) {
+    /// A line of `result` for each row of the row-major `centres`, which has a column for each line
+    /// of `x`.
+    pub fn squared_distances<T, S>(
+        simd,
+        centres: &[T],
+        x: &[Line<T>],
+        rows: usize,
+        result: &mut [Line<T>],
+    ) {
         let (count, mut vector) = (vectors::<T, S>(rows), 0);
         while vector < count {
             vector += match count - vector {
-                4.. if S::REGISTER_COUNT >= 32 => panel::<T, S, 4>(simd, centres, x, vector, result),
+                4.. if S::REGISTER_COUNT >= 32 => {
+                    panel::<T, S, 4>(simd, centres, x, vector, result)
+                }
                 2.. => panel::<T, S, 2>(simd, centres, x, vector, result),
                 _ => panel::<T, S, 1>(simd, centres, x, vector, result),
             };
@@ -72,9 +81,16 @@ fn block<T: Real, S: Backend, const M: usize, const N: usize>(
 }
 
 kernel! {
-    /// Lowers `least` to the smallest of `distances`, and records in `nearest` the number of the line
-    /// that did it, counted from `first`. Of equal ones the first wins.
-    pub fn keep_nearest<T, S>(simd, distances: &[Line<T>], first: usize, rows: usize, least: &mut Line<T>, nearest: &mut Line<T>) {
+    /// Lowers `least` to the smallest of `distances`, and records in `nearest` the number of the
+    /// line that did it, counted from `first`. Of equal ones the first wins.
+    pub fn keep_nearest<T, S>(
+        simd,
+        distances: &[Line<T>],
+        first: usize,
+        rows: usize,
+        least: &mut Line<T>,
+        nearest: &mut Line<T>,
+    ) {
         // Several vectors at once, since each is one long chain.
         for vector in (0..vectors::<T, S>(rows)).step_by(4) {
             let mut number = V::<T, S>::of(simd, first as f64);

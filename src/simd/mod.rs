@@ -28,7 +28,9 @@ macro_rules! kernel {
     ) $(-> $output:ty)? $body:block) => {
         $(#[$meta])*
         #[inline(never)]
-        $vis fn $name<$T: $crate::simd::Real>(isa: $crate::simd::Isa $(, $argument: $type)*) $(-> $output)? {
+        $vis fn $name<$T: $crate::simd::Real>(
+            isa: $crate::simd::Isa $(, $argument: $type)*
+        ) $(-> $output)? {
             #[inline(always)]
             fn body<$T: $crate::simd::Real, $S: $crate::simd::Backend>(
                 $simd: $S $(, $argument: $type)*
@@ -62,11 +64,9 @@ pub(crate) use on_backend;
 /// Compiles a plain loop for each instruction set, for the compiler to vectorise.
 macro_rules! vectorised {
     ($($body:tt)*) => {
-        $crate::simd::on_backend!($crate::simd::Isa::current(), simd => $crate::simd::Backend::enable(
-            simd,
-            #[inline(always)]
-            || { $($body)* },
-        ))
+        $crate::simd::on_backend!($crate::simd::Isa::current(), simd => {
+            $crate::simd::Backend::enable(simd, #[inline(always)] || { $($body)* })
+        })
     };
 }
 pub(crate) use vectorised;

@@ -33,10 +33,17 @@ pub fn prefetch<T>(_address: *const T) {
 
 kernel! {
     /// Fills `tile` from the rows `index` of a row-major matrix that has a column for each line.
-    pub fn gather<T, S>(simd, matrix: &[T], index: &[u32; TILE], rows: usize, tile: &mut [Line<T>]) {
+    pub fn gather<T, S>(
+        simd,
+        matrix: &[T],
+        index: &[u32; TILE],
+        rows: usize,
+        tile: &mut [Line<T>],
+    ) {
         let (lanes, columns) = (V::<T, S>::LANES, tile.len());
         // Where rows come in order, the next tile's arrive while this one is in use.
-        let ahead = if index[TILE - 1].wrapping_sub(index[0]) < 2 * TILE as u32 { TILE * columns } else { 0 };
+        let in_order = index[TILE - 1].wrapping_sub(index[0]) < 2 * TILE as u32;
+        let ahead = if in_order { TILE * columns } else { 0 };
         for vector in 0..vectors::<T, S>(rows) {
             let index = &index[vector * lanes..][..lanes];
             let last_row = index.iter().fold(0, |last, &row| row.max(last)) as usize;
@@ -54,7 +61,8 @@ kernel! {
                 } else {
                     let mut padded = square;
                     for lane in 0..lanes {
-                        padded[lane] = V::load_padded(simd, &matrix[index[lane] as usize * columns..]);
+                        let row = &matrix[index[lane] as usize * columns..];
+                        padded[lane] = V::load_padded(simd, row);
                     }
                     square = padded;
                 }

@@ -162,8 +162,8 @@ impl Factored {
         self.first_row[0].powi(2) * information.per_weight
     }
 
-    /// Σ over singular values s of term(share, y), with share = alpha/(s² + alpha) and y the squared
-    /// length of the responses along that direction.
+    /// Σ over singular values s of term(share, y), with share = alpha/(s² + alpha) and y the
+    /// squared length of the responses along that direction.
     fn sum(&self, alpha: f64, term: impl Fn(f64, f64) -> f64) -> f64 {
         let terms = self.singular_values.iter().zip(&self.explained);
         terms.map(|(s, &y)| term(alpha / (s * s + alpha), y)).sum()

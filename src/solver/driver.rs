@@ -149,7 +149,8 @@ impl<'a> Run<'a> {
                     evidence.update(&mut self.problem, &self.weights)? <= 10.0 * self.stopping.tol;
                 self.solver.restart();
             }
-            // With several updates in the window, the objective shows whether the priors still move.
+            // With several updates in the window, the objective shows whether the priors still
+            // move.
             settled |=
                 evidence.every < WINDOW / 2 && iteration > evidence.first && stepped.is_some();
         }

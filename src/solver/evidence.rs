@@ -62,7 +62,8 @@ pub struct Evidence {
 }
 
 impl Evidence {
-    /// One prior for each set of links or, given `by_column`, for each column in those from the inputs.
+    /// One prior for each set of links or, given `by_column`, for each column in those from the
+    /// inputs.
     pub fn new(
         architecture: &Architecture,
         by_column: Option<&[Input]>,
@@ -112,7 +113,8 @@ impl Evidence {
         let dispersion =
             self.information.dispersion(loss, problem.total_weight, effective_parameters);
 
-        // On separable classes the updates would drive alpha to zero, and the weights without limit.
+        // On separable classes the updates would drive alpha to zero, and the weights without
+        // limit.
         let lowest = if self.information.known_dispersion {
             dispersion / WIDEST_FOR_CLASSES.powi(2)
         } else {

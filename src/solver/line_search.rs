@@ -106,7 +106,8 @@ impl LineSearch {
     }
 }
 
-/// The minimum of the cubic through two trials, or the zero of their slopes if the values are noise.
+/// The minimum of the cubic through two trials, or the zero of their slopes if the values are
+/// noise.
 fn minimiser(a: Trial, b: Trial, noise: f64) -> Option<f64> {
     let width = b.step - a.step;
     let guess = if (b.value - a.value).abs() <= 100.0 * noise {

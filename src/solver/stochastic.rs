@@ -32,8 +32,8 @@ pub enum Schedule {
     Constant,
     /// Halves the rate when the training loss has stopped falling.
     Adaptive,
-    /// A fixed budget: the rate falls along a half cosine over `rounds` iterations of `steps` batches
-    /// each, and the estimate is a running average of the weights over about `span` steps.
+    /// A fixed budget: the rate falls along a half cosine over `rounds` iterations of `steps`
+    /// batches each, and the estimate is a running average of the weights over about `span` steps.
     Cosine {
         rounds: usize,
         steps: usize,
@@ -148,7 +148,8 @@ impl Stochastic {
             &mut self.gradient,
             &mut self.memory.rng,
         )?;
-        // Each row carries an equal share of the penalty, and counts the same in a short last batch.
+        // Each row carries an equal share of the penalty, and counts the same in a short last
+        // batch.
         problem.prior.add_gradient(weights, batch.len() as f64 / rows as f64, &mut self.gradient);
         let (rate, scale) = (self.rate(), rows as f64 / (size as f64 * problem.total_weight));
         let (gradient, memory) = (&self.gradient, &mut self.memory);

@@ -1,4 +1,5 @@
-//! Weights for the families of a committee: non-negative, summing to one, with the least held-out loss.
+//! Weights for the families of a committee: non-negative, summing to one, with the least held-out
+//! loss.
 
 use super::context::Context;
 use crate::data::{Data, Matrix, Rows};

@@ -167,7 +167,8 @@ impl Choices<'_> {
                 || (method.is_some() && self.uses_evidence(architecture, method))
                 || self.settings.prunes();
             if factors {
-                let what = "weights with solver='lm', evidence or pruning (try solver='lbfgs' and a numeric alpha)";
+                let what = "weights with solver='lm', evidence or pruning \
+                            (try solver='lbfgs' and a numeric alpha)";
                 limits::check(size, limits::CURVATURE_WEIGHTS, what)?;
             }
             is_heavy |= !factors

@@ -16,7 +16,8 @@ use crate::random::Seed;
 
 /// The blend is cross-fitted over this many runs of the held-out rows.
 const BLEND_PARTS: usize = 5;
-/// A family goes on if its relative excess loss is below this over √rows: about two standard errors.
+/// A family goes on if its relative excess loss is below this over √rows: about two standard
+/// errors.
 const MARGIN: f64 = 3.0;
 
 struct Fitted {
@@ -161,7 +162,8 @@ fn promising(
         .collect())
 }
 
-/// Blends each run of rows with weights fitted on the others, so that the measures are not flattered.
+/// Blends each run of rows with weights fitted on the others, so that the measures are not
+/// flattered.
 fn cross_fitted(
     context: &Context,
     blend: &Blend,

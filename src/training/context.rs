@@ -86,7 +86,8 @@ impl Context<'_> {
     }
 }
 
-/// The outputs that predict the targets' mean. Targets are scaled so that only proportions need any.
+/// The outputs that predict the targets' mean. Targets are scaled so that only proportions need
+/// any.
 pub fn intercepts(data: &Data, response: &Response, rows: &[u32]) -> Vec<f64> {
     let (link, mut sums, mut total) = (response.criterion.link, vec![0.0; response.n_outputs], 0.0);
     if matches!(link, Link::Identity | Link::Log) {

@@ -116,7 +116,8 @@ pub fn choose_alpha(
     if folds.is_empty() {
         return Ok(None);
     }
-    // Half a decade apart, from a penalty that leaves almost nothing to one that does almost nothing.
+    // Half a decade apart, from a penalty that leaves almost nothing to one that does almost
+    // nothing.
     let reach = if recipe.architecture.hidden.is_empty() { 100.0 } else { 0.3 };
     let strongest =
         (2.0 * (reach * context.data.total_weight(Rows::Listed(plan.train))).log10()).ceil() as i32;

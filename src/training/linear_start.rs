@@ -9,8 +9,9 @@ use crate::objective::Penalty;
 /// A carrier node's net input stays about this close to its activation's straight point.
 const REACH: f64 = 0.05;
 
-/// Fits the linear model, with `alpha` or by evidence, and writes it into `start`: in the skip links
-/// if there are any, and otherwise through one nearly linear node in each layer for each output.
+/// Fits the linear model, with `alpha` or by evidence, and writes it into `start`: in the skip
+/// links if there are any, and otherwise through one nearly linear node in each layer for each
+/// output.
 pub fn apply(
     context: &Context,
     recipe: &Recipe,

@@ -24,7 +24,8 @@ pub fn masked_weights(
         ensure!(
             nodes >= count,
             Setting,
-            "mask makes {count} groups of columns, so a hidden layer needs at least {count} nodes, not {nodes}"
+            "mask makes {count} groups of columns, so a hidden layer needs at least {count} \
+             nodes, not {nodes}"
         );
         let belongs = |source: usize, group: usize| match links.from {
             0 => groups[group].contains(&inputs[source].column),

@@ -67,7 +67,8 @@ impl Working {
             .zip(logits.chunks(width))
             .zip(probabilities.chunks(width.max(2)))
         {
-            // One curvature serves all outputs: a bound on the largest, which for a softmax is 2p(1 − p).
+            // One curvature serves all outputs: a bound on the largest, which for a softmax is 2p(1
+            // − p).
             let largest = probabilities.iter().map(|p| p * (1.0 - p)).fold(0.0, f64::max);
             let curvature = (largest * width.min(2) as f64).max(LEAST_CURVATURE);
             for (output, logit) in logits.iter().enumerate() {
@@ -175,7 +176,8 @@ pub fn update(
     ensure!(
         forgetting == 1.0 || can_forget,
         Setting,
-        "forgetting must be below 1 already in the first fit, which then keeps each region's rows apart"
+        "forgetting must be below 1 already in the first fit, which then keeps each region's \
+         rows apart"
     );
     let recipe = Recipe {
         basis: member.basis.clone(),

@@ -86,7 +86,8 @@ impl Recipe {
         }
     }
 
-    /// Ridge regression or its like for the loss, with the penalty set by evidence where that is cheap.
+    /// Ridge regression or its like for the loss, with the penalty set by evidence where that is
+    /// cheap.
     pub fn linear(context: &Context, inputs: Vec<Input>, rows: usize) -> Result<Self> {
         let (criterion, n_inputs) = (context.response.criterion, inputs.len());
         let architecture =

@@ -28,7 +28,8 @@ impl<'a> Identity<'a> {
         Self { columns, n_inputs }
     }
 
-    /// (copy, first equal row) for each of `rows` that repeats an earlier one, unless that is natural.
+    /// (copy, first equal row) for each of `rows` that repeats an earlier one, unless that is
+    /// natural.
     pub fn copies(&self, job: &Job, rows: &[u32]) -> Result<Vec<(u32, u32)>> {
         // A hash in the high bits, and the row's number in the low ones.
         let low = u64::from(rows.iter().max().map_or(1, |&last| last + 1)).next_power_of_two() - 1;
@@ -87,7 +88,8 @@ impl<'a> Identity<'a> {
         Ok(copies)
     }
 
-    /// Whether independent rows like these would often be equal, as when all columns are categorical.
+    /// Whether independent rows like these would often be equal, as when all columns are
+    /// categorical.
     pub fn repeats_by_nature(&self, distinct: &[u32]) -> bool {
         let sample = sample_rows(Rows::Listed(distinct), 4096);
         // The expected number of other rows with the same X, were the columns independent.
@@ -109,8 +111,8 @@ impl<'a> Identity<'a> {
         matches >= 0.05
     }
 
-    /// A table of counts, one row for each cell, cannot be split by rows. This lists each row once for
-    /// each of its cases (for each few, in a large table), and gives how many times.
+    /// A table of counts, one row for each cell, cannot be split by rows. This lists each row once
+    /// for each of its cases (for each few, in a large table), and gives how many times.
     pub fn unfold(&self, rows: &[u32], counts: &[f64]) -> Option<(Vec<u32>, Vec<f64>)> {
         const MOST_CASES: f64 = 50_000.0;
         let each = || rows.iter().map(|&row| counts[row as usize]);

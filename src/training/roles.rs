@@ -74,8 +74,8 @@ impl<'a> Roles<'a> {
             roles.prepare_splits(job, request)?;
         }
         if let Some(fraction) = request.fraction {
-            let fold =
-                roles.splitter.hold_out(&roles.train, fraction, settings.seed.child(usize::MAX));
+            let seed = request.previous.map_or(settings.seed, |model| model.resume.seed);
+            let fold = roles.splitter.hold_out(&roles.train, fraction, seed.child(usize::MAX));
             let too_few = || {
                 Error::Data(format!(
                     "there are too few rows or groups to hold out {fraction} of them"

@@ -40,8 +40,8 @@ pub fn learn(
                 || rows.len() >= LEAST_FIRST_BATCH
                 || (request.centres.is_some() && !radial.standardise),
             Data,
-            "the first batch places the centres and sets the scales, so it should cover the inputs' range. \
-             Begin with more rows, or give the centres and standardize=False"
+            "the first batch places the centres and sets the scales, so it should cover the \
+             inputs' range. Begin with more rows, or give the centres and standardize=False"
         );
         let mut encoding = Encoding::learn(
             job,

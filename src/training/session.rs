@@ -39,7 +39,8 @@ fn continued(settings: &Settings, previous: &Model) -> Result<Networks> {
     ensure!(
         is_alike,
         Setting,
-        "the architecture differs from that of the model that is being continued; fit a clone instead"
+        "the architecture differs from that of the model that is being continued; fit a clone \
+         instead"
     );
     Ok(vec![(member.inputs.clone(), architecture.clone())])
 }
@@ -157,8 +158,8 @@ impl Session<'_> {
         Ok((matrix, notes))
     }
 
-    /// One network takes weights as counts, unless they are too small to be. The other models ask only
-    /// how many distinct rows there are in effect, so that the weights' scale does not matter.
+    /// One network takes weights as counts, unless they are too small to be. The other models ask
+    /// only how many distinct rows there are in effect, so that the weights' scale does not matter.
     fn information(&self, data: &Data, response: &Response) -> Information {
         let rows = Rows::Listed(&self.roles.train);
         let total = data.total_weight(rows);

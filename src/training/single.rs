@@ -131,7 +131,8 @@ pub fn fit_best(candidates: &[Procedure], plan: Plan, seed: Seed) -> Result<Trai
     ensure!(
         !folds.is_empty(),
         Data,
-        "there are too few rows or groups to choose among candidates by cross-validation; set hidden"
+        "there are too few rows or groups to choose among candidates by cross-validation; set \
+         hidden"
     );
     let share = 1.0 / (candidates.len() * folds.len() + 1) as f64;
     let scored = context.job.map(candidates.len() * folds.len(), |index| {

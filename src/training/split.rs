@@ -80,7 +80,8 @@ impl<'a> Splitter<'a> {
         (0..count as u8).filter_map(|part| fold(rows, &parts, part)).take(wanted).collect()
     }
 
-    /// Deals the units, largest first, to whichever part is furthest below its share of their stratum.
+    /// Deals the units, largest first, to whichever part is furthest below its share of their
+    /// stratum.
     fn assign(&self, rows: &[u32], shares: &[f64], seed: Seed) -> Vec<u8> {
         let class = |row: u32| self.classes.map_or(0, |classes| classes[row as usize] as usize);
         let unit_at = |position: usize| {

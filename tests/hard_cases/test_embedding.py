@@ -65,6 +65,8 @@ def test_the_same_bits_when_the_rows_are_shared_out(subject, solver):
 
 
 def interrupt_soon():
+    # A process that was started in the background ignores SIGINT.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()
 
 
