@@ -1,6 +1,6 @@
 """The default model on published problems, and how long it takes.
 
-python benches/defaults.py [uci] [classes] [linear_truth] [noise] [fit_time]
+python benches/defaults.py [classes] [linear_truth] [noise] [fit_time]
 """
 
 import sys
@@ -9,29 +9,13 @@ from functools import partial
 
 import numpy as np
 from ogive import NeuralClassifier, NeuralRegressor
-from reference_data import read, uci_splits
+from reference_data import read
 from sklearn.linear_model import LinearRegression
 from timing import row, run_sections, seconds, shape, smooth_data, table
 
 
 def rmse(model, X, y):
     return np.sqrt(np.mean((model.predict(X) - y) ** 2))
-
-
-def uci():
-    table("UCI regression, 20 splits", "Data", "Mean test RMSE", "Standard error", "Seconds a fit")
-    for name in ("yacht", "energy", "concrete", "kin8nm", "power", "wine_red"):
-        start = time.perf_counter()
-        errors = [
-            rmse(NeuralRegressor(random_state=seed).fit(X, y), test_X, test_y)
-            for seed, (X, y, test_X, test_y) in enumerate(uci_splits(name))
-        ]
-        row(
-            name,
-            np.mean(errors),
-            np.std(errors, ddof=1) / np.sqrt(20),
-            (time.perf_counter() - start) / 20,
-        )
 
 
 def classes():
@@ -92,4 +76,4 @@ def fit_time():
 
 
 if __name__ == "__main__":
-    run_sections([uci, classes, linear_truth, noise, fit_time], sys.argv[1:])
+    run_sections([classes, linear_truth, noise, fit_time], sys.argv[1:])

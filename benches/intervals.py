@@ -1,4 +1,4 @@
-"""Coverage and width of the default intervals.
+"""The default model on the UCI sets, and the coverage and width of its intervals.
 
 python benches/intervals.py [uci] [uneven_noise] [mean] [classes] [cost]
 """
@@ -30,15 +30,16 @@ def by_mapie(X, y, fresh):
     from mapie.regression import CrossConformalRegressor
 
     model = CrossConformalRegressor(
-        LGBMRegressor(verbose=-1), confidence_level=0.95, cv=5, random_state=0
+        LGBMRegressor(verbose=-1, n_jobs=1), confidence_level=0.95, cv=5, random_state=0
     )
     return model.fit_conformalize(X, y).predict_interval(fresh)[1][:, :, 0]
 
 
 def uci():
     table(
-        "95% prediction intervals, 20 UCI splits",
+        "The default model and its 95% prediction intervals, mean of 20 UCI splits",
         "Data",
+        "Test RMSE",
         "Coverage",
         "Interval score over conformal LightGBM's",
         "Test log-likelihood",
@@ -55,16 +56,17 @@ def uci():
             likelihood = stats.norm.logpdf(truth, *model.predict(fresh, return_std=True)).mean()
             figures.append(
                 [
+                    model.evaluate(fresh, truth)["rmse"],
                     covered(bounds, truth).mean(),
                     interval_score(bounds, truth),
                     interval_score(peer, truth),
                     likelihood,
                 ]
             )
-        coverage, ours, theirs, likelihood = np.mean(figures, axis=0)
+        error, coverage, ours, theirs, likelihood = np.mean(figures, axis=0)
         ratios.append(ours / theirs)
-        row(name, f"{coverage:.1%}", ratios[-1], likelihood)
-    row("Geometric mean", "", statistics.geometric_mean(ratios), "")
+        row(name, error, f"{coverage:.1%}", ratios[-1], likelihood)
+    row("Geometric mean", "", "", statistics.geometric_mean(ratios), "")
 
 
 def uneven_noise():

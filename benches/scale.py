@@ -138,8 +138,8 @@ def interruption():
     calls = {
         "Ctrl-C in a default fit": partial(NeuralRegressor().fit, X, y),
         "in L-BFGS": partial(NeuralRegressor(64, solver="lbfgs").fit, X, y),
-        "in Levenberg-Marquardt with 3,961 weights": partial(
-            NeuralRegressor(180, solver="lm").fit, X[:1000], y[:1000]
+        "in Levenberg-Marquardt with 2,993 weights": partial(
+            NeuralRegressor(136, solver="lm").fit, X[:1000], y[:1000]
         ),
         "in a direct solve with 2,000 columns": partial(NeuralRegressor(()).fit, *wide),
         "in predict": partial(

@@ -6,7 +6,7 @@ pub const ROWS: usize = 2_000_000_000;
 pub const NODES: usize = 100_000;
 pub const WEIGHTS: usize = 20_000_000;
 /// For whatever holds a weights × weights matrix: Levenberg-Marquardt, evidence, pruning.
-pub const CURVATURE_WEIGHTS: usize = 4_000;
+pub const CURVATURE_WEIGHTS: usize = 3_000;
 /// For intervals by the delta method.
 pub const DELTA_WEIGHTS: usize = 1_500;
 pub const CENTRES: usize = 4_000;

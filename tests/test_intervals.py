@@ -148,3 +148,10 @@ def test_class_weights_do_not_spoil_the_coverage_of_sets():
     labels = (y > 1.5) * 1
     model = NeuralClassifier(class_weight={1: 50}, random_state=0).fit(X[:500], labels[:500])
     assert model.predict_set(X[500:], 0.9)[np.arange(2500), labels[500:]].mean() > 0.87
+
+
+def test_a_large_network_on_ample_rows_uses_the_average_leverage():
+    X, y = base_data(10_000)
+    model = NeuralRegressor(64, solver="lbfgs", early_stopping=False, max_iter=5).fit(X, y)
+    variance = model.measures_["train"]["sse"] / (10_000 - 449) * (1 + 449 / 10_000)
+    assert_allclose(model.predict(X[:9], return_std=True)[1], np.sqrt(variance))

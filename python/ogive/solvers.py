@@ -56,7 +56,7 @@ class LBFGS(Solver):
 
 
 class LevenbergMarquardt(Solver):
-    """Damped Gauss-Newton steps, for networks of up to 4,000 weights."""
+    """Damped Gauss-Newton steps, for networks of up to 3,000 weights."""
 
     def _method(self) -> dict[str, Any]:
         return {"levenberg_marquardt": {}}

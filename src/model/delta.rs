@@ -21,7 +21,8 @@ const ROUNDING: f64 = 1e-14;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Delta {
-    /// G's lower triangle, column by column.
+    /// G's lower triangle, column by column. If it is empty, every weight counts as a parameter
+    /// and every row gets the average leverage.
     pub gram: Vec<f64>,
     /// Infinite for a weight that is held at zero.
     pub alpha: Vec<f64>,
@@ -82,6 +83,12 @@ impl Delta {
         if let Some(done) = self.factored.get() {
             return Ok(done);
         }
+        if self.gram.is_empty() {
+            let parameters = self.alpha.len() as f64 / self.rss.len() as f64;
+            return Ok(self
+                .factored
+                .get_or_init(|| Factored { covariance: Mat::new(), parameters }));
+        }
         let (size, alpha, n_outputs) = (self.alpha.len(), self.alpha.clone(), self.rss.len());
         let gram = Mat::from_fn(size, size, |i, j| {
             self.gram[i.min(j) * (2 * size - i.min(j) - 1) / 2 + i.max(j)]
@@ -105,6 +112,10 @@ impl Delta {
         (source, rows): (Source, Rows),
         offset: Option<Matrix>,
     ) -> Result<Vec<f64>> {
+        if self.gram.is_empty() {
+            let average = self.factored(job)?.parameters / self.total_weight;
+            return Ok(vec![average; rows.len() * self.rss.len()]);
+        }
         let (covariance, weights) = (&self.factored(job)?.covariance, &member.networks[0].weights);
         let (isa, size, width) = (Isa::current(), weights.len(), self.rss.len());
         let make = || {

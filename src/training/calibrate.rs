@@ -22,6 +22,30 @@ const SCALE_FOLDS: usize = 3;
 const LEAST_ROWS_FOR_LOCAL_SCALE: usize = 90;
 /// A network's JᵀJ is estimated from this many rows for each weight.
 const ROWS_PER_WEIGHT: usize = 3;
+/// A network of more weights than this, with this many rows for each, is spared its JᵀJ: that
+/// would cost more than a short fit, and hardly change a prediction interval.
+const LARGE: usize = 400;
+const AMPLE_ROWS: usize = 20;
+
+/// The lower triangle of JᵀJ on these rows, column by column.
+fn gram(context: &Context, member: &Member, rows: &[u32]) -> Result<Vec<f64>> {
+    let (data, network, criterion) =
+        (context.data, &member.networks[0], context.response.criterion);
+    let size = network.weights.len();
+    let sample = sample_list(
+        rows,
+        if member.is_linear() { usize::MAX } else { (ROWS_PER_WEIGHT * size).max(600) },
+    );
+    let bare = Setup::bare(context.job, data, &network.architecture, criterion, Precision::Float64);
+    let setup = Setup { features: Some(member.features()), ..bare };
+    let hessian = feedforward(setup, Rows::of(&sample)).quadratic(&network.weights)?.hessian;
+    let factor =
+        0.5 * data.total_weight(Rows::Listed(rows)) / data.total_weight(Rows::Listed(&sample));
+    Ok((0..size)
+        .flat_map(|column| &hessian.col_as_slice(column)[column..])
+        .map(|entry| factor * entry)
+        .collect())
+}
 
 /// `None` where the delta method does not apply. `fitted` is the training rows' own predictions.
 pub fn delta(
@@ -36,20 +60,17 @@ pub fn delta(
         return Ok(None);
     };
     let (architecture, size) = (&network.architecture, network.weights.len());
-    if size > limits::DELTA_WEIGHTS {
-        return Ok(None);
-    }
-    let rows = sample_list(
-        &fitted.rows,
-        if member.is_linear() { usize::MAX } else { (ROWS_PER_WEIGHT * size).max(600) },
-    );
-    let setup = Setup {
-        features: Some(member.features()),
-        ..Setup::bare(context.job, *data, architecture, criterion, Precision::Float64)
-    };
-    let hessian = feedforward(setup, Rows::of(&rows)).quadratic(&network.weights)?.hessian;
     let total_weight = data.total_weight(Rows::Listed(&fitted.rows));
-    let factor = 0.5 * total_weight / data.total_weight(Rows::Listed(&rows));
+    let observations = total_weight * context.information.per_weight;
+    let is_ample =
+        size > LARGE && observations.min(fitted.rows.len() as f64) >= (AMPLE_ROWS * size) as f64;
+    let gram = if is_ample && !member.is_linear() && criterion.loss == Loss::SQUARED {
+        Vec::new()
+    } else if size <= limits::DELTA_WEIGHTS {
+        gram(context, member, &fitted.rows)?
+    } else {
+        return Ok(None);
+    };
 
     let ridge = || Prior::new(architecture, Penalty::L2, trained.report.alpha, Vec::new());
     let prior = trained.prior.clone().unwrap_or_else(ridge);
@@ -72,14 +93,11 @@ pub fn delta(
         });
     }
     Ok(Some(Delta {
-        gram: (0..size)
-            .flat_map(|column| &hessian.col_as_slice(column)[column..])
-            .map(|entry| factor * entry)
-            .collect(),
+        gram,
         alpha,
         rss,
         total_weight,
-        observations: total_weight * context.information.per_weight,
+        observations,
         includes_bias,
         factored: OnceLock::new(),
     }))
