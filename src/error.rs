@@ -16,6 +16,9 @@ pub enum Error {
          Lower the solver's learning_rate"
     )]
     Diverged { iteration: usize, from: f64, to: f64 },
+    /// A simulation left all reasonable bounds.
+    #[error("{0}")]
+    BlowUp(String),
     /// The model cannot say how uncertain it is.
     #[error("{0}")]
     NoInterval(String),

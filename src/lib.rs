@@ -1,6 +1,7 @@
 //! Neural networks as a statistician's tool. `docs/architecture.md` is the map.
 
 pub mod data;
+pub mod dynamic;
 pub mod encoding;
 mod error;
 pub mod limits;

@@ -12,6 +12,11 @@ pub const DELTA_WEIGHTS: usize = 1_500;
 pub const CENTRES: usize = 4_000;
 /// Forgetting keeps a triangle for each region.
 pub const FORGETTING_CENTRES: usize = 1_000;
+/// For a dynamic model, with the steps of integration between samples.
+pub const SAMPLES: usize = 100_000_000;
+pub const SUBSTEPS: usize = 100_000;
+/// Values that one path keeps for its derivatives through time; 64 paths share a thread.
+pub const TAPED_VALUES: usize = 2_000_000;
 pub const CLASSES: usize = 2_000;
 pub const THREADS: usize = 1_024;
 /// Larger numbers overflow when squared and summed.

@@ -36,6 +36,10 @@ def count(name: str, value: object, least: int = 1, most: int = 10**12) -> int:
     return int(value)
 
 
+def count_or_auto(name: str, value: object, most: int = 10**12) -> int | None:
+    return None if is_word(value, "auto") else count(name, value, most=most)
+
+
 def number(name: str, value: object, interval: str, low: float, high: float = math.inf) -> float:
     """`interval` is a pair of brackets such as "[)" that says which ends are allowed."""
     if (

@@ -35,6 +35,14 @@ class Coded(NamedTuple):
 Column: TypeAlias = NDArray[np.floating[Any]] | Coded
 
 
+def joined(parts: list[Coded]) -> Coded:
+    codes, values = [], list[Any]()
+    for part in parts:
+        codes.append(np.where(part.codes < 0, -1, part.codes + len(values)))
+        values += part.values
+    return Coded(np.concatenate(codes), values)
+
+
 def as_floats(array: NDArray[Any]) -> NDArray[np.floating[Any]]:
     """The array itself if the core can read it in place."""
     is_readable = array.dtype in (np.float64, np.float32) and array.flags.aligned

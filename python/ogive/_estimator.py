@@ -1,30 +1,28 @@
 """What all estimators share: fitting, and reading the fitted value."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from os import PathLike
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.exceptions import NotFittedError
 
 from ogive import _checks, _core, _layers, _results
+from ogive._base import Base
 from ogive._cases import Cases
-from ogive._fitted import Fitted, Outputs, schema_of
+from ogive._fitted import Fitted, Outputs, used_kinds, warn_of
 from ogive._messages import warn
 from ogive._progress import progress
 from ogive._request import Reader
-from ogive._sklearn import BaseEstimator, TransformerMixin
+from ogive._sklearn import TransformerMixin
 from ogive._summary import Summary, summarise
 
 
-class Estimator(TransformerMixin, BaseEstimator):
-    """Each method reads `_fitted` once, so a refit on another thread cannot mix two models."""
-
+class Estimator(TransformerMixin, Base[Fitted]):
     n_jobs: int | None
     verbose: bool | int | str
     on_extrapolation: str
-    _fitted: Fitted
 
     def _settings(self, *, partial: bool) -> dict[str, Any]:
         """The core's settings, as far as they can be checked without the data."""
@@ -68,7 +66,7 @@ class Estimator(TransformerMixin, BaseEstimator):
             )
         if previous and len(previous.summary["members"]) > 1:
             warn("training goes on from the committee's leading network, which now stands alone")
-        schema = previous.schema if previous else schema_of(model, reader.table)
+        schema = previous.schema if previous else replace(reader.schema(), kinds=used_kinds(model))
         fitted = Fitted(
             name,
             model,
@@ -77,7 +75,7 @@ class Estimator(TransformerMixin, BaseEstimator):
             offset is not None,
             summary,
         )
-        fitted.warn_of(summary["notes"])
+        warn_of(fitted.model, summary["notes"])
         self._fitted = fitted
         return self
 
@@ -85,17 +83,6 @@ class Estimator(TransformerMixin, BaseEstimator):
         return _checks.choice(
             "on_extrapolation", self.on_extrapolation, ("ignore", "warn", "raise")
         )
-
-    def _state(self) -> Fitted:
-        try:
-            return self._fitted
-        except AttributeError:
-            raise NotFittedError(
-                f"This {type(self).__name__} is not fitted yet; call fit first"
-            ) from None
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return "_fitted" in vars(self)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -158,7 +145,7 @@ class Estimator(TransformerMixin, BaseEstimator):
         slopes, notes = fitted.model.gradient(
             *fitted.inputs(X, offset, self.n_jobs, self._policy())
         )
-        fitted.warn_of(notes)
+        warn_of(fitted.model, notes)
         slopes = fitted.shaped(slopes.reshape(len(slopes), -1, len(fitted.schema.names)))
         columns = enumerate(zip(fitted.schema.names, fitted.schema.kinds, strict=True))
         return {name: slopes[..., index] for index, (name, kind) in columns if kind != "levels"}
@@ -213,7 +200,7 @@ class Estimator(TransformerMixin, BaseEstimator):
     @property
     def measures_(self) -> dict[str, dict[str, Any]]:
         """Measures of fit, as `measures_[role][name]`."""
-        return _results.measures(self._state())
+        return _results.measures(self._state().summary)
 
     @property
     def members_(self) -> list[dict[str, Any]]:

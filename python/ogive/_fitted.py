@@ -12,6 +12,7 @@ from ogive._messages import counted, listed, warn
 from ogive._tables import Block, Schema, Table, take
 from ogive.errors import ExtrapolationError, ExtrapolationWarning
 
+Core: TypeAlias = _core.Model | _core.DynamicModel
 Inputs: TypeAlias = tuple[list[Block], NDArray[np.float64] | None, int | None]
 
 
@@ -75,49 +76,50 @@ class Fitted:
     def predict(self, inputs: Inputs) -> NDArray[np.float64]:
         """Rows × responses, or rows × classes."""
         predictions, notes = self.model.predict(*inputs)
-        self.warn_of(notes)
+        warn_of(self.model, notes)
         return predictions
 
     def transform(self, X: Any, layer: int, n_jobs: object) -> NDArray[np.float64]:
         values, notes = self.model.transform(self.blocks(X), layer, _checks.threads(n_jobs))
-        self.warn_of(notes)
+        warn_of(self.model, notes)
         return values
 
-    def warn_of(self, notes: list[dict[str, Any]]) -> None:
-        """Tells of cells that training gave no meaning to."""
-        for note in notes:
-            name = self.schema.names[note["column"]]
-            if note["missing"]:
-                warn(
-                    f"column {name!r} has {counted(note['missing'], 'missing cell')} but had none "
-                    "in training; each is filled with the column's average"
-                )
-            if unseen := sorted(note["unseen"]):
-                levels = self.model.encoding()[note["column"]]["kind"]["levels"]
-                known = {
-                    level.strip().lower(): level
-                    for level in levels["pooled"][:2000] + levels["kept"]
-                }
-                hints = "".join(
-                    f" Did you mean {known[match]!r} for {level!r}?"
-                    for level in unseen[:3]
-                    for match in difflib.get_close_matches(level.strip().lower(), known, n=1)
-                )
-                warn(
-                    f"column {name!r} has {counted(len(unseen), 'level')} not seen in training: "
-                    f"{listed(unseen)}. Each is treated as an average of the known levels.{hints}"
-                )
+
+def warn_of(model: Core, notes: list[dict[str, Any]]) -> None:
+    """Tells of cells that training gave no meaning to."""
+    for note in notes:
+        column = model.encoding()[note["column"]]
+        name = column["name"]
+        if note["missing"]:
+            warn(
+                f"column {name!r} has {counted(note['missing'], 'missing cell')} but had none "
+                "in training; each is filled with the column's average"
+            )
+        if unseen := sorted(note["unseen"]):
+            levels = column["kind"]["levels"]
+            known = {
+                level.strip().lower(): level
+                for level in levels["pooled"][:2000] + levels["kept"]
+            }
+            hints = "".join(
+                f" Did you mean {known[match]!r} for {level!r}?"
+                for level in unseen[:3]
+                for match in difflib.get_close_matches(level.strip().lower(), known, n=1)
+            )
+            warn(
+                f"column {name!r} has {counted(len(unseen), 'level')} not seen in training: "
+                f"{listed(unseen)}. Each is treated as an average of the known levels.{hints}"
+            )
 
 
-def schema_of(model: _core.Model, table: Table) -> Schema:
+def used_kinds(model: Core) -> list[str]:
     """Also warns of columns that turned out to be of no use."""
     kinds = model.kinds()
     reasons = {
         "identifier": "its values hardly ever repeat, as in an ID",
         "empty": "every training cell is missing",
     }
-    for name, kind in zip(table.names, kinds, strict=True):
+    for index, kind in enumerate(kinds):
         if kind in reasons:
-            warn(f"column {name!r} is ignored: {reasons[kind]}")
-    kinds = [kind if kind in ("numeric", "levels") else "ignored" for kind in kinds]
-    return Schema(table.names, kinds, table.is_labelled, table.is_named)
+            warn(f"column {model.encoding()[index]['name']!r} is ignored: {reasons[kind]}")
+    return [kind if kind in ("numeric", "levels") else "ignored" for kind in kinds]

@@ -12,7 +12,7 @@ from sklearn.utils.class_weight import compute_class_weight
 from ogive import _columns, _validation, _vectors
 from ogive._fitted import Fitted, Outputs
 from ogive._messages import counted, listed, warn
-from ogive._tables import Block, Schema, Table
+from ogive._tables import Block, Schema, Table, kinds
 from ogive._validation import NO_ROLE, TRAIN, VALIDATION
 from ogive.errors import DataError, LimitError, SettingError
 
@@ -65,7 +65,7 @@ class Reader:
         self._responses = [(y, "y", rows)]
         if self._validation.pair:
             extra = Table(self._validation.pair[0])
-            request.tables.append(extra.blocks_like(self._schema(blocks), estimator))
+            request.tables.append(extra.blocks_like(self.schema(), estimator))
             request.roles = np.repeat(np.array([TRAIN, VALIDATION], np.uint8), [rows, extra.rows])
             self._responses.append((self._validation.pair[1], "the validation y", extra.rows))
             if request.sample_weights is not None:
@@ -73,26 +73,23 @@ class Reader:
         request.weights = request.sample_weights
         _vectors.warn_if_misaligned(X, y)
 
-    def _schema(self, blocks: list[Block]) -> Schema:
+    def schema(self) -> Schema:
         if self._previous:
             return self._previous.schema
-        widths = [
-            (1, "levels") if isinstance(b, tuple) else (b.shape[1], "numeric") for b in blocks
-        ]
-        kinds = [kind for width, kind in widths for _ in range(width)]
-        return Schema(self.table.names, kinds, self.table.is_labelled, self.table.is_named)
+        table = self.table
+        return Schema(table.names, kinds(self.request.tables[0]), table.is_labelled, table.is_named)
 
     def read_centres(self, centres: Any) -> int:
         """Rows like those of X; an array's columns are taken in order. Gives their number."""
         table = Table(centres)
-        schema = replace(self._schema(self.request.tables[0]), is_named=False)
+        schema = replace(self.schema(), is_named=False)
         self.request.centres = table.blocks_like(schema, "n_centers")
         return int(table.rows)
 
     def read_numbers(self) -> Outputs:
         parts = [_vectors.numbers(*response) for response in self._responses]
         expected = self._previous.outputs.names if self._previous else parts[0].names
-        matrices = [_in_order(part, expected) for part in parts]
+        matrices = [part.in_order(expected) for part in parts]
         if len({matrix.shape[1] for matrix in matrices}) > 1:
             raise DataError("y and the validation y have different numbers of columns")
         y = self.request.y = matrices[0] if len(parts) == 1 else np.concatenate(matrices)
@@ -114,7 +111,7 @@ class Reader:
         if len(getattr(y, "shape", ())) == 2 and y.shape[1] == 1:
             column_or_1d(np.zeros((1, 1)), warn=True)
         parts = [_vectors.labels(*response) for response in self._responses]
-        labels = _joined([part[0] for part in parts])
+        labels = _columns.joined([part[0] for part in parts])
         rows = len(labels.codes)
         roles = np.full(rows, TRAIN, np.uint8) if request.roles is None else request.roles
         if request.weights is not None:
@@ -207,22 +204,6 @@ class Reader:
         if request.groups is not None:
             request.groups = np.pad(request.groups, (0, len(request.y) - rows))
         return request
-
-
-def _in_order(numbers: _vectors.Numbers, names: list[str] | None) -> NDArray[np.float64]:
-    if names is None or numbers.names is None or numbers.names == names:
-        return numbers.matrix
-    if sorted(numbers.names) != sorted(names):
-        raise DataError(f"y has the columns {listed(numbers.names)}, not {listed(names)}")
-    return numbers.matrix[:, [numbers.names.index(name) for name in names]]
-
-
-def _joined(parts: list[_columns.Coded]) -> _columns.Coded:
-    codes, values = [], list[Any]()
-    for part in parts:
-        codes.append(np.where(part.codes < 0, -1, part.codes + len(values)))
-        values += part.values
-    return _columns.Coded(np.concatenate(codes), values)
 
 
 def _sorted_classes(values: list[Any], dtype: np.dtype[Any]) -> NDArray[Any]:

@@ -82,5 +82,5 @@ def describe_measures(measures: dict[str, Any]) -> dict[str, Any]:
     )
 
 
-def measures(fitted: Fitted) -> dict[str, dict[str, Any]]:
-    return {role: describe_measures(values) for role, values in fitted.summary["measures"]}
+def measures(summary: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    return {role: describe_measures(values) for role, values in summary["measures"]}

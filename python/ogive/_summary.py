@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ogive import _results
-from ogive._fitted import Fitted
+from ogive._fitted import Fitted, Outputs
 from ogive._messages import counted
 
 _STOPS = {
@@ -87,11 +87,11 @@ class Summary:
         )
 
 
-def _number(value: float) -> str:
+def number(value: float) -> str:
     return f"{value:,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:.4g}"
 
 
-def _layers(member: dict[str, Any]) -> str:
+def layers(member: dict[str, Any]) -> str:
     return (
         " → ".join(
             " + ".join(f"{nodes} {name}" for name, nodes in layer) for layer in member["hidden"]
@@ -111,7 +111,7 @@ def _model(fitted: Fitted) -> list[str | Grid]:
             rows.append(
                 [
                     family,
-                    _layers(own[0]),
+                    layers(own[0]),
                     own[0]["solver"],
                     str(count),
                     f"{sum(m['weight'] for m in own):.2f}",
@@ -127,7 +127,7 @@ def _model(fitted: Fitted) -> list[str | Grid]:
         names, centres, _ = fitted.model.centres()
         shape = counted(len(centres) // max(len(names), 1), "radial basis function")
     else:
-        shape = f"hidden layers of {_layers(member)}" if member["hidden"] else "a linear model"
+        shape = f"hidden layers of {layers(member)}" if member["hidden"] else "a linear model"
     stages = f", boosted in {counted(member['stages'], 'stage')}" if report["stage_losses"] else ""
     if report["stop_reason"] == "solved":
         stop = "Solved directly"
@@ -147,20 +147,20 @@ def _model(fitted: Fitted) -> list[str | Grid]:
     ]
 
 
-def _tables(fitted: Fitted, measures: dict[str, dict[str, Any]]) -> list[str | Grid]:
+def tables(outputs: Outputs, measures: dict[str, dict[str, Any]]) -> list[str | Grid]:
     grids: list[str | Grid] = []
-    for index, title in enumerate(fitted.outputs.titles):
+    for index, title in enumerate(outputs.titles):
         rows = [
-            [label, *(_number(np.ravel(each[name])[index]) for each in measures.values())]
+            [label, *(number(np.ravel(each[name])[index]) for each in measures.values())]
             for name, label in _MEASURES.items()
             if name in measures["train"]
         ]
         grids.append(Grid([[title, *map(str.capitalize, measures)], *rows]))
-    if (classes := fitted.outputs.classes) is not None and len(classes) <= _MOST_CLASSES:
+    if (classes := outputs.classes) is not None and len(classes) <= _MOST_CLASSES:
         labels = list(map(str, classes.tolist()))
         for role, each in measures.items():
             rows = [
-                [label, *map(_number, counts)]
+                [label, *map(number, counts)]
                 for label, counts in zip(labels, each["confusion"], strict=True)
             ]
             grids.append(Grid([[f"{role.capitalize()}: actual ↓ predicted →", *labels], *rows]))
@@ -207,15 +207,15 @@ def _treatment(column: dict[str, Any]) -> str:
         if column["missing_share"]
         else ""
     )
-    return f"centred on {_number(column['centre'])}, scaled by {_number(column['spread'])}{gaps}"
+    return f"centred on {number(column['centre'])}, scaled by {number(column['spread'])}{gaps}"
 
 
 def summarise(fitted: Fitted, *, test: bool) -> Summary:
     measures = {
-        role: each for role, each in _results.measures(fitted).items() if test or role != "test"
+        role: each for role, each in _results.measures(fitted.summary).items() if test or role != "test"
     }
     columns = [[name, _treatment(column)] for name, column in _results.encoding(fitted).items()]
     treatments = Grid([["Column", "Treatment"], *columns], is_numeric=False)
     return Summary(
-        [*_model(fitted), *_tables(fitted, measures), *_cautions(fitted, measures), treatments]
+        [*_model(fitted), *tables(fitted.outputs, measures), *_cautions(fitted, measures), treatments]
     )

@@ -1,7 +1,7 @@
 """Tables and arrays as blocks of columns for the core, and their matching to a fitted model."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import narwhals.stable.v2 as nw
@@ -44,17 +44,35 @@ def by_column(blocks: list[Block]) -> list[Block]:
     ]
 
 
-def join(tables: list[list[Block]]) -> list[Block]:
-    """The rows of one or two tables of the same columns."""
+def kinds(blocks: list[Block]) -> list[str]:
+    by_block = (["levels"] if isinstance(b, tuple) else ["numeric"] * b.shape[1] for b in blocks)
+    return [kind for block in by_block for kind in block]
 
-    def joined(top: Any, bottom: Any) -> Block:
-        if not isinstance(top, tuple):
-            return np.concatenate([top, bottom])
-        return np.append(top[0], np.where(bottom[0] < 0, -1, bottom[0] + len(top[1]))), top[
-            1
-        ] + bottom[1]
+
+def join(tables: list[list[Block]]) -> list[Block]:
+    """The rows of several tables of the same columns."""
+
+    def joined(*parts: Any) -> Block:
+        if not isinstance(parts[0], tuple):
+            return np.concatenate(parts)
+        coded = _columns.joined([_columns.Coded(*part) for part in parts])
+        return coded.codes, coded.values
 
     return tables[0] if len(tables) == 1 else list(map(joined, *map(by_column, tables)))
+
+
+def row_blocks(row: Any, schema: Schema, estimator: str, title: str) -> list[Block]:
+    """One row, by name if it has keys and otherwise in order."""
+    if hasattr(row, "keys"):
+        by_name = {str(key): cell for key, cell in row.items()}
+        used = zip(schema.names, schema.kinds, strict=True)
+        if missing := [name for name, kind in used if kind != "ignored" and name not in by_name]:
+            raise DataError(f"{title} lacks {listed(missing)}; give None for a missing cell")
+        row = [by_name.get(name) for name in schema.names]
+    if isinstance(row, str) or not np.iterable(row) or getattr(row, "ndim", 1) != 1:
+        raise DataError(f"{title} must be one row: a dict, or a 1-D array of {listed(schema.names)}")
+    table = Table(np.fromiter(row, object)[None], title, schema.names)
+    return table.blocks_like(replace(schema, is_named=False), estimator)
 
 
 def as_frame(values: Any) -> "nw.DataFrame[Any] | None":
@@ -69,13 +87,13 @@ def as_frame(values: Any) -> "nw.DataFrame[Any] | None":
     return frame if isinstance(frame, nw.DataFrame) else None
 
 
-def _as_matrix(X: Any) -> NDArray[Any]:
+def _as_matrix(X: Any, title: str) -> NDArray[Any]:
     if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "biufmM":
         return X
     if issparse(X):
         raise DataTypeError(
-            "X is sparse, and ogive takes dense data. Pass X.toarray(), or pass the table from "
-            "before one-hot encoding: text and categorical columns are encoded inside"
+            f"{title} is sparse, and ogive takes dense data. Pass {title}.toarray(), or pass the "
+            "table from before one-hot encoding: text and categorical columns are encoded inside"
         )
     if np.ma.isMaskedArray(X):
         X = np.where(np.ma.getmaskarray(X), np.nan, X.data)
@@ -83,20 +101,22 @@ def _as_matrix(X: Any) -> NDArray[Any]:
         array = np.asarray(X)
         if array.dtype.kind in "US" and not isinstance(X, np.ndarray):
             array = np.asarray(X, dtype=object)
-        return np.asarray(check_array(array, dtype=None, ensure_all_finite=False, input_name="X"))
+        return np.asarray(check_array(array, dtype=None, ensure_all_finite=False, input_name=title))
     except (TypeError, ValueError) as error:
-        raise DataError(f"X must be a table or a 2-D array. {error}") from error
+        raise DataError(f"{title} must be a table or a 2-D array. {error}") from error
 
 
 class Table:
     """The user's X, not yet converted."""
 
-    def __init__(self, X: Any) -> None:
-        self._frame = as_frame(X)
+    def __init__(self, X: Any, title: str = "X", names: list[str] | None = None) -> None:
+        """`names` are for an array's columns, if there are as many."""
+        self._frame, self._title = as_frame(X), title
         if self._frame is None:
-            self._matrix = _as_matrix(X)
+            self._matrix = _as_matrix(X, title)
             self.rows, width = self._matrix.shape
-            self.names = [f"x{index}" for index in range(width)]
+            is_given = names is not None and len(names) == width
+            self.names = list(names) if names and is_given else [f"{title.lower()}{index}" for index in range(width)]
             self._labels: dict[str, Any] = dict(zip(self.names, range(width), strict=True))
         else:
             self.rows, labels = len(self._frame), self._frame.columns
@@ -104,9 +124,9 @@ class Table:
             self._labels = dict(zip(self.names, labels, strict=True))
             if len(self._labels) < len(labels):
                 twice = [name for name, times in Counter(self.names).items() if times > 1]
-                raise DataError(f"X has more than one column named {listed(twice)}; rename them")
+                raise DataError(f"{self._title} has more than one column named {listed(twice)}; rename them")
             if not labels or not self.rows:
-                raise DataError(f"X is empty: it has {self.rows} rows and {len(labels)} columns")
+                raise DataError(f"{self._title} is empty: it has {self.rows} rows and {len(labels)} columns")
 
     @property
     def is_labelled(self) -> bool:
@@ -125,10 +145,17 @@ class Table:
     def pop(self, name: str) -> _columns.Column:
         if name not in self.names or len(self.names) == 1:
             raise DataError(
-                f"X has no column {name!r} beside its inputs; it has {listed(self.names)}"
+                f"{self._title} has no column {name!r} beside its inputs; it has {listed(self.names)}"
             )
         self.names.remove(name)
         return self.read(name)
+
+    def take_out(self, name: str) -> Any:
+        """A column as it is, which may be the only one."""
+        if self._frame is None or name not in self.names:
+            raise DataError(f"{self._title} has no column {name!r}; it has {listed(self.names)}")
+        self.names.remove(name)
+        return self._frame.get_column(self._labels[name])
 
     def _whole(self) -> list[Block] | None:
         is_whole = self._frame is None and self._matrix.shape[1] == len(self.names)
@@ -181,15 +208,15 @@ class Table:
             if missing := [name for name in needed if name not in self._labels]:
                 extra = sorted(set(self.names) - set(schema.names))
                 others = f"; it has {listed(extra)}, which the model does not know" if extra else ""
-                raise DataError(f"X lacks the columns {listed(missing)}{others}")
+                raise DataError(f"{self._title} lacks the columns {listed(missing)}{others}")
             return schema.names
         if len(self.names) != len(schema.names):
             raise DataError(
-                f"X has {len(self.names)} features, but {estimator} is expecting "
+                f"{self._title} has {len(self.names)} features, but {estimator} is expecting "
                 f"{len(schema.names)} features as input"
             )
         if schema.is_named:
-            warn(f"X has no column names, so its columns are taken to be {listed(schema.names)}")
+            warn(f"{self._title} has no column names, so its columns are taken to be {listed(schema.names)}")
         elif self.is_named and self.names != schema.names:
             warn(f"the model has no column names, so {listed(self.names)} are taken in order")
         return self.names

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.sparse import issparse
 
 from ogive import _columns
-from ogive._messages import counted, warn
+from ogive._messages import counted, listed, warn
 from ogive._tables import as_frame
 from ogive.errors import DataError, DataTypeError, LimitError
 
@@ -18,6 +18,13 @@ class Numbers(NamedTuple):
     # None unless they came from a table.
     names: list[str] | None
     is_flat: bool
+
+    def in_order(self, names: list[str] | None) -> NDArray[np.float64]:
+        if names is None or self.names is None or self.names == names:
+            return self.matrix
+        if sorted(self.names) != sorted(names):
+            raise DataError(f"y has the columns {listed(self.names)}, not {listed(names)}")
+        return self.matrix[:, [self.names.index(name) for name in names]]
 
 
 def as_series(values: Any) -> "nw.Series[Any] | None":

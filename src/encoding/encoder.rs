@@ -21,6 +21,38 @@ pub struct Note {
     pub unseen: Vec<String>,
 }
 
+/// One cell of one row. NaN is a missing cell.
+#[derive(Clone, Copy, Debug)]
+pub enum Cell<'a> {
+    Number(f64),
+    Text(&'a str),
+}
+
+/// Encoded values are kept within ± this, so that their squares fit the precision.
+pub fn reach<T: Real>() -> f64 {
+    if T::PRECISION == Precision::Float32 { 1e12 } else { 1e100 }
+}
+
+impl Encoding {
+    /// `None` for a cell that training gave no meaning to, or that is of the wrong type.
+    #[inline]
+    pub fn encode_cell<T: Real>(&self, column: usize, cell: Cell) -> Option<T> {
+        Some(T::of(match (&self.columns[column].kind, cell) {
+            (Kind::Numeric(numeric), Cell::Number(value)) => {
+                let is_known = if value.is_nan() { numeric.missing_share > 0.0 } else { !is_too_large(value) };
+                is_known.then(|| numeric.standardise(value).clamp(-reach::<T>(), reach::<T>()))?
+            }
+            (Kind::Levels(levels), Cell::Text(name)) => levels.code(name)? as f64,
+            (Kind::Levels(levels), Cell::Number(value)) if value.is_nan() => levels.missing_code()? as f64,
+            (Kind::Levels(levels), Cell::Number(value)) if value.fract() == 0.0 && value.abs() < 1e15 => {
+                levels.code(&(value as i64).to_string())? as f64
+            }
+            (Kind::Ignored(_), _) => 0.0,
+            _ => return None,
+        }))
+    }
+}
+
 pub struct Encoder<'a> {
     encoding: &'a Encoding,
     table: &'a Table<'a>,
@@ -70,8 +102,7 @@ impl<'a> Encoder<'a> {
         rows: Range<usize>,
         to: impl Iterator<Item = &'t mut T>,
     ) {
-        // Far enough out that its square still fits the precision.
-        let limit = if T::PRECISION == Precision::Float32 { 1e12 } else { 1e100 };
+        let limit = reach::<T>();
         let mut suspect = false;
         match (&self.encoding.columns[column].kind, &self.table.columns[column]) {
             (Kind::Numeric(numeric), cells) => {

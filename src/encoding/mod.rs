@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use crate::data::Rows;
 use crate::error::Result;
 use crate::parallel::Job;
-pub use encoder::{Encoder, Note};
+pub use encoder::{Cell, Encoder, Note};
 pub use inputs::Style;
 pub use levels::Levels;
 pub use numeric::{Numeric, sample_list, sample_rows};
@@ -73,6 +73,18 @@ impl Encoding {
             Ok(Column { name: names[index].clone(), kind })
         })?;
         Ok(Self { columns })
+    }
+
+    /// For each column "numeric", "levels", or the reason that it is ignored.
+    pub fn kinds(&self) -> Vec<&'static str> {
+        let name = |column: &Column| match column.kind {
+            Kind::Numeric(_) => "numeric",
+            Kind::Levels(_) => "levels",
+            Kind::Ignored(Reason::Constant) => "constant",
+            Kind::Ignored(Reason::Empty) => "empty",
+            Kind::Ignored(Reason::Identifier) => "identifier",
+        };
+        self.columns.iter().map(name).collect()
     }
 
     /// Lets a later batch of a stream settle the scales. See [`Numeric::absorb`].

@@ -73,7 +73,7 @@ impl Scored<'_> {
             .map(Measures::Continuous)
     }
 
-    fn continuous(&self, output: usize, is_count: bool) -> Continuous {
+    pub fn continuous(&self, output: usize, is_count: bool) -> Continuous {
         let cases = self.cases(output).map(|(y, predicted, weight)| (y, predicted[output], weight));
         // Sums about the first value, which a constant response then matches exactly.
         let origin = self.y[(self.rows[0] as usize, output)];

@@ -9,7 +9,7 @@ use crate::data::{Matrix, Rows};
 use crate::error::Result;
 use crate::parallel::Job;
 use crate::rbf::Basis;
-use crate::simd::{Backend, Isa, Line, Real, V, kernel, lines, vectors, write_rows};
+use crate::simd::{Backend, Isa, Line, Real, TILE, V, flat, flat_mut, kernel, lines, vectors, write_rows};
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Input {
@@ -142,4 +142,74 @@ pub fn input_matrix(job: &Job, x: &Matrix, inputs: &[Input], rows: Rows) -> Resu
             write_rows(values, result, inputs.len());
         },
     )
+}
+
+/// The inputs of one row, with the inputs along the vector lanes. Every form is a case of
+/// clamp(slope·g + intercept, low, high), where g is [z = code] for a level and otherwise
+/// z/√(1 + bend·z²).
+#[derive(Clone, Debug)]
+pub struct RowInputs<T: Real> {
+    columns: Vec<usize>,
+    lines: Vec<Coefficients<T>>,
+}
+
+/// Slope, intercept, low, high, bend, code (NaN for none), and the value at a missing cell.
+type Coefficients<T> = [Line<T>; 7];
+
+impl Form {
+    pub fn coefficients(self) -> [f64; 7] {
+        let (free, none) = (f64::INFINITY, f64::NAN);
+        match self {
+            Self::Value => [1.0, 0.0, -free, free, 0.0, none, 0.0],
+            Self::Limited { slope, intercept, low, high } => [slope, intercept, low, high, 0.0, none, 0.0],
+            Self::Soft { limit } => [1.0, 0.0, -free, free, 1.0 / (limit * limit), none, 0.0],
+            // The two ends of the clamp are the indicator's two values.
+            Self::Level { code, share, scale } => {
+                [4.0 * scale, -2.0 * scale, -scale * share, scale * (1.0 - share), 0.0, code.into(), 0.0]
+            }
+            Self::Missing { share } => [0.0, -share, -free, free, 0.0, none, 1.0 - share],
+        }
+    }
+}
+
+kernel! {
+    fn expand_row<T, S>(simd, coefficients: &[Coefficients<T>], count: usize, values: &mut [Line<T>]) {
+        let (zero, one) = (V::<T, S>::of(simd, 0.0), V::<T, S>::of(simd, 1.0));
+        for (index, (line, coefficients)) in values.iter_mut().zip(coefficients).enumerate() {
+            let is_bent = coefficients[4].0[..(count - index * TILE).min(TILE)].iter().any(|&bend| bend != T::ZERO);
+            for vector in 0..vectors::<T, S>(count - index * TILE) {
+                let [slope, intercept, low, high, bend, code, missing] = coefficients;
+                let (z, code) = (line.get(simd, vector), code.get(simd, vector));
+                let bent = if is_bent { z / (z * z).mul_add(bend.get(simd, vector), one).sqrt() } else { z };
+                let value = code
+                    .if_equal(code, z.if_equal(code, one, zero), bent)
+                    .mul_add(slope.get(simd, vector), intercept.get(simd, vector))
+                    .at_least(low.get(simd, vector))
+                    .at_most(high.get(simd, vector));
+                line.set(vector, z.if_equal(z, value, missing.get(simd, vector)));
+            }
+        }
+    }
+}
+
+impl<T: Real> RowInputs<T> {
+    pub fn new(inputs: &[Input]) -> Self {
+        let line = |inputs: &[Input]| {
+            std::array::from_fn(|part| {
+                Line(std::array::from_fn(|lane| T::of(inputs.get(lane).map_or(0.0, |input| input.form.coefficients()[part]))))
+            })
+        };
+        Self { columns: inputs.iter().map(|input| input.column).collect(), lines: inputs.chunks(TILE).map(line).collect() }
+    }
+
+    /// The inputs, which are left in `scratch`.
+    #[inline]
+    pub fn apply<'s>(&self, encoded: &[T], scratch: &'s mut Vec<Line<T>>) -> &'s [T] {
+        if scratch.len() < self.lines.len() {
+            scratch.resize(self.lines.len(), Line::ONES);
+        }
+        flat_mut(scratch).iter_mut().zip(&self.columns).for_each(|(value, &column)| *value = encoded[column]);
+        expand_row(Isa::current(), &self.lines, self.columns.len(), scratch);
+        &flat(scratch)[..self.columns.len()]
+    }
 }

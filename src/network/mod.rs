@@ -4,6 +4,7 @@ mod activation;
 pub mod function;
 mod inputs;
 mod pass;
+mod row;
 mod sums;
 
 use std::ops::Range;
@@ -15,8 +16,9 @@ use crate::error::{Result, ensure};
 use crate::limits;
 use crate::random::Rng;
 pub use activation::Activation;
-pub use inputs::{Features, Form, Input, expand, input_matrix};
+pub use inputs::{Features, Form, Input, RowInputs, expand, input_matrix};
 pub use pass::{Dropout, Pass};
+pub use row::RowNetwork;
 pub use sums::GradientSums;
 
 /// Runs of nodes that share an activation.

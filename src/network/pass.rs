@@ -107,10 +107,16 @@ impl<'a, T: Real> Pass<'a, T> {
         );
     }
 
+    /// Takes these lines as the inputs.
+    pub fn load_lines<'l>(&mut self, lines: impl Iterator<Item = &'l Line<T>>, rows: usize) {
+        self.rows = rows;
+        self.values.iter_mut().zip(lines).for_each(|(to, from)| *to = *from);
+    }
+
     /// After a backward pass, the derivatives in the network's own inputs.
     fn back_to_inputs(&mut self, weights: &[T]) {
         let mut slopes = std::mem::take(&mut self.input_slopes);
-        slopes.resize(self.architecture.n_inputs, Line::ONES);
+        slopes.resize(self.architecture.n_inputs, bytemuck::Zeroable::zeroed());
         for links in self.architecture.links.iter().filter(|links| links.from == 0) {
             product(
                 self.isa,
@@ -181,6 +187,25 @@ impl<'a, T: Real> Pass<'a, T> {
                 Update::Multiply,
             );
         }
+    }
+
+    /// What [`Self::forward_with_slopes`] left, for several calls of [`Self::backward_from`].
+    pub fn saved_slopes(&self) -> Vec<Line<T>> {
+        self.deltas.clone()
+    }
+
+    /// A backward pass that gives one output's derivatives.
+    pub fn backward_from(&mut self, output: usize, saved: &[Line<T>], weights: &[T]) {
+        self.deltas.copy_from_slice(saved);
+        let deltas = self.outputs_and_deltas().1;
+        bytemuck::fill_zeroes(deltas);
+        deltas[output] = Line::ONES;
+        self.backward(weights);
+    }
+
+    /// As the last call of [`Self::input_gradient`] left them.
+    pub fn input_slopes(&self) -> &[Line<T>] {
+        &self.input_slopes
     }
 
     /// The lines that feed these links, the constant included.

@@ -27,8 +27,13 @@ impl<T: Real> Gram<T> {
 
     /// Returns whether another tile would not fit.
     pub fn append(&mut self, pass: &Pass<T>) -> bool {
-        pass.jacobian(&mut flat_mut(&mut self.jacobian)[self.rows..], Self::STRIDE);
-        self.rows += pass.rows;
+        self.append_with(pass.rows, |matrix, stride| pass.jacobian(matrix, stride))
+    }
+
+    /// The same for rows that `write(matrix, stride)` gives, one column after another.
+    pub fn append_with(&mut self, rows: usize, write: impl FnOnce(&mut [T], usize)) -> bool {
+        write(&mut flat_mut(&mut self.jacobian)[self.rows..], Self::STRIDE);
+        self.rows += rows;
         self.rows + TILE > JACOBIAN_ROWS
     }
 

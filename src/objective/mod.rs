@@ -11,6 +11,7 @@ use faer::Mat;
 use crate::error::Result;
 use crate::random::Rng;
 pub use feedforward::{Setup, feedforward};
+pub use gram::Gram;
 pub use loss::{Criterion, Link, Loss};
 pub use prior::{Penalty, Prior};
 pub use problem::Problem;

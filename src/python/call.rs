@@ -24,7 +24,7 @@ impl From<Error> for PyErr {
             Error::Data(_) => DataError::new_err(message),
             Error::Setting(_) => SettingError::new_err(message),
             Error::Limit(_) => LimitError::new_err(message),
-            Error::Diverged { .. } => DivergenceError::new_err(message),
+            Error::Diverged { .. } | Error::BlowUp(_) => DivergenceError::new_err(message),
             Error::NoInterval(_) => IntervalError::new_err(message),
             Error::Interrupted => PyKeyboardInterrupt::new_err(()),
         }

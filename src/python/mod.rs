@@ -1,9 +1,13 @@
 //! The bindings, `ogive._core`. Nothing outside this folder knows about Python.
 
 mod call;
+mod dynamic;
+mod equation;
 mod kmeans;
 mod model;
 mod network;
+mod row;
+mod stepper;
 mod table;
 
 use pyo3::prelude::*;
@@ -33,6 +37,10 @@ fn fma_peak(py: Python, dtype: &Bound<PyAny>, n_jobs: isize) -> PyResult<f64> {
 
 #[pymodule(name = "_core")]
 mod core {
+    #[pymodule_export]
+    use super::dynamic::{DynamicModel, fit_dynamic};
+    #[pymodule_export]
+    use super::stepper::Stepper;
     #[pymodule_export]
     use super::kmeans::kmeans;
     #[pymodule_export]

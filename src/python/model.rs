@@ -8,7 +8,7 @@ use pyo3::types::{PyBytes, PyType};
 use super::call::{self, plain};
 use super::table::{self, Block};
 use crate::data::Rows;
-use crate::encoding::{Column, Kind, Observed, Reason};
+use crate::encoding::Observed;
 use crate::error::{Error, Result, ensure};
 use crate::model::measures::Scored;
 use crate::training::{self, Fold, Request, Settings};
@@ -16,7 +16,7 @@ use crate::training::{self, Fold, Request, Settings};
 #[pyclass(frozen, module = "ogive._core")]
 pub struct Model(crate::model::Model);
 
-type WithNotes<'py> = (Bound<'py, PyArray2<f64>>, Bound<'py, PyAny>);
+pub type WithNotes<'py> = (Bound<'py, PyArray2<f64>>, Bound<'py, PyAny>);
 
 pub fn matrix<T: numpy::Element>(
     py: Python<'_>,
@@ -190,16 +190,8 @@ impl Model {
         plain(py, &self.0.encoding.columns)
     }
 
-    /// For each column "numeric", "levels", or the reason that it is ignored.
     fn kinds(&self) -> Vec<&'static str> {
-        let name = |column: &Column| match column.kind {
-            Kind::Numeric(_) => "numeric",
-            Kind::Levels(_) => "levels",
-            Kind::Ignored(Reason::Constant) => "constant",
-            Kind::Ignored(Reason::Empty) => "empty",
-            Kind::Ignored(Reason::Identifier) => "identifier",
-        };
-        self.0.encoding.columns.iter().map(name).collect()
+        self.0.encoding.kinds()
     }
 
     fn coefficients<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {

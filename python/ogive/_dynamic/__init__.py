@@ -1,0 +1,1 @@
+"""Models with memory, and networks inside known equations."""

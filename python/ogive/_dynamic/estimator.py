@@ -1,0 +1,224 @@
+"""What the dynamic and hybrid estimators share."""
+
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ogive import _checks, _core, _layers, _results, _settings, solvers
+from ogive._base import Base
+from ogive._dynamic import series, stepper
+from ogive._dynamic.equation import Equation
+from ogive._dynamic.fitted import FittedDynamic
+from ogive._dynamic.series import Form, Series
+from ogive._dynamic.summary import summarise
+from ogive._fitted import used_kinds
+from ogive._messages import counted, listed, warn
+from ogive._progress import progress
+from ogive._summary import Summary
+from ogive.errors import DataError, SettingError
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class DynamicEstimator(Base[FittedDynamic]):
+    activation: str = "tanh"
+    solver: str | solvers.Solver = "auto"
+    alpha: float | str = "auto"
+    penalty: str = "l2"
+    early_stopping: bool | str = "auto"
+    max_iter: int | None = None
+    tol: float | None = None
+    random_state: Any = None
+    verbose: bool | int | str = "auto"
+
+    def _is_continuous(self) -> bool:
+        return False
+
+    def _is_ordered(self) -> bool:
+        return True
+
+    def _family(self, form: Form) -> tuple[dict[str, Any], Equation | None]:
+        """The core's description of the model, and any equation."""
+        raise NotImplementedError
+
+    def _settings(self) -> dict[str, Any]:
+        given = self.get_params(deep=False)
+        activation = _checks.choice("activation", self.activation, _layers.ACTIVATIONS)
+        hidden = given["hidden"]
+        hidden = None if _checks.is_word(hidden, "auto") else _layers.parse(hidden, activation)
+        solver = solvers._resolve(self.solver)
+        if isinstance(self.alpha, str):
+            _checks.choice("alpha", self.alpha, ("auto", "evidence"), " or a number")
+        alpha = None if isinstance(self.alpha, str) else _checks.number("alpha", self.alpha, "[]", 0, 1e30)
+        is_damped = solver is None or isinstance(solver, solvers.LevenbergMarquardt)
+        for name, is_idle, reason in (
+            ("activation", hidden == [], "with no hidden layer"),
+            ("penalty", alpha == 0, "with alpha=0"),
+            ("max_step", not self._is_continuous(), "outside continuous time"),
+            ("horizon", not self._is_ordered(), "on a static equation"),
+            ("alpha", alpha is None and not (is_damped and self.penalty == "l2"), "without solver='lm' and penalty='l2'"),
+        ):
+            if is_idle and name in given and _settings.is_changed(self, name):
+                raise SettingError(f"{name}={given[name]!r} cannot take effect {reason}")
+        stops = self.early_stopping
+        if _checks.is_word(stops, "auto"):
+            stops = hidden != [] and "equation" not in given
+        step = given.get("max_step", "auto")
+        return {
+            "hidden": hidden,
+            "activation": activation,
+            "horizon": _checks.count_or_auto("horizon", given["horizon"]),
+            "max_step": None if _checks.is_word(step, "auto") else _checks.number("max_step", step, "()", 0),
+            "method": solver and solver._method(),
+            "alpha": alpha,
+            "penalty": _checks.choice("penalty", self.penalty, ("l2", "l1", "elimination")),
+            "early_stopping": _checks.flag("early_stopping", stops),
+            "max_iter": None if self.max_iter is None else _checks.count("max_iter", self.max_iter, 0),
+            "tol": None if self.tol is None else _checks.number("tol", self.tol, "[)", 0),
+            "seed": _checks.seed(self.random_state),
+        }
+
+    def _fit(self, u: Any, y: Any, t: Any, validation: Any, n_jobs: int | None) -> Self:
+        settings, is_continuous = self._settings(), self._is_continuous()
+        if t is not None and not is_continuous:
+            raise SettingError("t cannot take effect: this model is not in continuous time")
+        experiments = series.by_experiment(y, u=u, y=y, t=t)
+        form = series.learn_form(type(self).__name__, *experiments[0], is_ordered=self._is_ordered())
+        settings["family"], equation = self._family(form)
+        parts = [form.read(*each) for each in experiments]
+        end = sum(part.rows for part in parts)
+        validation_from, held_out = _validation(validation, form, end)
+        whole = series.join(parts + held_out)
+        with progress(self.verbose) as show:
+            model, summary = _core.fit_dynamic(
+                whole, form.schema.names, (validation_from, end), settings, equation, n_jobs, show
+            )
+        if slips := summary["slips"]:
+            warn(
+                f"training leaves out {counted(len(slips), 'sample')} with a value far from all "
+                f"others, as if missing: row {listed(slips)}"
+            )
+        if equation is None:
+            form = replace(form, schema=replace(form.schema, kinds=used_kinds(model)))
+        end_time = None if whole.times is None else float(whole.times[end - 1])
+        self._fitted = FittedDynamic(model, form, summary, is_continuous, end_time, equation)
+        return self
+
+    def _ordered_state(self, method: str) -> FittedDynamic:
+        if not (fitted := self._state()).form.is_ordered:
+            raise SettingError(f"{method} is for a balance equation; a static one has predict(u)")
+        return fitted
+
+    def simulate(self, u: Any, y0: Any, t: Any = None) -> Any:
+        """A free run, as long as `u`. For a list of experiments, a list.
+
+        Parameters
+        ----------
+        y0 : array or table
+            The measured outputs for the first samples of `u`: at least `warmup_` of them. The
+            result begins with them, and runs free from the next sample on.
+        t : array, or the name of a column of u
+            The sample times, for a model in continuous time.
+        """
+        fitted, leading = self._ordered_state("simulate"), t if u is None else u
+        runs = [fitted.simulate(*each) for each in series.by_experiment(leading, u=u, y0=y0, t=t)]
+        return runs if series.is_several(leading) else runs[0]
+
+    def predict(self, u: Any, y: Any = None, t: Any = None) -> Any:
+        """Each y(t), from u up to t and the measured y up to t − 1.
+
+        The first samples, and those after a gap, have too little history: there the result is the
+        measured y, as in `simulate`.
+        """
+        fitted = self._state()
+        if y is None:
+            raise DataError(
+                "predict(u, y) goes one step ahead of the measured y; for a free run use "
+                "simulate(u, y0)"
+            )
+        results = []
+        for each in series.by_experiment(y, u=u, y=y, t=t):
+            read = fitted.read(*each)
+            if read.rows <= (needed := fitted.summary["history_length"]):
+                raise DataError(f"y has {read.rows} samples, but this model needs a history of {needed} and one more")
+            values = fitted.follow(read, free=False)
+            results.append(fitted.shaped(np.where(np.isnan(values), read.y, values)))
+        return results if series.is_several(y) else results[0]
+
+    def stepper(self, u: Any = None, y: Any = None, t: Any = None) -> stepper.Stepper:
+        """For a control loop: it stands after these samples or, with none, after the training data."""
+        fitted = self._ordered_state("stepper")
+        return stepper.Stepper(fitted, stepper.resume(fitted, u, y, t)[0])
+
+    def evaluate(self, u: Any, y: Any, t: Any = None) -> dict[str, Any]:
+        """The measures of `measures_`, for a free run of each experiment from its first samples."""
+        fitted = self._state()
+        read = fitted.read_all(u, y, t)
+        if (found := fitted.model.measure(read.y, fitted.follow(read, free=True))) is None:
+            raise DataError(f"nothing can be scored: this model needs a history of {self.warmup_} and one more sample")
+        return _results.describe_measures(found)
+
+    def score(self, u: Any, y: Any, t: Any = None) -> float:
+        """R² of a free run, averaged over the outputs."""
+        return float(np.mean(self.evaluate(u, y, t)["r2"]))
+
+    def summary(self) -> Summary:
+        """The model, and its measures in free runs on training and held-out samples."""
+        return summarise(self._state())
+
+    @property
+    def measures_(self) -> dict[str, dict[str, Any]]:
+        """Of free runs, as `measures_[role][name]`."""
+        return _results.measures(self._state().summary)
+
+    @property
+    def warmup_(self) -> int:
+        """The fewest samples that `y0` may have."""
+        return self._state().model.least_history
+
+    @property
+    def horizon_(self) -> int:
+        """The length of the free runs that the weights were trained on: the members' median."""
+        return int(np.percentile(self._state().summary["horizons"], 50, method="higher"))
+
+    @property
+    def hidden_(self) -> tuple[dict[str, int], ...]:
+        return _layers.describe(self._state().summary["hidden"])
+
+    @property
+    def n_windows_(self) -> int:
+        """How many training samples have all the history that predicting them needs."""
+        return int(self._state().summary["n_windows"])
+
+    @property
+    def n_iter_(self) -> int:
+        return len(self._state().summary["history"]["objective"])
+
+    @property
+    def stop_reason_(self) -> str:
+        return str(self._state().summary["stop_reason"])
+
+    @property
+    def history_(self) -> dict[str, NDArray[np.float64]]:
+        """The first member's curves of mean standardised loss, one horizon after another."""
+        curves = self._state().summary["history"].items()
+        return {name: np.array(curve) for name, curve in curves if curve or name != "validation_loss"}
+
+    @property
+    def weights_(self) -> NDArray[np.float64]:
+        """The first member's flat weights."""
+        return np.array(self._state().model.weights())
+
+
+def _validation(validation: Any, form: Form, rows: int) -> tuple[int, list[Series]]:
+    """The first row that is not trained on, and any experiments to add."""
+    if validation is None:
+        return rows, []
+    if isinstance(validation, Real):
+        return max(round(rows * (1 - _checks.number("validation", validation, "()", 0, 1))), 1), []
+    if not isinstance(validation, tuple) or len(validation) not in (2, 3):
+        raise SettingError("validation must be the last fraction of the samples, (u, y) or (u, y, t)")
+    u, y, t = (*validation, None)[:3]
+    return rows, [form.read(*each) for each in series.by_experiment(y, u=u, y=y, t=t)]

@@ -1,0 +1,224 @@
+"""The user's u, y and t, of one experiment or several, in the form that the core reads."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from numpy.typing import NDArray
+
+from ogive import _columns, _tables, _vectors
+from ogive._fitted import Outputs
+from ogive._messages import counted, listed, warn
+from ogive._tables import Block, Schema, Table
+from ogive.errors import DataError
+
+# An index with more irregular steps than this share is not a series with a few gaps.
+_MOST_JUMPS = 0.05
+
+
+class Series(NamedTuple):
+    """The core reads these attributes by name. Rows run through all the experiments."""
+
+    rows: int
+    blocks: list[Block]
+    y: NDArray[np.float64]
+    times: NDArray[np.float64] | None
+    # The rows at which no lag may look back.
+    starts: list[int]
+
+
+@dataclass(frozen=True)
+class Form:
+    """What a model's series look like."""
+
+    estimator: str
+    schema: Schema
+    outputs: Outputs
+    # Whether the order of the rows matters.
+    is_ordered: bool
+    # The column of u that holds the sample times, or whether any were given.
+    time: str | bool
+
+    def read(self, u: Any, y: Any, t: Any, *, y_name: str = "y") -> Series:
+        """One experiment. Under another name than "y", the outputs may end early."""
+        if t is None and self.time is True:
+            raise DataError("the model was fitted with sample times, so pass t=")
+        table, times = _as_table(u), self.time if t is None and self.time else t
+        outputs = self.read_outputs(y, y_name)
+        if table is None and self.schema.names:
+            raise DataError(f"the model needs u, with the columns {listed(self.schema.names)}")
+        times = _times(table.take_out(times) if table and isinstance(times, str) else times)
+        if table and not table.names:
+            table = None
+        rows = table.rows if table else len(outputs if times is None else times)
+        lengths = {"u": rows, y_name: len(outputs), "t": rows if times is None else len(times)}
+        if lengths["t"] != rows or len(outputs) > rows or (y_name == "y" and len(outputs) < rows):
+            raise DataError(f"the lengths differ: {lengths}")
+        jumps = _jumps(u if table else y) if self.is_ordered and times is None else []
+        if y_name == "y":
+            _vectors.warn_if_misaligned(u, y)
+        return Series(rows, self._blocks(table, u), outputs, times, [0, *jumps])
+
+    def _blocks(self, table: Table | None, u: Any) -> list[Block]:
+        if table is None:
+            return []
+        if not self.schema.names:
+            raise DataError("the model was fitted with no inputs, so u must be None")
+        schema = self.schema
+        if len(schema.names) == len(table.names) == 1 and _is_vector(u):
+            schema = replace(schema, names=table.names, is_labelled=False, is_named=False)
+        return table.blocks_like(schema, self.estimator)
+
+    def read_outputs(self, y: Any, name: str) -> NDArray[np.float64]:
+        titles = self.outputs.titles
+        if isinstance(y, Mapping):
+            if unknown := [key for key in y if key not in titles]:
+                raise DataError(f"{name} names {listed(unknown)}; the outputs are {listed(titles)}")
+            y = np.column_stack(np.broadcast_arrays(*(y.get(title, np.nan) for title in titles)))
+        elif y is None or np.isscalar(y):
+            y = [] if y is None else [y]
+        if not len(y):
+            return np.empty((0, len(titles)))
+        numbers = _vectors.numbers(y, name, len(y))
+        matrix = numbers.in_order(self.outputs.names)
+        if numbers.is_flat and name != "y" and len(titles) > 1:
+            matrix = matrix.T
+        if matrix.shape[1] != len(titles):
+            raise DataError(
+                f"{name} has {counted(matrix.shape[1], 'column')}, but the outputs are "
+                f"{listed(titles)}"
+            )
+        for title, column in zip(titles, matrix.T, strict=True):
+            _vectors.reject_rows(
+                np.abs(column) > 1e140,
+                name if title == name else f"{name} (column {title!r})",
+                "infinite value",
+                "Set such cells to NaN to mark them as not measured",
+            )
+        return matrix
+
+
+def learn_form(estimator: str, u: Any, y: Any, t: Any, *, is_ordered: bool) -> Form:
+    """From the first experiment."""
+    if y is None or np.isscalar(y):
+        raise DataError(f"{estimator} requires y to be passed: fit(u, y), with u=None for no inputs")
+    numbers, series = _vectors.numbers(y, "y", len(y)), _vectors.as_series(y)
+    names = numbers.names or ([str(series.name)] if series is not None and series.name else None)
+    count = numbers.matrix.shape[1]
+    outputs = Outputs(count, numbers.names, numbers.is_flat, None, names or _numbered("y", count))
+    schema, table = Schema([], [], False, False), _as_table(u)
+    if table and isinstance(t, str):
+        table.take_out(t)
+    if table and table.names:
+        is_labelled = table.is_labelled and table.names not in (["None"], [""])
+        schema = Schema(
+            table.names if is_labelled else _numbered("u", len(table.names)),
+            _tables.kinds(table.blocks()),
+            is_labelled,
+            is_labelled and table.is_named,
+        )
+    return Form(estimator, schema, outputs, is_ordered, t if isinstance(t, str) else t is not None)
+
+
+def _numbered(letter: str, count: int) -> list[str]:
+    return [letter] if count == 1 else [f"{letter}{index}" for index in range(count)]
+
+
+def _is_vector(values: Any) -> bool:
+    if _tables.as_frame(values) is not None:
+        return False
+    return _vectors.as_series(values) is not None or np.ndim(np.asanyarray(values[:1], object)) == 1
+
+
+def _as_table(u: Any) -> Table | None:
+    if u is None:
+        return None
+    if (series := _vectors.as_series(u)) is not None:
+        u = series.alias(str(series.name)).to_frame().to_native()
+    elif isinstance(u, np.ndarray | list | tuple) and np.iterable(u) and _is_vector(u):
+        u = u[:, None] if isinstance(u, np.ndarray) else [[cell] for cell in u]
+    return Table(u, "u")
+
+
+def _times(t: Any) -> NDArray[np.float64] | None:
+    """Dates and durations become seconds."""
+    if t is None:
+        return None
+    if isinstance(t, str):
+        raise DataError(f"t={t!r} names a column, but there is no u")
+    series = t if isinstance(t, nw.Series) else _vectors.as_series(t)
+    if series is not None:
+        is_date = isinstance(series.dtype, nw.Datetime)
+        t = series.dt.timestamp("us").to_numpy() / 1e6 if is_date else series.to_numpy()
+    array = np.asarray(getattr(t, "values", t))
+    if array.dtype.kind in "mM":
+        array = (array - np.zeros((), array.dtype)) / np.timedelta64(1, "s")
+    times = _columns.as_numbers(_columns.read_array(array.ravel(), "t"), "t").astype(np.float64)
+    _vectors.reject_rows(~np.isfinite(times), "t", "missing or infinite value", "Drop those rows")
+    _vectors.reject_rows(
+        np.diff(times, prepend=-np.inf) <= 0,
+        "t",
+        "repeated or falling value",
+        "Sort the rows by time, and pass separate experiments as a list",
+    )
+    return times
+
+
+def _jumps(values: Any) -> list[int]:
+    """Where a pandas index of times or whole numbers skips samples, as after `dropna`."""
+    is_pandas = nw.dependencies.is_pandas_dataframe(values) or nw.dependencies.is_pandas_series(values)
+    if not is_pandas or len(values) < 3 or (index := np.asarray(values.index.values)).dtype.kind not in "imM":
+        return []
+    steps = np.diff(index).astype(np.float64)
+    if index.dtype.kind != "i" and np.median(steps) < 0:
+        raise DataError("the index runs backwards in time; sort the rows with sort_index()")
+    ratios = steps / (np.median(steps) or 1)
+    jumps = np.flatnonzero((ratios <= 0) | (ratios > 1.5)) + 1
+    if len(jumps) <= max(1, _MOST_JUMPS * len(steps)):
+        return list(jumps.tolist())
+    if getattr(values.index, "freq", None) is None:
+        warn(
+            f"the index is uneven at {counted(len(jumps), 'row')}, first row {jumps[0]}, and the "
+            "rows are taken as evenly spaced in time. Resample them, or reset the index if they are"
+        )
+    return []
+
+
+def is_several(values: Any) -> bool:
+    """Whether this is a list of experiments. Nested plain lists are rows unless they are long."""
+    if not isinstance(values, list | tuple) or not values:
+        return False
+    first = values[0]
+    if isinstance(first, list | tuple):
+        return len(first) > len(values) or (bool(first) and isinstance(first[0], list | tuple))
+    return hasattr(first, "__len__") and not isinstance(first, str)
+
+
+def by_experiment(leading: Any, **arguments: Any) -> list[tuple[Any, ...]]:
+    """The arguments' parts, for each experiment that `leading` has."""
+    if not is_several(leading):
+        return [tuple(arguments.values())]
+    parts: list[Sequence[Any]] = []
+    for name, value in arguments.items():
+        if value is None or isinstance(value, str | Mapping):
+            value = [value] * len(leading)
+        if not isinstance(value, list | tuple) or len(value) != len(leading):
+            raise DataError(f"{name} must be a list too, of {counted(len(leading), 'experiment')}")
+        parts.append(value)
+    return list(zip(*parts, strict=True))
+
+
+def join(parts: list[Series]) -> Series:
+    if len({part.times is None for part in parts}) > 1:
+        raise DataError("t must be given for every experiment, or for none")
+    firsts = np.cumsum([0] + [part.rows for part in parts]).tolist()
+    times = [part.times for part in parts if part.times is not None]
+    return Series(
+        firsts[-1],
+        _tables.join([part.blocks for part in parts]),
+        np.concatenate([part.y for part in parts]),
+        np.concatenate(times) if times else None,
+        [first + start for first, part in zip(firsts, parts, strict=False) for start in part.starts],
+    )

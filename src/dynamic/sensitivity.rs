@@ -1,0 +1,165 @@
+//! Every variable's derivatives in all the weights, carried forward through time. Those of the
+//! predictions are the rows of the Jacobian that Levenberg-Marquardt needs.
+
+use faer::Mat;
+
+use super::system::{Block, System, Tap};
+use super::tile::Simulator;
+use crate::objective::Gram;
+use crate::simd::{Isa, Line, Real, TILE, V, flat_mut, kernel, lines, vectorised};
+
+/// Lanes come in multiples of this, as [`crate::network::Pass::jacobian`] writes them.
+pub const GROUP: usize = 16;
+
+/// For each computed variable, where its slots start and how many recent samples it keeps.
+pub fn slots(system: &System) -> (Vec<(usize, usize)>, usize) {
+    let mut depths = vec![1; system.n_variables];
+    for tap in system.step.iter().flat_map(Block::taps) {
+        depths[tap.variable] = depths[tap.variable].max(tap.lag + 1);
+    }
+    let mut total = 0;
+    let place = |(variable, depth): (usize, usize)| {
+        let start = total;
+        total += if system.layout.is_given(variable) { 0 } else { depth };
+        (start, depth)
+    };
+    (depths.into_iter().enumerate().map(place).collect(), total)
+}
+
+pub struct Sensitivities<'a> {
+    system: &'a System,
+    places: Vec<(usize, usize)>,
+    /// Each is weights × `width` lanes.
+    slots: Vec<Vec<Line<f64>>>,
+    width: usize,
+    /// Of the Jacobian with the residuals as a last column, so that it also gives the gradient.
+    gram: Gram<f64>,
+    product: Mat<f64>,
+}
+
+kernel! {
+    /// to ← to + Σ slope·from, where each of `to` and `from` has `width` lanes for each weight.
+    fn chain<T, S>(simd, to: &mut [T], width: usize, links: &[(&Line<T>, &[T])]) {
+        let lanes = V::<T, S>::LANES;
+        // Eight vectors at a time hide the latency of the sums.
+        for (block, to) in to.chunks_exact_mut(8 * lanes).enumerate() {
+            let start = block * 8 * lanes;
+            let mut sums = [V::<T, S>::of(simd, 0.0); 8];
+            for (i, sum) in sums.iter_mut().enumerate() {
+                *sum = V::load(simd, &to[i * lanes..]);
+            }
+            for (slope, from) in links {
+                let from = &from[start..start + 8 * lanes];
+                for (i, sum) in sums.iter_mut().enumerate() {
+                    let slope = slope.get(simd, ((start + i * lanes) & (width - 1) & (TILE - 1)) / lanes);
+                    *sum = slope.mul_add(V::load(simd, &from[i * lanes..]), *sum);
+                }
+            }
+            for (i, sum) in sums.into_iter().enumerate() {
+                sum.store(&mut to[i * lanes..]);
+            }
+        }
+    }
+}
+
+impl<'a> Sensitivities<'a> {
+    /// For tiles of at most `lanes` windows.
+    pub fn new(system: &'a System, lanes: usize) -> Self {
+        let ((places, count), size) = (slots(system), system.n_weights());
+        let width = lanes.next_power_of_two().max(GROUP);
+        let slots = vec![lines((size * width).div_ceil(TILE)); count];
+        Self { system, places, slots, width, gram: Gram::new(size + 1), product: Mat::zeros(size + 1, size + 1) }
+    }
+
+    fn slot(&self, tap: Tap, time: usize) -> usize {
+        let (start, depth) = self.places[tap.variable];
+        start + (time - tap.lag) % depth
+    }
+
+    /// Sets a variable's derivatives to those that `own` writes, plus those that its taps bring.
+    fn set<'l>(
+        &mut self,
+        (to, time): (usize, usize),
+        own: impl FnOnce(&mut [f64]),
+        links: impl Iterator<Item = (Tap, &'l Line<f64>)>,
+    ) {
+        let position = self.slot(Tap::now(to), time);
+        let mut slot = std::mem::take(&mut self.slots[position]);
+        bytemuck::fill_zeroes(&mut slot);
+        own(flat_mut(&mut slot));
+        let links: Vec<_> = links
+            .filter(|(tap, slope)| {
+                !self.system.layout.is_given(tap.variable) && slope.0[..self.width].iter().any(|&s| s != 0.0)
+            })
+            .map(|(tap, slope)| (slope, crate::simd::flat(&self.slots[self.slot(tap, time)])))
+            .collect();
+        if !links.is_empty() {
+            chain(Isa::current(), flat_mut(&mut slot), self.width, &links);
+        }
+        self.slots[position] = slot;
+    }
+
+    /// After the simulator has run a block.
+    pub fn follow(&mut self, simulator: &mut Simulator, block: &Block, weights: &[f64]) {
+        let (time, width) = (simulator.ring.time, self.width);
+        match block {
+            Block::Sum { terms, to } => {
+                let slopes: Vec<_> = terms.iter().map(|term| simulator.ring.slope(term)).collect();
+                self.set((*to, time), |_| (), terms.iter().map(|term| term.tap).zip(&slopes));
+            }
+            Block::Network { network, from, to } => {
+                let (pass, own) = (&mut simulator.passes[*network], self.system.weights_of(*network));
+                let (weights, slopes) = (&weights[own.clone()], pass.saved_slopes());
+                for output in 0..pass.outputs().len() {
+                    pass.backward_from(output, &slopes, weights);
+                    pass.input_gradient(None, weights);
+                    let write = |slot: &mut [f64]| pass.jacobian(&mut slot[own.start * width..], width);
+                    self.set((to + output, time), write, from.iter().copied().zip(pass.input_slopes()));
+                }
+            }
+            Block::Equation { call, to } => {
+                let varying = call.varying(&self.system.layout);
+                for (result, slopes) in simulator.slopes[0].chunks(varying.len()).enumerate() {
+                    self.set((to + result, time), |_| (), varying.iter().map(|each| each.0).zip(slopes));
+                }
+            }
+        }
+    }
+
+    /// Adds the present sample's rows of the Jacobian. Returns whether that took a matrix product.
+    pub fn score(&mut self, simulator: &Simulator) -> bool {
+        let (system, ring, mut flushed) = (self.system, &simulator.ring, false);
+        for (k, weights) in simulator.weights.iter().enumerate() {
+            if weights.0.iter().all(|&weight| weight == 0.0) {
+                continue;
+            }
+            let predicted = Tap::now(system.predicted + k);
+            let measured = ring.at(Tap::now(system.layout.measured().start + k));
+            let misses: [f64; TILE] = std::array::from_fn(|lane| ring.at(predicted).0[lane] - measured.0[lane]);
+            let slot = crate::simd::flat(&self.slots[self.slot(predicted, ring.time)]);
+            let columns = slot.chunks(self.width).take(system.n_weights()).chain([&misses[..self.width]]);
+            let is_full = self.gram.append_with(simulator.lanes, |matrix, stride| vectorised! {
+                let roots = weights.0.map(|weight| (2.0 * weight).sqrt());
+                for (to, from) in matrix.chunks_mut(stride).zip(columns) {
+                    let groups = to.chunks_exact_mut(GROUP).zip(from.chunks_exact(GROUP));
+                    for ((to, from), roots) in groups.zip(roots.chunks_exact(GROUP)) {
+                        for lane in 0..GROUP {
+                            to[lane] = if roots[lane] > f64::ZERO { roots[lane] * from[lane] } else { 0.0 };
+                        }
+                    }
+                }
+            });
+            if is_full {
+                self.gram.flush(&mut self.product);
+                flushed = true;
+            }
+        }
+        flushed
+    }
+
+    /// The lower triangle of [J, r]ᵀ·2W·[J, r].
+    pub fn finish(mut self) -> Mat<f64> {
+        self.gram.flush(&mut self.product);
+        self.product
+    }
+}

@@ -1,0 +1,43 @@
+//! Contiguous blocks of time, to hold out.
+
+use std::ops::Range;
+
+use super::stages::Split;
+
+/// With fewer samples than this, a split would say nothing.
+const LEAST_TO_SPLIT: usize = 25;
+
+pub fn total(parts: &[Range<usize>]) -> usize {
+    parts.iter().map(Range::len).sum()
+}
+
+/// What lies of these parts between two rows.
+pub fn within(parts: &[Range<usize>], rows: Range<usize>) -> Vec<Range<usize>> {
+    let clipped = parts.iter().map(|part| part.start.max(rows.start)..part.end.min(rows.end));
+    clipped.filter(|part| !part.is_empty()).collect()
+}
+
+/// The row that has this share of the parts' rows before it, or a part's start within `snap` of it.
+fn row_at(parts: &[Range<usize>], share: f64, snap: f64) -> usize {
+    let (total, mut before) = (total(parts) as f64, 0.0);
+    for part in parts {
+        let ahead = share * total - before;
+        if ahead < part.len() as f64 {
+            return part.start + if before > 0.0 && ahead <= snap * total { 0 } else { ahead as usize };
+        }
+        before += part.len() as f64;
+    }
+    usize::MAX
+}
+
+/// Holds out one of `count` blocks, if that leaves something to train on after a `lead`.
+pub fn split(parts: &[Range<usize>], (block, count): (usize, usize), lead: usize) -> Split {
+    let edge = |block: usize| row_at(parts, block as f64 / count as f64, 0.75 / count as f64);
+    let (start, end) = (edge(block), edge(block + 1));
+    let train = [within(parts, 0..start), within(parts, end..usize::MAX)].concat();
+    let scored: usize = train.iter().map(|part| part.len().saturating_sub(lead)).sum();
+    if total(parts) < LEAST_TO_SPLIT || 2 * scored < LEAST_TO_SPLIT {
+        return Split { train: parts.to_vec(), held_out: Vec::new() };
+    }
+    Split { train, held_out: within(parts, start..end) }
+}

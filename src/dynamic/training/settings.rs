@@ -1,0 +1,54 @@
+//! What the user asked of a dynamic model. `None` leaves the choice to the library.
+
+use serde::Deserialize;
+
+use crate::dynamic::Hybrid;
+use crate::dynamic::record::Gaps;
+use crate::network::{Activation, Layer};
+use crate::objective::Penalty;
+use crate::random::Seed;
+use crate::solver::Method;
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Settings {
+    pub family: Family,
+    pub hidden: Option<Vec<Layer>>,
+    pub activation: Activation,
+    pub horizon: Option<usize>,
+    /// The longest step of integration, in the user's unit of time.
+    pub max_step: Option<f64>,
+    pub method: Option<Method>,
+    pub alpha: Option<f64>,
+    pub penalty: Penalty,
+    pub early_stopping: bool,
+    pub max_iter: Option<usize>,
+    pub tol: Option<f64>,
+    pub seed: Seed,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Family {
+    Narx(Wanted),
+    Recurrent { states: Option<usize>, warmup: Option<usize>, continuous: bool },
+    Hybrid(Hybrid),
+}
+
+/// The lags that were asked for.
+#[derive(Clone, Debug, Deserialize)]
+pub struct Wanted {
+    pub y: Option<Vec<usize>>,
+    /// For each column.
+    pub u: Vec<Option<Vec<usize>>>,
+    pub e: Vec<usize>,
+}
+
+impl Family {
+    pub fn gaps(&self) -> Gaps {
+        match self {
+            Self::Hybrid(Hybrid { balance: true, .. }) => Gaps::Inputs,
+            Self::Hybrid(_) => Gaps::None,
+            _ => Gaps::Any,
+        }
+    }
+}

@@ -1,0 +1,182 @@
+//! Training one system: one step ahead first, and then on ever longer free runs.
+
+use std::ops::Range;
+
+use super::settings::Settings;
+use crate::dynamic::{Equation, Record, Stage, System, Unrolled, Windows};
+use crate::error::{Error, Result};
+use crate::limits;
+use crate::objective::{Penalty, Prior, Problem};
+use crate::parallel::Job;
+use crate::random::Seed;
+use crate::solver::{Evidence, History, Information, Method, Outcome, Run, StopReason, Stopping};
+
+/// Past this many weights, L-BFGS takes over from Levenberg-Marquardt.
+const MOST_FOR_CURVATURE: usize = 900;
+/// A standardised mean squared error above this is a run that has blown up.
+const HOPELESS: f64 = 100.0;
+
+pub fn knob(name: &str, default: f64) -> f64 { std::env::var(name).ok().and_then(|v| v.parse().ok()).unwrap_or(default) }
+
+/// Stretches of the record's runs.
+#[derive(Clone, Default)]
+pub struct Split {
+    pub train: Vec<Range<usize>>,
+    pub held_out: Vec<Range<usize>>,
+}
+
+#[derive(Clone)]
+pub struct Fit {
+    pub weights: Vec<f64>,
+    pub prior: Prior,
+    /// The horizon at which these weights were trained, and their mean loss in the longest free
+    /// runs: on the held-out rows if there are any.
+    pub horizon: usize,
+    pub score: f64,
+    pub history: History,
+    pub stop_reason: StopReason,
+}
+
+#[derive(Clone, Copy)]
+pub struct Trainer<'a> {
+    pub job: &'a Job<'a>,
+    pub settings: &'a Settings,
+    pub record: &'a Record,
+    pub equation: Option<&'a dyn Equation>,
+    pub system: &'a System,
+    /// The share of the usual iterations, and the multiply-adds that one of them may take.
+    pub effort: f64,
+    pub most_work: f64,
+    pub seed: Seed,
+}
+
+impl Trainer<'_> {
+    pub fn method(&self) -> Method {
+        let is_small = self.system.n_weights() <= MOST_FOR_CURVATURE;
+        self.settings.method.unwrap_or(if is_small { Method::LM } else { Method::LBFGS })
+    }
+
+    fn uses_evidence(&self) -> bool {
+        let is_ridge = self.settings.alpha.is_none() && self.settings.penalty == Penalty::L2;
+        is_ridge && matches!(self.method(), Method::LevenbergMarquardt {})
+    }
+
+    fn windows(&self, parts: &[Range<usize>], look_back: bool, horizon: usize) -> Windows {
+        let (size, outputs) = (self.system.n_weights() as f64, self.record.layout.outputs as f64);
+        let most_rows = (self.most_work / (0.5 * size * (size * outputs + 100.0))).max(2_000.0) as usize;
+        let phase = (self.seed.child(horizon).0 >> 11) as f64 / (1u64 << 53) as f64;
+        Windows::new(self.system, self.record, parts, look_back, Stage { horizon, most_rows, phase })
+    }
+
+    fn unrolled<'w>(&'w self, windows: &'w Windows) -> Unrolled<'w> {
+        let Self { job, system, record, equation, .. } = *self;
+        Unrolled { job, system, record, windows, equation }
+    }
+
+    /// The mean loss on parts that may look back; `None` if nothing in them is scored.
+    pub fn loss(&self, weights: &[f64], parts: &[Range<usize>], horizon: usize) -> Result<Option<f64>> {
+        let stage = Stage { most_rows: 50_000, ..Stage::whole(horizon) };
+        let windows = Windows::new(self.system, self.record, parts, true, stage);
+        (windows.total_weight(self.record) > 0.0).then(|| self.unrolled(&windows).loss(weights)).transpose()
+    }
+
+    pub fn begin(&self, weights: Vec<f64>, train: &[Range<usize>]) -> Result<Fit> {
+        let (system, network) = (self.system, &self.system.networks[0]);
+        if matches!(self.method(), Method::LevenbergMarquardt {}) {
+            let what = "weights with solver='lm' (try solver='lbfgs')";
+            limits::check(system.n_weights(), limits::CURVATURE_WEIGHTS, what)?;
+        }
+        // Weights of about one are expected: alpha is then the noise's variance.
+        let noise = self.loss(&weights, train, 1)?.unwrap_or(1.0).clamp(1e-10, 1.0);
+        let alpha = self.settings.alpha.unwrap_or(noise * if network.hidden.is_empty() { 0.01 } else { 1.0 });
+        let mut prior = Prior::new(network, self.settings.penalty, alpha, Vec::new());
+        if let (Some(skip), None) = (network.skip_links(), self.settings.alpha) {
+            prior.alpha[skip.weights()].fill(0.01 * alpha);
+        }
+        prior.alpha.resize(system.n_weights(), if system.has_equation() { 0.0 } else { 0.1 * alpha });
+        if let Some(gain) = system.networks.get(2) {
+            prior.masked.extend(gain.links[0].biases().map(|bias| system.weights_of(2).start + bias));
+        }
+        let (history, stop_reason) = (History::default(), StopReason::MaxIter);
+        Ok(Fit { weights, prior, horizon: 1, score: f64::INFINITY, history, stop_reason })
+    }
+
+    /// `None` if the runs blow up, or nothing is scored.
+    fn stage(&self, from: &Fit, split: &Split, (horizon, is_last): (usize, bool), share: f64) -> Result<Option<Outcome>> {
+        let (settings, windows) = (self.settings, self.windows(&split.train, false, horizon));
+        if windows.total_weight(self.record) == 0.0 {
+            return Ok(None);
+        }
+        let (method, usual, patience) = match self.method() {
+            Method::LevenbergMarquardt {} => (Method::LM, knob("IT", 120.0), knob("PAT", 20.0)),
+            Method::Descent(descent) => {
+                let mut descent = descent;
+                descent.learning_rate.get_or_insert(0.01 / (1.0 + horizon as f64).sqrt());
+                (Method::Descent(descent.sized(windows.list.len(), 1)), 600.0, 150.0)
+            }
+            method => (method, 1_500.0, 200.0),
+        };
+        let usual = (usual * self.effort * if is_last { 1.0 } else { 0.25 }).ceil() as usize;
+        let is_linear = self.system.networks[0].hidden.is_empty();
+        let stopping = Stopping {
+            max_iter: settings.max_iter.unwrap_or(usual),
+            tol: settings.tol.unwrap_or(if is_linear { 1e-8 } else { 1e-3 }),
+            patience: (patience * self.effort.sqrt()) as usize,
+        };
+        // The errors within a free run are far from independent.
+        let per_weight = (horizon as f64).powf(-knob("PW", 0.3));
+        let information = Information { per_weight, n_outputs: self.record.layout.outputs, known_dispersion: false };
+        let evidence = self.uses_evidence().then(|| Evidence::new(&self.system.networks[0], None, &[], information, 2));
+        let held_out = self.windows(&split.held_out, true, horizon);
+        let mut problem = Problem::new(self.job, self.unrolled(&windows).objective(), from.prior.clone());
+        if problem.objective.evaluate(&from.weights, None)? > 1e6 * HOPELESS * problem.total_weight {
+            return Ok(None);
+        }
+        let solver = method.solver(self.seed.child(horizon), None);
+        let mut run = Run::new(problem, solver, from.weights.clone(), stopping, evidence, share)?;
+        if settings.early_stopping && held_out.total_weight(self.record) > 0.0 {
+            run.validate_on(self.unrolled(&held_out).objective())?;
+        }
+        match run.finish() {
+            // Derivatives through a long run can overflow where its values do not.
+            Err(Error::Data(_)) if horizon > 1 => Ok(None),
+            outcome => outcome.map(Some),
+        }
+    }
+
+    /// The loss in free runs of this horizon, which is infinite if one-step prediction blows up.
+    fn score(&self, weights: &[f64], split: &Split, horizon: usize) -> Result<f64> {
+        let mut score = self.loss(weights, &split.held_out, horizon)?.filter(|_| self.settings.early_stopping);
+        let trained = self.loss(weights, &split.train, horizon)?.unwrap_or(0.0);
+        // Held-out rows alone may miss the inputs for which the model is unstable.
+        score = Some(score.map_or(trained, |score| if trained < HOPELESS { score } else { score + trained }));
+        let forced = self.loss(weights, &split.train, 1)?.unwrap_or(0.0);
+        Ok(score.filter(|_| forced < HOPELESS).unwrap_or(f64::INFINITY))
+    }
+
+    /// Goes through the horizons, and gives the stage that does best at the last of them.
+    pub fn train(&self, start: Fit, split: &Split, horizons: &[usize], share: f64) -> Result<Fit> {
+        let top = horizons[horizons.len() - 1];
+        let (mut latest, mut history) = (start.clone(), start.history.clone());
+        let mut best = Fit { score: self.score(&start.weights, split, top)?, ..start };
+        for &horizon in horizons {
+            let losses = [&latest, &best].map(|fit| self.loss(&fit.weights, &split.train, horizon));
+            let [of_latest, of_best] = losses;
+            let from = if of_latest? <= of_best? { &latest } else { &best };
+            let Some(outcome) = self.stage(from, split, (horizon, horizon == top), share / horizons.len() as f64)? else { continue };
+            history.objective.extend(outcome.history.objective);
+            history.train_loss.extend(outcome.history.train_loss);
+            history.validation_loss.extend(outcome.history.validation_loss);
+            let Outcome { weights, prior, stop_reason, .. } = outcome;
+            let score = self.score(&weights, split, top)?;
+            latest = Fit { weights, prior, horizon, score, history: History::default(), stop_reason };
+            let is_asked = self.settings.horizon == Some(horizon) && score.is_finite();
+            // Without inputs a free run has little to go on, and must clearly earn its place.
+            let margin = if self.record.layout.inputs == 0 && horizon > 1 && self.equation.is_none() { 0.9 } else { 1.0 };
+            if is_asked || score <= margin * best.score {
+                best = latest.clone();
+            }
+        }
+        Ok(Fit { history, ..best })
+    }
+}

@@ -1,0 +1,96 @@
+//! The shapes that a model may take: their systems, sizes and starting weights.
+
+use std::ops::Range;
+
+use serde::Serialize;
+
+use super::settings::{Family, Settings};
+use super::{blocks, lags, linear};
+use crate::dynamic::record::Scales;
+use crate::dynamic::{Lags, Record, System};
+use crate::error::{Result, ensure};
+use crate::network::Layer;
+use crate::parallel::Job;
+use crate::random::Seed;
+
+const STATES: [usize; 6] = [1, 2, 3, 4, 6, 8];
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Shape {
+    Lags(Lags),
+    States { count: usize, warmup: usize, continuous: bool },
+    Hybrid {},
+}
+
+pub struct Structure {
+    pub shape: Shape,
+    pub system: System,
+}
+
+impl Structure {
+    /// The simplest first. Each fits in the longest part.
+    pub fn candidates(job: &Job, settings: &Settings, scales: &Scales, data: (&Record, &[Range<usize>])) -> Result<Vec<Self>> {
+        let (longest, samples) = (data.1.iter().map(Range::len).max().unwrap_or(0), blocks::total(data.1));
+        let shapes: Vec<Shape> = match settings.family {
+            Family::Narx(ref wanted) => lags::candidates(job, scales, data, wanted)?.into_iter().map(Shape::Lags).collect(),
+            Family::Recurrent { states, warmup, continuous } => {
+                let counts = STATES.iter().map(|count| count + scales.layout.outputs - 1).enumerate();
+                let counts = counts.filter(|&(index, count)| index == 0 || 40 * count <= samples).map(|each| each.1);
+                let shape = |count: usize| {
+                    let warmup = warmup.unwrap_or((6 + 3 * count).min(30).min(longest / 5));
+                    Shape::States { count, warmup, continuous }
+                };
+                states.map_or_else(|| counts.map(shape).collect(), |count| vec![shape(count)])
+            }
+            Family::Hybrid(_) => vec![Shape::Hybrid {}],
+        };
+        let sized = |shape: Shape| Self::new(settings, scales, shape, samples, 1.0);
+        let mut found: Vec<Self> = shapes.into_iter().map(sized).collect::<Result<_>>()?;
+        let lead = found.iter().map(|each| each.system.lead()).min().unwrap_or(0);
+        ensure!(
+            lead < longest,
+            Data,
+            "the longest unbroken run has {longest} samples, but this model needs a history of \
+             {lead} and one more to predict"
+        );
+        found.retain(|each| each.system.lead() < longest);
+        Ok(found)
+    }
+
+    /// With the user's hidden layers, or with one that has this share of the nodes that suit so
+    /// many samples.
+    pub fn new(settings: &Settings, scales: &Scales, shape: Shape, samples: usize, share: f64) -> Result<Self> {
+        let build = |hidden: Vec<Layer>| match (&shape, &settings.family) {
+            (Shape::Lags(lags), _) => System::narx(scales.layout, lags, hidden),
+            (&Shape::States { count, warmup, continuous }, _) => System::recurrent(scales.layout, (count, warmup), hidden, continuous),
+            (Shape::Hybrid {}, Family::Hybrid(hybrid)) => System::hybrid(scales, hybrid, hidden),
+            (Shape::Hybrid {}, _) => unreachable!("only a hybrid model has this shape"),
+        };
+        let hidden = match &settings.hidden {
+            Some(hidden) => hidden.clone(),
+            None => {
+                let network = build(Vec::new())?.networks.swap_remove(0);
+                let affordable = 450 / (network.n_inputs + network.n_outputs + 1);
+                let nodes = ((samples as f64).sqrt() / super::stages::knob("ND", 4.0)).clamp(4.0, 20.0).min(affordable as f64).max(3.0);
+                let nodes = ((share * nodes) as usize).max(nodes.min(5.0) as usize);
+                Vec::from_iter((network.n_inputs > 0 && samples > 10).then(|| Layer::of(settings.activation, nodes)))
+            }
+        };
+        Ok(Self { system: build(hidden)?, shape })
+    }
+
+    /// The linear model's behaviour or, for a hybrid, the user's guesses.
+    pub fn start(&self, job: &Job, data: (&Record, &[Range<usize>]), seed: Seed) -> Result<Vec<f64>> {
+        let (system, network) = (&self.system, &self.system.networks[0]);
+        let mut weights = network.random_weights(&mut seed.rng());
+        weights[network.output_links().weights().start..].fill(0.0);
+        weights.resize(system.n_weights(), 0.0);
+        match &self.shape {
+            Shape::Lags(lags) => linear::arx(job, system, lags, data, &mut weights)?,
+            Shape::States { .. } => linear::subspace(job, system, data, &mut weights)?,
+            Shape::Hybrid {} => {}
+        }
+        Ok(weights)
+    }
+}
