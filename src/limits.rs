@@ -14,6 +14,7 @@ pub const CENTRES: usize = 4_000;
 pub const FORGETTING_CENTRES: usize = 1_000;
 /// For a dynamic model, with the steps of integration between samples.
 pub const SAMPLES: usize = 100_000_000;
+pub const MEMBERS: usize = 16;
 pub const SUBSTEPS: usize = 100_000;
 /// Values that one path keeps for its derivatives through time; 64 paths share a thread.
 pub const TAPED_VALUES: usize = 2_000_000;

@@ -38,7 +38,7 @@ impl Runner<'_> {
             for (member, start, ring) in &mut paths {
                 let shocks = &model.members[*member].residuals[(*start + step) % count * width..][..width];
                 stepper.advance(*member, ring, record.row(step), shocks)?;
-                values.iter_mut().enumerate().for_each(|(k, values)| values.push(stepper.predicted(ring, k) + shocks[k]));
+                values.iter_mut().enumerate().for_each(|(k, values)| values.push(stepper.predicted(*member, ring, k) + shocks[k]));
             }
             let rank = (tail * paths.len() as f64) as usize;
             for ((pair, values), unit) in bounds.chunks_mut(2).zip(&mut values).zip(&model.scales.outputs) {

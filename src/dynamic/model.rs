@@ -1,4 +1,4 @@
-//! A fitted dynamic model: one system, and members that each run it with their own weights.
+//! A fitted dynamic model: members that each run their own system, and whose outputs are averaged.
 
 use std::ops::Range;
 use std::sync::OnceLock;
@@ -20,6 +20,7 @@ use crate::simd::Isa;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct DynamicMember {
+    pub system: System,
     pub weights: Vec<f64>,
     /// Consecutive one-step residuals, row-major, at the size that held-out rows showed.
     pub residuals: Vec<f64>,
@@ -28,8 +29,7 @@ pub struct DynamicMember {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct DynamicModel {
     pub scales: Scales,
-    pub system: System,
-    /// Their simulations are averaged.
+    /// The middle half of their outputs is averaged, so that a few that stray do no harm.
     pub members: Vec<DynamicMember>,
     /// The fewest measured samples that a free run can start from.
     pub least_history: usize,
@@ -52,8 +52,8 @@ impl DynamicModel {
     pub(super) fn row_networks(&self) -> &[Vec<RowNetwork<f64>>] {
         self.prepared.get_or_init(|| {
             let networks = |member: &DynamicMember| {
-                let each = self.system.networks.iter().enumerate();
-                each.map(|(index, network)| RowNetwork::new(network, &member.weights[self.system.weights_of(index)])).collect()
+                let each = member.system.networks.iter().enumerate();
+                each.map(|(index, network)| RowNetwork::new(network, &member.weights[member.system.weights_of(index)])).collect()
             };
             self.members.iter().map(networks).collect()
         })
@@ -61,7 +61,17 @@ impl DynamicModel {
 
     /// Multiply-adds for one sample.
     pub fn work(&self) -> usize {
-        8 * self.members.len() * self.system.work()
+        8 * self.members.iter().map(|member| member.system.work()).sum::<usize>()
+    }
+
+    /// Samples before the first that every member predicts.
+    pub fn history(&self) -> usize {
+        self.members.iter().map(|member| member.system.history).max().unwrap_or(0)
+    }
+
+    /// Measured samples that every member can use before a free run.
+    pub fn lead(&self) -> usize {
+        self.members.iter().map(|member| member.system.lead()).max().unwrap_or(0)
     }
 }
 
@@ -89,15 +99,15 @@ impl Runner<'_> {
 
     /// The state after these rows of one run, from as many of them as it needs.
     pub fn settle(&self, record: &Record, rows: Range<usize>) -> Result<State> {
-        let (model, system) = (self.model, &self.model.system);
+        let model = self.model;
         let (needed, given) = (model.least_history, rows.len());
         ensure!(given >= needed, Data, "y0 has {given} samples, but this model needs a history of {needed}");
         let unmeasured = |rows: Range<usize>| rows.rev().find(|&row| !record.is_measured(row));
         let start = match model.scales.gaps {
-            _ if system.is_anchored => rows.start,
+            _ if model.members[0].system.is_anchored => rows.start,
             Gaps::Inputs => rows.clone().rev().find(|&row| record.is_measured(row)).unwrap_or(rows.start),
             _ => {
-                let start = rows.end - system.lead().min(given);
+                let start = rows.end - model.lead().min(given);
                 unmeasured(start..rows.end - needed).map_or(start, |row| row + 1)
             }
         };
@@ -152,7 +162,7 @@ impl Runner<'_> {
         }
         for part in parts {
             let floor = record.run_of(part).start;
-            let start = part.start.max(floor + if free { model.system.lead() } else { model.system.history });
+            let start = part.start.max(floor + if free { model.lead() } else { model.history() });
             if start >= part.end {
                 continue;
             }
@@ -169,7 +179,8 @@ impl Runner<'_> {
 
     /// A static model has one member, and takes a tile of rows to each call of its equation.
     fn fill_static(&self, record: &Record, parts: &[Range<usize>], outputs: &mut [f64]) -> Result<()> {
-        let Self { job, model: DynamicModel { system, members, scales, .. }, equation } = *self;
+        let Self { job, model: DynamicModel { members, scales, .. }, equation } = *self;
+        let system = &members[0].system;
         let (windows, width) = (&Windows::new(system, record, parts, true, Stage::whole(1)), scales.outputs.len());
         Unrolled { job, system, record, windows, equation }.trace(&members[0].weights, outputs)?;
         for row in parts.iter().flat_map(Range::clone) {
@@ -188,7 +199,7 @@ impl Runner<'_> {
 
     /// Rows × unknowns of a hybrid model, in the user's units. `series.y` has all the states.
     pub fn unknowns(&self, series: &Series) -> Result<(Vec<f64>, Vec<Note>)> {
-        let (system, (record, notes)) = (&self.model.system, self.model.scales.record(self.job, series)?);
+        let (system, (record, notes)) = (&self.model.members[0].system, self.model.scales.record(self.job, series)?);
         let mut blocks = system.step.iter().skip_while(|block| !matches!(block, Block::Network { network: 0, .. }));
         let (Some(Block::Network { from, to, .. }), Some(Block::Equation { call, .. })) = (blocks.next(), blocks.next()) else {
             return Err(Error::Setting("the model has no equation".into()));

@@ -28,7 +28,8 @@ pub struct Stepper<'a> {
 impl DynamicModel {
     /// Before any sample.
     pub fn blank_state(&self) -> State {
-        State { rings: vec![Ring::new(&self.system, self.system.history); self.members.len()] }
+        let systems = self.members.iter().map(|member| &member.system);
+        State { rings: systems.map(|system| Ring::new(system, system.history)).collect() }
     }
 }
 
@@ -36,7 +37,7 @@ impl Stepper<'_> {
     /// Takes one member through a row of a record, in as many steps of integration as it needs.
     #[inline]
     pub fn advance(&mut self, member: usize, ring: &mut Ring<f64>, row: &[f64], shocks: &[f64]) -> Result<()> {
-        let layout = self.model.system.layout;
+        let layout = self.model.scales.layout;
         let steps = if ring.time == 0 { 1 } else { self.model.scales.substeps(row[layout.interval()]) };
         if steps > 1 {
             limits::check(steps, limits::SUBSTEPS, "steps of integration between two samples")?;
@@ -64,7 +65,7 @@ impl Stepper<'_> {
     #[inline]
     fn run_blocks(&mut self, member: usize, ring: &mut Ring<f64>) -> Result<()> {
         let (isa, networks) = (Isa::current(), &self.model.row_networks()[member]);
-        for block in self.model.system.blocks(ring.time) {
+        for block in self.model.members[member].system.blocks(ring.time) {
             match block {
                 Block::Sum { terms, to } => ring.sum(terms, *to),
                 Block::Equation { call, to } => call.run(self.equation, (ring, *to, 1), None)?,
@@ -80,23 +81,28 @@ impl Stepper<'_> {
     /// An output at the sample just taken, standardised. While the delay lines fill, it is the
     /// measured one.
     #[inline]
-    pub fn predicted(&self, ring: &Ring<f64>, output: usize) -> f64 {
-        let system = &self.model.system;
+    pub fn predicted(&self, member: usize, ring: &Ring<f64>, output: usize) -> f64 {
+        let system = &self.model.members[member].system;
         let first = if ring.time > system.history { system.predicted } else { system.layout.measured().start };
         *ring.at(Tap { variable: first + output, lag: 1 })
     }
 
-    /// Takes all members through a row, and writes their mean prediction in the user's units.
+    /// Takes all members through a row, and writes their prediction in the user's units.
     /// `number` names the step in a message.
     #[inline]
     pub fn step(&mut self, state: &mut State, row: &[f64], number: usize, outputs: &mut [f64]) -> Result<()> {
-        outputs.fill(0.0);
         for (member, ring) in state.rings.iter_mut().enumerate() {
             self.advance(member, ring, row, &[])?;
-            outputs.iter_mut().enumerate().for_each(|(k, sum)| *sum += self.predicted(ring, k));
-        }
-        for (output, unit) in outputs.iter_mut().zip(&self.model.scales.outputs) {
-            let mean = *output / state.rings.len() as f64;
+            }
+        let (count, mut values) = (state.rings.len(), [0.0; limits::MEMBERS]);
+        for (k, (output, unit)) in outputs.iter_mut().zip(&self.model.scales.outputs).enumerate() {
+            for (member, ring) in state.rings.iter().enumerate() {
+                // A member that has overflowed counts as the highest.
+                values[member] = self.predicted(member, ring, k).min(f64::INFINITY);
+            }
+            values[..count].sort_unstable_by(f64::total_cmp);
+            let middle = &values[count / 4..count - count / 4];
+            let mean = middle.iter().sum::<f64>() / middle.len() as f64;
             *output = unit.to_user(mean);
             check_bounded(mean, *output, number)?;
         }

@@ -129,6 +129,12 @@ impl System {
         self.weights_of(self.networks.len() - 1).end
     }
 
+    /// What the first network reads.
+    pub fn network_taps(&self) -> Vec<Tap> {
+        let is_first = |block: &&Block| matches!(block, Block::Network { network: 0, .. });
+        self.step.iter().find(is_first).map_or(Vec::new(), Block::taps)
+    }
+
     pub fn has_equation(&self) -> bool {
         self.step.iter().any(|block| matches!(block, Block::Equation { .. }))
     }

@@ -5,6 +5,7 @@ mod gram;
 pub mod loss;
 mod prior;
 mod problem;
+mod shifted;
 
 use faer::Mat;
 
@@ -15,6 +16,7 @@ pub use gram::Gram;
 pub use loss::{Criterion, Link, Loss};
 pub use prior::{Penalty, Prior};
 pub use problem::Problem;
+pub use shifted::{Shifted, shift};
 
 /// A loss and its derivatives at one point.
 #[derive(Clone)]

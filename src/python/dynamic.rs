@@ -110,11 +110,11 @@ impl DynamicModel {
         equation: Option<Callbacks>,
     ) -> PyResult<(f64, Bound<'py, PyArray1<f64>>)> {
         let (py, model, mut gradient) = (series.y.py(), &self.0, weights.clone());
-        ensure!(weights.len() == model.system.n_weights() && horizon > 0, Data, "the weights or the horizon do not fit the model");
+        ensure!(weights.len() == model.members[0].system.n_weights() && horizon > 0, Data, "the weights or the horizon do not fit the model");
         let loss = series.with_series(|series| {
             with_equation(equation.as_ref(), |equation| {
                 call::run(py, n_jobs, usize::MAX, None, |job| {
-                    let (system, record) = (&model.system, &model.scales.record(job, series)?.0);
+                    let (system, record) = (&model.members[0].system, &model.scales.record(job, series)?.0);
                     let windows = &Windows::new(system, record, &record.runs, false, Stage::whole(horizon));
                     Unrolled { job, system, record, windows, equation }.objective().evaluate(&weights, Some(&mut gradient))
                 })

@@ -72,7 +72,8 @@ impl Evidence {
         every: usize,
     ) -> Self {
         let mut exists = vec![true; architecture.n_weights()];
-        masked.iter().for_each(|&index| exists[index] = false);
+        let own = masked.iter().filter(|&&index| index < architecture.n_weights());
+        own.for_each(|&index| exists[index] = false);
         let (mut pools, mut biases) = (Vec::new(), Vec::new());
         for links in &architecture.links {
             let mut groups: Vec<Group> = Vec::new();

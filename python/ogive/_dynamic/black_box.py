@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from ogive import _checks, _layers
-from ogive._dynamic import stepper, summary
+from ogive._dynamic import stepper
 from ogive._dynamic.estimator import DynamicEstimator
 from ogive._dynamic.series import Form
 from ogive._messages import listed
@@ -76,6 +76,7 @@ class NARX(BlackBox):
         As in `NeuralRegressor`. `max_iter` applies to each horizon on the way up.
     alpha : "auto", "evidence" or float
     early_stopping : "auto" or bool
+        "auto" stops early only where evidence does not set the penalty.
     """
 
     y_lags: Any = "auto"
@@ -100,12 +101,13 @@ class NARX(BlackBox):
 
     @property
     def y_lags_(self) -> list[int]:
-        return list(self._state().summary["shape"]["lags"]["y"])
+        """Of the first member; a committee's others are in `members_`."""
+        return list(self.members_[0]["y_lags"])
 
     @property
     def u_lags_(self) -> dict[str, list[int]]:
         """By column of u."""
-        return summary.lags(self._state())
+        return dict(self.members_[0]["u_lags"])
 
 
 @dataclass(eq=False, repr=False)
@@ -149,4 +151,4 @@ class RecurrentRegressor(BlackBox):
 
     @property
     def states_(self) -> int:
-        return int(self._state().summary["shape"]["states"]["count"])
+        return int(self.members_[0]["states"])

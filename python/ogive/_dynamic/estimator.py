@@ -13,7 +13,7 @@ from ogive._dynamic import series, stepper
 from ogive._dynamic.equation import Equation
 from ogive._dynamic.fitted import FittedDynamic
 from ogive._dynamic.series import Form, Series
-from ogive._dynamic.summary import summarise
+from ogive._dynamic.summary import members, summarise
 from ogive._fitted import used_kinds
 from ogive._messages import counted, listed, warn
 from ogive._progress import progress
@@ -63,8 +63,6 @@ class DynamicEstimator(Base[FittedDynamic]):
             if is_idle and name in given and _settings.is_changed(self, name):
                 raise SettingError(f"{name}={given[name]!r} cannot take effect {reason}")
         stops = self.early_stopping
-        if _checks.is_word(stops, "auto"):
-            stops = hidden != [] and "equation" not in given
         step = given.get("max_step", "auto")
         return {
             "hidden": hidden,
@@ -74,7 +72,7 @@ class DynamicEstimator(Base[FittedDynamic]):
             "method": solver and solver._method(),
             "alpha": alpha,
             "penalty": _checks.choice("penalty", self.penalty, ("l2", "l1", "elimination")),
-            "early_stopping": _checks.flag("early_stopping", stops),
+            "early_stopping": None if _checks.is_word(stops, "auto") else _checks.flag("early_stopping", stops),
             "max_iter": None if self.max_iter is None else _checks.count("max_iter", self.max_iter, 0),
             "tol": None if self.tol is None else _checks.number("tol", self.tol, "[)", 0),
             "seed": _checks.seed(self.random_state),
@@ -181,11 +179,17 @@ class DynamicEstimator(Base[FittedDynamic]):
     @property
     def horizon_(self) -> int:
         """The length of the free runs that the weights were trained on: the members' median."""
-        return int(np.percentile(self._state().summary["horizons"], 50, method="higher"))
+        horizons = [member["horizon"] for member in self._state().summary["members"]]
+        return int(np.percentile(horizons, 50, method="higher"))
 
     @property
     def hidden_(self) -> tuple[dict[str, int], ...]:
-        return _layers.describe(self._state().summary["hidden"])
+        return _layers.describe(self._state().summary["members"][0]["hidden"])
+
+    @property
+    def members_(self) -> list[dict[str, Any]]:
+        """Each member's lags or states, layers and horizon. The first has the best structure."""
+        return members(self._state())
 
     @property
     def n_windows_(self) -> int:

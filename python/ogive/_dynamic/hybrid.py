@@ -57,7 +57,7 @@ class HybridRegressor(DynamicEstimator):
     max_step : "auto" or float
         The longest step of integration. "auto" halves it until that no longer matters.
 
-    The others are as in `NARX`, but "auto" is one network and no early stopping.
+    The others are as in `NARX`, but "auto" is one network.
     """
 
     equation: Function

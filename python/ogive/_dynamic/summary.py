@@ -1,16 +1,32 @@
 """A fitted dynamic model in words and tables."""
 
-from ogive import _results, _summary
+from typing import Any
+
+from ogive import _layers, _results, _summary
 from ogive._dynamic.fitted import FittedDynamic
 from ogive._messages import counted
 from ogive._summary import Grid, Summary
 
 
-def lags(fitted: FittedDynamic) -> dict[str, list[int]]:
-    """By column of u; one that is ignored has none."""
+def members(fitted: FittedDynamic) -> list[dict[str, Any]]:
     names, inputs = fitted.form.schema.names, fitted.model.scales()["inputs"]
-    used = zip(inputs, fitted.summary["shape"]["lags"]["u"], strict=True)
-    return {name: [] for name in names} | {names[each["column"]]: own for each, own in used}
+
+    def structure(shape: dict[str, Any]) -> dict[str, Any]:
+        if (lags := shape.get("lags")) is None:
+            return {"states": shape["states"]["count"]} if "states" in shape else {}
+        used = {names[each["column"]]: own for each, own in zip(inputs, lags["u"], strict=True)}
+        u_lags = {name: used.get(name, []) for name in names}
+        return {"y_lags": lags["y"], "u_lags": u_lags, "e_lags": lags["e"]}
+
+    return [
+        {
+            **structure(member["shape"]),
+            "hidden": _layers.describe(member["hidden"]),
+            "n_weights": member["n_weights"],
+            "horizon": member["horizon"],
+        }
+        for member in fitted.summary["members"]
+    ]
 
 
 def constants(fitted: FittedDynamic) -> dict[str, float]:
@@ -18,34 +34,42 @@ def constants(fitted: FittedDynamic) -> dict[str, float]:
     return dict(zip(names, fitted.summary["constants"], strict=True))
 
 
-def _structure(fitted: FittedDynamic) -> list[str | Grid]:
-    ((kind, shape),) = fitted.summary["shape"].items()
-    if kind == "states":
-        time = " in continuous time" * shape["continuous"]
-        return [f"{counted(shape['count'], 'state')}{time}, set from {fitted.model.least_history} samples."]
-    if kind == "hybrid":
-        rows = [[name, _summary.number(value)] for name, value in constants(fitted).items()]
-        return [Grid([["Constant", "Estimate"], *rows])] if rows else []
-    by_name = dict.fromkeys(fitted.form.outputs.titles, shape["y"]) | lags(fitted)
-    by_name |= {"(residuals)": shape["e"]} if shape["e"] else {}
-    rows = [[name, ", ".join(map(str, own)) or "none"] for name, own in by_name.items()]
-    return [Grid([["Signal", "Lags"], *rows], is_numeric=False)]
+def _lags(lags: list[int]) -> str:
+    is_run = len(lags) > 2 and lags[-1] - lags[0] < len(lags)
+    return f"{lags[0]} to {lags[-1]}" if is_run else ", ".join(map(str, lags)) or "none"
+
+
+def _members(fitted: FittedDynamic) -> Grid:
+    rows = []
+    for member, raw in zip(members(fitted), fitted.summary["members"], strict=True):
+        lags = [
+            *([("outputs", member["y_lags"])] if "y_lags" in member else []),
+            *member.get("u_lags", {}).items(),
+            *([("residuals", member["e_lags"])] if member.get("e_lags") else []),
+        ]
+        cells = [(f"Lags of {name}", _lags(own)) for name, own in lags]
+        cells += [("States", str(member["states"]))] if "states" in member else []
+        cells += [("Hidden layers", _summary.layers(raw)), ("Weights", str(member["n_weights"]))]
+        cells += [("Horizon", str(member["horizon"]))] * fitted.form.is_ordered
+        rows.append([cell for _, cell in cells])
+    return Grid([[title for title, _ in cells], *rows], is_numeric=False)
 
 
 def summarise(fitted: FittedDynamic) -> Summary:
     form, summary = fitted.form, fitted.summary
-    count, measures = len(summary["horizons"]), _results.measures(summary)
-    network = f"hidden layers of {_summary.layers(summary)}" if summary["hidden"] else "a linear model"
+    count, measures = len(summary["members"]), _results.measures(summary)
     opening = (
         f"{form.estimator} for {', '.join(form.outputs.titles)}, on "
-        f"{counted(len(form.schema.names), 'input')}: "
-        f"{f'a committee of {count}, each with ' * (count > 1)}{network} and "
-        f"{counted(summary['n_weights'], 'weight')}.\nSolver {summary['solver']}"
+        f"{counted(len(form.schema.names), 'input')}{' in continuous time' * fitted.is_continuous}: "
+        f"{f'a committee of {count}' if count > 1 else 'one network'}, by solver {summary['solver']}."
     )
     if form.is_ordered:
-        horizon = max(summary["horizons"])
-        trained = f"on free runs of up to {horizon} steps" if horizon > 1 else "one step ahead"
-        opening += f", trained {trained}. The measures are of free runs"
-    tables = _summary.tables(form.outputs, measures) if "train" in measures else []
-    unchecked = ["No samples were held out, so overfitting would not show in these measures."]
-    return Summary([f"{opening}.", *_structure(fitted), *tables, *unchecked * ("validation" not in measures)])
+        needed = counted(fitted.model.least_history, "measured sample")
+        opening += f"\nThe measures are of free runs, which start from {needed}."
+    parts: list[str | Grid] = [opening, _members(fitted)]
+    if rows := [[name, _summary.number(value)] for name, value in constants(fitted).items()]:
+        parts.append(Grid([["Constant", "Estimate"], *rows]))
+    parts += _summary.tables(form.outputs, measures) if "train" in measures else []
+    if "validation" not in measures:
+        parts.append("No samples were held out, so overfitting would not show in these measures.")
+    return Summary(parts)

@@ -45,7 +45,7 @@ pub fn measure(y: View2<f64>, predictions: &[f64]) -> Option<Measures> {
 
 /// The last one-step residuals of these parts, standardised and multiplied by `factor`.
 pub fn residuals(runner: Runner, record: &Record, parts: &[Range<usize>], factor: f64) -> Result<Vec<f64>> {
-    let (layout, lead, mut kept) = (record.layout, runner.model.system.lead(), Vec::new());
+    let (layout, lead, mut kept) = (record.layout, runner.model.lead(), Vec::new());
     let mut outputs = vec![0.0; record.rows() * layout.outputs];
     for part in parts.iter().rev().filter(|part| part.len() > lead) {
         let wanted = RESIDUALS - kept.len() / layout.outputs;

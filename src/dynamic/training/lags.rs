@@ -14,6 +14,12 @@ use crate::error::Result;
 use crate::parallel::Job;
 
 const ORDERS: [usize; 6] = [1, 2, 3, 5, 8, 12];
+/// Lags of the outputs and of the inputs.
+const SPACED: [(&[usize], &[usize]); 3] = [
+    (&[1, 6, 12], &[0, 6, 12]),
+    (&[1], &[0, 4, 8, 12, 16, 24, 32, 48]),
+    (&[1, 2, 4, 8, 16], &[0, 2, 4, 8, 16, 32]),
+];
 const LONGEST_LAG: usize = 48;
 const MOST_SCREENED: usize = 600;
 const MOST_ROWS: usize = 10_000;
@@ -81,6 +87,12 @@ pub fn candidates(job: &Job, scales: &Scales, (record, parts): (&Record, &[Range
         if [2, 5].contains(&order) {
             found.push(completed((1..=order).collect(), &|_| (0..=order).collect()));
         }
+    }
+    // A signal that is sampled finely has little new in neighbouring lags.
+    let steps = inner_rows(parts, 1, 0).into_iter().map(|row| [row, row - 1].map(|row| record.row(row)[layout.measured().start]));
+    if steps.clone().map(|[now, last]| (now - last).powi(2)).sum::<f64>() < 0.2 * steps.len() as f64 {
+        let reached = |lags: &[usize]| lags.iter().copied().filter(|&lag| lag <= reach).collect::<Vec<_>>();
+        found.extend(SPACED.map(|(y, u)| completed(reached(y), &|_| reached(u))));
     }
     found.extend((!chosen.is_empty()).then(|| completed(lags_of(layout.measured()), &|input| lags_of(input..input + 1))));
     let size = |lags: &Lags| lags.taps(0..layout.outputs, 0..layout.outputs).len();

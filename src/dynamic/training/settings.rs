@@ -20,7 +20,7 @@ pub struct Settings {
     pub method: Option<Method>,
     pub alpha: Option<f64>,
     pub penalty: Penalty,
-    pub early_stopping: bool,
+    pub early_stopping: Option<bool>,
     pub max_iter: Option<usize>,
     pub tol: Option<f64>,
     pub seed: Seed,

@@ -6,7 +6,7 @@ use super::settings::Settings;
 use crate::dynamic::{Equation, Record, Stage, System, Unrolled, Windows};
 use crate::error::{Error, Result};
 use crate::limits;
-use crate::objective::{Penalty, Prior, Problem};
+use crate::objective::{Penalty, Prior, Problem, Shifted, shift};
 use crate::parallel::Job;
 use crate::random::Seed;
 use crate::solver::{Evidence, History, Information, Method, Outcome, Run, StopReason, Stopping};
@@ -16,7 +16,6 @@ const MOST_FOR_CURVATURE: usize = 900;
 /// A standardised mean squared error above this is a run that has blown up.
 const HOPELESS: f64 = 100.0;
 
-pub fn knob(name: &str, default: f64) -> f64 { std::env::var(name).ok().and_then(|v| v.parse().ok()).unwrap_or(default) }
 
 /// Stretches of the record's runs.
 #[derive(Clone, Default)]
@@ -28,11 +27,14 @@ pub struct Split {
 #[derive(Clone)]
 pub struct Fit {
     pub weights: Vec<f64>,
+    /// The prior is on the weights less `origin`.
     pub prior: Prior,
+    pub origin: Vec<f64>,
     /// The horizon at which these weights were trained, and their mean loss in the longest free
     /// runs: on the held-out rows if there are any.
     pub horizon: usize,
     pub score: f64,
+    pub solver: &'static str,
     pub history: History,
     pub stop_reason: StopReason,
 }
@@ -47,6 +49,7 @@ pub struct Trainer<'a> {
     /// The share of the usual iterations, and the multiply-adds that one of them may take.
     pub effort: f64,
     pub most_work: f64,
+    pub early_stopping: Option<bool>,
     pub seed: Seed,
 }
 
@@ -59,6 +62,12 @@ impl Trainer<'_> {
     fn uses_evidence(&self) -> bool {
         let is_ridge = self.settings.alpha.is_none() && self.settings.penalty == Penalty::L2;
         is_ridge && matches!(self.method(), Method::LevenbergMarquardt {})
+    }
+
+    /// Evidence does better: a block of time is too short to say when to stop.
+    pub fn stops_early(&self) -> bool {
+        let is_protected = self.uses_evidence() || self.system.networks[0].hidden.is_empty();
+        self.early_stopping.unwrap_or(!is_protected && self.equation.is_none())
     }
 
     fn windows(&self, parts: &[Range<usize>], look_back: bool, horizon: usize) -> Windows {
@@ -97,8 +106,16 @@ impl Trainer<'_> {
         if let Some(gain) = system.networks.get(2) {
             prior.masked.extend(gain.links[0].biases().map(|bias| system.weights_of(2).start + bias));
         }
+        let mut origin = vec![0.0; weights.len()];
+        // The penalty pulls towards the linear model.
+        if let Some(skip) = network.skip_links() {
+            origin[skip.start..].copy_from_slice(&weights[skip.start..]);
+            // With its linear feedback held, a stable system stays bounded whatever tanh nodes add.
+            let fed_back = system.network_taps().into_iter().enumerate().filter(|each| !system.layout.is_given(each.1.variable));
+            prior.masked.extend(fed_back.flat_map(|(source, _)| skip.outgoing(source)));
+        }
         let (history, stop_reason) = (History::default(), StopReason::MaxIter);
-        Ok(Fit { weights, prior, horizon: 1, score: f64::INFINITY, history, stop_reason })
+        Ok(Fit { weights, prior, origin, horizon: 1, score: f64::INFINITY, solver: self.method().name(), history, stop_reason })
     }
 
     /// `None` if the runs blow up, or nothing is scored.
@@ -108,7 +125,7 @@ impl Trainer<'_> {
             return Ok(None);
         }
         let (method, usual, patience) = match self.method() {
-            Method::LevenbergMarquardt {} => (Method::LM, knob("IT", 120.0), knob("PAT", 20.0)),
+            Method::LevenbergMarquardt {} => (Method::LM, 120.0, 20.0),
             Method::Descent(descent) => {
                 let mut descent = descent;
                 descent.learning_rate.get_or_insert(0.01 / (1.0 + horizon as f64).sqrt());
@@ -124,18 +141,20 @@ impl Trainer<'_> {
             patience: (patience * self.effort.sqrt()) as usize,
         };
         // The errors within a free run are far from independent.
-        let per_weight = (horizon as f64).powf(-knob("PW", 0.3));
+        let per_weight = (horizon as f64).sqrt().recip();
         let information = Information { per_weight, n_outputs: self.record.layout.outputs, known_dispersion: false };
-        let evidence = self.uses_evidence().then(|| Evidence::new(&self.system.networks[0], None, &[], information, 2));
+        let evidence = self.uses_evidence().then(|| Evidence::new(&self.system.networks[0], None, &from.prior.masked, information, 2));
         let held_out = self.windows(&split.held_out, true, horizon);
-        let mut problem = Problem::new(self.job, self.unrolled(&windows).objective(), from.prior.clone());
-        if problem.objective.evaluate(&from.weights, None)? > 1e6 * HOPELESS * problem.total_weight {
+        let objective = |windows| Box::new(Shifted { inner: self.unrolled(windows).objective(), origin: &from.origin });
+        let start = shift(&from.weights, -1.0, &from.origin);
+        let mut problem = Problem::new(self.job, objective(&windows), from.prior.clone());
+        if problem.objective.evaluate(&start, None)? > 1e6 * HOPELESS * problem.total_weight {
             return Ok(None);
         }
         let solver = method.solver(self.seed.child(horizon), None);
-        let mut run = Run::new(problem, solver, from.weights.clone(), stopping, evidence, share)?;
-        if settings.early_stopping && held_out.total_weight(self.record) > 0.0 {
-            run.validate_on(self.unrolled(&held_out).objective())?;
+        let mut run = Run::new(problem, solver, start, stopping, evidence, share)?;
+        if self.stops_early() && held_out.total_weight(self.record) > 0.0 {
+            run.validate_on(objective(&held_out))?;
         }
         match run.finish() {
             // Derivatives through a long run can overflow where its values do not.
@@ -146,7 +165,7 @@ impl Trainer<'_> {
 
     /// The loss in free runs of this horizon, which is infinite if one-step prediction blows up.
     fn score(&self, weights: &[f64], split: &Split, horizon: usize) -> Result<f64> {
-        let mut score = self.loss(weights, &split.held_out, horizon)?.filter(|_| self.settings.early_stopping);
+        let mut score = self.loss(weights, &split.held_out, horizon)?.filter(|_| self.stops_early());
         let trained = self.loss(weights, &split.train, horizon)?.unwrap_or(0.0);
         // Held-out rows alone may miss the inputs for which the model is unstable.
         score = Some(score.map_or(trained, |score| if trained < HOPELESS { score } else { score + trained }));
@@ -168,8 +187,9 @@ impl Trainer<'_> {
             history.train_loss.extend(outcome.history.train_loss);
             history.validation_loss.extend(outcome.history.validation_loss);
             let Outcome { weights, prior, stop_reason, .. } = outcome;
+            let (weights, origin) = (shift(&weights, 1.0, &best.origin), best.origin.clone());
             let score = self.score(&weights, split, top)?;
-            latest = Fit { weights, prior, horizon, score, history: History::default(), stop_reason };
+            latest = Fit { weights, prior, origin, horizon, score, solver: best.solver, history: History::default(), stop_reason };
             let is_asked = self.settings.horizon == Some(horizon) && score.is_finite();
             // Without inputs a free run has little to go on, and must clearly earn its place.
             let margin = if self.record.layout.inputs == 0 && horizon > 1 && self.equation.is_none() { 0.9 } else { 1.0 };

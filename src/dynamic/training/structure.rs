@@ -23,6 +23,7 @@ pub enum Shape {
     Hybrid {},
 }
 
+#[derive(Clone)]
 pub struct Structure {
     pub shape: Shape,
     pub system: System,
@@ -72,7 +73,7 @@ impl Structure {
             None => {
                 let network = build(Vec::new())?.networks.swap_remove(0);
                 let affordable = 450 / (network.n_inputs + network.n_outputs + 1);
-                let nodes = ((samples as f64).sqrt() / super::stages::knob("ND", 4.0)).clamp(4.0, 20.0).min(affordable as f64).max(3.0);
+                let nodes = ((samples as f64).sqrt() / 4.0).clamp(4.0, 20.0).min(affordable as f64).max(3.0);
                 let nodes = ((share * nodes) as usize).max(nodes.min(5.0) as usize);
                 Vec::from_iter((network.n_inputs > 0 && samples > 10).then(|| Layer::of(settings.activation, nodes)))
             }
@@ -80,17 +81,39 @@ impl Structure {
         Ok(Self { system: build(hidden)?, shape })
     }
 
-    /// The linear model's behaviour or, for a hybrid, the user's guesses.
-    pub fn start(&self, job: &Job, data: (&Record, &[Range<usize>]), seed: Seed) -> Result<Vec<f64>> {
-        let (system, network) = (&self.system, &self.system.networks[0]);
+    /// The same with no hidden layer, unless it has none or is a hybrid.
+    pub fn linear(&self, settings: &Settings, scales: &Scales) -> Result<Option<Self>> {
+        let settings = Settings { hidden: Some(Vec::new()), ..settings.clone() };
+        let has_skip = self.system.networks[0].skip_links().is_some();
+        has_skip.then(|| Self::new(&settings, scales, self.shape.clone(), 0, 1.0)).transpose()
+    }
+
+    /// Hidden nodes that have no effect yet. A hybrid then gives the user's guesses.
+    pub fn blank(&self, seed: Seed) -> Vec<f64> {
+        let network = &self.system.networks[0];
         let mut weights = network.random_weights(&mut seed.rng());
-        weights[network.output_links().weights().start..].fill(0.0);
-        weights.resize(system.n_weights(), 0.0);
+        weights.truncate(network.output_links().start);
+        weights.resize(self.system.n_weights(), 0.0);
+        weights
+    }
+
+    /// With no hidden layer, weights from a direct fit.
+    pub fn direct(&self, job: &Job, data: (&Record, &[Range<usize>]), seed: Seed) -> Result<Vec<f64>> {
+        let mut weights = self.blank(seed);
         match &self.shape {
-            Shape::Lags(lags) => linear::arx(job, system, lags, data, &mut weights)?,
-            Shape::States { .. } => linear::subspace(job, system, data, &mut weights)?,
+            Shape::Lags(lags) => linear::arx(job, &self.system, lags, data, &mut weights)?,
+            Shape::States { .. } => linear::subspace(job, &self.system, data, &mut weights)?,
             Shape::Hybrid {} => {}
         }
         Ok(weights)
+    }
+
+    /// Weights that behave as those of [`Self::linear`] do.
+    pub fn widen(&self, linear: &[f64], seed: Seed) -> Vec<f64> {
+        let (network, mut weights) = (&self.system.networks[0], self.blank(seed));
+        let (slopes, rest) = linear.split_at(network.n_inputs * network.n_outputs);
+        let (biases, others) = rest.split_at(network.n_outputs);
+        weights.truncate(network.output_links().biases().start);
+        [&weights, biases, slopes, others].concat()
     }
 }
