@@ -37,11 +37,12 @@ def test_page(page):
     [
         ("diabetes", "other patients: 0.4"),
         ("linear_truth", "stopped by CV"),
+        ("reactor", "learnt rate"),
         ("recovery", "4 tanh + 1 linear"),
     ],
 )
 def test_example(name, expected, capsys):
-    runpy.run_path(ROOT / f"examples/{name}.py")
+    runpy.run_path(ROOT / f"examples/{name}.py", run_name="__main__")
     assert expected in capsys.readouterr().out
 
 

@@ -98,8 +98,7 @@ def warn_of(model: Core, notes: list[dict[str, Any]]) -> None:
         if unseen := sorted(note["unseen"]):
             levels = column["kind"]["levels"]
             known = {
-                level.strip().lower(): level
-                for level in levels["pooled"][:2000] + levels["kept"]
+                level.strip().lower(): level for level in levels["pooled"][:2000] + levels["kept"]
             }
             hints = "".join(
                 f" Did you mean {known[match]!r} for {level!r}?"

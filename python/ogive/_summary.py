@@ -212,10 +212,17 @@ def _treatment(column: dict[str, Any]) -> str:
 
 def summarise(fitted: Fitted, *, test: bool) -> Summary:
     measures = {
-        role: each for role, each in _results.measures(fitted.summary).items() if test or role != "test"
+        role: each
+        for role, each in _results.measures(fitted.summary).items()
+        if test or role != "test"
     }
     columns = [[name, _treatment(column)] for name, column in _results.encoding(fitted).items()]
     treatments = Grid([["Column", "Treatment"], *columns], is_numeric=False)
     return Summary(
-        [*_model(fitted), *tables(fitted.outputs, measures), *_cautions(fitted, measures), treatments]
+        [
+            *_model(fitted),
+            *tables(fitted.outputs, measures),
+            *_cautions(fitted, measures),
+            treatments,
+        ]
     )

@@ -54,7 +54,7 @@ def join(tables: list[list[Block]]) -> list[Block]:
 
     def joined(*parts: Any) -> Block:
         if not isinstance(parts[0], tuple):
-            return np.concatenate(parts)
+            return np.vstack(parts)
         coded = _columns.joined([_columns.Coded(*part) for part in parts])
         return coded.codes, coded.values
 
@@ -70,7 +70,9 @@ def row_blocks(row: Any, schema: Schema, estimator: str, title: str) -> list[Blo
             raise DataError(f"{title} lacks {listed(missing)}; give None for a missing cell")
         row = [by_name.get(name) for name in schema.names]
     if isinstance(row, str) or not np.iterable(row) or getattr(row, "ndim", 1) != 1:
-        raise DataError(f"{title} must be one row: a dict, or a 1-D array of {listed(schema.names)}")
+        raise DataError(
+            f"{title} must be one row: a dict, or a 1-D array of {listed(schema.names)}"
+        )
     table = Table(np.fromiter(row, object)[None], title, schema.names)
     return table.blocks_like(replace(schema, is_named=False), estimator)
 
@@ -95,8 +97,8 @@ def _as_matrix(X: Any, title: str) -> NDArray[Any]:
             f"{title} is sparse, and ogive takes dense data. Pass {title}.toarray(), or pass the "
             "table from before one-hot encoding: text and categorical columns are encoded inside"
         )
-    if np.ma.isMaskedArray(X):
-        X = np.where(np.ma.getmaskarray(X), np.nan, X.data)
+    if isinstance(X, np.ma.MaskedArray):
+        X = np.where(X.mask, np.nan, X.data)
     try:
         array = np.asarray(X)
         if array.dtype.kind in "US" and not isinstance(X, np.ndarray):
@@ -116,7 +118,11 @@ class Table:
             self._matrix = _as_matrix(X, title)
             self.rows, width = self._matrix.shape
             is_given = names is not None and len(names) == width
-            self.names = list(names) if names and is_given else [f"{title.lower()}{index}" for index in range(width)]
+            self.names = (
+                list(names)
+                if names and is_given
+                else [f"{title.lower()}{index}" for index in range(width)]
+            )
             self._labels: dict[str, Any] = dict(zip(self.names, range(width), strict=True))
         else:
             self.rows, labels = len(self._frame), self._frame.columns
@@ -124,9 +130,13 @@ class Table:
             self._labels = dict(zip(self.names, labels, strict=True))
             if len(self._labels) < len(labels):
                 twice = [name for name, times in Counter(self.names).items() if times > 1]
-                raise DataError(f"{self._title} has more than one column named {listed(twice)}; rename them")
+                raise DataError(
+                    f"{self._title} has more than one column named {listed(twice)}; rename them"
+                )
             if not labels or not self.rows:
-                raise DataError(f"{self._title} is empty: it has {self.rows} rows and {len(labels)} columns")
+                raise DataError(
+                    f"{self._title} is empty: it has {self.rows} rows and {len(labels)} columns"
+                )
 
     @property
     def is_labelled(self) -> bool:
@@ -145,7 +155,8 @@ class Table:
     def pop(self, name: str) -> _columns.Column:
         if name not in self.names or len(self.names) == 1:
             raise DataError(
-                f"{self._title} has no column {name!r} beside its inputs; it has {listed(self.names)}"
+                f"{self._title} has no column {name!r} beside its inputs; it has "
+                f"{listed(self.names)}"
             )
         self.names.remove(name)
         return self.read(name)
@@ -216,7 +227,10 @@ class Table:
                 f"{len(schema.names)} features as input"
             )
         if schema.is_named:
-            warn(f"{self._title} has no column names, so its columns are taken to be {listed(schema.names)}")
+            warn(
+                f"{self._title} has no column names, so its columns are taken to be "
+                f"{listed(schema.names)}"
+            )
         elif self.is_named and self.names != schema.names:
             warn(f"the model has no column names, so {listed(self.names)} are taken in order")
         return self.names

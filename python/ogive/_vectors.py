@@ -41,7 +41,7 @@ def as_series(values: Any) -> "nw.Series[Any] | None":
 def as_array(values: Any, name: str, rows: int) -> NDArray[Any]:
     if issparse(values):
         raise DataTypeError(f"{name} is sparse; pass a dense array")
-    if np.ma.isMaskedArray(values) and np.ma.is_masked(values):
+    if isinstance(values, np.ma.MaskedArray) and np.any(values.mask):
         values = np.where(values.mask, np.array(None), values.data.astype(object))
     try:
         array = np.asarray(values)

@@ -56,7 +56,15 @@ impl Builder {
         let (prime, step, n_variables) = (Vec::new(), Vec::new(), layout.shocks().end);
         let (predicted, is_anchored) = (0, false);
         let system = System {
-            layout, n_variables, networks, prime, history, step, warmup, predicted, is_anchored,
+            layout,
+            n_variables,
+            networks,
+            prime,
+            history,
+            step,
+            warmup,
+            predicted,
+            is_anchored,
         };
         Self { system }
     }
@@ -136,7 +144,9 @@ impl Lags {
             .map(|variable| (variable, &self.y))
             .chain(self.u.iter().enumerate())
             .chain(residuals.map(|variable| (variable, &self.e)));
-        lagged.flat_map(|(variable, lags)| lags.iter().map(move |&lag| Tap { variable, lag })).collect()
+        lagged
+            .flat_map(|(variable, lags)| lags.iter().map(move |&lag| Tap { variable, lag }))
+            .collect()
     }
 }
 
@@ -223,7 +233,8 @@ impl System {
                 .chain(taps(unknowns, 0).into_iter().zip(hybrid.unknowns.iter().map(guessed)))
                 .chain(taps(constants, 0).into_iter().zip(hybrid.constants.iter().map(guessed)));
             let rate = |unit: &Unit| Unit { centre: 0.0, scale: unit.scale / scales.time_unit };
-            let results = if hybrid.balance { units.iter().map(rate).collect() } else { units.clone() };
+            let results =
+                if hybrid.balance { units.iter().map(rate).collect() } else { units.clone() };
             let to = builder.variables(units.len());
             let call = Call { arguments: arguments.collect(), results };
             builder.system.step.push(Block::Equation { call, to: to.start });

@@ -63,7 +63,8 @@ impl Call {
         (ring, to, cases): (&mut Ring<V>, usize, usize),
         slopes: Option<(&Layout, &mut Vec<V>)>,
     ) -> Result<()> {
-        let equation = equation.ok_or_else(|| Error::Setting("the model needs its equation".into()))?;
+        let equation =
+            equation.ok_or_else(|| Error::Setting("the model needs its equation".into()))?;
         let values = |&(tap, unit): &(Tap, Unit)| {
             ring.at(tap).lanes()[..cases].iter().map(move |&z| unit.to_user(z))
         };
@@ -78,11 +79,17 @@ impl Call {
                 slopes.clear();
                 let rows = found.chunks(self.arguments.len() * cases);
                 for (row, result) in rows.zip(&self.results) {
-                    for (found, (_, unit)) in row.chunks(cases).zip(&self.arguments).skip(layout.raw) {
+                    for (found, (_, unit)) in
+                        row.chunks(cases).zip(&self.arguments).skip(layout.raw)
+                    {
                         let mut slope = V::zeroed();
                         for (slope, found) in slope.lanes_mut().iter_mut().zip(found) {
                             // As at the edge of a square root.
-                            *slope = if found.is_finite() { found * unit.scale / result.scale } else { 0.0 };
+                            *slope = if found.is_finite() {
+                                found * unit.scale / result.scale
+                            } else {
+                                0.0
+                            };
                         }
                         slopes.push(slope);
                     }
@@ -110,10 +117,12 @@ impl Call {
         let (cases, copies) = (arguments.len() / count, 1 + 2 * (count - first));
         let at = |row: usize, copy: usize, case: usize| (row * copies + copy) * cases + case;
         let up = |argument: usize| 1 + 2 * (argument - first);
-        let mut moved: Vec<f64> = arguments.chunks(cases).flat_map(|row| row.repeat(copies)).collect();
+        let mut moved: Vec<f64> =
+            arguments.chunks(cases).flat_map(|row| row.repeat(copies)).collect();
         for (argument, (_, unit)) in self.arguments.iter().enumerate().skip(first) {
             for case in 0..cases {
-                let step = (STEP * unit.scale).max(1e-12 * arguments[argument * cases + case].abs());
+                let step =
+                    (STEP * unit.scale).max(1e-12 * arguments[argument * cases + case].abs());
                 moved[at(argument, up(argument), case)] += step;
                 moved[at(argument, up(argument) + 1, case)] -= step;
             }

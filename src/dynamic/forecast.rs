@@ -15,7 +15,8 @@ impl Runner<'_> {
     /// Rows × outputs × (lower, upper), on from `state`.
     pub fn bounds(&self, state: &State, record: &Record, level: f64) -> Result<Vec<f64>> {
         let (model, width) = (self.model, record.layout.outputs);
-        let count = model.members.iter().map(|member| member.residuals.len() / width).min().unwrap_or(0);
+        let count =
+            model.members.iter().map(|member| member.residuals.len() / width).min().unwrap_or(0);
         // As for a conformal interval, the rank allows for how few the residuals are.
         let tail = 0.5 * (1.0 - level * (count + 1) as f64 / count as f64);
         ensure!(
@@ -27,21 +28,28 @@ impl Runner<'_> {
         );
         let each = PATHS.div_ceil(model.members.len()).min(count);
         let path = |index: usize| {
-            let (member, start) = (index % model.members.len(), index * count / (each * model.members.len()));
+            let (member, start) =
+                (index % model.members.len(), index * count / (each * model.members.len()));
             (member, start, state.rings[member].clone())
         };
         let mut paths: Vec<_> = (0..each * model.members.len()).map(path).collect();
-        let (mut bounds, mut values) = (limits::zeros(record.rows(), 2 * width)?, vec![Vec::new(); width]);
+        let (mut bounds, mut values) =
+            (limits::zeros(record.rows(), 2 * width)?, vec![Vec::new(); width]);
         let mut stepper = Stepper { model, equation: self.equation, scratch: &mut Vec::new() };
         for (step, bounds) in bounds.chunks_mut(2 * width).enumerate() {
             values.iter_mut().for_each(Vec::clear);
             for (member, start, ring) in &mut paths {
-                let shocks = &model.members[*member].residuals[(*start + step) % count * width..][..width];
+                let shocks =
+                    &model.members[*member].residuals[(*start + step) % count * width..][..width];
                 stepper.advance(*member, ring, record.row(step), shocks)?;
-                values.iter_mut().enumerate().for_each(|(k, values)| values.push(stepper.predicted(*member, ring, k) + shocks[k]));
+                values.iter_mut().enumerate().for_each(|(k, values)| {
+                    values.push(stepper.predicted(*member, ring, k) + shocks[k])
+                });
             }
             let rank = (tail * paths.len() as f64) as usize;
-            for ((pair, values), unit) in bounds.chunks_mut(2).zip(&mut values).zip(&model.scales.outputs) {
+            for ((pair, values), unit) in
+                bounds.chunks_mut(2).zip(&mut values).zip(&model.scales.outputs)
+            {
                 for (bound, rank) in pair.iter_mut().zip([rank, paths.len() - 1 - rank]) {
                     let value = *values.select_nth_unstable_by(rank, f64::total_cmp).1;
                     *bound = unit.to_user(value);

@@ -53,7 +53,10 @@ impl DynamicModel {
         self.prepared.get_or_init(|| {
             let networks = |member: &DynamicMember| {
                 let each = member.system.networks.iter().enumerate();
-                each.map(|(index, network)| RowNetwork::new(network, &member.weights[member.system.weights_of(index)])).collect()
+                each.map(|(index, network)| {
+                    RowNetwork::new(network, &member.weights[member.system.weights_of(index)])
+                })
+                .collect()
             };
             self.members.iter().map(networks).collect()
         })
@@ -78,7 +81,14 @@ impl DynamicModel {
 impl Runner<'_> {
     /// Takes `state` through these rows, with the gates closed from row `free` on. Predictions
     /// go to the matching rows of `outputs`, if it has any.
-    pub fn run(&self, state: &mut State, record: &Record, rows: Range<usize>, free: usize, outputs: &mut [f64]) -> Result<()> {
+    pub fn run(
+        &self,
+        state: &mut State,
+        record: &Record,
+        rows: Range<usize>,
+        free: usize,
+        outputs: &mut [f64],
+    ) -> Result<()> {
         let (layout, scratch) = (record.layout, &mut Vec::new());
         let mut stepper = Stepper { model: self.model, equation: self.equation, scratch };
         let (mut row, mut spare) = (vec![0.0; layout.width()], vec![0.0; layout.outputs]);
@@ -101,11 +111,17 @@ impl Runner<'_> {
     pub fn settle(&self, record: &Record, rows: Range<usize>) -> Result<State> {
         let model = self.model;
         let (needed, given) = (model.least_history, rows.len());
-        ensure!(given >= needed, Data, "y0 has {given} samples, but this model needs a history of {needed}");
+        ensure!(
+            given >= needed,
+            Data,
+            "y0 has {given} samples, but this model needs a history of {needed}"
+        );
         let unmeasured = |rows: Range<usize>| rows.rev().find(|&row| !record.is_measured(row));
         let start = match model.scales.gaps {
             _ if model.members[0].system.is_anchored => rows.start,
-            Gaps::Inputs => rows.clone().rev().find(|&row| record.is_measured(row)).unwrap_or(rows.start),
+            Gaps::Inputs => {
+                rows.clone().rev().find(|&row| record.is_measured(row)).unwrap_or(rows.start)
+            }
             _ => {
                 let start = rows.end - model.lead().min(given);
                 unmeasured(start..rows.end - needed).map_or(start, |row| row + 1)
@@ -137,7 +153,8 @@ impl Runner<'_> {
     /// Rows × outputs: those that `series` has, and then a free run.
     pub fn simulate(&self, series: &Series) -> Result<(Vec<f64>, Vec<Note>)> {
         let ((record, notes), given) = (self.unbroken(series)?, series.y.nrows());
-        let (mut outputs, rows) = (limits::zeros(record.rows(), record.layout.outputs)?, record.rows());
+        let (mut outputs, rows) =
+            (limits::zeros(record.rows(), record.layout.outputs)?, record.rows());
         outputs.iter_mut().zip(series.y).for_each(|(output, &y)| *output = y);
         self.run(&mut self.settle(&record, 0..given)?, &record, given..rows, 0, &mut outputs)?;
         Ok((outputs, notes))
@@ -155,7 +172,13 @@ impl Runner<'_> {
     }
 
     /// As [`Self::follow`] on these parts of the runs, each of which may look back in its own.
-    pub fn fill(&self, record: &Record, parts: &[Range<usize>], free: bool, outputs: &mut [f64]) -> Result<()> {
+    pub fn fill(
+        &self,
+        record: &Record,
+        parts: &[Range<usize>],
+        free: bool,
+        outputs: &mut [f64],
+    ) -> Result<()> {
         let model = self.model;
         if model.scales.gaps == Gaps::None {
             return self.fill_static(record, parts, outputs);
@@ -172,16 +195,28 @@ impl Runner<'_> {
             } else {
                 self.run(&mut state, record, floor..start, usize::MAX, &mut [])?;
             }
-            self.run(&mut state, record, start..part.end, if free { 0 } else { usize::MAX }, outputs)?;
+            self.run(
+                &mut state,
+                record,
+                start..part.end,
+                if free { 0 } else { usize::MAX },
+                outputs,
+            )?;
         }
         Ok(())
     }
 
     /// A static model has one member, and takes a tile of rows to each call of its equation.
-    fn fill_static(&self, record: &Record, parts: &[Range<usize>], outputs: &mut [f64]) -> Result<()> {
+    fn fill_static(
+        &self,
+        record: &Record,
+        parts: &[Range<usize>],
+        outputs: &mut [f64],
+    ) -> Result<()> {
         let Self { job, model: DynamicModel { members, scales, .. }, equation } = *self;
         let system = &members[0].system;
-        let (windows, width) = (&Windows::new(system, record, parts, true, Stage::whole(1)), scales.outputs.len());
+        let (windows, width) =
+            (&Windows::new(system, record, parts, true, Stage::whole(1)), scales.outputs.len());
         Unrolled { job, system, record, windows, equation }.trace(&members[0].weights, outputs)?;
         for row in parts.iter().flat_map(Range::clone) {
             for (output, unit) in outputs[row * width..].iter_mut().zip(&scales.outputs) {
@@ -199,13 +234,21 @@ impl Runner<'_> {
 
     /// Rows × unknowns of a hybrid model, in the user's units. `series.y` has all the states.
     pub fn unknowns(&self, series: &Series) -> Result<(Vec<f64>, Vec<Note>)> {
-        let (system, (record, notes)) = (&self.model.members[0].system, self.model.scales.record(self.job, series)?);
-        let mut blocks = system.step.iter().skip_while(|block| !matches!(block, Block::Network { network: 0, .. }));
-        let (Some(Block::Network { from, to, .. }), Some(Block::Equation { call, .. })) = (blocks.next(), blocks.next()) else {
+        let (system, (record, notes)) =
+            (&self.model.members[0].system, self.model.scales.record(self.job, series)?);
+        let mut blocks = system
+            .step
+            .iter()
+            .skip_while(|block| !matches!(block, Block::Network { network: 0, .. }));
+        let (Some(Block::Network { from, to, .. }), Some(Block::Equation { call, .. })) =
+            (blocks.next(), blocks.next())
+        else {
             return Err(Error::Setting("the model has no equation".into()));
         };
-        let (arguments, scratch, mut values) = (call.varying(&system.layout), &mut Vec::new(), Vec::new());
-        let position = |variable: usize| arguments.iter().position(|each| each.0.variable == variable);
+        let (arguments, scratch, mut values) =
+            (call.varying(&system.layout), &mut Vec::new(), Vec::new());
+        let position =
+            |variable: usize| arguments.iter().position(|each| each.0.variable == variable);
         let units = &arguments[position(*to).unwrap_or(0)..];
         for (row, states) in series.y.outer_iter().enumerate() {
             let inputs = from.iter().map(|tap| match position(tap.variable) {

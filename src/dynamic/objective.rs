@@ -53,7 +53,8 @@ impl<'a> Unrolled<'a> {
                 for (lane, window) in windows.iter().enumerate().filter(|_| block.is_none()) {
                     let row = window.start + simulator.ring.time;
                     for k in (0..width).filter(|_| (window.scored..window.end).contains(&row)) {
-                        predictions[row * width + k] = simulator.ring.at(Tap::now(self.system.predicted + k)).0[lane];
+                        predictions[row * width + k] =
+                            simulator.ring.at(Tap::now(self.system.predicted + k)).0[lane];
                     }
                 }
                 Ok(())
@@ -63,7 +64,13 @@ impl<'a> Unrolled<'a> {
     }
 
     /// At most `most` blocks of whole tiles of `lanes` windows, each worth a task.
-    fn blocks<'w>(&self, windows: &'w [Window], lanes: usize, work: usize, most: usize) -> std::slice::Chunks<'w, Window> {
+    fn blocks<'w>(
+        &self,
+        windows: &'w [Window],
+        lanes: usize,
+        work: usize,
+        most: usize,
+    ) -> std::slice::Chunks<'w, Window> {
         let rows: usize = windows.iter().map(|window| window.end - window.start).sum();
         let count = (rows.saturating_mul(work) / TASK_WORK).clamp(1, most);
         windows.chunks(windows.len().div_ceil(count).next_multiple_of(lanes).max(lanes))
@@ -71,25 +78,41 @@ impl<'a> Unrolled<'a> {
 }
 
 impl Simulation<'_> {
-    fn sum(&mut self, weights: &[f64], windows: &[Window], gradient: Option<&mut [f64]>) -> Result<f64> {
+    fn sum(
+        &mut self,
+        weights: &[f64],
+        windows: &[Window],
+        gradient: Option<&mut [f64]>,
+    ) -> Result<f64> {
         let (setup, size) = (self.setup, gradient.as_ref().map_or(0, |gradient| gradient.len()));
         let keep = if gradient.is_some() { Keep::Tape } else { Keep::Nothing };
         if keep == Keep::Tape {
-            let lines = setup.windows.longest() * (2 * setup.system.n_variables + setup.system.taped_lines());
-            limits::check(lines, limits::TAPED_VALUES, "values in one run of backpropagation through time (lower the horizon)")?;
+            let lines = setup.windows.longest()
+                * (2 * setup.system.n_variables + setup.system.taped_lines());
+            limits::check(
+                lines,
+                limits::TAPED_VALUES,
+                "values in one run of backpropagation through time (lower the horizon)",
+            )?;
         }
         let blocks = setup.blocks(windows, TILE, 3 * setup.system.work(), 32);
         let mut parts = vec![(0.0, vec![0.0; size]); blocks.len()];
-        let task = |simulator: &mut Simulator, _, (block, part): (&[Window], &mut (f64, Vec<f64>))| {
-            for windows in block.chunks(TILE) {
-                part.0 += simulator.forward(weights, windows, keep, |_, _| Ok(()))?;
-                if keep == Keep::Tape {
-                    simulator.backward(weights, &mut part.1);
+        let task =
+            |simulator: &mut Simulator, _, (block, part): (&[Window], &mut (f64, Vec<f64>))| {
+                for windows in block.chunks(TILE) {
+                    part.0 += simulator.forward(weights, windows, keep, |_, _| Ok(()))?;
+                    if keep == Keep::Tape {
+                        simulator.backward(weights, &mut part.1);
+                    }
                 }
-            }
-            Ok(())
-        };
-        setup.job.for_each_with(blocks.zip(&mut parts), &mut self.simulators, || Simulator::new(setup), task)?;
+                Ok(())
+            };
+        setup.job.for_each_with(
+            blocks.zip(&mut parts),
+            &mut self.simulators,
+            || Simulator::new(setup),
+            task,
+        )?;
         if let Some(gradient) = gradient {
             gradient.fill(0.0);
             parts.iter().for_each(|part| slice::add_scaled(gradient, 1.0, &part.1));
@@ -120,22 +143,38 @@ impl Objective for Simulation<'_> {
         self.sum(weights, &self.setup.windows.list, gradient)
     }
 
-    fn evaluate_batch(&mut self, weights: &[f64], positions: &[u32], gradient: &mut [f64], _: &mut Rng) -> Result<f64> {
+    fn evaluate_batch(
+        &mut self,
+        weights: &[f64],
+        positions: &[u32],
+        gradient: &mut [f64],
+        _: &mut Rng,
+    ) -> Result<f64> {
         let list = &self.setup.windows.list;
-        let batch: Vec<Window> = positions.iter().map(|&position| list[position as usize]).collect();
+        let batch: Vec<Window> =
+            positions.iter().map(|&position| list[position as usize]).collect();
         self.sum(weights, &batch, Some(gradient))
     }
 
     fn quadratic(&mut self, weights: &[f64]) -> Result<Quadratic> {
         let (setup, size) = (self.setup, weights.len());
         let numbers = sensitivity::slots(setup.system).1 * size * TILE;
-        limits::check(numbers / TILE, limits::TAPED_VALUES, "derivatives to carry through time (try solver='lbfgs')")?;
-        let lanes = if numbers <= CACHED_NUMBERS || setup.equation.is_some() { TILE } else { GROUP };
+        limits::check(
+            numbers / TILE,
+            limits::TAPED_VALUES,
+            "derivatives to carry through time (try solver='lbfgs')",
+        )?;
+        let lanes = match setup.equation {
+            Some(_) => TILE,
+            None => 1 << (TILE * CACHED_NUMBERS / numbers.max(1)).clamp(GROUP, TILE).ilog2(),
+        };
         let most = (8_000_000 / (size * size)).clamp(2, 16);
-        let blocks: Vec<_> = setup.blocks(&setup.windows.list, lanes, size * size / 64, most).collect();
+        let blocks: Vec<_> =
+            setup.blocks(&setup.windows.list, lanes, size * size / 64, most).collect();
         let parts = setup.job.map(blocks.len(), |index| {
             let mut simulator = Simulator::new(setup);
-            let mut sensitivities = Sensitivities::new(setup.system, lanes.min(blocks[index].len()));
+            let mut sensitivities =
+                Sensitivities::new(setup.system, lanes.min(blocks[index].len()));
             for windows in blocks[index].chunks(lanes) {
                 simulator.forward(weights, windows, Keep::Slopes, |simulator, block| {
                     match block {
@@ -187,7 +226,8 @@ mod tests {
     }
 
     fn systems() -> Vec<(System, Waves)> {
-        let (layout, hidden) = (Layout { inputs: 2, raw: 1, outputs: 2 }, || vec![Layer::of(Activation::Tanh, 3)]);
+        let (layout, hidden) =
+            (Layout { inputs: 2, raw: 1, outputs: 2 }, || vec![Layer::of(Activation::Tanh, 3)]);
         let lags = Lags { y: vec![1, 3], u: vec![vec![0, 1], vec![2]], e: vec![1, 2] };
         let scales = Scales {
             encoding: Encoding { columns: Vec::new() },
@@ -225,7 +265,8 @@ mod tests {
         let (job, mut rng) = (Job::new(Some(1), 0, None), Seed(0).rng());
         for (case, (system, equation)) in systems().iter().enumerate() {
             let (layout, size) = (system.layout, system.n_weights());
-            let mut values: Vec<f64> = (0..400 * layout.width()).map(|_| rng.random_range(-1.0..1.0)).collect();
+            let mut values: Vec<f64> =
+                (0..400 * layout.width()).map(|_| rng.random_range(-1.0..1.0)).collect();
             for (index, row) in values.chunks_mut(layout.width()).enumerate() {
                 row[layout.gates()].copy_from_slice(&[1.0, f64::from(index % 11 != 5)]);
                 row[layout.interval()] = rng.random_range(0.2..0.6);
@@ -236,13 +277,22 @@ mod tests {
                 let parts = if system.is_anchored { &record.runs[..2] } else { &record.runs };
                 let stage = Stage::whole(horizon);
                 let windows = Windows::new(system, &record, parts, false, stage);
-                let setup = Unrolled { job: &job, system, record: &record, windows: &windows, equation: Some(equation) };
+                let setup = Unrolled {
+                    job: &job,
+                    system,
+                    record: &record,
+                    windows: &windows,
+                    equation: Some(equation),
+                };
                 let (mut objective, mut gradient) = (setup.objective(), vec![0.0; size]);
                 let loss = objective.evaluate(&weights, Some(&mut gradient)).unwrap();
                 let quadratic = objective.quadratic(&weights).unwrap();
                 let near = |found: f64, expected: f64, what: &str| {
                     let is_near = (found - expected).abs() < 1e-5 * (1.0 + expected.abs());
-                    assert!(is_near, "case {case}, horizon {horizon}, {what}: {found} against {expected}");
+                    assert!(
+                        is_near,
+                        "case {case}, horizon {horizon}, {what}: {found} against {expected}"
+                    );
                 };
                 near(quadratic.loss, loss, "loss");
                 let mut jacobian = Vec::new();
@@ -255,10 +305,16 @@ mod tests {
                     });
                     near(gradient[index], (up - down) / 2e-6, "gradient");
                     near(quadratic.gradient[index], gradient[index], "Jᵀr");
-                    let slope = |at: usize| record.row(at / 2)[layout.gates()][at % 2] * (high[at] - low[at]) / 2e-6;
+                    let slope = |at: usize| {
+                        record.row(at / 2)[layout.gates()][at % 2] * (high[at] - low[at]) / 2e-6
+                    };
                     jacobian.push((0..800).map(slope).collect::<Vec<f64>>());
                     for (other, column) in jacobian.iter().enumerate() {
-                        near(quadratic.hessian[(index, other)], 2.0 * slice::dot(column, &jacobian[index]), "JᵀJ");
+                        near(
+                            quadratic.hessian[(index, other)],
+                            2.0 * slice::dot(column, &jacobian[index]),
+                            "JᵀJ",
+                        );
                     }
                 }
             }

@@ -70,10 +70,21 @@ impl Series<'_> {
 
 impl Scales {
     /// From the rows before `end`.
-    pub fn learn(job: &Job, names: &[String], series: &Series, end: usize, gaps: Gaps) -> Result<Self> {
-        let is_present = |cells: &Cells, row| matches!(cells, Cells::Levels { .. }) || !cells.get(row).is_nan();
-        let used: Vec<&Cells> =
-            series.u.columns.iter().filter(|cells| (0..end).any(|row| is_present(cells, row))).collect();
+    pub fn learn(
+        job: &Job,
+        names: &[String],
+        series: &Series,
+        end: usize,
+        gaps: Gaps,
+    ) -> Result<Self> {
+        let is_present =
+            |cells: &Cells, row| matches!(cells, Cells::Levels { .. }) || !cells.get(row).is_nan();
+        let used: Vec<&Cells> = series
+            .u
+            .columns
+            .iter()
+            .filter(|cells| (0..end).any(|row| is_present(cells, row)))
+            .collect();
         let is_whole = |&row: &usize| {
             (gaps == Gaps::None || used.iter().all(|cells| is_present(cells, row)))
                 && (gaps != Gaps::Any || series.y.row(row).iter().all(|y| !y.is_nan()))
@@ -82,7 +93,8 @@ impl Scales {
         ensure!(!rows.is_empty(), Data, "every sample has a missing cell");
         let encoding = Encoding::learn(job, names, &series.u, Rows::of(&rows), None, false)?;
         let observed = Observed { y: series.y, offset: None, weights: None };
-        let response = Response::of_numbers(job, Criterion::LEAST_SQUARES, &observed, Rows::of(&rows))?;
+        let response =
+            Response::of_numbers(job, Criterion::LEAST_SQUARES, &observed, Rows::of(&rows))?;
         let unit = |y: &crate::encoding::Numeric| match y.spread {
             0.0 => Unit::around(y.centre),
             scale => Unit { centre: y.centre, scale },
@@ -103,14 +115,19 @@ impl Scales {
     }
 
     pub fn substeps(&self, interval: f64) -> usize {
-        if interval <= self.max_step { 1 } else { (interval / self.max_step - 1e-9).ceil() as usize }
+        if interval <= self.max_step {
+            1
+        } else {
+            (interval / self.max_step - 1e-9).ceil() as usize
+        }
     }
 
     /// Writes one sample's outputs, and their gates, into a row of a record.
     #[inline]
     pub fn write_outputs(&self, y: impl Iterator<Item = f64>, row: &mut [f64]) {
         for (k, (y, unit)) in y.zip(&self.outputs).enumerate() {
-            row[self.layout.measured().start + k] = if y.is_nan() { 0.0 } else { unit.standardise(y) };
+            row[self.layout.measured().start + k] =
+                if y.is_nan() { 0.0 } else { unit.standardise(y) };
             row[self.layout.gates().start + k] = f64::from(!y.is_nan());
         }
     }
@@ -118,12 +135,19 @@ impl Scales {
     /// A row for each sample, cut into runs at the gaps. `y` may end before `u` does.
     pub fn record(&self, job: &Job, series: &Series) -> Result<(Record, Vec<Note>)> {
         let (layout, rows, columns) = (self.layout, series.u.rows, series.u.columns.len());
-        let (mut values, encoder) = (limits::zeros(rows, layout.width())?, Encoder::new(&self.encoding, &series.u)?);
+        let (mut values, encoder) =
+            (limits::zeros(rows, layout.width())?, Encoder::new(&self.encoding, &series.u)?);
         let mut encoded: Vec<f64> = limits::zeros(rows, columns)?;
         if layout.inputs > 0 {
             encoder.fill_matrix(job, &mut encoded)?;
-            let inputs = input_matrix(job, &Matrix::new(&encoded, columns), &self.inputs, Rows::First(rows))?;
-            for (row, inputs) in values.chunks_mut(layout.width()).zip(inputs.chunks(layout.inputs)) {
+            let inputs = input_matrix(
+                job,
+                &Matrix::new(&encoded, columns),
+                &self.inputs,
+                Rows::First(rows),
+            )?;
+            for (row, inputs) in values.chunks_mut(layout.width()).zip(inputs.chunks(layout.inputs))
+            {
                 row[..layout.inputs].copy_from_slice(inputs);
             }
         }
@@ -139,10 +163,12 @@ impl Scales {
             values[row * layout.width() + layout.interval()] = interval / self.time_unit;
         }
         let mut record = Record { layout, values, runs: series.experiments.to_vec() };
-        let is_numeric = |column: &usize| matches!(self.encoding.columns[*column].kind, Kind::Numeric(_));
+        let is_numeric =
+            |column: &usize| matches!(self.encoding.columns[*column].kind, Kind::Numeric(_));
         let numeric: Vec<usize> = (0..columns).filter(is_numeric).collect();
         record.leave_out(|_, row| {
-            self.gaps != Gaps::None && numeric.iter().any(|column| encoded[row * columns + column].is_nan())
+            self.gaps != Gaps::None
+                && numeric.iter().any(|column| encoded[row * columns + column].is_nan())
         });
         let mut notes = encoder.review(Rows::First(rows))?;
         notes.retain(|note| self.gaps == Gaps::None || !numeric.contains(&note.column));
@@ -169,6 +195,15 @@ impl Record {
         !self.row(row)[self.layout.gates()].contains(&0.0)
     }
 
+    /// How many rows of these parts have any output.
+    pub fn measured_rows(&self, parts: &[Range<usize>]) -> usize {
+        parts
+            .iter()
+            .flat_map(Range::clone)
+            .filter(|&row| self.row(row)[self.layout.gates()].contains(&1.0))
+            .count()
+    }
+
     fn leave_out(&mut self, is_gap: impl Fn(&Self, usize) -> bool) {
         let mut runs: Vec<Range<usize>> = Vec::new();
         for whole in &self.runs {
@@ -186,7 +221,9 @@ impl Record {
         match gaps {
             Gaps::Any => self.leave_out(|record, row| !record.is_measured(row)),
             Gaps::Inputs => {
-                let trimmed = |run: &Range<usize>| Some(run.clone().find(|&row| self.is_measured(row))?..run.end);
+                let trimmed = |run: &Range<usize>| {
+                    Some(run.clone().find(|&row| self.is_measured(row))?..run.end)
+                };
                 self.runs = self.runs.iter().filter_map(trimmed).collect();
             }
             Gaps::None => {}
@@ -201,7 +238,8 @@ impl Record {
             values.fold(0.0, |largest: f64, value| largest.max(value.abs()))
         };
         let is_slip = |&row: &usize| {
-            let neighbours = [row.wrapping_sub(1), row + 1].into_iter().filter(|&row| row < self.rows());
+            let neighbours =
+                [row.wrapping_sub(1), row + 1].into_iter().filter(|&row| row < self.rows());
             size(row) > SLIP && neighbours.into_iter().all(|other| size(other) < 0.1 * size(row))
         };
         let slips: Vec<usize> = (0..self.rows()).filter(is_slip).collect();
@@ -209,8 +247,11 @@ impl Record {
         let mut runs = Vec::new();
         for run in &self.runs {
             let is_far = |&row: &usize| self.row(row)[self.layout.interval()] > LONGEST_INTERVAL;
-            let edges: Vec<usize> =
-                [run.start].into_iter().chain(run.clone().skip(1).filter(is_far)).chain([run.end]).collect();
+            let edges: Vec<usize> = [run.start]
+                .into_iter()
+                .chain(run.clone().skip(1).filter(is_far))
+                .chain([run.end])
+                .collect();
             runs.extend(edges.windows(2).map(|pair| pair[0]..pair[1]));
         }
         self.runs = runs;

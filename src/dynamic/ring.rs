@@ -64,7 +64,8 @@ impl<V: Signal> Ring<V> {
     pub fn slope(&self, term: &Term) -> V {
         let mut slope = term.times.map_or(V::zeroed(), |times| *self.at(Tap::now(times)));
         for slope in slope.lanes_mut() {
-            *slope = if term.times.is_some() { *slope * term.coefficient } else { term.coefficient };
+            *slope =
+                if term.times.is_some() { *slope * term.coefficient } else { term.coefficient };
         }
         slope
     }

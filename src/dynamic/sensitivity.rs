@@ -9,7 +9,7 @@ use crate::objective::Gram;
 use crate::simd::{Isa, Line, Real, TILE, V, flat_mut, kernel, lines, vectorised};
 
 /// Lanes come in multiples of this, as [`crate::network::Pass::jacobian`] writes them.
-pub const GROUP: usize = 16;
+pub const GROUP: usize = 8;
 
 /// For each computed variable, where its slots start and how many recent samples it keeps.
 pub fn slots(system: &System) -> (Vec<(usize, usize)>, usize) {
@@ -68,7 +68,14 @@ impl<'a> Sensitivities<'a> {
         let ((places, count), size) = (slots(system), system.n_weights());
         let width = lanes.next_power_of_two().max(GROUP);
         let slots = vec![lines((size * width).div_ceil(TILE)); count];
-        Self { system, places, slots, width, gram: Gram::new(size + 1), product: Mat::zeros(size + 1, size + 1) }
+        Self {
+            system,
+            places,
+            slots,
+            width,
+            gram: Gram::new(size + 1),
+            product: Mat::zeros(size + 1, size + 1),
+        }
     }
 
     fn slot(&self, tap: Tap, time: usize) -> usize {
@@ -89,7 +96,8 @@ impl<'a> Sensitivities<'a> {
         own(flat_mut(&mut slot));
         let links: Vec<_> = links
             .filter(|(tap, slope)| {
-                !self.system.layout.is_given(tap.variable) && slope.0[..self.width].iter().any(|&s| s != 0.0)
+                !self.system.layout.is_given(tap.variable)
+                    && slope.0[..self.width].iter().any(|&s| s != 0.0)
             })
             .map(|(tap, slope)| (slope, crate::simd::flat(&self.slots[self.slot(tap, time)])))
             .collect();
@@ -108,19 +116,29 @@ impl<'a> Sensitivities<'a> {
                 self.set((*to, time), |_| (), terms.iter().map(|term| term.tap).zip(&slopes));
             }
             Block::Network { network, from, to } => {
-                let (pass, own) = (&mut simulator.passes[*network], self.system.weights_of(*network));
+                let (pass, own) =
+                    (&mut simulator.passes[*network], self.system.weights_of(*network));
                 let (weights, slopes) = (&weights[own.clone()], pass.saved_slopes());
                 for output in 0..pass.outputs().len() {
                     pass.backward_from(output, &slopes, weights);
                     pass.input_gradient(None, weights);
-                    let write = |slot: &mut [f64]| pass.jacobian(&mut slot[own.start * width..], width);
-                    self.set((to + output, time), write, from.iter().copied().zip(pass.input_slopes()));
+                    let write =
+                        |slot: &mut [f64]| pass.jacobian(&mut slot[own.start * width..], width);
+                    self.set(
+                        (to + output, time),
+                        write,
+                        from.iter().copied().zip(pass.input_slopes()),
+                    );
                 }
             }
             Block::Equation { call, to } => {
                 let varying = call.varying(&self.system.layout);
                 for (result, slopes) in simulator.slopes[0].chunks(varying.len()).enumerate() {
-                    self.set((to + result, time), |_| (), varying.iter().map(|each| each.0).zip(slopes));
+                    self.set(
+                        (to + result, time),
+                        |_| (),
+                        varying.iter().map(|each| each.0).zip(slopes),
+                    );
                 }
             }
         }
@@ -135,9 +153,11 @@ impl<'a> Sensitivities<'a> {
             }
             let predicted = Tap::now(system.predicted + k);
             let measured = ring.at(Tap::now(system.layout.measured().start + k));
-            let misses: [f64; TILE] = std::array::from_fn(|lane| ring.at(predicted).0[lane] - measured.0[lane]);
+            let misses: [f64; TILE] =
+                std::array::from_fn(|lane| ring.at(predicted).0[lane] - measured.0[lane]);
             let slot = crate::simd::flat(&self.slots[self.slot(predicted, ring.time)]);
-            let columns = slot.chunks(self.width).take(system.n_weights()).chain([&misses[..self.width]]);
+            let columns =
+                slot.chunks(self.width).take(system.n_weights()).chain([&misses[..self.width]]);
             let is_full = self.gram.append_with(simulator.lanes, |matrix, stride| vectorised! {
                 let roots = weights.0.map(|weight| (2.0 * weight).sqrt());
                 for (to, from) in matrix.chunks_mut(stride).zip(columns) {

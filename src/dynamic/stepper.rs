@@ -36,9 +36,16 @@ impl DynamicModel {
 impl Stepper<'_> {
     /// Takes one member through a row of a record, in as many steps of integration as it needs.
     #[inline]
-    pub fn advance(&mut self, member: usize, ring: &mut Ring<f64>, row: &[f64], shocks: &[f64]) -> Result<()> {
+    pub fn advance(
+        &mut self,
+        member: usize,
+        ring: &mut Ring<f64>,
+        row: &[f64],
+        shocks: &[f64],
+    ) -> Result<()> {
         let layout = self.model.scales.layout;
-        let steps = if ring.time == 0 { 1 } else { self.model.scales.substeps(row[layout.interval()]) };
+        let steps =
+            if ring.time == 0 { 1 } else { self.model.scales.substeps(row[layout.interval()]) };
         if steps > 1 {
             limits::check(steps, limits::SUBSTEPS, "steps of integration between two samples")?;
         }
@@ -46,7 +53,8 @@ impl Stepper<'_> {
             if step < steps {
                 for variable in 0..layout.shocks().end {
                     let is_held = variable < layout.measured().start;
-                    *ring.at_mut(Tap::now(variable)) = if is_held { *ring.at(Tap { variable, lag: 1 }) } else { 0.0 };
+                    *ring.at_mut(Tap::now(variable)) =
+                        if is_held { *ring.at(Tap { variable, lag: 1 }) } else { 0.0 };
                 }
             } else {
                 let present = ring.present();
@@ -70,8 +78,15 @@ impl Stepper<'_> {
                 Block::Sum { terms, to } => ring.sum(terms, *to),
                 Block::Equation { call, to } => call.run(self.equation, (ring, *to, 1), None)?,
                 Block::Network { network, from, to } => {
-                    let outputs = networks[*network].run(isa, from.iter().map(|&tap| *ring.at(tap)), self.scratch);
-                    ring.present()[*to..].iter_mut().zip(outputs).for_each(|(to, from)| *to = *from);
+                    let outputs = networks[*network].run(
+                        isa,
+                        from.iter().map(|&tap| *ring.at(tap)),
+                        self.scratch,
+                    );
+                    ring.present()[*to..]
+                        .iter_mut()
+                        .zip(outputs)
+                        .for_each(|(to, from)| *to = *from);
                 }
             }
         }
@@ -83,17 +98,27 @@ impl Stepper<'_> {
     #[inline]
     pub fn predicted(&self, member: usize, ring: &Ring<f64>, output: usize) -> f64 {
         let system = &self.model.members[member].system;
-        let first = if ring.time > system.history { system.predicted } else { system.layout.measured().start };
+        let first = if ring.time > system.history {
+            system.predicted
+        } else {
+            system.layout.measured().start
+        };
         *ring.at(Tap { variable: first + output, lag: 1 })
     }
 
     /// Takes all members through a row, and writes their prediction in the user's units.
     /// `number` names the step in a message.
     #[inline]
-    pub fn step(&mut self, state: &mut State, row: &[f64], number: usize, outputs: &mut [f64]) -> Result<()> {
+    pub fn step(
+        &mut self,
+        state: &mut State,
+        row: &[f64],
+        number: usize,
+        outputs: &mut [f64],
+    ) -> Result<()> {
         for (member, ring) in state.rings.iter_mut().enumerate() {
             self.advance(member, ring, row, &[])?;
-            }
+        }
         let (count, mut values) = (state.rings.len(), [0.0; limits::MEMBERS]);
         for (k, (output, unit)) in outputs.iter_mut().zip(&self.model.scales.outputs).enumerate() {
             for (member, ring) in state.rings.iter().enumerate() {

@@ -142,7 +142,9 @@ impl System {
     /// Values that the networks keep from one sample for backpropagation.
     pub fn taped_lines(&self) -> usize {
         let lines = |block: &Block| match block {
-            Block::Network { network, .. } => self.networks[*network].links.iter().map(|links| links.sources + links.nodes).sum(),
+            Block::Network { network, .. } => {
+                self.networks[*network].links.iter().map(|links| links.sources + links.nodes).sum()
+            }
             _ => 0,
         };
         self.step.iter().map(lines).sum()

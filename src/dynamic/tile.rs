@@ -85,8 +85,10 @@ impl<'a> Simulator<'a> {
                 visit(self, Some(block))?;
             }
             if time >= system.history {
-                let (present, first) = (&*self.ring.present(), if keep == Keep::Tape { time * outputs } else { 0 });
-                let pairs = present[system.predicted..].iter().zip(&present[system.layout.measured()]);
+                let (present, first) =
+                    (&*self.ring.present(), if keep == Keep::Tape { time * outputs } else { 0 });
+                let pairs =
+                    present[system.predicted..].iter().zip(&present[system.layout.measured()]);
                 let lines = pairs.zip(&self.weights).zip(&mut self.pulls[first..]);
                 vectorised! {
                     for (((predicted, measured), weight), pull) in lines {
@@ -124,7 +126,12 @@ impl<'a> Simulator<'a> {
         }
         let present = self.ring.present();
         for tile in Rows::Listed(&index[..windows.len()]).tiles(0..windows.len()) {
-            Matrix::new(&record.values, layout.width()).load(self.isa, &tile, present, &mut self.staging);
+            Matrix::new(&record.values, layout.width()).load(
+                self.isa,
+                &tile,
+                present,
+                &mut self.staging,
+            );
         }
         let weights = &mut self.weights;
         vectorised! {
@@ -150,9 +157,14 @@ impl<'a> Simulator<'a> {
                         self.passes.push(Pass::new(self.isa, &system.networks[*network]));
                     }
                 }
-                let (pass, weights) = (&mut self.passes[position], &weights[system.weights_of(*network)]);
+                let (pass, weights) =
+                    (&mut self.passes[position], &weights[system.weights_of(*network)]);
                 pass.load_lines(from.iter().map(|&tap| self.ring.at(tap)), self.lanes);
-                if keep == Keep::Nothing { pass.forward(weights) } else { pass.forward_with_slopes(weights, None) }
+                if keep == Keep::Nothing {
+                    pass.forward(weights)
+                } else {
+                    pass.forward_with_slopes(weights, None)
+                }
                 // Lanes that are not in use hold zero, whatever an earlier tile left there.
                 for (line, output) in self.ring.present()[*to..].iter_mut().zip(pass.outputs()) {
                     *line = *output;
@@ -163,7 +175,8 @@ impl<'a> Simulator<'a> {
                 let position = self.taped.1;
                 self.taped.1 += usize::from(keep == Keep::Tape);
                 self.slopes.resize(self.slopes.len().max(position + 1), Vec::new());
-                let slopes = (keep != Keep::Nothing).then_some((&system.layout, &mut self.slopes[position]));
+                let slopes =
+                    (keep != Keep::Nothing).then_some((&system.layout, &mut self.slopes[position]));
                 call.run(self.setup.equation, (&mut self.ring, *to, self.lanes), slopes)?;
             }
         }
@@ -175,32 +188,42 @@ impl<'a> Simulator<'a> {
         let (system, layout) = (self.setup.system, self.setup.system.layout);
         if self.sums.is_empty() {
             let rows = TILE * self.setup.windows.longest();
-            self.sums.extend(system.networks.iter().map(|network| GradientSums::new(self.isa, network, rows)));
+            self.sums.extend(
+                system.networks.iter().map(|network| GradientSums::new(self.isa, network, rows)),
+            );
         }
         let mut adjoints = Ring::<Line<f64>>::new(system, system.history);
-        let pull = |adjoints: &mut Ring<Line<f64>>, tap: Tap, slope: &Line<f64>, adjoint: &Line<f64>| {
-            if !layout.is_given(tap.variable) {
-                let total = adjoints.at_mut(tap);
-                vectorised! { add_product(total, slope, adjoint) }
-            }
-        };
+        let pull =
+            |adjoints: &mut Ring<Line<f64>>, tap: Tap, slope: &Line<f64>, adjoint: &Line<f64>| {
+                if !layout.is_given(tap.variable) {
+                    let total = adjoints.at_mut(tap);
+                    vectorised! { add_product(total, slope, adjoint) }
+                }
+            };
         for time in (0..=self.ring.time).rev() {
             (self.ring.time, adjoints.time) = (time, time);
             for k in (0..layout.outputs).filter(|_| time >= system.history) {
                 let tap = Tap::now(system.predicted + k);
-                pull(&mut adjoints, tap, &Line([2.0; TILE]), &self.pulls[time * layout.outputs + k]);
+                pull(
+                    &mut adjoints,
+                    tap,
+                    &Line([2.0; TILE]),
+                    &self.pulls[time * layout.outputs + k],
+                );
             }
             for block in system.blocks(time).iter().rev() {
                 match block {
                     Block::Sum { terms, to } => {
                         let adjoint = *adjoints.at(Tap::now(*to));
-                        for term in terms.iter().filter(|term| !layout.is_given(term.tap.variable)) {
+                        for term in terms.iter().filter(|term| !layout.is_given(term.tap.variable))
+                        {
                             pull(&mut adjoints, term.tap, &self.ring.slope(term), &adjoint);
                         }
                     }
                     Block::Network { network, from, to } => {
                         self.taped.0 -= 1;
-                        let (pass, weights) = (&mut self.passes[self.taped.0], &weights[system.weights_of(*network)]);
+                        let (pass, weights) =
+                            (&mut self.passes[self.taped.0], &weights[system.weights_of(*network)]);
                         let deltas = pass.outputs_and_deltas().1;
                         deltas.copy_from_slice(&adjoints.present()[*to..][..deltas.len()]);
                         pass.backward(weights);
@@ -212,7 +235,9 @@ impl<'a> Simulator<'a> {
                     Block::Equation { call, to } => {
                         self.taped.1 -= 1;
                         let varying = call.varying(&layout);
-                        for (result, slopes) in self.slopes[self.taped.1].chunks(varying.len()).enumerate() {
+                        for (result, slopes) in
+                            self.slopes[self.taped.1].chunks(varying.len()).enumerate()
+                        {
                             let adjoint = *adjoints.at(Tap::now(to + result));
                             for ((tap, _), slope) in varying.iter().zip(slopes) {
                                 pull(&mut adjoints, *tap, slope, &adjoint);

@@ -8,7 +8,7 @@ use super::system::System;
 /// Rows that are predicted one step ahead in one window, after its lead.
 const FORCED_ROWS: usize = 32;
 /// With fewer windows than this, they overlap.
-const LEAST_WINDOWS: usize = 16;
+const LEAST_WINDOWS: usize = 10;
 const MOST_OVERLAP: usize = 4;
 
 /// Rows from `start` set the state, and those from `scored` to `end` count in the loss.
@@ -47,7 +47,13 @@ pub struct Windows {
 impl Windows {
     /// Windows that score `parts`, each a stretch of a run, and read nothing outside them unless
     /// they may `look_back`.
-    pub fn new(system: &System, record: &Record, parts: &[Range<usize>], look_back: bool, stage: Stage) -> Self {
+    pub fn new(
+        system: &System,
+        record: &Record,
+        parts: &[Range<usize>],
+        look_back: bool,
+        stage: Stage,
+    ) -> Self {
         let (lead, forced) = (system.lead(), stage.horizon == 1);
         let total: usize = parts.iter().map(Range::len).sum();
         let length = match (forced, system.history) {
@@ -55,8 +61,10 @@ impl Windows {
             (true, _) if system.has_equation() => total.div_ceil(64).min(FORCED_ROWS),
             (true, _) => FORCED_ROWS.max(2 * system.warmup),
             (false, _) => stage.horizon,
-        }.clamp(1, total.max(1));
-        let overlap = if forced { 1 } else { (LEAST_WINDOWS * length / total.max(1)).clamp(1, MOST_OVERLAP) };
+        }
+        .clamp(1, total.max(1));
+        let overlap =
+            if forced { 1 } else { (LEAST_WINDOWS * length / total.max(1)).clamp(1, MOST_OVERLAP) };
         let stride = length.div_ceil(overlap).max(total.saturating_mul(length) / stage.most_rows);
         let mut list = Vec::new();
         for part in parts {
@@ -64,7 +72,11 @@ impl Windows {
             let floor = if look_back || system.is_anchored { run.start } else { part.start };
             let mut scored = part.start.max(floor + lead);
             if system.is_anchored {
-                list.extend((scored < part.end).then_some(Window { start: floor, scored, end: part.end }));
+                list.extend((scored < part.end).then_some(Window {
+                    start: floor,
+                    scored,
+                    end: part.end,
+                }));
                 continue;
             }
             let slack = stride.min(part.end.saturating_sub(scored)).saturating_sub(length);
@@ -72,10 +84,17 @@ impl Windows {
             while scored < part.end {
                 // A window starts from measured outputs, and reaches at least the next ones.
                 let is_known = |&row: &usize| system.history == 0 || record.is_measured(row);
-                let end = (scored + length - 1..part.end).find(is_known).map_or(part.end, |row| row + 1);
+                let end =
+                    (scored + length - 1..part.end).find(is_known).map_or(part.end, |row| row + 1);
                 let start = (floor..=scored - lead).rev().find(is_known);
                 list.extend(start.map(|start| Window { start, scored, end }));
-                scored = if end == part.end { end } else if overlap == 1 { end.max(scored + stride) } else { scored + stride };
+                scored = if end == part.end {
+                    end
+                } else if overlap == 1 {
+                    end.max(scored + stride)
+                } else {
+                    scored + stride
+                };
             }
         }
         let mut shares = vec![0f64; record.rows()];
@@ -87,7 +106,8 @@ impl Windows {
     /// The number of scored samples, where one with only some outputs counts in part.
     pub fn total_weight(&self, record: &Record) -> f64 {
         let scored = (0..record.rows()).filter(|&row| self.shares[row] > 0.0);
-        scored.flat_map(|row| &record.row(row)[record.layout.gates()]).sum::<f64>() / record.layout.outputs as f64
+        scored.flat_map(|row| &record.row(row)[record.layout.gates()]).sum::<f64>()
+            / record.layout.outputs as f64
     }
 
     pub fn longest(&self) -> usize {

@@ -39,12 +39,17 @@ impl Encoding {
     pub fn encode_cell<T: Real>(&self, column: usize, cell: Cell) -> Option<T> {
         Some(T::of(match (&self.columns[column].kind, cell) {
             (Kind::Numeric(numeric), Cell::Number(value)) => {
-                let is_known = if value.is_nan() { numeric.missing_share > 0.0 } else { !is_too_large(value) };
+                let is_known =
+                    if value.is_nan() { numeric.missing_share > 0.0 } else { !is_too_large(value) };
                 is_known.then(|| numeric.standardise(value).clamp(-reach::<T>(), reach::<T>()))?
             }
             (Kind::Levels(levels), Cell::Text(name)) => levels.code(name)? as f64,
-            (Kind::Levels(levels), Cell::Number(value)) if value.is_nan() => levels.missing_code()? as f64,
-            (Kind::Levels(levels), Cell::Number(value)) if value.fract() == 0.0 && value.abs() < 1e15 => {
+            (Kind::Levels(levels), Cell::Number(value)) if value.is_nan() => {
+                levels.missing_code()? as f64
+            }
+            (Kind::Levels(levels), Cell::Number(value))
+                if value.fract() == 0.0 && value.abs() < 1e15 =>
+            {
                 levels.code(&(value as i64).to_string())? as f64
             }
             (Kind::Ignored(_), _) => 0.0,

@@ -9,7 +9,9 @@ use crate::data::{Matrix, Rows};
 use crate::error::Result;
 use crate::parallel::Job;
 use crate::rbf::Basis;
-use crate::simd::{Backend, Isa, Line, Real, TILE, V, flat, flat_mut, kernel, lines, vectors, write_rows};
+use crate::simd::{
+    Backend, Isa, Line, Real, TILE, V, flat, flat_mut, kernel, lines, vectors, write_rows,
+};
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Input {
@@ -161,12 +163,20 @@ impl Form {
         let (free, none) = (f64::INFINITY, f64::NAN);
         match self {
             Self::Value => [1.0, 0.0, -free, free, 0.0, none, 0.0],
-            Self::Limited { slope, intercept, low, high } => [slope, intercept, low, high, 0.0, none, 0.0],
+            Self::Limited { slope, intercept, low, high } => {
+                [slope, intercept, low, high, 0.0, none, 0.0]
+            }
             Self::Soft { limit } => [1.0, 0.0, -free, free, 1.0 / (limit * limit), none, 0.0],
             // The two ends of the clamp are the indicator's two values.
-            Self::Level { code, share, scale } => {
-                [4.0 * scale, -2.0 * scale, -scale * share, scale * (1.0 - share), 0.0, code.into(), 0.0]
-            }
+            Self::Level { code, share, scale } => [
+                4.0 * scale,
+                -2.0 * scale,
+                -scale * share,
+                scale * (1.0 - share),
+                0.0,
+                code.into(),
+                0.0,
+            ],
             Self::Missing { share } => [0.0, -share, -free, free, 0.0, none, 1.0 - share],
         }
     }
@@ -196,10 +206,15 @@ impl<T: Real> RowInputs<T> {
     pub fn new(inputs: &[Input]) -> Self {
         let line = |inputs: &[Input]| {
             std::array::from_fn(|part| {
-                Line(std::array::from_fn(|lane| T::of(inputs.get(lane).map_or(0.0, |input| input.form.coefficients()[part]))))
+                Line(std::array::from_fn(|lane| {
+                    T::of(inputs.get(lane).map_or(0.0, |input| input.form.coefficients()[part]))
+                }))
             })
         };
-        Self { columns: inputs.iter().map(|input| input.column).collect(), lines: inputs.chunks(TILE).map(line).collect() }
+        Self {
+            columns: inputs.iter().map(|input| input.column).collect(),
+            lines: inputs.chunks(TILE).map(line).collect(),
+        }
     }
 
     /// The inputs, which are left in `scratch`.
@@ -208,7 +223,10 @@ impl<T: Real> RowInputs<T> {
         if scratch.len() < self.lines.len() {
             scratch.resize(self.lines.len(), Line::ONES);
         }
-        flat_mut(scratch).iter_mut().zip(&self.columns).for_each(|(value, &column)| *value = encoded[column]);
+        flat_mut(scratch)
+            .iter_mut()
+            .zip(&self.columns)
+            .for_each(|(value, &column)| *value = encoded[column]);
         expand_row(Isa::current(), &self.lines, self.columns.len(), scratch);
         &flat(scratch)[..self.columns.len()]
     }

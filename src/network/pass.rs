@@ -236,7 +236,7 @@ impl<'a, T: Real> Pass<'a, T> {
     /// the derivative of whatever the outputs' deltas describe.
     pub fn jacobian(&self, matrix: &mut [T], stride: usize) {
         let mut columns = matrix.chunks_mut(stride);
-        let width = self.rows.next_multiple_of(16);
+        let width = self.rows.next_multiple_of(8);
         vectorised! {
             for links in &self.architecture.links {
                 for source in self.sources(links) {

@@ -31,7 +31,13 @@ impl Objective for Shifted<'_> {
         self.inner.evaluate(&shift(weights, 1.0, self.origin), gradient)
     }
 
-    fn evaluate_batch(&mut self, weights: &[f64], positions: &[u32], gradient: &mut [f64], rng: &mut Rng) -> Result<f64> {
+    fn evaluate_batch(
+        &mut self,
+        weights: &[f64],
+        positions: &[u32],
+        gradient: &mut [f64],
+        rng: &mut Rng,
+    ) -> Result<f64> {
         self.inner.evaluate_batch(&shift(weights, 1.0, self.origin), positions, gradient, rng)
     }
 

@@ -31,12 +31,22 @@ pub struct Arrays<'py> {
 impl Arrays<'_> {
     pub fn with_series<R>(&self, task: impl FnOnce(&Series) -> PyResult<R>) -> PyResult<R> {
         let (rows, y) = (self.rows, self.y.as_array());
-        let u = if self.blocks.is_empty() { Table { rows, columns: Vec::new() } } else { table::view(&self.blocks)? };
+        let u = if self.blocks.is_empty() {
+            Table { rows, columns: Vec::new() }
+        } else {
+            table::view(&self.blocks)?
+        };
         let times = self.times.as_ref().map(|times| times.as_slice()).transpose()?;
         let ends = self.starts.iter().skip(1).chain([&rows]);
-        let experiments: Vec<Range<usize>> = self.starts.iter().zip(ends).map(|(&start, &end)| start..end).collect();
-        let agree = u.rows == rows && y.nrows() <= rows && times.is_none_or(|times| times.len() == rows);
-        ensure!(agree && experiments.is_sorted_by_key(|rows| rows.end), Data, "u, y and t differ in length");
+        let experiments: Vec<Range<usize>> =
+            self.starts.iter().zip(ends).map(|(&start, &end)| start..end).collect();
+        let agree =
+            u.rows == rows && y.nrows() <= rows && times.is_none_or(|times| times.len() == rows);
+        ensure!(
+            agree && experiments.is_sorted_by_key(|rows| rows.end),
+            Data,
+            "u, y and t differ in length"
+        );
         task(&Series { u, y, times, experiments: &experiments })
     }
 }
@@ -53,7 +63,9 @@ impl DynamicModel {
         let work = arrays.rows.saturating_mul(paths * self.0.work());
         arrays.with_series(|series| {
             with_equation(equation, |equation| {
-                call::run(arrays.y.py(), Some(1), work, None, |job| task(Runner { job, model: &self.0, equation }, series))
+                call::run(arrays.y.py(), Some(1), work, None, |job| {
+                    task(Runner { job, model: &self.0, equation }, series)
+                })
             })
         })
     }
@@ -72,11 +84,20 @@ impl DynamicModel {
 
 #[pymethods]
 impl DynamicModel {
-    fn simulate<'py>(&self, series: Arrays<'py>, equation: Option<Callbacks>) -> PyResult<WithNotes<'py>> {
+    fn simulate<'py>(
+        &self,
+        series: Arrays<'py>,
+        equation: Option<Callbacks>,
+    ) -> PyResult<WithNotes<'py>> {
         self.by_row(&series, equation.as_ref(), |runner, series| runner.simulate(series))
     }
 
-    fn follow<'py>(&self, series: Arrays<'py>, free: bool, equation: Option<Callbacks>) -> PyResult<WithNotes<'py>> {
+    fn follow<'py>(
+        &self,
+        series: Arrays<'py>,
+        free: bool,
+        equation: Option<Callbacks>,
+    ) -> PyResult<WithNotes<'py>> {
         self.by_row(&series, equation.as_ref(), |runner, series| runner.follow(series, free))
     }
 
@@ -85,8 +106,14 @@ impl DynamicModel {
     }
 
     /// After these samples or, with none, after the training data.
-    fn stepper(this: &Bound<Self>, series: Option<Arrays>, equation: Option<Callbacks>) -> PyResult<Option<Stepper>> {
-        let settle = |runner: Runner, series: &Series| runner.settle(&runner.unbroken(series)?.0, 0..series.u.rows);
+    fn stepper(
+        this: &Bound<Self>,
+        series: Option<Arrays>,
+        equation: Option<Callbacks>,
+    ) -> PyResult<Option<Stepper>> {
+        let settle = |runner: Runner, series: &Series| {
+            runner.settle(&runner.unbroken(series)?.0, 0..series.u.rows)
+        };
         let state = match series {
             Some(series) => Some(this.get().run(&series, equation.as_ref(), 1, settle)?),
             None => this.get().0.end.clone(),
@@ -95,29 +122,37 @@ impl DynamicModel {
     }
 
     #[staticmethod]
-    fn measure<'py>(y: PyReadonlyArray2<'py, f64>, predictions: PyReadonlyArray2<'py, f64>) -> PyResult<Bound<'py, PyAny>> {
+    fn measure<'py>(
+        y: PyReadonlyArray2<'py, f64>,
+        predictions: PyReadonlyArray2<'py, f64>,
+    ) -> PyResult<Bound<'py, PyAny>> {
         plain(y.py(), &training::measure(y.as_array(), predictions.as_slice()?))
     }
 
-    /// The sum of squares in free runs of this horizon, and its gradient in the first member's
-    /// weights: for tests and benchmarks.
+    /// For tests and benchmarks: the sum of squares in free runs of this horizon, and its gradient
+    /// in the first member's weights, found `repeats` times over as a solver would.
     fn loss_and_gradient<'py>(
         &self,
         series: Arrays<'py>,
         weights: Vec<f64>,
         horizon: usize,
-        n_jobs: Option<isize>,
-        equation: Option<Callbacks>,
+        repeats: usize,
     ) -> PyResult<(f64, Bound<'py, PyArray1<f64>>)> {
-        let (py, model, mut gradient) = (series.y.py(), &self.0, weights.clone());
-        ensure!(weights.len() == model.members[0].system.n_weights() && horizon > 0, Data, "the weights or the horizon do not fit the model");
+        let (py, system, mut gradient) =
+            (series.y.py(), &self.0.members[0].system, weights.clone());
+        ensure!(
+            weights.len() == system.n_weights() && horizon > 0,
+            Data,
+            "the weights or the horizon do not fit the model"
+        );
         let loss = series.with_series(|series| {
-            with_equation(equation.as_ref(), |equation| {
-                call::run(py, n_jobs, usize::MAX, None, |job| {
-                    let (system, record) = (&model.members[0].system, &model.scales.record(job, series)?.0);
-                    let windows = &Windows::new(system, record, &record.runs, false, Stage::whole(horizon));
-                    Unrolled { job, system, record, windows, equation }.objective().evaluate(&weights, Some(&mut gradient))
-                })
+            call::run(py, None, usize::MAX, None, |job| {
+                let record = &self.0.scales.record(job, series)?.0;
+                let windows =
+                    &Windows::new(system, record, &record.runs, false, Stage::whole(horizon));
+                let mut objective =
+                    Unrolled { job, system, record, windows, equation: None }.objective();
+                (0..repeats).try_fold(0.0, |_, _| objective.evaluate(&weights, Some(&mut gradient)))
             })
         })?;
         Ok((loss, gradient.into_pyarray(py)))
@@ -159,7 +194,14 @@ pub fn fit_dynamic<'py>(
     let (py, settings, (validation_from, end)) = (settings.py(), call::parse(settings)?, edges);
     let (model, summary) = series.with_series(|series| {
         with_equation(equation.as_ref(), |equation| {
-            let request = Request { settings, names: &names, series: series.clone(), validation_from, end, equation };
+            let request = Request {
+                settings,
+                names: &names,
+                series: series.clone(),
+                validation_from,
+                end,
+                equation,
+            };
             call::run(py, n_jobs, usize::MAX, progress.as_ref(), |job| training::fit(job, &request))
         })
     })?;

@@ -18,7 +18,10 @@ pub struct Callbacks {
 
 impl Callbacks {
     pub fn clone_ref(&self, py: Python) -> Self {
-        Self { values: self.values.clone_ref(py), slopes: self.slopes.as_ref().map(|slopes| slopes.clone_ref(py)) }
+        Self {
+            values: self.values.clone_ref(py),
+            slopes: self.slopes.as_ref().map(|slopes| slopes.clone_ref(py)),
+        }
     }
 }
 
@@ -52,7 +55,10 @@ impl Equation for Caller<'_> {
 }
 
 /// An exception from the function stops the task, and is raised as it was.
-pub fn with_equation<R>(callbacks: Option<&Callbacks>, task: impl FnOnce(Option<&dyn Equation>) -> PyResult<R>) -> PyResult<R> {
+pub fn with_equation<R>(
+    callbacks: Option<&Callbacks>,
+    task: impl FnOnce(Option<&dyn Equation>) -> PyResult<R>,
+) -> PyResult<R> {
     let Some(callbacks) = callbacks else { return task(None) };
     let caller = Caller { callbacks, raised: Mutex::new(None) };
     let result = task(Some(&caller));

@@ -40,13 +40,13 @@ mod core {
     #[pymodule_export]
     use super::dynamic::{DynamicModel, fit_dynamic};
     #[pymodule_export]
-    use super::stepper::Stepper;
-    #[pymodule_export]
     use super::kmeans::kmeans;
     #[pymodule_export]
     use super::model::{Model, fit};
     #[pymodule_export]
     use super::network::Network;
+    #[pymodule_export]
+    use super::stepper::Stepper;
     #[pymodule_export]
     use super::{fma_peak, instruction_sets, use_instruction_set};
 

@@ -11,19 +11,33 @@ pub struct Keys(Vec<Py<PyString>>);
 
 impl Keys {
     pub fn new(py: Python, encoding: &Encoding) -> Self {
-        Self(encoding.columns.iter().map(|column| PyString::intern(py, &column.name).unbind()).collect())
+        Self(
+            encoding
+                .columns
+                .iter()
+                .map(|column| PyString::intern(py, &column.name).unbind())
+                .collect(),
+        )
     }
 
     /// Gives each column's cell to `take`. Returns `None` for anything that is not plain numbers
     /// and text, or that `take` declines: the caller then reads the row as a table, which gives
     /// every warning and error in one place.
     #[inline]
-    pub fn read(&self, encoding: &Encoding, row: &Bound<PyAny>, mut take: impl FnMut(usize, Cell) -> Option<()>) -> Option<()> {
+    pub fn read(
+        &self,
+        encoding: &Encoding,
+        row: &Bound<PyAny>,
+        mut take: impl FnMut(usize, Cell) -> Option<()>,
+    ) -> Option<()> {
         let count = self.0.len();
         if let Ok(array) = row.cast::<PyArray1<f64>>() {
             let array = array.try_readonly().ok()?;
             let values = array.as_slice().ok().filter(|values| values.len() == count)?;
-            return values.iter().enumerate().try_for_each(|(column, &value)| take(column, Cell::Number(value)));
+            return values
+                .iter()
+                .enumerate()
+                .try_for_each(|(column, &value)| take(column, Cell::Number(value)));
         }
         let mut item = |column: usize, value: &Bound<PyAny>| {
             let cell = if let Ok(number) = value.cast::<PyFloat>() {
@@ -38,7 +52,10 @@ impl Keys {
             take(column, cell)
         };
         if let Ok(dict) = row.cast_exact::<PyDict>() {
-            let used = self.0.iter().enumerate().filter(|(column, _)| !matches!(encoding.columns[*column].kind, Kind::Ignored(_)));
+            let used =
+                self.0.iter().enumerate().filter(|(column, _)| {
+                    !matches!(encoding.columns[*column].kind, Kind::Ignored(_))
+                });
             used.into_iter().try_for_each(|(column, key)| item(column, &dict.get_item(key).ok()??))
         } else if row.is_exact_instance_of::<PyList>() || row.is_exact_instance_of::<PyTuple>() {
             (row.len().ok()? == count).then_some(())?;

@@ -36,7 +36,13 @@ class BlackBox(DynamicEstimator):
         return self._fit(u, y, t, validation, _checks.threads(self.n_jobs))
 
     def forecast(
-        self, steps: int, u: Any = None, level: float | None = None, *, t: Any = None, after: Any = None
+        self,
+        steps: int,
+        u: Any = None,
+        level: float | None = None,
+        *,
+        t: Any = None,
+        after: Any = None,
     ) -> Any:
         """A free run on from the end of the training data, with a row of `u` for each step.
 

@@ -35,7 +35,13 @@ class Equation:
     def _call(self, function: Function, matrix: NDArray[np.float64]) -> Any:
         # A trial step may leave the equation's domain; the solver then rejects it.
         with np.errstate(all="ignore"):
-            return function({name: row for name, row in zip(self.names.arguments, matrix, strict=True) if name is not None})
+            return function(
+                {
+                    name: row
+                    for name, row in zip(self.names.arguments, matrix, strict=True)
+                    if name is not None
+                }
+            )
 
     def _by_result(self, found: Any, what: str) -> list[Any]:
         names = self.names.results
@@ -47,14 +53,17 @@ class Equation:
         found = list(found) if is_several else [found]
         if len(found) != len(names) or found[0] is None:
             raise SettingError(
-                f"{what} must return {counted(len(names), 'array')}, for {listed(names)}: as a dict "
+                f"{what} must return {counted(len(names), 'array')}, for {listed(names)}: as a "
+                "dict "
                 "by name, or as a tuple in that order"
             )
-        return found
+        return list(found)
 
     def values(self, matrix: NDArray[np.float64]) -> NDArray[np.float64]:
         results = np.empty((len(self.names.results), matrix.shape[1]))
-        for index, value in enumerate(self._by_result(self._call(self.function, matrix), "the equation")):
+        for index, value in enumerate(
+            self._by_result(self._call(self.function, matrix), "the equation")
+        ):
             _fill(results[index], value, "the equation")
         return results.ravel()
 
@@ -66,10 +75,17 @@ class Equation:
         positions = {name: position for position, name in enumerate(names.arguments)}
 
         def slopes(matrix: NDArray[np.float64]) -> NDArray[np.float64]:
-            found, results = self._call(derivative, matrix), np.zeros((len(names.results), *matrix.shape))
-            if len(results) == 1 and not (isinstance(found, Mapping) and isinstance(found.get(names.results[0]), Mapping)):
+            found, results = (
+                self._call(derivative, matrix),
+                np.zeros((len(names.results), *matrix.shape)),
+            )
+            if len(results) == 1 and not (
+                isinstance(found, Mapping) and isinstance(found.get(names.results[0]), Mapping)
+            ):
                 found = [found]
-            for result, by_name in zip(results, self._by_result(found, "the derivative"), strict=True):
+            for result, by_name in zip(
+                results, self._by_result(found, "the derivative"), strict=True
+            ):
                 if not isinstance(by_name, Mapping) or not by_name.keys() <= positions.keys():
                     raise SettingError(
                         "the derivative must give each result's slopes as a dict, by the names "

@@ -51,14 +51,22 @@ class DynamicEstimator(Base[FittedDynamic]):
         solver = solvers._resolve(self.solver)
         if isinstance(self.alpha, str):
             _checks.choice("alpha", self.alpha, ("auto", "evidence"), " or a number")
-        alpha = None if isinstance(self.alpha, str) else _checks.number("alpha", self.alpha, "[]", 0, 1e30)
+        alpha = (
+            None
+            if isinstance(self.alpha, str)
+            else _checks.number("alpha", self.alpha, "[]", 0, 1e30)
+        )
         is_damped = solver is None or isinstance(solver, solvers.LevenbergMarquardt)
         for name, is_idle, reason in (
             ("activation", hidden == [], "with no hidden layer"),
             ("penalty", alpha == 0, "with alpha=0"),
             ("max_step", not self._is_continuous(), "outside continuous time"),
             ("horizon", not self._is_ordered(), "on a static equation"),
-            ("alpha", alpha is None and not (is_damped and self.penalty == "l2"), "without solver='lm' and penalty='l2'"),
+            (
+                "alpha",
+                alpha is None and not (is_damped and self.penalty == "l2"),
+                "without solver='lm' and penalty='l2'",
+            ),
         ):
             if is_idle and name in given and _settings.is_changed(self, name):
                 raise SettingError(f"{name}={given[name]!r} cannot take effect {reason}")
@@ -68,12 +76,18 @@ class DynamicEstimator(Base[FittedDynamic]):
             "hidden": hidden,
             "activation": activation,
             "horizon": _checks.count_or_auto("horizon", given["horizon"]),
-            "max_step": None if _checks.is_word(step, "auto") else _checks.number("max_step", step, "()", 0),
+            "max_step": None
+            if _checks.is_word(step, "auto")
+            else _checks.number("max_step", step, "()", 0),
             "method": solver and solver._method(),
             "alpha": alpha,
             "penalty": _checks.choice("penalty", self.penalty, ("l2", "l1", "elimination")),
-            "early_stopping": None if _checks.is_word(stops, "auto") else _checks.flag("early_stopping", stops),
-            "max_iter": None if self.max_iter is None else _checks.count("max_iter", self.max_iter, 0),
+            "early_stopping": None
+            if _checks.is_word(stops, "auto")
+            else _checks.flag("early_stopping", stops),
+            "max_iter": None
+            if self.max_iter is None
+            else _checks.count("max_iter", self.max_iter, 0),
             "tol": None if self.tol is None else _checks.number("tol", self.tol, "[)", 0),
             "seed": _checks.seed(self.random_state),
         }
@@ -83,7 +97,9 @@ class DynamicEstimator(Base[FittedDynamic]):
         if t is not None and not is_continuous:
             raise SettingError("t cannot take effect: this model is not in continuous time")
         experiments = series.by_experiment(y, u=u, y=y, t=t)
-        form = series.learn_form(type(self).__name__, *experiments[0], is_ordered=self._is_ordered())
+        form = series.learn_form(
+            type(self).__name__, *experiments[0], is_ordered=self._is_ordered()
+        )
         settings["family"], equation = self._family(form)
         parts = [form.read(*each) for each in experiments]
         end = sum(part.rows for part in parts)
@@ -140,22 +156,28 @@ class DynamicEstimator(Base[FittedDynamic]):
         for each in series.by_experiment(y, u=u, y=y, t=t):
             read = fitted.read(*each)
             if read.rows <= (needed := fitted.summary["history_length"]):
-                raise DataError(f"y has {read.rows} samples, but this model needs a history of {needed} and one more")
+                raise DataError(
+                    f"y has {read.rows} samples, but this model needs a history of {needed} and "
+                    "one more"
+                )
             values = fitted.follow(read, free=False)
             results.append(fitted.shaped(np.where(np.isnan(values), read.y, values)))
         return results if series.is_several(y) else results[0]
 
     def stepper(self, u: Any = None, y: Any = None, t: Any = None) -> stepper.Stepper:
-        """For a control loop: it stands after these samples or, with none, after the training data."""
+        """For a control loop. It stands after these samples, or after the training data."""
         fitted = self._ordered_state("stepper")
         return stepper.Stepper(fitted, stepper.resume(fitted, u, y, t)[0])
 
     def evaluate(self, u: Any, y: Any, t: Any = None) -> dict[str, Any]:
-        """The measures of `measures_`, for a free run of each experiment from its first samples."""
+        """The measures of `measures_`, for a free run of each experiment."""
         fitted = self._state()
         read = fitted.read_all(u, y, t)
         if (found := fitted.model.measure(read.y, fitted.follow(read, free=True))) is None:
-            raise DataError(f"nothing can be scored: this model needs a history of {self.warmup_} and one more sample")
+            raise DataError(
+                f"nothing can be scored: this model needs a history of {self.warmup_} and one more "
+                "sample"
+            )
         return _results.describe_measures(found)
 
     def score(self, u: Any, y: Any, t: Any = None) -> float:
@@ -208,7 +230,9 @@ class DynamicEstimator(Base[FittedDynamic]):
     def history_(self) -> dict[str, NDArray[np.float64]]:
         """The first member's curves of mean standardised loss, one horizon after another."""
         curves = self._state().summary["history"].items()
-        return {name: np.array(curve) for name, curve in curves if curve or name != "validation_loss"}
+        return {
+            name: np.array(curve) for name, curve in curves if curve or name != "validation_loss"
+        }
 
     @property
     def weights_(self) -> NDArray[np.float64]:
@@ -223,6 +247,8 @@ def _validation(validation: Any, form: Form, rows: int) -> tuple[int, list[Serie
     if isinstance(validation, Real):
         return max(round(rows * (1 - _checks.number("validation", validation, "()", 0, 1))), 1), []
     if not isinstance(validation, tuple) or len(validation) not in (2, 3):
-        raise SettingError("validation must be the last fraction of the samples, (u, y) or (u, y, t)")
+        raise SettingError(
+            "validation must be the last fraction of the samples, (u, y) or (u, y, t)"
+        )
     u, y, t = (*validation, None)[:3]
     return rows, [form.read(*each) for each in series.by_experiment(y, u=u, y=y, t=t)]

@@ -23,7 +23,10 @@ def _guesses(name: str, given: Any) -> dict[str, float]:
         if not isinstance(given, str | list | tuple | None):
             raise SettingError(f"{name} must be a dict of names and starting guesses")
         given = dict.fromkeys([given] if isinstance(given, str) else given or (), 1.0)
-    return {key: _checks.number(f"{name}[{key!r}]", guess, "()", -np.inf) for key, guess in given.items()}
+    return {
+        key: _checks.number(f"{name}[{key!r}]", guess, "()", -np.inf)
+        for key, guess in given.items()
+    }
 
 
 @dataclass(eq=False, repr=False)
@@ -84,7 +87,10 @@ class HybridRegressor(DynamicEstimator):
         if self.latent and not self.balance:
             raise SettingError("latent cannot take effect without balance=True")
         if self.latent and self.horizon != 1 and _settings.is_changed(self, "horizon"):
-            raise SettingError("with latent states a free run is a whole experiment, so horizon must be 'auto' or 1")
+            raise SettingError(
+                "with latent states a free run is a whole experiment, so horizon must be 'auto' or "
+                "1"
+            )
 
         def first(name: str, value: Any) -> tuple[float, int | None]:
             if not isinstance(value, str):
@@ -95,9 +101,14 @@ class HybridRegressor(DynamicEstimator):
         return {name: first(name, value) for name, value in (self.latent or {}).items()}
 
     def _family(self, form: Form) -> tuple[dict[str, Any], Equation]:
-        if not callable(self.equation) or not (self.derivative is None or callable(self.derivative)):
+        if not callable(self.equation) or not (
+            self.derivative is None or callable(self.derivative)
+        ):
             raise SettingError("equation and derivative must be functions of one dict")
-        unknowns, constants = _guesses("unknowns", self.unknowns), _guesses("constants", self.constants)
+        unknowns, constants = (
+            _guesses("unknowns", self.unknowns),
+            _guesses("constants", self.constants),
+        )
         if not unknowns:
             raise SettingError("unknowns must name at least one quantity for the network to supply")
         columns, latent = form.schema.names, self._latent(constants)
@@ -109,9 +120,20 @@ class HybridRegressor(DynamicEstimator):
         inputs = [*columns, *states] if self.inputs is None else self.inputs
         inputs = [inputs] if isinstance(inputs, str) else list(inputs)
         if strays := [name for name in inputs if name not in (*columns, *states)]:
-            raise SettingError(f"inputs names {listed(strays)}, but the network can read {listed([*columns, *states])}")
-        text = {name for name, kind in zip(columns, form.schema.kinds, strict=True) if kind == "levels"}
-        names = Names([None if name in text else name for name in every], results, list(unknowns), list(constants), inputs)
+            raise SettingError(
+                f"inputs names {listed(strays)}, but the network can read "
+                f"{listed([*columns, *states])}"
+            )
+        text = {
+            name for name, kind in zip(columns, form.schema.kinds, strict=True) if kind == "levels"
+        }
+        names = Names(
+            [None if name in text else name for name in every],
+            results,
+            list(unknowns),
+            list(constants),
+            inputs,
+        )
         hybrid = {
             "balance": bool(self.balance),
             "unknowns": list(unknowns.values()),
@@ -144,7 +166,9 @@ class HybridRegressor(DynamicEstimator):
             values = frame.to_dict(as_series=False)
         if not isinstance(values, Mapping) or not values.keys() >= set(names.inputs):
             raise DataError(f"the network needs a table or dict with {listed(names.inputs)}")
-        arrays = np.broadcast_arrays([0], *(np.asanyarray(values[name], object) for name in names.inputs))
+        arrays = np.broadcast_arrays(
+            [0], *(np.asanyarray(values[name], object) for name in names.inputs)
+        )
         rows, given = arrays[0].size, dict(zip(names.inputs, arrays[1:], strict=True))
 
         def block(name: str, kind: str) -> Any:
@@ -154,11 +178,18 @@ class HybridRegressor(DynamicEstimator):
                 return _columns.as_levels(column)
             numbers = _columns.as_numbers(column, f"column {name!r}")
             if name in given and fitted.form.is_ordered:
-                _vectors.reject_rows(~np.isfinite(numbers), f"column {name!r}", "missing or infinite value", "Fill such cells")
+                _vectors.reject_rows(
+                    ~np.isfinite(numbers),
+                    f"column {name!r}",
+                    "missing or infinite value",
+                    "Fill such cells",
+                )
             return numbers[:, None]
 
         states = np.hstack([block(name, "numeric") for name in names.results], dtype=np.float64)
-        found, notes = fitted.model.unknowns(Series(rows, list(map(block, schema.names, schema.kinds)), states, None, [0]))
+        found, notes = fitted.model.unknowns(
+            Series(rows, list(map(block, schema.names, schema.kinds)), states, None, [0])
+        )
         warn_of(fitted.model, [note for note in notes if schema.names[note["column"]] in given])
         return dict(zip(names.unknowns, found.T, strict=True))
 

@@ -103,7 +103,9 @@ class Form:
 def learn_form(estimator: str, u: Any, y: Any, t: Any, *, is_ordered: bool) -> Form:
     """From the first experiment."""
     if y is None or np.isscalar(y):
-        raise DataError(f"{estimator} requires y to be passed: fit(u, y), with u=None for no inputs")
+        raise DataError(
+            f"{estimator} requires y to be passed: fit(u, y), with u=None for no inputs"
+        )
     numbers, series = _vectors.numbers(y, "y", len(y)), _vectors.as_series(y)
     names = numbers.names or ([str(series.name)] if series is not None and series.name else None)
     count = numbers.matrix.shape[1]
@@ -168,8 +170,14 @@ def _times(t: Any) -> NDArray[np.float64] | None:
 
 def _jumps(values: Any) -> list[int]:
     """Where a pandas index of times or whole numbers skips samples, as after `dropna`."""
-    is_pandas = nw.dependencies.is_pandas_dataframe(values) or nw.dependencies.is_pandas_series(values)
-    if not is_pandas or len(values) < 3 or (index := np.asarray(values.index.values)).dtype.kind not in "imM":
+    is_pandas = nw.dependencies.is_pandas_dataframe(values) or nw.dependencies.is_pandas_series(
+        values
+    )
+    if (
+        not is_pandas
+        or len(values) < 3
+        or (index := np.asarray(values.index.values)).dtype.kind not in "imM"
+    ):
         return []
     steps = np.diff(index).astype(np.float64)
     if index.dtype.kind != "i" and np.median(steps) < 0:
@@ -220,5 +228,9 @@ def join(parts: list[Series]) -> Series:
         _tables.join([part.blocks for part in parts]),
         np.concatenate([part.y for part in parts]),
         np.concatenate(times) if times else None,
-        [first + start for first, part in zip(firsts, parts, strict=False) for start in part.starts],
+        [
+            first + start
+            for first, part in zip(firsts, parts, strict=False)
+            for start in part.starts
+        ],
     )

@@ -49,7 +49,9 @@ class Stepper:
         schema = fitted.form.schema
         if u is None or not schema.names:
             raise DataError(f"u must hold {schema.names or None}")
-        blocks = _tables.row_blocks([u] if np.isscalar(u) else u, schema, fitted.form.estimator, "u")
+        blocks = _tables.row_blocks(
+            [u] if np.isscalar(u) else u, schema, fitted.form.estimator, "u"
+        )
         empty = np.empty((0, fitted.form.outputs.count))
         output, notes = self._core.step_table(Series(1, blocks, empty, None, [0]), y, dt)
         warn_of(fitted.model, notes)
@@ -91,7 +93,9 @@ def resume(fitted: FittedDynamic, u: Any, y: Any, t: Any) -> tuple[_core.Stepper
     read = fitted.read(u, y, t)
     first = read.starts[-1]
     times = None if read.times is None else read.times[first:]
-    last = Series(read.rows - first, _tables.take(read.blocks, slice(first, None)), read.y[first:], times, [0])
+    last = Series(
+        read.rows - first, _tables.take(read.blocks, slice(first, None)), read.y[first:], times, [0]
+    )
     core = fitted.model.stepper(last, fitted.equation)
     assert core is not None
     return core, None if times is None else float(times[-1])
@@ -107,7 +111,9 @@ def forecast(
     core, time = resume(fitted, *(*(after or (None, None)), None)[:3])
     if t is None and form.time is True:
         t = (time or 0) + fitted.model.scales()["time_unit"] * np.arange(1, steps + 1)
-    future = fitted.read_unbroken(u, np.full((steps, form.outputs.count), np.nan) if u is None else None, t)
+    future = fitted.read_unbroken(
+        u, np.full((steps, form.outputs.count), np.nan) if u is None else None, t
+    )
     if future.rows != steps:
         raise DataError(f"u and t need a row for each of the {steps} steps, not {future.rows}")
     interval = None if time is None or future.times is None else future.times[0] - time

@@ -61,7 +61,8 @@ def summarise(fitted: FittedDynamic) -> Summary:
     opening = (
         f"{form.estimator} for {', '.join(form.outputs.titles)}, on "
         f"{counted(len(form.schema.names), 'input')}{' in continuous time' * fitted.is_continuous}: "
-        f"{f'a committee of {count}' if count > 1 else 'one network'}, by solver {summary['solver']}."
+        f"{f'a committee of {count}' if count > 1 else 'one network'}, by solver "
+        f"{summary['solver']}."
     )
     if form.is_ordered:
         needed = counted(fitted.model.least_history, "measured sample")

@@ -7,6 +7,7 @@ picks one of several responses, or a class, by name or position.
 
 from ogive.plots._classes import calibration, confusion, lift, roc
 from ogive.plots._diagram import network
+from ogive.plots._dynamics import forecast, residual_correlation, simulation
 from ogive.plots._effects import importance, profiler, surface
 from ogive.plots._fit import actual_vs_predicted, hidden_outputs, history, residuals
 
@@ -14,13 +15,16 @@ __all__ = [
     "actual_vs_predicted",
     "calibration",
     "confusion",
+    "forecast",
     "hidden_outputs",
     "history",
     "importance",
     "lift",
     "network",
     "profiler",
+    "residual_correlation",
     "residuals",
     "roc",
+    "simulation",
     "surface",
 ]

@@ -25,7 +25,7 @@ def _draw(cases: Cases, response: Any, ax: Any, curve: Curve, **style: Any) -> A
         rows = rows.sample(_MOST_ROWS)
         lines = [(rows, index, {"label": text(label)}) for index, label in enumerate(classes)]
     else:
-        index, title = _common.pick(fitted, response)
+        index, title = _common.pick(fitted.outputs, response)
         lines = [
             (rows.sample(_MOST_ROWS), index, {"label": role, "color": ROLE_COLOURS[role]})
             for role, rows in cases.by_role().items()

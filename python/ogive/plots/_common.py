@@ -8,7 +8,7 @@ import numpy as np
 
 from ogive._cases import Cases
 from ogive._estimator import Estimator
-from ogive._fitted import Fitted
+from ogive._fitted import Outputs
 from ogive._messages import listed
 from ogive.errors import SettingError
 
@@ -66,10 +66,10 @@ def cases(
     return Cases.read(fitted, X, y, model.n_jobs, validation, offset=offset)
 
 
-def pick(fitted: Fitted, response: Any) -> tuple[int, str]:
+def pick(outputs: Outputs, response: Any) -> tuple[int, str]:
     """A column of the predictions and its label: by default the first response or last class."""
-    classes = fitted.outputs.classes
-    names = fitted.outputs.titles if classes is None else classes.tolist()
+    classes = outputs.classes
+    names = outputs.titles if classes is None else classes.tolist()
     if response in names:
         index = names.index(response)
     elif response is None:
@@ -79,7 +79,7 @@ def pick(fitted: Fitted, response: Any) -> tuple[int, str]:
     else:
         raise SettingError(f"response must be one of {listed(names)}, not {response!r}")
     return index, text(
-        names[index] if classes is None else f"P({fitted.outputs.titles[0]} = {names[index]})"
+        names[index] if classes is None else f"P({outputs.titles[0]} = {names[index]})"
     )
 
 

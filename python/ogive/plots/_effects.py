@@ -74,7 +74,7 @@ def draw_profiler(
     response: Any,
     ax: Any,
 ) -> Any:
-    factors, (column, name) = _profile.factors(fitted, at), _common.pick(fitted, response)
+    factors, (column, name) = _profile.factors(fitted, at), _common.pick(fitted.outputs, response)
     shown = _profile.choose(factors, list(factors)[:MOST_PANELS] if columns is None else columns)
     panels = _common.panels(ax, max(len(shown), 1), (2.4, 2.2), sharey=True)
     for panel, factor in zip(panels, shown, strict=False):
@@ -115,7 +115,7 @@ def surface(
 def draw_surface(
     fitted: Fitted, names: Sequence[str], at: Mapping[str, Any] | None, response: Any, ax: Any
 ) -> Any:
-    factors, (column, name) = _profile.factors(fitted, at), _common.pick(fitted, response)
+    factors, (column, name) = _profile.factors(fitted, at), _common.pick(fitted.outputs, response)
     ax, (across, up) = _common.axes(ax, (5.6, 4)), _profile.choose(factors, names)
     x, y = np.meshgrid(across.grid(80), up.grid(80))
     blocks = _profile.blocks(fitted, factors, {across.name: x.ravel(), up.name: y.ravel()})

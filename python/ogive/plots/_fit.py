@@ -29,7 +29,7 @@ def actual_vs_predicted(
 
 
 def draw_actual(cases: Cases, response: Any, ax: Any) -> Any:
-    ax, (column, name) = _common.axes(ax), _common.pick(cases.fitted, response)
+    ax, (column, name) = _common.axes(ax), _common.pick(cases.fitted.outputs, response)
     for role, rows in cases.by_role().items():
         shown = rows.sample(MOST_POINTS)
         ax.scatter(
@@ -62,7 +62,7 @@ def residuals(
 
 
 def draw_residuals(cases: Cases, response: Any, ax: Any) -> Any:
-    ax, (column, name) = _common.axes(ax, (6, 4)), _common.pick(cases.fitted, response)
+    ax, (column, name) = _common.axes(ax, (6, 4)), _common.pick(cases.fitted.outputs, response)
     misses = {}
     for role, rows in cases.by_role().items():
         shown = rows.sample(MOST_POINTS)
@@ -140,7 +140,7 @@ def hidden_outputs(
 
 def draw_hidden(cases: Cases, response: Any, ax: Any) -> Any:
     ax, fitted, shown = _common.axes(ax, (6, 4)), cases.fitted, cases.sample(300)
-    column, name = _common.pick(fitted, response)
+    column, name = _common.pick(fitted.outputs, response)
     outputs = fitted.model.transform(
         shown.blocks, len(_results.leading_member(fitted)["hidden"]), cases.n_jobs
     )[0]

@@ -7,7 +7,7 @@ use super::stages::Split;
 /// With fewer samples than this, a split would say nothing.
 const LEAST_TO_SPLIT: usize = 25;
 
-pub fn total(parts: &[Range<usize>]) -> usize {
+fn total(parts: &[Range<usize>]) -> usize {
     parts.iter().map(Range::len).sum()
 }
 
@@ -23,7 +23,8 @@ fn row_at(parts: &[Range<usize>], share: f64, snap: f64) -> usize {
     for part in parts {
         let ahead = share * total - before;
         if ahead < part.len() as f64 {
-            return part.start + if before > 0.0 && ahead <= snap * total { 0 } else { ahead as usize };
+            return part.start
+                + if before > 0.0 && ahead <= snap * total { 0 } else { ahead as usize };
         }
         before += part.len() as f64;
     }

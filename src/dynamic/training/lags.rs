@@ -6,10 +6,10 @@ use faer::Mat;
 
 use super::linear::{inner_rows, lagged, taps};
 use super::settings::Wanted;
+use crate::data::Rows;
 use crate::dynamic::record::Scales;
 use crate::dynamic::{Lags, Record, Tap};
 use crate::encoding::sample_rows;
-use crate::data::Rows;
 use crate::error::Result;
 use crate::parallel::Job;
 
@@ -29,29 +29,53 @@ const MOST_INPUTS: usize = 60;
 /// The lags that forward selection takes for any output, alone or squared.
 fn screen(job: &Job, record: &Record, parts: &[Range<usize>], reach: usize) -> Result<Vec<Tap>> {
     let (layout, rows) = (record.layout, inner_rows(parts, reach, 0));
-    let rows: Vec<usize> = sample_rows(Rows::First(rows.len()), MOST_ROWS).iter().map(|&at| rows[at]).collect();
-    let from = [taps(layout.measured(), 1..reach + 1), taps(0..layout.inputs, 0..reach + 1)].concat();
-    let (x, count) = (lagged(record, &rows, &[&from[..], &taps(layout.measured(), 0..1)].concat()), 2 * from.len());
-    let mut design = Mat::from_fn(rows.len(), count + layout.outputs, |row, column| match column.checked_sub(from.len()) {
-        None => x[(row, column)].powi(2),
-        Some(column) => x[(row, column)],
+    let rows: Vec<usize> =
+        sample_rows(Rows::First(rows.len()), MOST_ROWS).iter().map(|&at| rows[at]).collect();
+    let from =
+        [taps(layout.measured(), 1..reach + 1), taps(0..layout.inputs, 0..reach + 1)].concat();
+    let (x, count) = (
+        lagged(record, &rows, &[&from[..], &taps(layout.measured(), 0..1)].concat()),
+        2 * from.len(),
+    );
+    let mut design = Mat::from_fn(rows.len(), count + layout.outputs, |row, column| {
+        match column.checked_sub(from.len()) {
+            None => x[(row, column)].powi(2),
+            Some(column) => x[(row, column)],
+        }
     });
     for column in design.col_iter_mut() {
         let mean = column.as_ref().sum() / rows.len() as f64;
         column.iter_mut().for_each(|value| *value -= mean);
     }
-    let gram = job.uninterruptible(design.nrows() * count * count, move || design.transpose() * &design)?;
-    let (mut chosen, threshold) = (Vec::new(), 2.0 * ((rows.len() * count) as f64).ln() / rows.len() as f64);
+    let gram =
+        job.uninterruptible(design.nrows() * count * count, move || design.transpose() * &design)?;
+    let (mut chosen, threshold) =
+        (Vec::new(), 2.0 * ((rows.len() * count) as f64).ln() / rows.len() as f64);
     for target in count..count + layout.outputs {
         // A partial Cholesky factor, and what is left of each column's square and of its product
         // with the target.
-        let (mut factor, mut squares) = (Vec::<Vec<f64>>::new(), (0..=target).map(|i| gram[(i, i)]).collect::<Vec<_>>());
+        let (mut factor, mut squares) =
+            (Vec::<Vec<f64>>::new(), (0..=target).map(|i| gram[(i, i)]).collect::<Vec<_>>());
         let mut products: Vec<f64> = (0..=target).map(|i| gram[(i, target)]).collect();
-        while factor.len() < 24.min(rows.len() / 5) && squares[target] > 1e-10 * gram[(target, target)] {
-            let gain = |i: usize| if squares[i] > 1e-9 * gram[(i, i)] { products[i].powi(2) / squares[i] } else { 0.0 };
+        while factor.len() < 24.min(rows.len() / 5)
+            && squares[target] > 1e-10 * gram[(target, target)]
+        {
+            let gain = |i: usize| {
+                if squares[i] > 1e-9 * gram[(i, i)] {
+                    products[i].powi(2) / squares[i]
+                } else {
+                    0.0
+                }
+            };
             let best = (0..count).max_by(|&a, &b| gain(a).total_cmp(&gain(b)));
-            let Some(best) = best.filter(|&best| gain(best) > threshold.max(0.02) * squares[target]) else { break };
-            let left = |i: usize| gram[(i, best)] - factor.iter().map(|column| column[i] * column[best]).sum::<f64>();
+            let Some(best) =
+                best.filter(|&best| gain(best) > threshold.max(0.02) * squares[target])
+            else {
+                break;
+            };
+            let left = |i: usize| {
+                gram[(i, best)] - factor.iter().map(|column| column[i] * column[best]).sum::<f64>()
+            };
             let column: Vec<f64> = (0..=target).map(|i| left(i) / squares[best].sqrt()).collect();
             for i in 0..=target {
                 squares[i] -= column[i] * column[i];
@@ -64,37 +88,59 @@ fn screen(job: &Job, record: &Record, parts: &[Range<usize>], reach: usize) -> R
     Ok(chosen)
 }
 
-pub fn candidates(job: &Job, scales: &Scales, (record, parts): (&Record, &[Range<usize>]), wanted: &Wanted) -> Result<Vec<Lags>> {
+pub fn candidates(
+    job: &Job,
+    scales: &Scales,
+    (record, parts): (&Record, &[Range<usize>]),
+    wanted: &Wanted,
+) -> Result<Vec<Lags>> {
     let (layout, longest) = (record.layout, parts.iter().map(Range::len).max().unwrap_or(0));
     let completed = |y: Vec<usize>, u: &dyn Fn(usize) -> Vec<usize>| {
         let given = |input: usize| wanted.u[scales.inputs[input].column].clone();
         let u = (0..layout.inputs).map(|input| given(input).unwrap_or_else(|| u(input))).collect();
         Lags { y: wanted.y.clone().unwrap_or(y), u, e: wanted.e.clone() }
     };
-    let reach = LONGEST_LAG.min(longest / 4).min(MOST_SCREENED / (layout.inputs + layout.outputs)).max(1);
+    let reach =
+        LONGEST_LAG.min(longest / 4).min(MOST_SCREENED / (layout.inputs + layout.outputs)).max(1);
     let is_open = wanted.y.is_none() || wanted.u.iter().any(Option::is_none);
-    let chosen = if is_open && longest > 8 { screen(job, record, parts, reach)? } else { Vec::new() };
+    let chosen =
+        if is_open && longest > 8 { screen(job, record, parts, reach)? } else { Vec::new() };
     let lags_of = |variables: Range<usize>| {
-        let own = |&lag: &usize| chosen.iter().any(|tap| tap.lag == lag && variables.contains(&tap.variable));
+        let own = |&lag: &usize| {
+            chosen.iter().any(|tap| tap.lag == lag && variables.contains(&tap.variable))
+        };
         (0..=reach).filter(own).collect::<Vec<usize>>()
     };
     // Up to two samples of dead time are no more than the first lags' being idle.
-    let dead_time = |input: usize| lags_of(input..input + 1).first().filter(|&&lag| lag > 2).map_or(0, |lag| lag - 1);
+    let dead_time = |input: usize| {
+        lags_of(input..input + 1).first().filter(|&&lag| lag > 2).map_or(0, |lag| lag - 1)
+    };
     let mut found = Vec::new();
     for order in ORDERS.into_iter().filter(|&order| order <= reach) {
-        let delayed = |input| (dead_time(input)..=reach.min(dead_time(input) + order + usize::from(dead_time(input) > 0))).collect();
+        let delayed = |input| {
+            (dead_time(input)
+                ..=reach.min(dead_time(input) + order + usize::from(dead_time(input) > 0)))
+                .collect()
+        };
         found.push(completed((1..=order).collect(), &delayed));
         if [2, 5].contains(&order) {
             found.push(completed((1..=order).collect(), &|_| (0..=order).collect()));
         }
     }
     // A signal that is sampled finely has little new in neighbouring lags.
-    let steps = inner_rows(parts, 1, 0).into_iter().map(|row| [row, row - 1].map(|row| record.row(row)[layout.measured().start]));
-    if steps.clone().map(|[now, last]| (now - last).powi(2)).sum::<f64>() < 0.2 * steps.len() as f64 {
-        let reached = |lags: &[usize]| lags.iter().copied().filter(|&lag| lag <= reach).collect::<Vec<_>>();
+    let steps = inner_rows(parts, 1, 0)
+        .into_iter()
+        .map(|row| [row, row - 1].map(|row| record.row(row)[layout.measured().start]));
+    if steps.clone().map(|[now, last]| (now - last).powi(2)).sum::<f64>() < 0.2 * steps.len() as f64
+    {
+        let reached =
+            |lags: &[usize]| lags.iter().copied().filter(|&lag| lag <= reach).collect::<Vec<_>>();
         found.extend(SPACED.map(|(y, u)| completed(reached(y), &|_| reached(u))));
     }
-    found.extend((!chosen.is_empty()).then(|| completed(lags_of(layout.measured()), &|input| lags_of(input..input + 1))));
+    found.extend(
+        (!chosen.is_empty())
+            .then(|| completed(lags_of(layout.measured()), &|input| lags_of(input..input + 1))),
+    );
     let size = |lags: &Lags| lags.taps(0..layout.outputs, 0..layout.outputs).len();
     found.sort_by_key(size);
     let most = MOST_INPUTS.min(record.rows() / 8).max(size(&found[0]));

@@ -22,7 +22,9 @@ pub fn inner_rows(parts: &[Range<usize>], before: usize, after: usize) -> Vec<us
 
 /// Rows × taps.
 pub fn lagged(record: &Record, rows: &[usize], taps: &[Tap]) -> Mat<f64> {
-    Mat::from_fn(rows.len(), taps.len(), |row, tap| record.row(rows[row] - taps[tap].lag)[taps[tap].variable])
+    Mat::from_fn(rows.len(), taps.len(), |row, tap| {
+        record.row(rows[row] - taps[tap].lag)[taps[tap].variable]
+    })
 }
 
 pub fn taps(variables: Range<usize>, lags: Range<usize>) -> Vec<Tap> {
@@ -39,7 +41,8 @@ fn regress(job: &Job, x: &Mat<f64>, y: &Mat<f64>) -> Result<Mat<f64>> {
     let design = beside(&[&Mat::ones(x.nrows(), 1), x, y]);
     let triangle = merge(job, &Mat::zeros(0, design.ncols()), design.as_ref())?;
     let factored = Factored::of_triangle(job, &triangle, y.ncols(), 1e-10)?;
-    let information = Information { per_weight: 1.0, n_outputs: y.ncols(), known_dispersion: false };
+    let information =
+        Information { per_weight: 1.0, n_outputs: y.ncols(), known_dispersion: false };
     let weights = factored.solve(factored.most_probable(information).alpha);
     Ok(Mat::from_fn(x.ncols() + 1, y.ncols(), |row, column| weights[row * y.ncols() + column]))
 }
@@ -50,22 +53,36 @@ fn apply(x: &Mat<f64>, map: &Mat<f64>) -> Mat<f64> {
 
 /// Makes a network equal a linear map, whose last row is the intercepts.
 fn write(system: &System, network: usize, map: &Mat<f64>, weights: &mut [f64]) {
-    let (architecture, weights) = (&system.networks[network], &mut weights[system.weights_of(network)]);
+    let (architecture, weights) =
+        (&system.networks[network], &mut weights[system.weights_of(network)]);
     let outputs = architecture.output_links();
     let direct = architecture.skip_links().unwrap_or(outputs);
     weights[outputs.weights()].fill(0.0);
     for node in 0..outputs.nodes {
-        (0..direct.fan_in()).for_each(|source| weights[direct.at(source, node)] = map[(source, node)]);
+        (0..direct.fan_in())
+            .for_each(|source| weights[direct.at(source, node)] = map[(source, node)]);
         weights[outputs.at(outputs.fan_in(), node)] = map[(direct.fan_in(), node)];
     }
 }
 
 /// Past residuals start with no effect.
-pub fn arx(job: &Job, system: &System, lags: &Lags, (record, parts): (&Record, &[Range<usize>]), weights: &mut [f64]) -> Result<()> {
+pub fn arx(
+    job: &Job,
+    system: &System,
+    lags: &Lags,
+    (record, parts): (&Record, &[Range<usize>]),
+    weights: &mut [f64],
+) -> Result<()> {
     let (measured, n_inputs) = (record.layout.measured(), system.networks[0].n_inputs);
-    let (from, mut rows) = (lags.taps(measured.clone(), 0..0), inner_rows(parts, system.history, 0));
-    rows = rows.iter().copied().step_by((rows.len() * (from.len() + 2)).div_ceil(MOST_NUMBERS)).collect();
-    let map = regress(job, &lagged(record, &rows, &from), &lagged(record, &rows, &taps(measured, 0..1)))?;
+    let (from, mut rows) =
+        (lags.taps(measured.clone(), 0..0), inner_rows(parts, system.history, 0));
+    rows = rows
+        .iter()
+        .copied()
+        .step_by((rows.len() * (from.len() + 2)).div_ceil(MOST_NUMBERS))
+        .collect();
+    let map =
+        regress(job, &lagged(record, &rows, &from), &lagged(record, &rows, &taps(measured, 0..1)))?;
     let entry = |row: usize, column| match row {
         _ if row < from.len() => map[(row, column)],
         _ if row < n_inputs => 0.0,
@@ -77,9 +94,15 @@ pub fn arx(job: &Job, system: &System, lags: &Lags, (record, parts): (&Record, &
 
 /// The states are the leading directions of what the past says about the future outputs. The
 /// system's matrices then follow by regression.
-pub fn subspace(job: &Job, system: &System, (record, parts): (&Record, &[Range<usize>]), weights: &mut [f64]) -> Result<()> {
+pub fn subspace(
+    job: &Job,
+    system: &System,
+    (record, parts): (&Record, &[Range<usize>]),
+    weights: &mut [f64],
+) -> Result<()> {
     let (layout, states) = (record.layout, system.networks[1].n_outputs);
-    let (inputs, measured, signals) = (0..layout.inputs, layout.measured(), layout.inputs + layout.outputs);
+    let (inputs, measured, signals) =
+        (0..layout.inputs, layout.measured(), layout.inputs + layout.outputs);
     let longest = parts.iter().map(Range::len).max().unwrap_or(0);
     let reach = (2 * states).max(10).min(MOST_PAST / signals).min(longest / 6).max(1);
     let mut rows = inner_rows(parts, reach, reach - 1);
@@ -89,30 +112,45 @@ pub fn subspace(job: &Job, system: &System, (record, parts): (&Record, &[Range<u
         return Ok(());
     }
     let ends: Vec<usize> = rows.iter().map(|row| row + reach - 1).collect();
-    let past = lagged(record, &rows, &[taps(measured.clone(), 1..reach + 1), taps(inputs.clone(), 1..reach + 1)].concat());
-    let [future_u, future_y] = [&inputs, &measured].map(|each| lagged(record, &ends, &taps(each.clone(), 0..reach)));
+    let past = lagged(
+        record,
+        &rows,
+        &[taps(measured.clone(), 1..reach + 1), taps(inputs.clone(), 1..reach + 1)].concat(),
+    );
+    let [future_u, future_y] =
+        [&inputs, &measured].map(|each| lagged(record, &ends, &taps(each.clone(), 0..reach)));
     let map = regress(job, &beside(&[&past, &future_u]), &future_y)?;
     let mut foreseen = &past * map.subrows(0, past.ncols());
     for column in foreseen.col_iter_mut() {
         let mean = column.as_ref().sum() / rows.len() as f64;
         column.iter_mut().for_each(|value| *value -= mean);
     }
-    let svd = foreseen.thin_svd().map_err(|_| Error::Data("the linear start failed; look for extreme values".into()))?;
+    let svd = foreseen
+        .thin_svd()
+        .map_err(|_| Error::Data("the linear start failed; look for extreme values".into()))?;
     // A direction that is only rounding becomes a state that starts at zero.
     let sizes = svd.S().column_vector();
     let rank = sizes.iter().filter(|&&size| size > 1e-6 * sizes[0].max(1.0)).count();
     let state = |shift: usize| {
         Mat::from_fn(pairs.len(), states, |pair, i| {
-            if i < rank { svd.U()[(pairs[pair] - shift, i)] * (rows.len() as f64).sqrt() } else { 0.0 }
+            if i < rank {
+                svd.U()[(pairs[pair] - shift, i)] * (rows.len() as f64).sqrt()
+            } else {
+                0.0
+            }
         })
     };
-    let (now, next, rows) = (state(1), state(0), pairs.iter().map(|&at| rows[at - 1]).collect::<Vec<_>>());
+    let (now, next, rows) =
+        (state(1), state(0), pairs.iter().map(|&at| rows[at - 1]).collect::<Vec<_>>());
     let [u, y] = [inputs, measured].map(|each| lagged(record, &rows, &taps(each, 0..1)));
     let known = beside(&[&now, &u]);
     let output = regress(job, &known, &y)?;
     let moves = regress(job, &beside(&[&known, &(&y - apply(&known, &output))]), &next)?;
-    let own = |row: usize, i: usize| moves[(if row < known.ncols() { row } else { moves.nrows() - 1 }, i)];
-    let gain = |k: usize, i: usize| if k < layout.outputs { moves[(known.ncols() + k, i)] } else { 0.0 };
+    let own = |row: usize, i: usize| {
+        moves[(if row < known.ncols() { row } else { moves.nrows() - 1 }, i)]
+    };
+    let gain =
+        |k: usize, i: usize| if k < layout.outputs { moves[(known.ncols() + k, i)] } else { 0.0 };
     let transition = Mat::from_fn(known.ncols() + 1, states, own);
     write(system, 1, &regress(job, &beside(&[&y, &u]), &next)?, weights);
     write(system, 2, &Mat::from_fn(layout.outputs + 1, states, gain), weights);

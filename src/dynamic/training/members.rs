@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::stages::{Fit, Split, Trainer};
-use super::structure::Structure;
+use super::structure::{Shape, Structure};
 use super::{Request, blocks};
 use crate::dynamic::Record;
 use crate::dynamic::record::{Gaps, Scales};
@@ -13,7 +13,7 @@ use crate::random::Seed;
 
 /// A committee takes at most this many of the candidates, whose held-out loss is within this
 /// factor of the best.
-const MOST_SHAPES: usize = 4;
+const MOST_SHAPES: usize = 6;
 const NEAR_BEST: f64 = 2.0;
 const LONGEST_HORIZON: usize = 512;
 /// For a series with no inputs.
@@ -43,10 +43,19 @@ pub struct Plan<'a> {
 }
 
 impl<'a> Plan<'a> {
-    pub fn new(job: &'a Job<'a>, request: &'a Request<'a>, scales: &'a Scales, (record, places): (&'a Record, &[usize])) -> Result<Self> {
+    pub fn new(
+        job: &'a Job<'a>,
+        request: &'a Request<'a>,
+        scales: &'a Scales,
+        (record, places): (&'a Record, &[usize]),
+    ) -> Result<Self> {
         let edge = places.get(request.validation_from).copied().unwrap_or(usize::MAX);
-        let given = Split { train: blocks::within(&record.runs, 0..edge), held_out: blocks::within(&record.runs, edge..usize::MAX) };
-        let candidates = Structure::candidates(job, &request.settings, scales, (record, &given.train))?;
+        let given = Split {
+            train: blocks::within(&record.runs, 0..edge),
+            held_out: blocks::within(&record.runs, edge..usize::MAX),
+        };
+        let candidates =
+            Structure::candidates(job, &request.settings, scales, (record, &given.train))?;
         Ok(Self { job, request, scales, record, given, candidates })
     }
 
@@ -71,19 +80,49 @@ impl<'a> Plan<'a> {
         horizons
     }
 
-    fn trainer<'t>(&'t self, structure: &'t Structure, (effort, most_work): (f64, f64), seed: Seed) -> Trainer<'t> {
+    fn trainer<'t>(
+        &'t self,
+        structure: &'t Structure,
+        (effort, most_work): (f64, f64),
+        seed: Seed,
+    ) -> Trainer<'t> {
         let Request { settings, equation, .. } = self.request;
-        Trainer { job: self.job, settings, record: self.record, equation: *equation, system: &structure.system, effort, most_work, early_stopping: settings.early_stopping, seed }
+        Trainer {
+            job: self.job,
+            settings,
+            record: self.record,
+            equation: *equation,
+            system: &structure.system,
+            effort,
+            most_work,
+            early_stopping: settings.early_stopping,
+            seed,
+        }
     }
 
     fn split(&self, structure: &Structure, block: (usize, usize)) -> Split {
-        if self.given.held_out.is_empty() { blocks::split(&self.given.train, block, structure.system.lead()) } else { self.given.clone() }
+        if self.given.held_out.is_empty() {
+            blocks::split(&self.given.train, block, structure.system.lead())
+        } else {
+            self.given.clone()
+        }
     }
 
-    fn train(&self, structure: &Structure, trainer: Trainer, split: &Split, share: f64) -> Result<Fit> {
+    fn train(
+        &self,
+        structure: &Structure,
+        trainer: Trainer,
+        split: &Split,
+        share: f64,
+    ) -> Result<Fit> {
         let start = match structure.linear(trainer.settings, self.scales)? {
             Some(linear) => {
-                let trainer = Trainer { system: &linear.system, early_stopping: Some(false), effort: 0.2, ..trainer };
+                let trainer = Trainer {
+                    system: &linear.system,
+                    early_stopping: Some(false),
+                    effort: 0.2,
+                    ..trainer
+                };
                 structure.widen(&self.train(&linear, trainer, split, 0.0)?.weights, trainer.seed)
             }
             None => structure.direct(self.job, (self.record, &split.train), trainer.seed)?,
@@ -100,39 +139,98 @@ impl<'a> Plan<'a> {
 
     /// The best candidates, best first: by short fits of small networks, on held-out blocks.
     fn choose(&self, share: f64) -> Result<Vec<&Structure>> {
-        let (candidates, settings, samples) = (&self.candidates, &self.request.settings, blocks::total(&self.given.train));
+        let (candidates, settings, samples) = (
+            &self.candidates,
+            &self.request.settings,
+            self.record.measured_rows(&self.given.train),
+        );
         let blocks: &[usize] = if samples < 5_000 { &[0, 1, 2] } else { &[2] };
         if candidates.len() == 1 || self.split(&candidates[0], (2, 3)).held_out.is_empty() {
             return Ok(vec![&candidates[0]]);
         }
-        let (tasks, top) = (candidates.len() * blocks.len(), self.horizons().pop().unwrap_or(1));
-        // The largest go first, so that no thread is left with a long one at the end.
-        let mut scores = self.job.map(tasks, |task| {
-            let (candidate, block) = (&candidates[(tasks - 1 - task) / blocks.len()], blocks[task % blocks.len()]);
-            let small = Structure::new(settings, self.scales, candidate.shape.clone(), samples, 0.4)?;
-            let (trainer, split) = (self.trainer(&small, (0.25, SEARCH_WORK), settings.seed.child(block)), self.split(&small, (block, 3)));
-            let fit = self.train(&small, trainer, &split, share / tasks as f64)?;
-            Ok((trainer.loss(&fit.weights, &split.held_out, top)?.unwrap_or(f64::INFINITY) + 1e-10).ln())
-        })?;
-        scores.reverse();
-        // Each step up in size must gain a few per cent.
-        let cost = |index: usize| scores[index * blocks.len()..][..blocks.len()].iter().sum::<f64>() / blocks.len() as f64 + 0.02 * index as f64;
-        let mut order: Vec<usize> = (0..candidates.len()).collect();
-        order.sort_by(|&a, &b| cost(a).total_cmp(&cost(b)));
+        let (top, share) =
+            (self.horizons().pop().unwrap_or(1), share / (candidates.len() * blocks.len()) as f64);
+        let score = |candidate: &Structure, block: usize| {
+            let small =
+                Structure::new(settings, self.scales, candidate.shape.clone(), samples, 0.4)?;
+            let (trainer, split) = (
+                self.trainer(&small, (0.25, SEARCH_WORK), settings.seed.child(block)),
+                self.split(&small, (block, 3)),
+            );
+            let fit = self.train(&small, trainer, &split, share)?;
+            Ok((trainer.loss(&fit.weights, &split.held_out, top)?.unwrap_or(f64::INFINITY) + 1e-10)
+                .ln())
+        };
+        // Numbers of states are nested, so more are tried only while the largest so far is best.
+        let is_nested = matches!(candidates[0].shape, Shape::States { .. });
+        let (mut costs, mut order) = (Vec::<f64>::new(), Vec::new());
+        while costs.len() < candidates.len()
+            && order.first().is_none_or(|&best| best + 1 == costs.len())
+        {
+            let left = &candidates[costs.len()..];
+            let round = &left[..left.len().min(if !is_nested {
+                usize::MAX
+            } else if costs.is_empty() {
+                3
+            } else {
+                2
+            })];
+            // The largest go first, so that no thread is left with a long one at the end.
+            let tasks: Vec<_> = round
+                .iter()
+                .rev()
+                .flat_map(|each| blocks.iter().map(move |&block| (each, block)))
+                .collect();
+            for scores in self
+                .job
+                .map(tasks.len(), |task| score(tasks[task].0, tasks[task].1))?
+                .rchunks(blocks.len())
+            {
+                // Each step up in size must gain a few per cent.
+                costs.push(
+                    scores.iter().sum::<f64>() / blocks.len() as f64 + 0.02 * costs.len() as f64,
+                );
+            }
+            order = (0..costs.len()).collect();
+            order.sort_by(|&a, &b| costs[a].total_cmp(&costs[b]));
+        }
         // With many samples the ranking is to be trusted.
         let reach = NEAR_BEST.ln() * (1_000.0 / samples as f64).sqrt().min(1.0);
-        let near = order.iter().filter(|&&index| index == order[0] || cost(index) <= cost(order[0]) + reach);
+        let near = order
+            .iter()
+            .filter(|&&index| index == order[0] || costs[index] <= costs[order[0]] + reach);
         Ok(near.take(MOST_SHAPES).map(|&index| &candidates[index]).collect())
     }
 
-    fn member(&self, structure: &Structure, trainer: Trainer, split: Split, share: f64) -> Result<Member> {
+    fn member(
+        &self,
+        structure: &Structure,
+        trainer: Trainer,
+        split: Split,
+        share: f64,
+    ) -> Result<Member> {
         let fit = self.train(structure, trainer, &split, share)?;
-        let one_step = trainer.loss(&fit.weights, &split.held_out, 1)?.zip(trainer.loss(&fit.weights, &split.train, 1)?);
-        Ok(Member { structure: structure.clone(), blind: fit.weights.clone(), fit, split, one_step })
+        let one_step = trainer.loss(&fit.weights, &split.held_out, 1)?.zip(trainer.loss(
+            &fit.weights,
+            &split.train,
+            1,
+        )?);
+        Ok(Member {
+            structure: structure.clone(),
+            blind: fit.weights.clone(),
+            fit,
+            split,
+            one_step,
+        })
     }
 
     /// One network holds out the last block, and then goes on with all the rows.
-    fn fit_one(&self, structure: &Structure, share: f64, earlier: Option<Member>) -> Result<Member> {
+    fn fit_one(
+        &self,
+        structure: &Structure,
+        share: f64,
+        earlier: Option<Member>,
+    ) -> Result<Member> {
         let trainer = self.trainer(structure, (1.0, f64::MAX), self.request.settings.seed);
         let (split, horizons) = (self.split(structure, (4, 5)), self.horizons());
         let mut member = match earlier {
@@ -141,28 +239,47 @@ impl<'a> Plan<'a> {
         };
         let has_more_rows = self.given.held_out.is_empty() && !member.split.held_out.is_empty();
         if has_more_rows || trainer.equation.is_some() {
-            let horizon = if trainer.equation.is_some() { horizons[horizons.len() - 1] } else { member.fit.horizon };
+            let horizon = if trainer.equation.is_some() {
+                horizons[horizons.len() - 1]
+            } else {
+                member.fit.horizon
+            };
             let whole = Split { train: self.given.train.clone(), held_out: Vec::new() };
-            let trainer = Trainer { effort: if trainer.stops_early() { 0.1 } else { 1.0 }, ..trainer };
+            let trainer =
+                Trainer { effort: if trainer.stops_early() { 0.1 } else { 1.0 }, ..trainer };
+            let history = std::mem::take(&mut member.fit.history);
             member.fit = trainer.train(member.fit, &whole, &[horizon], 0.3 * share)?;
+            // The curves stay those of the fit that held rows out.
+            member.fit.history = history;
         }
         Ok(member)
     }
 
     /// A hybrid model may go on from an `earlier` fit with a longer step of integration.
     pub fn fit(&self, earlier: Option<Member>) -> Result<Vec<Member>> {
-        let (settings, samples) = (&self.request.settings, blocks::total(&self.given.train));
+        let (settings, samples) =
+            (&self.request.settings, self.record.measured_rows(&self.given.train));
         let share = if self.candidates.len() > 1 { 0.7 } else { 1.0 };
         let chosen = self.choose(1.0 - share)?;
-        let count = if samples < 20_000 { 8 } else { 4 };
+        let count = match samples {
+            ..2_000 => 12,
+            2_000..20_000 => 8,
+            _ => 4,
+        };
         let can_split = !self.split(chosen[0], (0, count)).held_out.is_empty();
         if settings.hidden.is_some() || self.request.equation.is_some() || !can_split {
             return Ok(vec![self.fit_one(chosen[0], share, earlier)?]);
         }
         self.job.map(count, |block| {
             let structure = chosen[block % chosen.len()];
-            let trainer = self.trainer(structure, (1.0, MEMBER_WORK), settings.seed.child(10 + block));
-            self.member(structure, trainer, self.split(structure, (block, count)), share / count as f64)
+            let trainer =
+                self.trainer(structure, (1.0, MEMBER_WORK), settings.seed.child(10 + block));
+            self.member(
+                structure,
+                trainer,
+                self.split(structure, (block, count)),
+                share / count as f64,
+            )
         })
     }
 }

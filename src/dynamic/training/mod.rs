@@ -82,7 +82,8 @@ pub fn fit(job: &Job, request: &Request) -> Result<(DynamicModel, Summary)> {
     loop {
         let (refined, places) = record.refined(&scales)?;
         let plan = Plan::new(job, request, &scales, (&refined, &places))?;
-        let checks_step = gaps == Gaps::Inputs && settings.max_step.is_none() && halvings < HALVINGS;
+        let checks_step =
+            gaps == Gaps::Inputs && settings.max_step.is_none() && halvings < HALVINGS;
         let is_accurate = |weights: &[f64], tolerance: f64| {
             let model = assemble(&scales, [(&plan.candidates[0], weights)]);
             let runner = Runner { job, model: &model, equation: request.equation };
@@ -91,7 +92,8 @@ pub fn fit(job: &Job, request: &Request) -> Result<(DynamicModel, Summary)> {
         if earlier.is_some() || is_accurate(&plan.candidates[0].blank(settings.seed), 0.02)? {
             let mut members = plan.fit(earlier.take())?;
             if is_accurate(&members[0].fit.weights, 0.2 * members[0].fit.score.sqrt() + 1e-5)? {
-                let (model, summary) = conclude(job, request, &scales, (&record, &places), members)?;
+                let (model, summary) =
+                    conclude(job, request, &scales, (&record, &places), members)?;
                 return Ok((model, Summary { slips, ..summary }));
             }
             earlier = members.pop();
@@ -100,21 +102,38 @@ pub fn fit(job: &Job, request: &Request) -> Result<(DynamicModel, Summary)> {
     }
 }
 
-fn assemble<'a>(scales: &Scales, members: impl IntoIterator<Item = (&'a Structure, &'a [f64])>) -> DynamicModel {
+fn assemble<'a>(
+    scales: &Scales,
+    members: impl IntoIterator<Item = (&'a Structure, &'a [f64])>,
+) -> DynamicModel {
     let mut least_history = 0;
     let member = |(structure, weights): (&Structure, &[f64])| {
-        let (system, has_lags) = (structure.system.clone(), matches!(structure.shape, Shape::Lags(_)));
+        let (system, has_lags) =
+            (structure.system.clone(), matches!(structure.shape, Shape::Lags(_)));
         least_history = least_history.max(if has_lags { system.history } else { system.lead() });
         DynamicMember { system, weights: weights.to_vec(), residuals: Vec::new() }
     };
     let members = members.into_iter().map(member).collect();
-    DynamicModel { scales: scales.clone(), members, least_history, end: None, prepared: Default::default() }
+    DynamicModel {
+        scales: scales.clone(),
+        members,
+        least_history,
+        end: None,
+        prepared: Default::default(),
+    }
 }
 
 /// `places` says where each of the record's rows is in the refined record that was trained on.
-fn conclude(job: &Job, request: &Request, scales: &Scales, (record, places): (&Record, &[usize]), members: Vec<Member>) -> Result<(DynamicModel, Summary)> {
+fn conclude(
+    job: &Job,
+    request: &Request,
+    scales: &Scales,
+    (record, places): (&Record, &[usize]),
+    members: Vec<Member>,
+) -> Result<(DynamicModel, Summary)> {
     let (equation, width) = (request.equation, record.layout.outputs);
-    let mut model = assemble(scales, members.iter().map(|member| (&member.structure, &member.fit.weights[..])));
+    let mut model =
+        assemble(scales, members.iter().map(|member| (&member.structure, &member.fit.weights[..])));
     let train = blocks::within(&record.runs, 0..request.validation_from);
     let given = blocks::within(&record.runs, request.validation_from..usize::MAX);
     let runner = Runner { job, model: &model, equation };
@@ -123,28 +142,47 @@ fn conclude(job: &Job, request: &Request, scales: &Scales, (record, places): (&R
     assess::simulate(runner, record, &given, &mut held_out)?;
     for member in members.iter().filter(|_| given.is_empty()) {
         let row = |place: usize| places.partition_point(|&each| each < place);
-        let parts: Vec<Range<usize>> = member.split.held_out.iter().map(|part| row(part.start)..row(part.end)).collect();
+        let parts: Vec<Range<usize>> =
+            member.split.held_out.iter().map(|part| row(part.start)..row(part.end)).collect();
         let model = assemble(scales, [(&member.structure, &member.blind[..])]);
         assess::simulate(Runner { model: &model, ..runner }, record, &parts, &mut held_out)?;
     }
     let by_role = [("train", trained), ("validation", held_out)].into_iter();
-    let measures = by_role.filter_map(|(role, found)| Some((role, measure(request.series.y, &found)?))).collect();
+    let measures = by_role
+        .filter_map(|(role, found)| Some((role, measure(request.series.y, &found)?)))
+        .collect();
 
     let last = record.runs.iter().find(|run| run.start < request.end && request.end <= run.end);
-    let end = last.filter(|_| scales.gaps != Gaps::None).map(|run| assess::unless_refused(runner.settle(record, run.start..request.end)));
+    let end = last
+        .filter(|_| scales.gaps != Gaps::None)
+        .map(|run| assess::unless_refused(runner.settle(record, run.start..request.end)));
     model.end = end.transpose()?.flatten();
-    let (held, own) = members.iter().filter_map(|member| member.one_step).fold((0.0, 0.0), |sum, each| (sum.0 + each.0, sum.1 + each.1));
+    let (held, own) = members
+        .iter()
+        .filter_map(|member| member.one_step)
+        .fold((0.0, 0.0), |sum, each| (sum.0 + each.0, sum.1 + each.1));
+    // One block alone says little, so Akaike's final prediction error sets a floor.
+    let spent = (members[0].fit.weights.len() as f64
+        / (width * record.measured_rows(&train)) as f64)
+        .min(0.5);
+    let inflation = (held / own)
+        .max(if members.len() > 1 { 1.0 } else { (1.0 + spent) / (1.0 - spent) })
+        .sqrt();
     let is_checked = members.iter().any(|member| member.one_step.is_some());
-    for (member, kept) in members.iter().zip(&mut model.members).filter(|_| equation.is_none() && is_checked) {
+    for (member, kept) in
+        members.iter().zip(&mut model.members).filter(|_| equation.is_none() && is_checked)
+    {
         let model = assemble(scales, [(&member.structure, &member.fit.weights[..])]);
-        kept.residuals = assess::residuals(Runner { job, model: &model, equation }, record, &train, (held / own).sqrt().max(1.0))?;
+        kept.residuals =
+            assess::residuals(Runner { job, model: &model, equation }, record, &train, inflation)?;
     }
-    let report = |Member { structure: Structure { shape, system }, fit, .. }: &Member| MemberReport {
-        shape: shape.clone(),
-        hidden: system.networks[0].hidden.clone(),
-        n_weights: system.n_weights(),
-        horizon: fit.horizon.div_ceil(scales.substeps(1.0)),
-    };
+    let report =
+        |Member { structure: Structure { shape, system }, fit, .. }: &Member| MemberReport {
+            shape: shape.clone(),
+            hidden: system.networks[0].hidden.clone(),
+            n_weights: system.n_weights(),
+            horizon: fit.horizon.div_ceil(scales.substeps(1.0)),
+        };
     let first = &members[0].fit;
     let summary = Summary {
         members: members.iter().map(report).collect(),

@@ -16,7 +16,6 @@ const MOST_FOR_CURVATURE: usize = 900;
 /// A standardised mean squared error above this is a run that has blown up.
 const HOPELESS: f64 = 100.0;
 
-
 /// Stretches of the record's runs.
 #[derive(Clone, Default)]
 pub struct Split {
@@ -72,9 +71,16 @@ impl Trainer<'_> {
 
     fn windows(&self, parts: &[Range<usize>], look_back: bool, horizon: usize) -> Windows {
         let (size, outputs) = (self.system.n_weights() as f64, self.record.layout.outputs as f64);
-        let most_rows = (self.most_work / (0.5 * size * (size * outputs + 100.0))).max(2_000.0) as usize;
+        let most_rows =
+            (self.most_work / (0.5 * size * (size * outputs + 100.0))).max(2_000.0) as usize;
         let phase = (self.seed.child(horizon).0 >> 11) as f64 / (1u64 << 53) as f64;
-        Windows::new(self.system, self.record, parts, look_back, Stage { horizon, most_rows, phase })
+        Windows::new(
+            self.system,
+            self.record,
+            parts,
+            look_back,
+            Stage { horizon, most_rows, phase },
+        )
     }
 
     fn unrolled<'w>(&'w self, windows: &'w Windows) -> Unrolled<'w> {
@@ -83,10 +89,17 @@ impl Trainer<'_> {
     }
 
     /// The mean loss on parts that may look back; `None` if nothing in them is scored.
-    pub fn loss(&self, weights: &[f64], parts: &[Range<usize>], horizon: usize) -> Result<Option<f64>> {
+    pub fn loss(
+        &self,
+        weights: &[f64],
+        parts: &[Range<usize>],
+        horizon: usize,
+    ) -> Result<Option<f64>> {
         let stage = Stage { most_rows: 50_000, ..Stage::whole(horizon) };
         let windows = Windows::new(self.system, self.record, parts, true, stage);
-        (windows.total_weight(self.record) > 0.0).then(|| self.unrolled(&windows).loss(weights)).transpose()
+        (windows.total_weight(self.record) > 0.0)
+            .then(|| self.unrolled(&windows).loss(weights))
+            .transpose()
     }
 
     pub fn begin(&self, weights: Vec<f64>, train: &[Range<usize>]) -> Result<Fit> {
@@ -97,29 +110,55 @@ impl Trainer<'_> {
         }
         // Weights of about one are expected: alpha is then the noise's variance.
         let noise = self.loss(&weights, train, 1)?.unwrap_or(1.0).clamp(1e-10, 1.0);
-        let alpha = self.settings.alpha.unwrap_or(noise * if network.hidden.is_empty() { 0.01 } else { 1.0 });
+        let alpha = self
+            .settings
+            .alpha
+            .unwrap_or(noise * if network.hidden.is_empty() { 0.01 } else { 1.0 });
         let mut prior = Prior::new(network, self.settings.penalty, alpha, Vec::new());
         if let (Some(skip), None) = (network.skip_links(), self.settings.alpha) {
             prior.alpha[skip.weights()].fill(0.01 * alpha);
         }
-        prior.alpha.resize(system.n_weights(), if system.has_equation() { 0.0 } else { 0.1 * alpha });
+        prior
+            .alpha
+            .resize(system.n_weights(), if system.has_equation() { 0.0 } else { 0.1 * alpha });
         if let Some(gain) = system.networks.get(2) {
-            prior.masked.extend(gain.links[0].biases().map(|bias| system.weights_of(2).start + bias));
+            prior
+                .masked
+                .extend(gain.links[0].biases().map(|bias| system.weights_of(2).start + bias));
         }
         let mut origin = vec![0.0; weights.len()];
         // The penalty pulls towards the linear model.
         if let Some(skip) = network.skip_links() {
             origin[skip.start..].copy_from_slice(&weights[skip.start..]);
             // With its linear feedback held, a stable system stays bounded whatever tanh nodes add.
-            let fed_back = system.network_taps().into_iter().enumerate().filter(|each| !system.layout.is_given(each.1.variable));
+            let fed_back = system
+                .network_taps()
+                .into_iter()
+                .enumerate()
+                .filter(|each| !system.layout.is_given(each.1.variable));
             prior.masked.extend(fed_back.flat_map(|(source, _)| skip.outgoing(source)));
         }
         let (history, stop_reason) = (History::default(), StopReason::MaxIter);
-        Ok(Fit { weights, prior, origin, horizon: 1, score: f64::INFINITY, solver: self.method().name(), history, stop_reason })
+        Ok(Fit {
+            weights,
+            prior,
+            origin,
+            horizon: 1,
+            score: f64::INFINITY,
+            solver: self.method().name(),
+            history,
+            stop_reason,
+        })
     }
 
     /// `None` if the runs blow up, or nothing is scored.
-    fn stage(&self, from: &Fit, split: &Split, (horizon, is_last): (usize, bool), share: f64) -> Result<Option<Outcome>> {
+    fn stage(
+        &self,
+        from: &Fit,
+        split: &Split,
+        (horizon, is_last): (usize, bool),
+        share: f64,
+    ) -> Result<Option<Outcome>> {
         let (settings, windows) = (self.settings, self.windows(&split.train, false, horizon));
         if windows.total_weight(self.record) == 0.0 {
             return Ok(None);
@@ -142,10 +181,18 @@ impl Trainer<'_> {
         };
         // The errors within a free run are far from independent.
         let per_weight = (horizon as f64).sqrt().recip();
-        let information = Information { per_weight, n_outputs: self.record.layout.outputs, known_dispersion: false };
-        let evidence = self.uses_evidence().then(|| Evidence::new(&self.system.networks[0], None, &from.prior.masked, information, 2));
+        let information = Information {
+            per_weight,
+            n_outputs: self.record.layout.outputs,
+            known_dispersion: false,
+        };
+        let evidence = self.uses_evidence().then(|| {
+            Evidence::new(&self.system.networks[0], None, &from.prior.masked, information, 2)
+        });
         let held_out = self.windows(&split.held_out, true, horizon);
-        let objective = |windows| Box::new(Shifted { inner: self.unrolled(windows).objective(), origin: &from.origin });
+        let objective = |windows| {
+            Box::new(Shifted { inner: self.unrolled(windows).objective(), origin: &from.origin })
+        };
         let start = shift(&from.weights, -1.0, &from.origin);
         let mut problem = Problem::new(self.job, objective(&windows), from.prior.clone());
         if problem.objective.evaluate(&start, None)? > 1e6 * HOPELESS * problem.total_weight {
@@ -165,10 +212,13 @@ impl Trainer<'_> {
 
     /// The loss in free runs of this horizon, which is infinite if one-step prediction blows up.
     fn score(&self, weights: &[f64], split: &Split, horizon: usize) -> Result<f64> {
-        let mut score = self.loss(weights, &split.held_out, horizon)?.filter(|_| self.stops_early());
+        let mut score =
+            self.loss(weights, &split.held_out, horizon)?.filter(|_| self.stops_early());
         let trained = self.loss(weights, &split.train, horizon)?.unwrap_or(0.0);
         // Held-out rows alone may miss the inputs for which the model is unstable.
-        score = Some(score.map_or(trained, |score| if trained < HOPELESS { score } else { score + trained }));
+        score = Some(
+            score.map_or(trained, |score| if trained < HOPELESS { score } else { score + trained }),
+        );
         let forced = self.loss(weights, &split.train, 1)?.unwrap_or(0.0);
         Ok(score.filter(|_| forced < HOPELESS).unwrap_or(f64::INFINITY))
     }
@@ -182,17 +232,35 @@ impl Trainer<'_> {
             let losses = [&latest, &best].map(|fit| self.loss(&fit.weights, &split.train, horizon));
             let [of_latest, of_best] = losses;
             let from = if of_latest? <= of_best? { &latest } else { &best };
-            let Some(outcome) = self.stage(from, split, (horizon, horizon == top), share / horizons.len() as f64)? else { continue };
+            let Some(outcome) =
+                self.stage(from, split, (horizon, horizon == top), share / horizons.len() as f64)?
+            else {
+                continue;
+            };
             history.objective.extend(outcome.history.objective);
             history.train_loss.extend(outcome.history.train_loss);
             history.validation_loss.extend(outcome.history.validation_loss);
             let Outcome { weights, prior, stop_reason, .. } = outcome;
             let (weights, origin) = (shift(&weights, 1.0, &best.origin), best.origin.clone());
             let score = self.score(&weights, split, top)?;
-            latest = Fit { weights, prior, origin, horizon, score, solver: best.solver, history: History::default(), stop_reason };
+            latest = Fit {
+                weights,
+                prior,
+                origin,
+                horizon,
+                score,
+                solver: best.solver,
+                history: History::default(),
+                stop_reason,
+            };
             let is_asked = self.settings.horizon == Some(horizon) && score.is_finite();
             // Without inputs a free run has little to go on, and must clearly earn its place.
-            let margin = if self.record.layout.inputs == 0 && horizon > 1 && self.equation.is_none() { 0.9 } else { 1.0 };
+            let margin = if self.record.layout.inputs == 0 && horizon > 1 && self.equation.is_none()
+            {
+                0.9
+            } else {
+                1.0
+            };
             if is_asked || score <= margin * best.score {
                 best = latest.clone();
             }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde::Serialize;
 
 use super::settings::{Family, Settings};
-use super::{blocks, lags, linear};
+use super::{lags, linear};
 use crate::dynamic::record::Scales;
 use crate::dynamic::{Lags, Record, System};
 use crate::error::{Result, ensure};
@@ -31,13 +31,24 @@ pub struct Structure {
 
 impl Structure {
     /// The simplest first. Each fits in the longest part.
-    pub fn candidates(job: &Job, settings: &Settings, scales: &Scales, data: (&Record, &[Range<usize>])) -> Result<Vec<Self>> {
-        let (longest, samples) = (data.1.iter().map(Range::len).max().unwrap_or(0), blocks::total(data.1));
+    pub fn candidates(
+        job: &Job,
+        settings: &Settings,
+        scales: &Scales,
+        data: (&Record, &[Range<usize>]),
+    ) -> Result<Vec<Self>> {
+        let (longest, samples) =
+            (data.1.iter().map(Range::len).max().unwrap_or(0), data.0.measured_rows(data.1));
         let shapes: Vec<Shape> = match settings.family {
-            Family::Narx(ref wanted) => lags::candidates(job, scales, data, wanted)?.into_iter().map(Shape::Lags).collect(),
+            Family::Narx(ref wanted) => {
+                lags::candidates(job, scales, data, wanted)?.into_iter().map(Shape::Lags).collect()
+            }
             Family::Recurrent { states, warmup, continuous } => {
-                let counts = STATES.iter().map(|count| count + scales.layout.outputs - 1).enumerate();
-                let counts = counts.filter(|&(index, count)| index == 0 || 40 * count <= samples).map(|each| each.1);
+                let counts =
+                    STATES.iter().map(|count| count + scales.layout.outputs - 1).enumerate();
+                let counts = counts
+                    .filter(|&(index, count)| index == 0 || 40 * count <= samples)
+                    .map(|each| each.1);
                 let shape = |count: usize| {
                     let warmup = warmup.unwrap_or((6 + 3 * count).min(30).min(longest / 5));
                     Shape::States { count, warmup, continuous }
@@ -61,10 +72,18 @@ impl Structure {
 
     /// With the user's hidden layers, or with one that has this share of the nodes that suit so
     /// many samples.
-    pub fn new(settings: &Settings, scales: &Scales, shape: Shape, samples: usize, share: f64) -> Result<Self> {
+    pub fn new(
+        settings: &Settings,
+        scales: &Scales,
+        shape: Shape,
+        samples: usize,
+        share: f64,
+    ) -> Result<Self> {
         let build = |hidden: Vec<Layer>| match (&shape, &settings.family) {
             (Shape::Lags(lags), _) => System::narx(scales.layout, lags, hidden),
-            (&Shape::States { count, warmup, continuous }, _) => System::recurrent(scales.layout, (count, warmup), hidden, continuous),
+            (&Shape::States { count, warmup, continuous }, _) => {
+                System::recurrent(scales.layout, (count, warmup), hidden, continuous)
+            }
             (Shape::Hybrid {}, Family::Hybrid(hybrid)) => System::hybrid(scales, hybrid, hidden),
             (Shape::Hybrid {}, _) => unreachable!("only a hybrid model has this shape"),
         };
@@ -73,9 +92,15 @@ impl Structure {
             None => {
                 let network = build(Vec::new())?.networks.swap_remove(0);
                 let affordable = 450 / (network.n_inputs + network.n_outputs + 1);
-                let nodes = ((samples as f64).sqrt() / 4.0).clamp(4.0, 20.0).min(affordable as f64).max(3.0);
+                let nodes = ((samples as f64).sqrt() / 4.0)
+                    .clamp(4.0, 20.0)
+                    .min(affordable as f64)
+                    .max(3.0);
                 let nodes = ((share * nodes) as usize).max(nodes.min(5.0) as usize);
-                Vec::from_iter((network.n_inputs > 0 && samples > 10).then(|| Layer::of(settings.activation, nodes)))
+                Vec::from_iter(
+                    (network.n_inputs > 0 && samples > 10)
+                        .then(|| Layer::of(settings.activation, nodes)),
+                )
             }
         };
         Ok(Self { system: build(hidden)?, shape })
@@ -98,7 +123,12 @@ impl Structure {
     }
 
     /// With no hidden layer, weights from a direct fit.
-    pub fn direct(&self, job: &Job, data: (&Record, &[Range<usize>]), seed: Seed) -> Result<Vec<f64>> {
+    pub fn direct(
+        &self,
+        job: &Job,
+        data: (&Record, &[Range<usize>]),
+        seed: Seed,
+    ) -> Result<Vec<f64>> {
         let mut weights = self.blank(seed);
         match &self.shape {
             Shape::Lags(lags) => linear::arx(job, &self.system, lags, data, &mut weights)?,
