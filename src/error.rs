@@ -16,6 +16,9 @@ pub enum Error {
          Lower the solver's learning_rate"
     )]
     Diverged { iteration: usize, from: f64, to: f64 },
+    /// Bytes are not a model that can be read.
+    #[error("{0}")]
+    File(String),
     /// A simulation left all reasonable bounds.
     #[error("{0}")]
     BlowUp(String),

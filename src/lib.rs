@@ -4,6 +4,7 @@ pub mod data;
 pub mod dynamic;
 pub mod encoding;
 mod error;
+pub mod file;
 pub mod limits;
 pub mod model;
 pub mod network;

@@ -14,6 +14,9 @@ pub const CENTRES: usize = 4_000;
 pub const FORGETTING_CENTRES: usize = 1_000;
 /// For a dynamic model, with the steps of integration between samples.
 pub const SAMPLES: usize = 100_000_000;
+pub const LAG: usize = 10_000;
+/// Variables × the longest lag.
+pub const DELAYED_VALUES: usize = 500_000;
 pub const MEMBERS: usize = 16;
 pub const SUBSTEPS: usize = 100_000;
 /// Values that one path keeps for its derivatives through time; 64 paths share a thread.

@@ -1,12 +1,20 @@
 """What every estimator is: parameters, and one fitted value."""
 
-from typing import Generic, TypeVar
+from os import PathLike
+from typing import Any, Generic, Protocol, TypeVar
 
 from sklearn.exceptions import NotFittedError
 
+from ogive import _file
 from ogive._sklearn import BaseEstimator
 
-State = TypeVar("State")
+
+class Savable(Protocol):
+    def columns(self) -> list[str]: ...
+    def to_bytes(self, more_notes: dict[str, Any]) -> bytes: ...
+
+
+State = TypeVar("State", bound=Savable)
 
 
 class Base(BaseEstimator, Generic[State]):
@@ -24,3 +32,16 @@ class Base(BaseEstimator, Generic[State]):
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_fitted" in vars(self)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the whole model to one file, which `ogive.load` opens. It holds no code.
+
+        The write is atomic: after any failure, an earlier file is still whole.
+        """
+        fitted = self._state()
+        kind: Any = next(
+            each for each in type(self).__mro__ if each.__module__.startswith("ogive.")
+        )
+        names = [name for name in kind._get_param_names() if name not in ("equation", "derivative")]
+        parameters = _file.pack({name: getattr(self, name) for name in names}, fitted.columns())
+        _file.write(path, fitted.to_bytes({"class": kind.__name__, "parameters": parameters}))

@@ -87,6 +87,17 @@ class Classifier(ClassifierMixin, Estimator):
         labels: NDArray[Any] = _classes(fitted)[probabilities.argmax(axis=1)]
         return labels
 
+    def predict_proba_one(self, row: Any, *, offset: Any = None) -> NDArray[np.float64]:
+        """`predict_proba` for one row, in microseconds. The row is a dict or a 1-D array."""
+        probabilities: NDArray[np.float64] = self._answer_one(self._state(), row, offset, False)
+        return probabilities
+
+    def predict_one(self, row: Any, *, offset: Any = None) -> Any:
+        """The likeliest class of one row."""
+        fitted = self._state()
+        assert fitted.outputs.classes is not None
+        return fitted.outputs.classes[self._answer_one(fitted, row, offset, True)]
+
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
         """The share of rows whose class is predicted rightly."""
         return float(accuracy_score(y, self.predict(X, offset=offset), sample_weight=sample_weight))

@@ -84,6 +84,14 @@ class Estimator(TransformerMixin, Base[Fitted]):
             "on_extrapolation", self.on_extrapolation, ("ignore", "warn", "raise")
         )
 
+    def _answer_one(self, fitted: Fitted, row: Any, offset: Any, reduce: bool) -> Any:
+        """An array, or with `reduce` the one prediction or the likeliest class's position."""
+        is_plain = offset is None and not fitted.has_offset and self.on_extrapolation == "ignore"
+        if is_plain and (answer := fitted.model.predict_one(row, reduce)) is not None:
+            return answer
+        values = fitted.predict_row(row, offset, self._policy())
+        return (float(values[0]) if len(values) == 1 else values.argmax()) if reduce else values
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True

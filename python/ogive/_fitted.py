@@ -1,16 +1,17 @@
 """All that a fit produces, as one value that an estimator swaps in once the fit has worked."""
 
 import difflib
-from dataclasses import dataclass
-from typing import Any, TypeAlias
+import json
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ogive import _checks, _core, _vectors
+from ogive import _checks, _core, _file, _tables, _vectors
 from ogive._messages import counted, listed, warn
 from ogive._tables import Block, Schema, Table, take
-from ogive.errors import ExtrapolationError, ExtrapolationWarning
+from ogive.errors import DataError, ExtrapolationError, ExtrapolationWarning, FileError
 
 Core: TypeAlias = _core.Model | _core.DynamicModel
 Inputs: TypeAlias = tuple[list[Block], NDArray[np.float64] | None, int | None]
@@ -27,6 +28,13 @@ class Outputs:
     # What to call each response, or the one categorical response.
     titles: list[str]
 
+    def to_notes(self) -> dict[str, Any]:
+        return vars(self) | {"classes": _file.pack(self.classes, [])}
+
+    @classmethod
+    def of_notes(cls, notes: dict[str, Any]) -> Self:
+        return cls(**notes | {"classes": _file.unpack(notes["classes"])})
+
 
 @dataclass(frozen=True)
 class Fitted:
@@ -37,17 +45,63 @@ class Fitted:
     has_offset: bool
     summary: dict[str, Any]
 
+    def columns(self) -> list[str]:
+        return self.schema.names
+
+    def to_bytes(self, more_notes: dict[str, Any]) -> bytes:
+        notes = {
+            "estimator": self.estimator,
+            "schema": asdict(self.schema),
+            "outputs": self.outputs.to_notes(),
+            "has_offset": self.has_offset,
+            "summary": self.summary,
+        }
+        return _core.to_bytes(self.model, json.dumps(notes | more_notes))
+
+    @classmethod
+    def of_notes(cls, model: _core.Model, notes: dict[str, Any]) -> Self:
+        schema, outputs = Schema(**notes["schema"]), Outputs.of_notes(notes["outputs"])
+        return cls(
+            notes["estimator"], model, schema, outputs, notes["has_offset"], notes["summary"]
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        try:
+            return _unpickle, (self.to_bytes({}),)
+        except FileError:
+            # Labels that are objects go beside the model, by pickle's own means.
+            unlabelled = replace(self, outputs=replace(self.outputs, classes=None))
+            return _unpickle, (unlabelled.to_bytes({}), self.outputs.classes)
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
     def blocks(self, X: Any) -> list[Block]:
         return Table(X).blocks_like(self.schema, self.estimator)
 
     def inputs(self, X: Any, offset: Any, n_jobs: object, policy: str) -> Inputs:
         """The arguments of a prediction, after any complaint about extrapolation."""
-        table, threads = Table(X), _checks.threads(n_jobs)
-        blocks = table.blocks_like(self.schema, self.estimator)
+        return self._checked(self.blocks(X), offset, n_jobs, policy)
+
+    def predict_row(self, row: Any, offset: Any, policy: str) -> NDArray[np.float64]:
+        """By way of a table, and so with all of its warnings and errors."""
+        if offset is not None and np.ndim(offset) > 1:
+            raise DataError("offset must be a number, or one for each output")
+        blocks = _tables.row_blocks(row, self.schema, self.estimator, "the row")
+        values: NDArray[np.float64] = self.predict(
+            self._checked(blocks, offset if offset is None else [np.ravel(offset)], 1, policy)
+        )[0]
+        return values
+
+    def _checked(self, blocks: list[Block], offset: Any, n_jobs: object, policy: str) -> Inputs:
+        threads, rows = (
+            _checks.threads(n_jobs),
+            len(blocks[0][0] if isinstance(blocks[0], tuple) else blocks[0]),
+        )
         self.warn_if_offset_is_missing(offset)
         if policy != "ignore":
             self._object_to_extrapolation(blocks, threads, policy)
-        return blocks, _vectors.offset(offset, table.rows, self.outputs.count), threads
+        return blocks, _vectors.offset(offset, rows, self.outputs.count), threads
 
     def warn_if_offset_is_missing(self, offset: Any) -> None:
         if offset is None and self.has_offset:
@@ -83,6 +137,18 @@ class Fitted:
         values, notes = self.model.transform(self.blocks(X), layer, _checks.threads(n_jobs))
         warn_of(self.model, notes)
         return values
+
+
+def _unpickle(content: bytes, classes: NDArray[Any] | None = None) -> Fitted:
+    """Pickles name this function, so it must stay where it is."""
+    model, notes = _core.from_bytes(content)
+    assert isinstance(model, _core.Model)
+    fitted = Fitted.of_notes(model, json.loads(notes))
+    return (
+        fitted
+        if classes is None
+        else replace(fitted, outputs=replace(fitted.outputs, classes=classes))
+    )
 
 
 def warn_of(model: Core, notes: list[dict[str, Any]]) -> None:

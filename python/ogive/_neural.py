@@ -1,15 +1,17 @@
 """Feed-forward networks as estimators."""
 
 from collections.abc import Mapping
-from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ogive import _checks, _layers, _results, _settings, solvers
+from ogive._cases import Cases
 from ogive._classifier import LOG_LOSS, Classifier
 from ogive._estimator import Estimator
+from ogive._progress import progress
 from ogive._regressor import Regressor
 from ogive._request import Reader
 from ogive.errors import SettingError
@@ -35,6 +37,62 @@ class NeuralEstimator(_settings.Parameters, Estimator):
         if is_stochastic or _checks.is_word(self.solver, "auto", "momentum", "adam"):
             return True
         raise AttributeError(f"partial_fit needs solver='momentum' or 'adam', not {self.solver!r}")
+
+    def distill(self, hidden: _layers.Hidden = 16, X: Any = None, y: Any = None) -> Self:
+        """One small network that imitates this model, such as a committee too large for SQL.
+
+        It is trained on this model's answers for invented rows. Its `distillation_` and its
+        `summary()` say what was lost. It has no intervals.
+
+        Parameters
+        ----------
+        X : table
+            Rows to invent others from, and to measure the loss on. Without it, rows follow the
+            training columns' distributions and correlations.
+        y : array
+            Also measure both models against these responses, which are best not those of training.
+        """
+        fitted, n_jobs = self._state(), _checks.threads(self.n_jobs)
+        if X is None and y is not None:
+            raise SettingError("y cannot take effect without X")
+        blocks, seed = None if X is None else fitted.blocks(X), _checks.seed(self.random_state)
+        with progress(self.verbose) as show:
+            model, (summary, fidelity) = fitted.model.distill(
+                _layers.parse(hidden, "tanh"), blocks, seed, n_jobs, show
+            )
+        lost = {"fidelity": fidelity, "on_given_rows": X is not None}
+        small = replace(fitted, model=model, summary=summary | {"distillation": lost})
+        if y is not None:
+            key = "rmse" if fitted.outputs.classes is None else "log_loss"
+            both = (Cases.read(each, X, y, n_jobs).measures()[key] for each in (fitted, small))
+            lost["errors"] = [np.ravel(each).tolist() for each in both]
+        kept = set(self.get_params(deep=False)) - {
+            "hidden",
+            "effort",
+            "mask",
+            "dtype",
+            "boost_rate",
+            *_settings.OF_ONE_NETWORK,
+        }
+        student = type(self)(hidden, **{name: getattr(self, name) for name in kept})
+        student._fitted = small
+        return student
+
+    @property
+    def distillation_(self) -> dict[str, Any]:
+        """After `distill`: `rmse`, `largest` and `r2` of its answers against the original's.
+
+        Given y, also `error_before` and `error_after`: RMSE, or log loss for classes.
+        """
+        if (lost := self._state().summary.get("distillation")) is None:
+            raise AttributeError("this attribute exists only on the result of distill")
+        found = lost["fidelity"] | dict(
+            zip(("error_before", "error_after"), lost.get("errors", ()), strict=False)
+        )
+        return {
+            name: values[0] if len(values) == 1 else np.array(values)
+            for name, values in found.items()
+        }
 
     def transform(self, X: Any, layer: int = -1) -> NDArray[np.float64]:
         """The outputs of a hidden layer's nodes, counted from 0; by default the last layer's.

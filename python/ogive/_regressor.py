@@ -77,6 +77,14 @@ class Regressor(RegressorMixin, Estimator):
             return predictions
         return predictions, fitted.shaped(fitted.model.spread(*inputs, 0.5, False)[0])
 
+    def predict_one(self, row: Any, *, offset: Any = None) -> Any:
+        """`predict` for one row, in microseconds: a float, or an array if y had columns.
+
+        The row is a dict by column, with None or NaN for a missing cell, or a 1-D array in order.
+        """
+        fitted = self._state()
+        return self._answer_one(fitted, row, offset, fitted.outputs.is_flat)
+
     def predict_interval(
         self, X: Any, level: float = 0.95, kind: str = "prediction", *, offset: Any = None
     ) -> Floats:

@@ -13,7 +13,7 @@ from ogive._messages import listed
 from ogive.errors import SettingError
 
 # Under hidden="auto", any of these away from its default selects one network, not the committee.
-_OF_ONE_NETWORK = (
+OF_ONE_NETWORK = (
     "activation", "skip", "candidates", "solver", "alpha", "penalty", "ard", "dropout",
     "early_stopping", "patience", "init", "n_init", "max_iter", "tol", "prune", "boost",
     "warm_start",
@@ -62,7 +62,7 @@ def resolve(given: Parameters, criterion: dict[str, Any], *, partial: bool) -> d
     activation = "tanh" if activation == "auto" else activation
     is_auto = is_word(given.hidden, "auto")
     is_committee = (
-        is_auto and not partial and not any(is_changed(given, name) for name in _OF_ONE_NETWORK)
+        is_auto and not partial and not any(is_changed(given, name) for name in OF_ONE_NETWORK)
     )
     effort = _checks.choice("effort", given.effort, ("fast", "normal", "thorough"))
     solver = solvers._resolve(given.solver)

@@ -210,6 +210,25 @@ def _treatment(column: dict[str, Any]) -> str:
     return f"centred on {number(column['centre'])}, scaled by {number(column['spread'])}{gaps}"
 
 
+def _distillation(fitted: Fitted, lost: dict[str, Any]) -> list[str | Grid]:
+    outputs, fidelity = fitted.outputs, lost["fidelity"]
+    titles = (
+        outputs.titles if outputs.classes is None else [f"P({each})" for each in outputs.classes]
+    )
+    labels = {"r2": "R²", "rmse": "RMS difference", "largest": "Largest difference"}
+    rows = [[label, *map(number, fidelity[name])] for name, label in labels.items()]
+    where = "the given" if lost["on_given_rows"] else "fresh invented"
+    parts: list[str | Grid] = [
+        f"It was distilled. Against the original's answers on {where} rows:",
+        Grid([["", *titles], *rows]),
+    ]
+    if "errors" in lost:
+        before, after = (", ".join(map(number, each)) for each in lost["errors"])
+        name = "RMSE" if outputs.classes is None else "log loss"
+        parts.append(f"Against the given y, the {name} went from {before} to {after}.")
+    return parts
+
+
 def summarise(fitted: Fitted, *, test: bool) -> Summary:
     measures = {
         role: each
@@ -218,6 +237,8 @@ def summarise(fitted: Fitted, *, test: bool) -> Summary:
     }
     columns = [[name, _treatment(column)] for name, column in _results.encoding(fitted).items()]
     treatments = Grid([["Column", "Treatment"], *columns], is_numeric=False)
+    if lost := fitted.summary.get("distillation"):
+        return Summary([*_model(fitted), *_distillation(fitted, lost), treatments])
     return Summary(
         [
             *_model(fitted),

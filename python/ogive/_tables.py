@@ -63,7 +63,7 @@ def join(tables: list[list[Block]]) -> list[Block]:
 
 def row_blocks(row: Any, schema: Schema, estimator: str, title: str) -> list[Block]:
     """One row, by name if it has keys and otherwise in order."""
-    if hasattr(row, "keys"):
+    if hasattr(row, "keys") and getattr(row, "ndim", 1) == 1:
         by_name = {str(key): cell for key, cell in row.items()}
         used = zip(schema.names, schema.kinds, strict=True)
         if missing := [name for name, kind in used if kind != "ignored" and name not in by_name]:

@@ -21,8 +21,12 @@ class LimitError(OgiveError, ValueError):
     """A size is past a stated limit."""
 
 
+class FileError(OgiveError, ValueError):
+    """A file is not a whole model that this version reads, or a value cannot go into one."""
+
+
 class DivergenceError(OgiveError, ValueError, ArithmeticError):
-    """Training blew up."""
+    """Training or a simulation blew up."""
 
 
 class IntervalError(OgiveError, ValueError):

@@ -8,6 +8,7 @@ use super::equation::{Call, Unit};
 use super::record::Scales;
 use super::system::{Block, Layout, System, Tap, Term};
 use crate::error::Result;
+use crate::limits;
 use crate::network::{Architecture, Layer};
 
 /// Past residuals need this many samples to settle from zero.
@@ -159,6 +160,8 @@ impl System {
     pub fn narx(layout: Layout, lags: &Lags, hidden: Vec<Layer>) -> Result<Self> {
         let width = layout.outputs;
         let network = Architecture::new(lags.taps(0..width, 0..width).len(), hidden, width, true)?;
+        let delayed = (layout.shocks().end + 3 * width).saturating_mul(lags.longest() + 1);
+        limits::check(delayed, limits::DELAYED_VALUES, "values in the delay lines")?;
         let warmup = if lags.e.is_empty() { 0 } else { RESIDUAL_WARMUP };
         let mut builder = Builder::new(layout, vec![network], lags.longest(), warmup);
         let outputs = builder.new_sums(width, |k| vec![plain(layout.measured().start + k)]);

@@ -12,7 +12,7 @@ use super::equation::Call;
 use crate::network::Architecture;
 
 /// The variables that are given at each sample, which come before all computed ones.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Layout {
     /// Standardised values and indicators.
     pub inputs: usize,

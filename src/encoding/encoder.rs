@@ -36,25 +36,24 @@ pub fn reach<T: Real>() -> f64 {
 impl Encoding {
     /// `None` for a cell that training gave no meaning to, or that is of the wrong type.
     #[inline]
-    pub fn encode_cell<T: Real>(&self, column: usize, cell: Cell) -> Option<T> {
-        Some(T::of(match (&self.columns[column].kind, cell) {
+    pub fn encode_cell(&self, column: usize, cell: Cell) -> Option<f64> {
+        let code = match (&self.columns[column].kind, cell) {
             (Kind::Numeric(numeric), Cell::Number(value)) => {
                 let is_known =
                     if value.is_nan() { numeric.missing_share > 0.0 } else { !is_too_large(value) };
-                is_known.then(|| numeric.standardise(value).clamp(-reach::<T>(), reach::<T>()))?
+                return is_known.then(|| numeric.standardise(value));
             }
-            (Kind::Levels(levels), Cell::Text(name)) => levels.code(name)? as f64,
-            (Kind::Levels(levels), Cell::Number(value)) if value.is_nan() => {
-                levels.missing_code()? as f64
-            }
+            (Kind::Levels(levels), Cell::Text(name)) => levels.code(name),
+            (Kind::Levels(levels), Cell::Number(value)) if value.is_nan() => levels.missing_code(),
             (Kind::Levels(levels), Cell::Number(value))
                 if value.fract() == 0.0 && value.abs() < 1e15 =>
             {
-                levels.code(&(value as i64).to_string())? as f64
+                levels.code(&(value as i64).to_string())
             }
-            (Kind::Ignored(_), _) => 0.0,
-            _ => return None,
-        }))
+            (Kind::Ignored(_), _) => Some(0),
+            _ => None,
+        };
+        code.map(|code| code as f64)
     }
 }
 

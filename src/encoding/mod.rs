@@ -15,10 +15,10 @@ use serde::{Deserialize, Serialize};
 use crate::data::Rows;
 use crate::error::Result;
 use crate::parallel::Job;
-pub use encoder::{Cell, Encoder, Note};
+pub use encoder::{Cell, Encoder, Note, reach};
 pub use inputs::Style;
 pub use levels::Levels;
-pub use numeric::{Numeric, sample_list, sample_rows};
+pub use numeric::{Numeric, QUANTILE_STEPS, sample_list, sample_rows};
 pub use response::{Observed, Response, check_offset};
 pub use table::{Cells, Table, reject_cells};
 

@@ -136,6 +136,11 @@ impl Response {
         self.criterion.loss == Loss::Log
     }
 
+    /// Two classes are a softmax of (0, output), so that neither probability rounds to zero.
+    pub fn prediction_link(&self) -> Link {
+        if self.is_classes() { Link::Softmax } else { self.criterion.link }
+    }
+
     /// Numbers in a row of predictions: two classes have one output but two probabilities.
     pub fn width(&self) -> usize {
         if self.is_classes() { self.n_outputs.max(2) } else { self.n_outputs }

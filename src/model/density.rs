@@ -121,6 +121,13 @@ impl Parts {
         })
     }
 
+    pub fn is_sound(&self, dims: usize) -> bool {
+        [&self.local, &self.overall].iter().all(|basis| basis.is_sound(dims))
+            && self.overall.count == 1
+            && self.ranges.len() == dims
+            && self.gaps.iter().all(|gap| gap.0 < dims)
+    }
+
     /// How far past its range, or into a gap, each row's worst input is, and which that is.
     pub fn past_range(&self, x: &[Line<f64>]) -> [(f64, usize); TILE] {
         let mut worst = [(0.0, 0); TILE];

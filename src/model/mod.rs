@@ -6,8 +6,11 @@ mod describe;
 mod gradient;
 pub mod measures;
 mod predictor;
+mod row;
 mod support;
 mod uncertainty;
+
+use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 
@@ -23,8 +26,12 @@ use crate::simd::Precision;
 use crate::solver::Memory;
 pub use delta::Delta;
 pub use predictor::{Predictor, Source};
+pub use row::Scorer;
 pub use support::Support;
 pub use uncertainty::{Calibration, Scores, Uncertainty, with_predictions};
+
+/// So few rows are quicker one at a time than as a tile.
+const FEW_ROWS: usize = 8;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Network {
@@ -83,6 +90,9 @@ pub struct Model {
     pub support: Support,
     pub uncertainty: Uncertainty,
     pub resume: Resume,
+    /// Laid out on first use.
+    #[serde(skip)]
+    pub(crate) prepared: OnceLock<row::Prepared>,
 }
 
 impl Model {
@@ -127,7 +137,15 @@ impl Model {
         offset: Option<View2<f64>>,
     ) -> Result<(Vec<f64>, Vec<Note>)> {
         self.with_predictor(table, offset, |predictor, source, rows| {
-            let mut predictions = predictor.run(job, source, rows)?;
+            let mut predictions = match (source, offset) {
+                (Source::Table(encoder, _), None) if rows.len() <= FEW_ROWS => {
+                    let mut scorer = Scorer::default();
+                    rows.iter()
+                        .flat_map(|row| scorer.of_table(self, encoder, row).to_vec())
+                        .collect()
+                }
+                _ => predictor.run(job, source, rows)?,
+            };
             self.response.decode(&mut predictions, offset, rows);
             Ok(predictions)
         })
@@ -171,18 +189,16 @@ impl Model {
         self.members.iter().find(|member| !member.is_linear()).unwrap_or(&self.members[0])
     }
 
-    /// The outputs of one layer of the leading member, row-major, and their number. Layer 0 is the
-    /// inputs.
+    /// The outputs of one layer of the leading member, row-major. Layer 0 is the inputs.
     pub fn transform(
         &self,
         job: &Job,
         table: &Table,
         layer: usize,
-    ) -> Result<(Vec<f64>, usize, Vec<Note>)> {
+    ) -> Result<(Vec<f64>, Vec<Note>)> {
         let (encoder, rows) = (Encoder::new(&self.encoding, table)?, Rows::First(table.rows));
         let source = Source::Table(&encoder, table.columns.len());
-        let (values, width) =
-            predictor::layer_outputs(job, self.leading_member(), layer, source, rows)?;
-        Ok((values, width, encoder.review(rows)?))
+        let values = predictor::layer_outputs(job, self.leading_member(), layer, source, rows)?;
+        Ok((values, encoder.review(rows)?))
     }
 }

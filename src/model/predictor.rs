@@ -87,9 +87,13 @@ impl<'a> Predictor<'a> {
         precision: Precision,
         offset: Option<Matrix<'a>>,
     ) -> Self {
-        // Two classes are a softmax of (0, output), so that neither probability rounds to zero.
-        let link = if response.is_classes() { Link::Softmax } else { response.criterion.link };
-        Self { members, link, width: response.width(), precision, offset }
+        Self {
+            members,
+            link: response.prediction_link(),
+            width: response.width(),
+            precision,
+            offset,
+        }
     }
 
     pub fn run(&self, job: &Job, source: Source, rows: Rows) -> Result<Vec<f64>> {
@@ -138,21 +142,21 @@ pub(super) fn add_lines<T: Real>(sums: &mut [Line<f64>], factor: f64, lines: &[L
     }
 }
 
-/// One layer's outputs in each of a member's networks, side by side, and their number.
+/// One layer's outputs in each of a member's networks, side by side.
 pub fn layer_outputs(
     job: &Job,
     member: &Member,
     layer: usize,
     source: Source,
     rows: Rows,
-) -> Result<(Vec<f64>, usize)> {
+) -> Result<Vec<f64>> {
     let architecture = &member.networks[0].architecture;
     let depth = architecture.hidden.len();
     ensure!(layer <= depth, Setting, "the network has {depth} hidden layers");
     let links = &architecture.links[layer];
     let (isa, width) = (Isa::current(), links.fan_in() * member.networks.len());
     let make = || Scratch::<f64>::new(isa, source, member);
-    let values = job.map_tiles(rows, width, member.work(), make, |scratch, tile, result| {
+    job.map_tiles(rows, width, member.work(), make, |scratch, tile, result| {
         scratch.load(source, tile);
         for (index, network) in member.networks.iter().enumerate() {
             scratch.forward(member, index, &network.weights, tile.rows);
@@ -162,6 +166,5 @@ pub fn layer_outputs(
                 width,
             );
         }
-    })?;
-    Ok((values, width))
+    })
 }

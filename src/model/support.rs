@@ -6,6 +6,7 @@
 //! one fresh row in 150 scores above one. Only means, covariances and ranges are kept, each of many
 //! rows.
 
+use rand::RngExt;
 use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
 
@@ -17,9 +18,9 @@ use super::density::{
 use crate::data::{Data, Rows, Tile};
 use crate::encoding::{Encoding, Kind, Style, sample_list};
 use crate::error::Result;
-use crate::network::{Input, expand, input_matrix};
+use crate::network::{Form, Input, expand, input_matrix};
 use crate::parallel::Job;
-use crate::random::Seed;
+use crate::random::{Rng, Seed};
 use crate::rbf::kmeans::Points;
 use crate::rbf::placement::Scatter;
 use crate::rbf::{Basis, Workspace};
@@ -196,6 +197,56 @@ impl Support {
                 .for_each(|(judged, _)| *judged = (UNKNOWN, Cause::Column(column)));
         }
         judged
+    }
+
+    /// Whether its sizes agree, for a table of so many columns.
+    pub fn is_sound(&self, columns: usize) -> bool {
+        let (dims, (mean, scatter)) = (self.inputs.len(), &self.outside);
+        self.inputs
+            .iter()
+            .map(|input| &input.column)
+            .chain(&self.closed)
+            .all(|&column| column < columns)
+            && [self.floor.len(), mean.len(), scatter.dims] == [dims; 3]
+            && [dims, dims * dims].contains(&scatter.sums.len())
+            && self.first.as_ref().is_none_or(|parts| parts.is_sound(dims))
+            && self.later.iter().all(|basis| basis.is_sound(dims))
+    }
+
+    /// Rows × columns of numbers that are uniform between 0 and 1 in each column, and correlated
+    /// as the training rows were: a Gaussian copula.
+    pub fn correlated_shares(&self, rows: usize, columns: usize, rng: &mut Rng) -> Vec<f64> {
+        let (dims, mut draws) = (self.inputs.len(), vec![vec![0.0; rows]; columns]);
+        let mut point = vec![0.0; dims];
+        for (row, overall) in
+            self.first.iter().flat_map(|parts| (0..rows).map(move |row| (row, &parts.overall)))
+        {
+            // S·point is standard normal, and S is lower triangular.
+            for input in 0..dims {
+                let normal = (-2.0 * (1.0 - rng.random::<f64>()).ln()).sqrt()
+                    * (std::f64::consts::TAU * rng.random::<f64>()).cos();
+                let entries =
+                    || overall.scale_row(0, input).map(|(other, at)| (other, overall.scales[at]));
+                let known: f64 = entries()
+                    .filter(|entry| entry.0 < input)
+                    .map(|(other, scale)| scale * point[other])
+                    .sum();
+                point[input] = (normal - known)
+                    / entries().find(|entry| entry.0 == input).map_or(1.0, |entry| entry.1);
+                if matches!(self.inputs[input].form, Form::Value) {
+                    draws[self.inputs[input].column][row] = point[input];
+                }
+            }
+        }
+        let mut shares = vec![0.0; rows * columns];
+        for (column, draws) in draws.iter().enumerate() {
+            let mut order: Vec<usize> = (0..rows).collect();
+            order.sort_by(|&a, &b| draws[a].total_cmp(&draws[b]));
+            order.iter().enumerate().for_each(|(rank, row)| {
+                shares[row * columns + column] = (rank as f64 + 0.5) / rows as f64
+            });
+        }
+        shares
     }
 
     /// Above one for a row outside what training has seen.

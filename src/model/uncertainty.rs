@@ -60,6 +60,10 @@ impl Scores {
         Self { sorted: weighted.into_iter().map(cumulate).collect(), count, rms }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.sorted.is_empty()
+    }
+
     /// The conformal quantile; `None` if there are too few rows for this level.
     pub fn quantile(&self, level: f64) -> Option<f64> {
         let share = level * (self.count + 1.0) / self.count;

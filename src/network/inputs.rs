@@ -27,6 +27,7 @@ pub struct Features<'a> {
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Form {
     Value,
     /// clamp(slope·z + intercept, low, high): a value kept within fences, or a ramp.

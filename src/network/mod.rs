@@ -42,7 +42,7 @@ impl Layer {
 /// The links from one layer to another: a row-major matrix of sources × nodes in the flat weights.
 ///
 /// Layer 0 is the inputs. The last source is the constant one, except in skip links.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Links {
     pub from: usize,
     pub to: usize,

@@ -15,6 +15,7 @@ pub enum Link {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Loss {
     /// With r = prediction − y: r² up to |r| = `threshold` and straight beyond, times `over` where
     /// r > 0 and `under` elsewhere. Squared, Huber, absolute, quantile and expectile are all this.

@@ -13,6 +13,7 @@ use crate::parallel::{Job, TASK_WORK};
 
 import_exception!(ogive.errors, DataError);
 import_exception!(ogive.errors, SettingError);
+import_exception!(ogive.errors, FileError);
 import_exception!(ogive.errors, LimitError);
 import_exception!(ogive.errors, DivergenceError);
 import_exception!(ogive.errors, IntervalError);
@@ -23,6 +24,7 @@ impl From<Error> for PyErr {
         match error {
             Error::Data(_) => DataError::new_err(message),
             Error::Setting(_) => SettingError::new_err(message),
+            Error::File(_) => FileError::new_err(message),
             Error::Limit(_) => LimitError::new_err(message),
             Error::Diverged { .. } | Error::BlowUp(_) => DivergenceError::new_err(message),
             Error::NoInterval(_) => IntervalError::new_err(message),

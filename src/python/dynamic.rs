@@ -158,6 +158,11 @@ impl DynamicModel {
         Ok((loss, gradient.into_pyarray(py)))
     }
 
+    /// The members' systems and weights: with the scales, all that a step uses.
+    fn members<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        plain(py, &self.0.members)
+    }
+
     fn weights(&self) -> Vec<f64> {
         self.0.members[0].weights.clone()
     }

@@ -3,6 +3,8 @@
 mod call;
 mod dynamic;
 mod equation;
+mod file;
+mod fit;
 mod kmeans;
 mod model;
 mod network;
@@ -40,13 +42,17 @@ mod core {
     #[pymodule_export]
     use super::dynamic::{DynamicModel, fit_dynamic};
     #[pymodule_export]
-    use super::kmeans::kmeans;
+    use super::file::{from_bytes, to_bytes};
     #[pymodule_export]
-    use super::model::{Model, fit};
+    const MAGIC: &[u8] = crate::file::MAGIC;
+    #[pymodule_export]
+    use super::kmeans::kmeans;
     #[pymodule_export]
     use super::network::Network;
     #[pymodule_export]
     use super::stepper::Stepper;
+    #[pymodule_export]
+    use super::{fit::fit, model::Model};
     #[pymodule_export]
     use super::{fma_peak, instruction_sets, use_instruction_set};
 

@@ -1,20 +1,33 @@
-//! Fitting, and the fitted model.
+//! A model fitted to a table.
+
+use std::cell::Cell;
 
 use ndarray::Array2;
-use numpy::{IntoPyArray, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
+use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
+use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyType};
+use serde::Serialize;
 
 use super::call::{self, plain};
+use super::row::Keys;
 use super::table::{self, Block};
-use crate::data::Rows;
-use crate::encoding::Observed;
-use crate::error::{Error, Result, ensure};
+use crate::data::{Rows, View2};
+use crate::encoding::{self, Observed, Table};
+use crate::error::{Result, ensure};
+use crate::model::Scorer;
 use crate::model::measures::Scored;
-use crate::training::{self, Fold, Request, Settings};
+use crate::parallel::Job;
+use crate::random::Seed;
+use crate::training;
 
 #[pyclass(frozen, module = "ogive._core")]
-pub struct Model(crate::model::Model);
+pub struct Model(pub crate::model::Model, Keys);
+
+thread_local! {
+    static SCORER: Cell<Option<Box<Scorer>>> = const { Cell::new(None) };
+}
+
+type Offset<'py> = Option<PyReadonlyArray2<'py, f64>>;
 
 pub type WithNotes<'py> = (Bound<'py, PyArray2<f64>>, Bound<'py, PyAny>);
 
@@ -26,38 +39,63 @@ pub fn matrix<T: numpy::Element>(
     Array2::from_shape_vec(shape, values).expect("the core fills whole rows").into_pyarray(py)
 }
 
-#[pymethods]
 impl Model {
-    /// From the bytes that pickling gave.
-    #[new]
-    fn new(bytes: &[u8]) -> Result<Self> {
-        let unreadable = |_| {
-            Error::Data("this model was pickled by another version of ogive, or is damaged".into())
-        };
-        postcard::from_bytes(bytes).map(Self).map_err(unreadable)
+    pub fn new(py: Python, model: crate::model::Model) -> Self {
+        let keys = Keys::new(py, &model.encoding);
+        Self(model, keys)
     }
 
-    fn __reduce__<'py>(
+    /// Runs a task that gives some numbers for each row of a table, and notes. It costs about as
+    /// much as so many `passes` through the model.
+    fn by_row<'py, Notes: Serialize + Send>(
         &self,
         py: Python<'py>,
-    ) -> Result<(Bound<'py, PyType>, (Bound<'py, PyBytes>,))> {
-        let bytes = postcard::to_stdvec(&self.0).map_err(|error| Error::Data(error.to_string()))?;
-        Ok((py.get_type::<Self>(), (PyBytes::new(py, &bytes),)))
+        (blocks, offset): (Vec<Block<'py>>, Offset<'py>),
+        (n_jobs, passes): (Option<isize>, usize),
+        task: impl FnOnce(&Job, &Table, Option<View2<f64>>) -> Result<(Vec<f64>, Notes)> + Send,
+    ) -> PyResult<WithNotes<'py>> {
+        let (table, offset) =
+            (table::view(&blocks)?, offset.as_ref().map(|offset| offset.as_array()));
+        let work = table.rows.saturating_mul(self.0.work()).saturating_mul(passes);
+        let (values, notes) = call::run(py, n_jobs, work, None, |job| task(job, &table, offset))?;
+        let shape = (table.rows, values.len() / table.rows.max(1));
+        Ok((matrix(py, values, shape), plain(py, &notes)?))
     }
+}
 
+#[pymethods]
+impl Model {
     fn predict<'py>(
         &self,
         py: Python<'py>,
         blocks: Vec<Block<'py>>,
-        offset: Option<PyReadonlyArray2<'py, f64>>,
+        offset: Offset<'py>,
         n_jobs: Option<isize>,
     ) -> PyResult<WithNotes<'py>> {
-        let (table, offset) =
-            (table::view(&blocks)?, offset.as_ref().map(|offset| offset.as_array()));
-        let work = table.rows.saturating_mul(self.0.work());
-        let (values, notes) =
-            call::run(py, n_jobs, work, None, |job| self.0.predict(job, &table, offset))?;
-        Ok((matrix(py, values, (table.rows, self.0.response.width())), plain(py, &notes)?))
+        self.by_row(py, (blocks, offset), (n_jobs, 1), |job, table, offset| {
+            self.0.predict(job, table, offset)
+        })
+    }
+
+    /// An array, or with `reduce` the one prediction or the likeliest class's position. `None` if
+    /// the row needs reading as a table.
+    fn predict_one(&self, row: &Bound<PyAny>, reduce: bool) -> PyResult<Option<Py<PyAny>>> {
+        let (py, encoding, mut scorer) =
+            (row.py(), &self.0.encoding, SCORER.take().unwrap_or_default());
+        scorer.encoded.resize(encoding.columns.len(), 0.0);
+        let take = |column: usize, cell: encoding::Cell| {
+            encoding.encode_cell(column, cell).map(|value| scorer.encoded[column] = value)
+        };
+        let answer =
+            self.1.read(encoding, row, take).map(|()| match scorer.score_encoded(&self.0) {
+                values if !reduce => PyArray1::from_slice(py, values).into_py_any(py),
+                &[value] => value.into_py_any(py),
+                values => (0..values.len())
+                    .fold(0, |best, k| if values[k] > values[best] { k } else { best })
+                    .into_py_any(py),
+            });
+        SCORER.set(Some(scorer));
+        answer.transpose()
     }
 
     fn transform<'py>(
@@ -67,11 +105,9 @@ impl Model {
         layer: usize,
         n_jobs: Option<isize>,
     ) -> PyResult<WithNotes<'py>> {
-        let table = table::view(&blocks)?;
-        let work = table.rows.saturating_mul(self.0.work());
-        let (values, width, notes) =
-            call::run(py, n_jobs, work, None, |job| self.0.transform(job, &table, layer))?;
-        Ok((matrix(py, values, (table.rows, width)), plain(py, &notes)?))
+        self.by_row(py, (blocks, None), (n_jobs, 1), |job, table, _| {
+            self.0.transform(job, table, layer)
+        })
     }
 
     /// Rows × (predictions·columns).
@@ -79,18 +115,12 @@ impl Model {
         &self,
         py: Python<'py>,
         blocks: Vec<Block<'py>>,
-        offset: Option<PyReadonlyArray2<'py, f64>>,
+        offset: Offset<'py>,
         n_jobs: Option<isize>,
     ) -> PyResult<WithNotes<'py>> {
-        let (table, offset) =
-            (table::view(&blocks)?, offset.as_ref().map(|offset| offset.as_array()));
-        let work = table.rows.saturating_mul(3 * self.0.work());
-        let (values, notes) =
-            call::run(py, n_jobs, work, None, |job| self.0.gradient(job, &table, offset))?;
-        Ok((
-            matrix(py, values, (table.rows, self.0.response.width() * table.columns.len())),
-            plain(py, &notes)?,
-        ))
+        self.by_row(py, (blocks, offset), (n_jobs, 3), |job, table, offset| {
+            self.0.gradient(job, table, offset)
+        })
     }
 
     /// Standard deviations, and for each response how to find the multiple of them at this level.
@@ -98,20 +128,34 @@ impl Model {
         &self,
         py: Python<'py>,
         blocks: Vec<Block<'py>>,
-        offset: Option<PyReadonlyArray2<'py, f64>>,
+        offset: Offset<'py>,
         n_jobs: Option<isize>,
         level: f64,
         of_mean: bool,
     ) -> PyResult<WithNotes<'py>> {
-        let (table, offset) =
-            (table::view(&blocks)?, offset.as_ref().map(|offset| offset.as_array()));
-        let found = call::run(py, n_jobs, usize::MAX, None, |job| {
-            self.0.spread(job, &table, offset, level, of_mean)
-        })?;
-        Ok((
-            matrix(py, found.spreads, (table.rows, self.0.response.n_outputs)),
-            plain(py, &found.multiples)?,
-        ))
+        self.by_row(py, (blocks, offset), (n_jobs, usize::MAX), |job, table, offset| {
+            self.0
+                .spread(job, table, offset, level, of_mean)
+                .map(|found| (found.spreads, found.multiples))
+        })
+    }
+
+    /// The small model, and its summary and fidelity.
+    fn distill<'py>(
+        &self,
+        hidden: &Bound<'py, PyAny>,
+        blocks: Option<Vec<Block<'py>>>,
+        seed: u64,
+        n_jobs: Option<isize>,
+        progress: Option<Py<PyAny>>,
+    ) -> PyResult<(Self, Bound<'py, PyAny>)> {
+        let (py, hidden, table) =
+            (hidden.py(), call::parse(hidden)?, blocks.as_deref().map(table::view).transpose()?);
+        let (model, summary, fidelity) =
+            call::run(py, n_jobs, usize::MAX, progress.as_ref(), |job| {
+                training::distill(job, &self.0, hidden, table.as_ref(), Seed(seed))
+            })?;
+        Ok((Self::new(py, model), plain(py, &(summary, fidelity))?))
     }
 
     fn set_threshold(&self, level: f64) -> Option<f64> {
@@ -199,25 +243,7 @@ impl Model {
     }
 }
 
-/// Read from the attributes of `ogive._request.Request`.
-#[derive(FromPyObject)]
-pub struct Arguments<'py> {
-    names: Vec<String>,
-    tables: Vec<Vec<Block<'py>>>,
-    centres: Option<Vec<Block<'py>>>,
-    response_names: Vec<String>,
-    y: PyReadonlyArray2<'py, f64>,
-    n_classes: Option<usize>,
-    offset: Option<PyReadonlyArray2<'py, f64>>,
-    weights: Option<PyReadonlyArray1<'py, f64>>,
-    sample_weights: Option<PyReadonlyArray1<'py, f64>>,
-    roles: Option<PyReadonlyArray1<'py, u8>>,
-    fraction: Option<f64>,
-    folds: Vec<[PyReadonlyArray1<'py, u32>; 2]>,
-    groups: Option<PyReadonlyArray1<'py, u32>>,
-}
-
-fn slice<'a, T: numpy::Element>(
+pub fn slice<'a, T: numpy::Element>(
     array: &'a Option<PyReadonlyArray1<T>>,
     rows: usize,
 ) -> PyResult<Option<&'a [T]>> {
@@ -228,49 +254,4 @@ fn slice<'a, T: numpy::Element>(
         "an argument does not have {rows} rows"
     );
     Ok(values)
-}
-
-#[pyfunction]
-pub fn fit<'py>(
-    py: Python<'py>,
-    arguments: Arguments<'py>,
-    settings: &Bound<'py, PyAny>,
-    previous: Option<&Model>,
-    n_jobs: Option<isize>,
-    progress: Option<Py<PyAny>>,
-) -> PyResult<(Model, Bound<'py, PyAny>)> {
-    let settings: Settings = call::parse(settings)?;
-    let tables: Vec<_> =
-        arguments.tables.iter().map(|blocks| table::view(blocks)).collect::<Result<_>>()?;
-    let (y, offset) =
-        (arguments.y.as_array(), arguments.offset.as_ref().map(|offset| offset.as_array()));
-    let rows = y.nrows();
-    let fold = |[train, held_out]: &[PyReadonlyArray1<u32>; 2]| Fold {
-        train: train.as_array().to_vec(),
-        held_out: held_out.as_array().to_vec(),
-    };
-    // A step of a stream is often tiny; any other fit may be long, however few its rows.
-    let work = if settings.partial && (previous.is_some() || settings.radial.is_none()) {
-        rows.saturating_mul(3 * previous.map_or(10_000, |model| model.0.work()))
-    } else {
-        usize::MAX
-    };
-    let request = Request {
-        settings,
-        names: &arguments.names,
-        tables: &tables,
-        centres: arguments.centres.as_deref().map(table::view).transpose()?,
-        response_names: &arguments.response_names,
-        observed: Observed { y, offset, weights: slice(&arguments.weights, rows)? },
-        sample_weights: slice(&arguments.sample_weights, rows)?,
-        n_classes: arguments.n_classes,
-        roles: slice(&arguments.roles, rows)?,
-        fraction: arguments.fraction,
-        folds: arguments.folds.iter().map(fold).collect(),
-        groups: slice(&arguments.groups, rows)?,
-        previous: previous.map(|model| &model.0),
-    };
-    let (model, summary) =
-        call::run(py, n_jobs, work, progress.as_ref(), |job| training::fit(job, &request))?;
-    Ok((Model(model), plain(py, &summary)?))
 }

@@ -1,10 +1,11 @@
 //! One row from Python, read without making a table of it.
 
-use numpy::{PyArray1, PyArrayMethods};
+use numpy::{Element, PyArray1, PyArrayDescrMethods, PyArrayMethods, PyUntypedArrayMethods, dtype};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
 
 use crate::encoding::{Cell, Encoding, Kind};
+use crate::simd::Real;
 
 /// The columns' names as Python's own strings, whose hashes it remembers.
 pub struct Keys(Vec<Py<PyString>>);
@@ -32,19 +33,16 @@ impl Keys {
     ) -> Option<()> {
         let count = self.0.len();
         if let Ok(array) = row.cast::<PyArray1<f64>>() {
-            let array = array.try_readonly().ok()?;
-            let values = array.as_slice().ok().filter(|values| values.len() == count)?;
-            return values
-                .iter()
-                .enumerate()
-                .try_for_each(|(column, &value)| take(column, Cell::Number(value)));
+            return read_array(array, count, take);
+        } else if let Ok(array) = row.cast::<PyArray1<f32>>() {
+            return read_array(array, count, take);
         }
         let mut item = |column: usize, value: &Bound<PyAny>| {
             let cell = if let Ok(number) = value.cast::<PyFloat>() {
                 Cell::Number(number.value())
             } else if let Ok(text) = value.cast_exact::<PyString>() {
                 Cell::Text(text.to_str().ok()?)
-            } else if value.is_instance_of::<PyInt>() {
+            } else if value.is_instance_of::<PyInt>() || is_numpy_number(value) {
                 Cell::Number(value.extract().ok()?)
             } else {
                 value.is_none().then_some(Cell::Number(f64::NAN))?
@@ -64,4 +62,24 @@ impl Keys {
             item(0, (count == 1).then_some(row)?)
         }
     }
+}
+
+fn read_array<T: Real + Element>(
+    array: &Bound<PyArray1<T>>,
+    count: usize,
+    mut take: impl FnMut(usize, Cell) -> Option<()>,
+) -> Option<()> {
+    let array =
+        array.try_readonly().ok().filter(|array| array.len() == count && array.is_aligned())?;
+    array
+        .as_array()
+        .iter()
+        .enumerate()
+        .try_for_each(|(column, value)| take(column, Cell::Number(value.widen())))
+}
+
+fn is_numpy_number(value: &Bound<PyAny>) -> bool {
+    let py = value.py();
+    let types = [dtype::<i64>(py), dtype::<f32>(py), dtype::<i32>(py), dtype::<bool>(py)];
+    types.iter().any(|each| value.is_exact_instance(&each.typeobj()))
 }

@@ -90,7 +90,7 @@ impl Stepper {
         let scales = &self.model.get().0.scales;
         let (layout, encoding) = (scales.layout, &scales.encoding);
         let take = |column: usize, cell: Cell| {
-            self.encoded[column] = encoding.encode_cell::<f64>(column, cell)?;
+            self.encoded[column] = encoding.encode_cell(column, cell)?;
             if let (Cell::Number(value), true) = (cell, layout.raw > 0) {
                 self.row[layout.inputs + column] = value;
             }

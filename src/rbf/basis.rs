@@ -74,6 +74,14 @@ impl Basis {
         self.count + if self.tail { self.dims } else { 0 }
     }
 
+    /// Whether its sizes agree, for so many inputs.
+    pub fn is_sound(&self, dims: usize) -> bool {
+        self.dims == dims
+            && self.count <= crate::limits::CENTRES
+            && self.centres.len() == self.count * dims
+            && self.scales.len() == self.count * self.shape.size(dims)
+    }
+
     pub fn work(&self) -> usize {
         self.centres.len() + self.scales.len() + 20 * self.count
     }

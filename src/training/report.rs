@@ -33,12 +33,16 @@ pub struct Report {
 
 impl Report {
     pub fn new(recipe: &Recipe, outcome: &Outcome) -> Self {
+        Self::of_run(recipe.solver_name(), recipe.alpha, outcome)
+    }
+
+    pub fn of_run(solver: &'static str, alpha: f64, outcome: &Outcome) -> Self {
         Self {
-            solver: recipe.solver_name(),
+            solver,
             history: outcome.history.clone(),
             stop_reason: outcome.stop_reason,
             best_iter: outcome.best_iter,
-            alpha: outcome.posterior.as_ref().map_or(recipe.alpha, |posterior| posterior.alpha),
+            alpha: outcome.posterior.as_ref().map_or(alpha, |posterior| posterior.alpha),
             posterior: outcome.posterior.clone(),
             fold_histories: Vec::new(),
             mean_validation_loss: Vec::new(),

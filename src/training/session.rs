@@ -132,6 +132,7 @@ impl Session<'_> {
             support,
             uncertainty,
             resume,
+            prepared: Default::default(),
         };
         Ok((model, Summary { report, members: member_reports, measures, relevance, notes }))
     }

@@ -1,16 +1,18 @@
 """All that a dynamic fit produces, as one value."""
 
-from dataclasses import dataclass
-from typing import Any
+import json
+from dataclasses import asdict, dataclass
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ogive import _core
 from ogive._dynamic import series
-from ogive._dynamic.equation import Equation
+from ogive._dynamic.equation import Equation, Names
 from ogive._dynamic.series import Form, Series
-from ogive._fitted import warn_of
+from ogive._fitted import Outputs, warn_of
+from ogive._tables import Schema
 from ogive.errors import DataError, SettingError
 
 
@@ -23,6 +25,41 @@ class FittedDynamic:
     is_continuous: bool
     end_time: float | None
     equation: Equation | None
+
+    def columns(self) -> list[str]:
+        return self.form.schema.names
+
+    def to_bytes(self, more_notes: dict[str, Any]) -> bytes:
+        notes = {
+            "form": vars(self.form)
+            | {"schema": asdict(self.form.schema), "outputs": self.form.outputs.to_notes()},
+            "summary": self.summary,
+            "is_continuous": self.is_continuous,
+            "end_time": self.end_time,
+            "equation": self.equation and asdict(self.equation.names),
+        }
+        return _core.to_bytes(self.model, json.dumps(notes | more_notes))
+
+    @classmethod
+    def of_notes(
+        cls, model: _core.DynamicModel, notes: dict[str, Any], function: Any, derivative: Any
+    ) -> Self:
+        form, names = notes["form"], notes["equation"]
+        form = Form(
+            **form
+            | {"schema": Schema(**form["schema"]), "outputs": Outputs.of_notes(form["outputs"])}
+        )
+        equation = names and Equation(Names(**names), function, derivative)
+        return cls(
+            model, form, notes["summary"], notes["is_continuous"], notes["end_time"], equation
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        code = (self.equation.function, self.equation.derivative) if self.equation else ()
+        return _unpickle, (self.to_bytes({}), *code)
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
 
     def read(self, u: Any, y: Any, t: Any, *, y_name: str = "y") -> Series:
         if t is not None and not self.is_continuous:
@@ -58,3 +95,10 @@ class FittedDynamic:
 
     def read_all(self, u: Any, y: Any, t: Any) -> Series:
         return series.join([self.read(*each) for each in series.by_experiment(y, u=u, y=y, t=t)])
+
+
+def _unpickle(content: bytes, function: Any = None, derivative: Any = None) -> FittedDynamic:
+    """Pickles name this function, so it must stay where it is."""
+    model, notes = _core.from_bytes(content)
+    assert isinstance(model, _core.DynamicModel)
+    return FittedDynamic.of_notes(model, json.loads(notes), function, derivative)

@@ -60,7 +60,8 @@ def summarise(fitted: FittedDynamic) -> Summary:
     count, measures = len(summary["members"]), _results.measures(summary)
     opening = (
         f"{form.estimator} for {', '.join(form.outputs.titles)}, on "
-        f"{counted(len(form.schema.names), 'input')}{' in continuous time' * fitted.is_continuous}: "
+        f"{counted(len(form.schema.names), 'input')}"
+        f"{' in continuous time' * fitted.is_continuous}: "
         f"{f'a committee of {count}' if count > 1 else 'one network'}, by solver "
         f"{summary['solver']}."
     )

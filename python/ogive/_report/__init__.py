@@ -6,17 +6,18 @@ from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from functools import partial
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ogive import _profile, _results
+from ogive import _file, _profile
 from ogive._cases import Cases
+from ogive._extras import extra
 from ogive._fitted import Fitted
 from ogive._summary import summarise
+from ogive.export._lowering import lower_fitted
+from ogive.export._program import Among, Cell
 from ogive.plots import _classes, _diagram, _effects, _fit
-from ogive.plots._common import extra
 
 # Each response up to this many has its own plots.
 _MOST_RESPONSES = 4
@@ -79,31 +80,45 @@ def _png(size: tuple[float, float], draw: Callable[[Any], Any]) -> str:
     return base64.b64encode(file.getvalue()).decode()
 
 
+def _operations(fitted: Fitted, factors: dict[str, _profile.Factor]) -> list[dict[str, Any]]:
+    """The lowered model for `model.js`. Columns and levels are positions in the profiler's."""
+    positions = {op: position for position, op in enumerate(lower_fitted(fitted).operations())}
+    columns = {name: position for position, name in enumerate(factors)}
+
+    def cell(cell: Cell) -> dict[str, Any]:
+        described = asdict(cell) | {"column": columns.get(cell.column)}
+        if isinstance(cell, Among):
+            shown = enumerate(factors[cell.column].levels or ())
+            described["levels"] = [position for position, level in shown if level in cell.levels]
+        return described
+
+    def plain(name: str, value: Any) -> Any:
+        if isinstance(value, np.ndarray):
+            return value.dtype.name, base64.b64encode(
+                value.astype(value.dtype.newbyteorder("<")).tobytes()
+            ).decode()
+        if name in ("sources", "cells"):
+            return list(map(cell if name == "cells" else positions.__getitem__, value))
+        return value
+
+    return [
+        {name: plain(name, value) for name, value in vars(op).items() if name != "serial"}
+        | {"kind": type(op).__name__}
+        for op in positions
+    ]
+
+
 def _model(fitted: Fitted, inputs: list[str]) -> dict[str, Any]:
-    """What `model.js` needs to predict, and no more."""
-    members, response, precision = fitted.model.structure()
-    for network in (network for member in members for network in member["networks"]):
-        weights = np.array(network["weights"], dtype="<f4" if precision == "float32" else "<f8")
-        network["weights"] = base64.b64encode(weights.tobytes()).decode()
-    factors, columns = _profile.factors(fitted), []
-    for name, column in _results.encoding(fitted).items():
-        described: dict[str, Any] = (
-            asdict(factors[name]) if name in factors else {"name": name, "at": 0}
-        )
-        if column["kind"] == "levels":
-            described["codes"] = [column["kept"].index(level) for level in described["levels"]]
-        columns.append(
-            described | {"centre": column.get("centre", 0), "spread": column.get("spread", 0)}
-        )
-    classes, titles = fitted.outputs.classes, fitted.outputs.titles
+    factors, classes, titles = (
+        _profile.factors(fitted),
+        fitted.outputs.classes,
+        fitted.outputs.titles,
+    )
     return {
-        "columns": columns,
-        "shown": [fitted.schema.names.index(name) for name in inputs[: _effects.MOST_PANELS]],
-        "members": members,
-        "precision": precision,
-        "link": response["criterion"]["link"] if classes is None else "softmax",
-        "scales": [[scale["centre"], scale["spread"]] for scale in response["scales"]],
-        "offsets": [-centre for centre in response["offset_centres"]],
+        "columns": list(map(asdict, factors.values())),
+        "shown": [list(factors).index(name) for name in inputs[: _effects.MOST_PANELS]],
+        "operations": _operations(fitted, factors),
+        "first_output": 0 if classes is None else len(classes) - 1,
         "outputs": titles
         if classes is None
         else [f"P({titles[0]} = {label})" for label in classes.tolist()],
@@ -124,4 +139,4 @@ def write(cases: Cases, path: str | PathLike[str]) -> None:
         ],
         model=_model(fitted, inputs),
     )
-    Path(path).write_text(page, encoding="utf-8")
+    _file.write(path, page.encode())

@@ -68,7 +68,7 @@ function redrawSoon() {
 }
 
 for (const name of model.outputs) add(chooser, "option", {}, name);
-chooser.selectedIndex = model.link === "softmax" ? model.outputs.length - 1 : 0;
+chooser.selectedIndex = model.first_output;
 chooser.addEventListener("change", redrawSoon);
 const panels = model.shown.map(makePanel);
 redraw();

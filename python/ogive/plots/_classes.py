@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from ogive._cases import Cases
 from ogive._estimator import Estimator
+from ogive._extras import extra
 from ogive.plots import _common
 from ogive.plots._common import GREY, ROLE_COLOURS, text
 
@@ -40,13 +41,11 @@ def _draw(cases: Cases, response: Any, ax: Any, curve: Curve, **style: Any) -> A
 
 
 def _roc_points(is_class: NDArray[np.bool_], scores: NDArray[np.float64]) -> tuple[Any, Any]:
-    return tuple(_common.extra("sklearn.metrics").roc_curve(is_class, scores)[:2])
+    return tuple(extra("sklearn.metrics").roc_curve(is_class, scores)[:2])
 
 
 def _lift_points(is_class: NDArray[np.bool_], scores: NDArray[np.float64]) -> tuple[Any, Any]:
-    false, true = _common.extra("sklearn.metrics").roc_curve(
-        is_class, scores, drop_intermediate=False
-    )[:2]
+    false, true = extra("sklearn.metrics").roc_curve(is_class, scores, drop_intermediate=False)[:2]
     share = (true * is_class.mean() + false * (1 - is_class.mean()))[1:]
     return share, true[1:] / share
 

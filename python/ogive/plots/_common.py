@@ -1,6 +1,5 @@
 """What the plots share."""
 
-from importlib import import_module
 from numbers import Integral
 from typing import Any
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from ogive._cases import Cases
 from ogive._estimator import Estimator
+from ogive._extras import extra
 from ogive._fitted import Outputs
 from ogive._messages import listed
 from ogive.errors import SettingError
@@ -16,15 +16,6 @@ BLUE, ORANGE, GREEN, GREY = "#0072b2", "#d55e00", "#009e73", "#777777"
 ROLE_COLOURS = {"all rows": BLUE, "train": BLUE, "validation": ORANGE, "test": GREEN}
 # A scatter plot shows a sample of at most this many rows of each role.
 MOST_POINTS = 2_000
-
-
-def extra(module: str) -> Any:
-    try:
-        return import_module(module)
-    except ImportError as error:
-        raise ImportError(
-            f"this needs {error.name}: install ogive with its extra, as 'ogive[plots]'"
-        ) from error
 
 
 def axes(ax: Any, size: tuple[float, float] = (5, 4)) -> Any:

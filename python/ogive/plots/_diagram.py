@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ogive._estimator import Estimator
+from ogive._extras import extra
 from ogive._fitted import Fitted
 from ogive.plots import _common
 from ogive.plots._common import BLUE, GREY, ORANGE, text
@@ -78,7 +79,7 @@ def _layers(
 def _glyph(name: str) -> Any:
     x = np.linspace(-1, 1, 21)
     points = np.column_stack([x, _GLYPHS[name](x)])
-    return _common.extra("matplotlib.path").Path(np.vstack([points, points[::-1]]))
+    return extra("matplotlib.path").Path(np.vstack([points, points[::-1]]))
 
 
 def draw_network(fitted: Fitted, ax: Any) -> Any:

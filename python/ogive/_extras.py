@@ -1,0 +1,16 @@
+"""Optional libraries, imported on first use."""
+
+from importlib import import_module
+from typing import Any
+
+_EXTRAS = {"matplotlib": "plots", "jinja2": "plots", "onnx": "export", "xlsxwriter": "export"}
+
+
+def extra(module: str) -> Any:
+    try:
+        return import_module(module)
+    except ImportError as error:
+        name = _EXTRAS[module.partition(".")[0]]
+        raise ImportError(
+            f"this needs {error.name}: install ogive with its extra, as 'ogive[{name}]'"
+        ) from error

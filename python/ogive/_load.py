@@ -1,0 +1,69 @@
+"""Opening a saved model."""
+
+import json
+from os import PathLike
+from typing import Any
+
+from ogive import _core, _file
+from ogive._dynamic.black_box import NARX, RecurrentRegressor
+from ogive._dynamic.equation import Function
+from ogive._dynamic.fitted import FittedDynamic
+from ogive._dynamic.hybrid import HybridRegressor
+from ogive._fitted import Fitted
+from ogive._neural import NeuralClassifier, NeuralRegressor
+from ogive._radial import RBFClassifier, RBFRegressor
+from ogive.errors import FileError, SettingError
+
+_TABLE_KINDS = (NeuralRegressor, NeuralClassifier, RBFRegressor, RBFClassifier)
+_DYNAMIC_KINDS = (NARX, RecurrentRegressor, HybridRegressor)
+
+
+def load(
+    path: str | PathLike[str],
+    equation: Function | None = None,
+    *,
+    derivative: Function | None = None,
+) -> Any:
+    """The estimator that `save` wrote. Nothing in the file is run.
+
+    A hybrid model's `equation`, and any `derivative`, are code: pass them again.
+    """
+    with open(path, "rb") as file:
+        content = file.read(len(_core.MAGIC))
+        content += file.read() if content == _core.MAGIC else b""
+    model, text = _core.from_bytes(content)
+    try:
+        notes = json.loads(text)
+        fitted: Fitted | FittedDynamic
+        if isinstance(model, _core.Model):
+            kinds: tuple[type[Any], ...] = _TABLE_KINDS
+            fitted = Fitted.of_notes(model, notes)
+        else:
+            kinds, fitted = (
+                _DYNAMIC_KINDS,
+                FittedDynamic.of_notes(model, notes, equation, derivative),
+            )
+        kind = {kind.__name__: kind for kind in kinds}[notes["class"]]
+        parameters = _file.unpack(notes["parameters"])
+        if kind is HybridRegressor:
+            parameters |= {"equation": equation, "derivative": derivative}
+        estimator = kind(**parameters)
+    except (
+        ArithmeticError,
+        AttributeError,
+        LookupError,
+        RecursionError,
+        TypeError,
+        ValueError,
+    ) as error:
+        raise FileError(
+            f"the model file has been altered or damaged: its notes cannot be read ({error!r})"
+        ) from error
+    if kind is HybridRegressor and not callable(equation):
+        raise SettingError(
+            "a file holds no code, so pass this hybrid model's: load(path, equation)"
+        )
+    if kind is not HybridRegressor and (equation or derivative):
+        raise SettingError(f"an equation cannot take effect: the file holds a {kind.__name__}")
+    estimator._fitted = fitted
+    return estimator

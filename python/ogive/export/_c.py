@@ -1,0 +1,270 @@
+"""A program as C99. The user's text enters only as string literals, with octal escapes."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from textwrap import fill
+
+import numpy as np
+
+from ogive.errors import SettingError
+from ogive.export._program import (
+    Among,
+    Apply,
+    Constant,
+    Dense,
+    Gather,
+    Given,
+    Number,
+    Op,
+    Program,
+    Read,
+    Reduce,
+    numerals,
+)
+
+_FUNCTIONS = {
+    "add": "{} + {}", "sub": "{} - {}", "mul": "{} * {}", "div": "{} / {}",
+    "min": "{0} > {1} ? {1} : {0}", "max": "{0} < {1} ? {1} : {0}",
+    "exp": "exp({})", "sqrt": "sqrt({})", "tanh": "tanh({})", "atan": "atan({})",
+}  # fmt: skip
+
+# In the templates, $ stands for the model's name.
+_HEAD = """/* A model exported by ogive. It is C99, allocates nothing and links with -lm.
+ * Do not compile it with -ffast-math, which loses missing cells.
+ *
+ * A row is two arrays, in the orders of $_number_names and $_text_names. NAN is a missing number
+ * and NULL a missing text. Text is UTF-8, and a whole-number level is its digits.
+ */
+
+#include <math.h>
+#include <string.h>
+
+"""
+
+_PREDICT = """
+/* Writes $_OUTPUTS predictions or probabilities. Returns the position of the largest,
+ * which for a classifier is that of the likeliest class in $_output_names. */
+int $_predict(const double *numbers, const char *const *texts, double *outputs)
+{
+    int best = 0;
+    $_run(numbers, texts, outputs);
+    for (int i = 1; i < $_OUTPUTS; i++) if (outputs[i] > outputs[best]) best = i;
+    return best;
+}
+"""
+
+_STEP = """
+typedef struct { double values[$_STATES]; } $_state;
+
+void $_reset($_state *state)
+{
+    memcpy(state->values, $_start, sizeof state->values);
+}
+
+/* Writes the predictions of y(t), given u(t). `y` is NULL, or the measured y(t) with NAN for any
+ * that is missing, and then corrects the state. `dt` is the time since the last sample, and 0 the
+ * usual one. Returns 0, or 1 with the state unchanged if an input is missing or the run diverged.
+ */
+int $_step($_state *state, const double *numbers, const char *const *texts, const double *y,
+    double dt, double *outputs)
+{
+    $_state next = *state;
+    double measured[$_OUTPUTS], gates[$_OUTPUTS], count, interval;
+    for (int i = 0; i < $_OUTPUTS; i++) {
+        gates[i] = y && !isnan(y[i]);
+        measured[i] = y && !isnan(y[i]) ? y[i] : 0;
+    }
+    if (dt == 0) dt = $_INTERVAL;
+    count = fmax(ceil(dt / $_MAX_STEP - 1e-9), 1);
+    if (!(dt > 0 && count <= 1e5)) return 1;
+    interval = dt / count;
+    for (; count > 0; count--) {
+        double held = count > 1;
+        if (!($_run(numbers, texts, outputs, next.values, measured, gates, &interval, &held) <= 1))
+            return 1;
+    }
+    *state = next;
+    return 0;
+}
+"""
+
+
+def _string(text: str) -> str:
+    safe = (
+        chr(byte) if re.match(rb"[\w .-]", bytes([byte])) else f"\\{byte:03o}"
+        for byte in text.encode()
+    )
+    if "\0" in text:
+        raise SettingError(f"C's strings cannot hold the NUL character in {text!r}")
+    return f'"{"".join(safe)}"'
+
+
+def _array(declaration: str, entries: Iterable[str]) -> str:
+    # A space inside a string must not become a line break.
+    words = ", ".join(entry.replace(" ", "\0") for entry in entries)
+    body = fill(
+        words,
+        100,
+        initial_indent="    ",
+        subsequent_indent="    ",
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+    return f"{declaration}[] = {{\n{body}\n}};\n".replace("\0", " ")
+
+
+class _Printer:
+    def __init__(self, program: Program) -> None:
+        self.tables: list[str] = []
+        self.lines: list[str] = []
+        self.places: dict[Op, str] = {}
+        by_type = [
+            [name for name, is_text in program.is_text.items() if is_text == wanted]
+            for wanted in (False, True)
+        ]
+        self.numbers, self.texts = by_type
+        self._columns = {name: index for names in by_type for index, name in enumerate(names)}
+
+    def table(self, kind: str, entries: Iterable[str]) -> str:
+        name = f"$_c{len(self.tables)}"
+        self.tables.append(_array(f"static const {kind} {name}", entries))
+        return name
+
+    def loop(self, count: int, statement: str) -> None:
+        self.lines.append(f"for (int i = 0; i < {count}; i++) {statement}")
+
+    def read(self, op: Read, to: str) -> None:
+        for index, cell in enumerate(op.cells):
+            value = (
+                f"{'texts' if isinstance(cell, Among) else 'numbers'}[{self._columns[cell.column]}]"
+            )
+            if isinstance(cell, Among):
+                self.lines.append(f"{to}[{index}] = {value} ? 0 : {int(cell.counts_missing)};")
+                if cell.levels:
+                    levels = self.table("char *const", map(_string, cell.levels))
+                    self.loop(
+                        len(cell.levels),
+                        f"if ({value} && !strcmp({value}, {levels}[i])) {to}[{index}] = 1;",
+                    )
+            else:
+                found = (
+                    f"({value} - {cell.centre!r}) * {cell.factor!r}"
+                    if isinstance(cell, Number)
+                    else "1"
+                )
+                self.lines.append(f"{to}[{index}] = isnan({value}) ? 0 : {found};")
+
+    def compute(self, op: Op, to: str) -> None:
+        sources = [self.places[source] for source in op.sources]
+        match op:
+            case Read():
+                self.read(op, to)
+            case Gather():
+                done = 0
+                for source, positions in zip(sources, op.positions, strict=True):
+                    is_run = positions == list(range(positions[0], positions[0] + len(positions)))
+                    at = (
+                        f"{positions[0]} + i"
+                        if is_run
+                        else f"{self.table('int', map(str, positions))}[i]"
+                    )
+                    self.loop(len(positions), f"{to}[{done} + i] = {source}[{at}];")
+                    done += len(positions)
+            case Dense():
+                kind = "float" if op.weights.dtype == np.float32 else "double"
+                biases, weights = (
+                    self.table(kind, numerals(each)) for each in (op.biases, op.weights)
+                )
+                self.loop(op.size, f"{to}[i] = {biases}[i];")
+                self.loop(
+                    len(op.weights),
+                    f"for (int j = 0; j < {op.size}; j++) {to}[j] += {sources[0]}[i] * {weights}[i "
+                    f"* {op.size} + j];",
+                )
+            case Apply():
+                entries = (
+                    f"{name}[{'i' if source.size == op.size else 0}]"
+                    for name, source in zip(sources, op.sources, strict=True)
+                )
+                self.loop(op.size, f"{to}[i] = {_FUNCTIONS[op.function].format(*entries)};")
+            case Reduce():
+                run, function = (
+                    op.sources[0].size // op.size,
+                    _FUNCTIONS["add" if op.function == "sum" else "max"],
+                )
+                self.loop(op.size, f"{to}[i] = {sources[0]}[i * {run}];")
+                self.loop(
+                    op.size,
+                    f"for (int j = 1; j < {run}; j++) {to}[i] = "
+                    f"{function.format(f'{to}[i]', f'{sources[0]}[i * {run} + j]')};",
+                )
+
+    def run(self, operations: list[Op], results: list[Op]) -> int:
+        """Prints all the operations, and gives the size of the stack array that they share."""
+        last_use = {
+            source: op for op in operations for source in op.sources if source not in results
+        }
+        spare, size = defaultdict[int, list[str]](list), 0
+        for op in operations:
+            if isinstance(op, Constant | Given):
+                self.places[op] = (
+                    self.table("double", numerals(op.values))
+                    if isinstance(op, Constant)
+                    else op.name
+                )
+                continue
+            if not spare[op.size]:
+                spare[op.size].append(f"(v + {size})")
+                size += op.size
+            self.places[op] = spare[op.size].pop()
+            self.compute(op, self.places[op])
+            for source in dict.fromkeys(op.sources):
+                if last_use.get(source) is op and not isinstance(source, Constant | Given):
+                    spare[source.size].append(self.places[source])
+        return size
+
+
+def render(program: Program, name: str) -> str:
+    if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name):
+        raise SettingError(f"name must be a C identifier, not {name!r}")
+    printer, memory = _Printer(program), program.memory
+    size = printer.run(
+        program.operations(),
+        [program.answer, *([memory.next_state, memory.trouble] if memory else [])],
+    )
+    printer.loop(program.answer.size, f"outputs[i] = {printer.places[program.answer]}[i];")
+    outputs = [str(each) for each in program.labels or program.titles]
+    lists = {"number": printer.numbers, "text": printer.texts, "output": outputs}
+    head = [f"#define $_{kind.upper()}S {len(names)}\n" for kind, names in lists.items()]
+    head += [
+        _array(f"const char *const $_{kind}_names", [*map(_string, names), "NULL"])
+        for kind, names in lists.items()
+    ]
+    arguments, kind, tail = (
+        ["const double *numbers", "const char *const *texts", "double *outputs"],
+        "void",
+        _PREDICT,
+    )
+    if memory:
+        head += [
+            f"#define $_STATES {len(memory.start)}\n#define $_INTERVAL "
+            f"{memory.interval!r}\n#define $_MAX_STEP {memory.max_step!r}\n",
+            _array("static const double $_start", map(repr, memory.start)),
+        ]
+        arguments += [
+            "double *state",
+            *(f"const double *{each}" for each in ("measured", "gates", "interval", "held")),
+        ]
+        printer.lines.append(
+            f"memmove(state, {printer.places[memory.next_state]}, sizeof(double) * $_STATES);"
+        )
+        printer.lines.append(f"return {printer.places[memory.trouble]}[0];")
+        kind, tail = "double", _STEP
+    unused = " ".join(f"(void){argument.rpartition('*')[2]};" for argument in arguments)
+    body = "".join(
+        f"    {line}\n"
+        for line in [f"double v[{max(size, 1)}] = {{0}};", f"{unused} (void)v;", *printer.lines]
+    )
+    function = f"\nstatic {kind} $_run({', '.join(arguments)})\n{{\n{body}}}\n"
+    return "".join([_HEAD, *head, "\n", *printer.tables, function, tail]).replace("$", name)

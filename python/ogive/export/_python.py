@@ -1,0 +1,182 @@
+"""A program as a Python module. The user's text enters only through `ascii`, as a literal."""
+
+from ogive.export._program import (
+    Among,
+    Apply,
+    Cell,
+    Constant,
+    Dense,
+    Gather,
+    Given,
+    Number,
+    Op,
+    Program,
+    Read,
+    Reduce,
+    numerals,
+)
+
+_HEAD = '''"""A model exported by ogive. It needs only the standard library."""
+
+from itertools import cycle
+from math import atan, ceil, exp, sqrt, tanh
+from operator import add, mul, sub
+from operator import truediv as div
+
+COLUMNS = {columns}
+RESPONSES = {titles}
+
+
+def _is_missing(cell):
+    return cell is None or type(cell).__name__ in ("NAType", "NaTType") or cell != cell
+
+
+def _number(cell, centre, factor):
+    if _is_missing(cell):
+        return 0.0
+    if isinstance(cell, (str, bytes)) or abs(float(cell)) > 1e140:
+        raise ValueError(f"{{cell!r}} is not a finite number")
+    return (float(cell) - centre) * factor
+
+
+def _among(cell, levels, counts_missing):
+    if _is_missing(cell):
+        return float(counts_missing)
+    is_whole = not isinstance(cell, str) and float(cell).is_integer()
+    return float(str(int(cell) if is_whole else cell) in levels)
+
+
+def _reduce(function, values, groups):
+    run = len(values) // groups
+    return [function(values[start : start + run]) for start in range(0, len(values), run)]
+
+'''
+
+_REGRESSOR = '''
+
+def predict(row):
+    """From a dict with every one of COLUMNS. None or NaN is a missing cell."""
+    return _run(row){first}
+'''
+
+_CLASSIFIER = '''
+
+CLASSES = {labels}
+
+
+def predict_proba(row):
+    """From a dict with every one of COLUMNS: the probability of each of CLASSES."""
+    return _run(row)
+
+
+def predict(row):
+    """The likeliest class."""
+    probabilities = _run(row)
+    return CLASSES[probabilities.index(max(probabilities))]
+'''
+
+_STEPPER = '''
+
+class Stepper:
+    def __init__(self):
+        self.reset()
+
+    def reset(self):
+        self.state, self.steps = {start}, 0
+
+    def step(self, u=None, y=None, dt={interval!r}):
+        """The prediction of y(t), given u(t) as a dict or in the order of COLUMNS.
+
+        A measured y(t) then corrects the state. `dt` is the time since the last sample.
+        """
+        if not hasattr(u, "keys"):
+            cells = u if hasattr(u, "__len__") and not isinstance(u, str) else [u][: len(COLUMNS)]
+            u = dict(zip(COLUMNS, cells, strict=True))
+        if hasattr(y, "keys"):
+            y = [y.get(name) for name in RESPONSES]
+        y = y if hasattr(y, "__len__") else [y] * len(RESPONSES)
+        measured = [_number(cell, 0, 1) for cell, _ in zip(y, RESPONSES, strict=True)]
+        gates = [1.0 - _is_missing(cell) for cell in y]
+        if not 0 < dt <= 1e5 * {max_step!r}:
+            raise ValueError(f"dt={{dt}} is out of range")
+        state, count = self.state, max(ceil(dt / {max_step!r} - 1e-9), 1)
+        for left in reversed(range(count)):
+            answer, state, trouble = _run(u, state, measured, gates, [dt / count], [left > 0])
+            if not trouble[0] <= 1:
+                raise ArithmeticError(f"step {{self.steps}} lacks an input, or diverged")
+        self.state, self.steps = state, self.steps + 1
+        return answer{first}
+'''
+
+
+def _cell(cell: Cell, declare: "Constants") -> str:
+    value = f"row[{cell.column!a}]"
+    if isinstance(cell, Number):
+        return f"_number({value}, {cell.centre!r}, {cell.factor!r})"
+    if isinstance(cell, Among):
+        return f"_among({value}, {declare(f'frozenset({cell.levels!a})')}, {cell.counts_missing})"
+    return f"1.0 - _is_missing({value})"
+
+
+class Constants(list[str]):
+    def __call__(self, literal: str) -> str:
+        self.append(f"_C{len(self)} = {literal}\n")
+        return f"_C{len(self) - 1}"
+
+
+def _expression(op: Op, names: dict[Op, str], declare: Constants) -> str:
+    sources = [names[source] for source in op.sources]
+    match op:
+        case Read():
+            return (
+                "[\n" + "".join(f"        {_cell(cell, declare)},\n" for cell in op.cells) + "    ]"
+            )
+        case Given():
+            return op.name
+        case Constant():
+            return declare(f"[{', '.join(numerals(op.values))}]")
+        case Gather():
+            pairs = ", ".join(
+                f"({source}, {declare(str(own))})"
+                for source, own in zip(sources, op.positions, strict=True)
+            )
+            return f"[source[at] for source, positions in [{pairs}] for at in positions]"
+        case Dense():
+            nodes = zip(numerals(op.biases), op.weights.T, strict=True)
+            rows = "".join(f"    ({bias}, ({', '.join(numerals(own))},)),\n" for bias, own in nodes)
+            name = declare(f"(\n{rows})")
+            return f"[sum(map(mul, weights, {sources[0]}), bias) for bias, weights in {name}]"
+        case Apply():
+            spread = (
+                name if source.size == op.size else f"cycle({name})"
+                for name, source in zip(sources, op.sources, strict=True)
+            )
+            return f"list(map({op.function}, {', '.join(spread)}))"
+    assert isinstance(op, Reduce)
+    return f"_reduce({op.function}, {sources[0]}, {op.size})"
+
+
+def render(program: Program) -> str:
+    names = {op: f"v{index}" for index, op in enumerate(program.operations())}
+    declare, first = Constants(), "[0]" * program.is_flat
+    body = "".join(
+        f"    {name} = {_expression(op, names, declare)}\n" for op, name in names.items()
+    )
+    arguments, results = "row", names[program.answer]
+    if memory := program.memory:
+        arguments += ", state, measured, gates, interval, held"
+        results += f", {names[memory.next_state]}, {names[memory.trouble]}"
+        tail = _STEPPER.format(
+            start=declare(repr(memory.start)),
+            interval=memory.interval,
+            max_step=memory.max_step,
+            first=first,
+        )
+    elif program.labels is not None:
+        tail = _CLASSIFIER.format(labels=ascii(program.labels))
+    else:
+        tail = _REGRESSOR.format(first=first)
+    head = _HEAD.format(columns=ascii(list(program.is_text)), titles=ascii(program.titles))
+    return (
+        f"{head}\ndef _run({arguments}):\n{body}    return {results}\n{tail}\n\n{''.join(declare)}"
+    )

@@ -1,0 +1,167 @@
+//! Whether a model's sizes and positions agree. A checksum catches accidents; this keeps a file
+//! that was made by hand from sending a prediction out of bounds, or into a huge allocation.
+
+use crate::dynamic::{Block, DynamicModel, System, Tap};
+use crate::encoding::{Encoding, Kind, QUANTILE_STEPS};
+use crate::limits;
+use crate::model::{Member, Model};
+use crate::network::{Architecture, Form, Input};
+use crate::objective::Link;
+
+fn architecture(given: &Architecture) -> bool {
+    let skip = given.skip_links().is_some();
+    let built = Architecture::new(given.n_inputs, given.hidden.clone(), given.n_outputs, skip);
+    built.is_ok_and(|built| built.links == given.links)
+}
+
+fn encoding(encoding: &Encoding) -> bool {
+    encoding.columns.iter().all(|column| match &column.kind {
+        Kind::Numeric(numeric) => {
+            numeric.quantiles.len() == QUANTILE_STEPS + 1 && numeric.fences[0] <= numeric.fences[1]
+        }
+        Kind::Levels(levels) => {
+            let codes = levels.kept.len()
+                + usize::from(!levels.pooled.is_empty())
+                + usize::from(levels.has_missing);
+            !levels.kept.is_empty() && levels.shares.len() == codes
+        }
+        Kind::Ignored(_) => true,
+    })
+}
+
+/// `extra` numeric columns follow the encoding's.
+fn inputs(inputs: &[Input], encoding: &Encoding, extra: usize) -> bool {
+    inputs.iter().all(|input| {
+        match (encoding.columns.get(input.column).map(|column| &column.kind), input.form) {
+            (Some(Kind::Levels(levels)), Form::Level { code, .. }) => {
+                (code as usize) < levels.shares.len()
+            }
+            (Some(Kind::Levels(_) | Kind::Ignored(_)), _) | (_, Form::Level { .. }) => false,
+            _ => input.column < encoding.columns.len() + extra,
+        }
+    })
+}
+
+fn members(members: &[Member], encoding: &Encoding, extra: usize, n_outputs: usize) -> bool {
+    let member = |member: &Member| {
+        let basis = member.basis.as_ref();
+        let fed = || basis.map_or(member.inputs.len(), |basis| basis.n_outputs());
+        inputs(&member.inputs, encoding, extra)
+            && basis.is_none_or(|basis| basis.is_sound(member.inputs.len()))
+            && member.fold.is_none_or(|fold| fold < limits::NODES)
+            && !member.networks.is_empty()
+            && member.networks.iter().all(|network| {
+                let own = &network.architecture;
+                architecture(own)
+                    && (own.n_inputs, own.n_outputs, own.n_weights())
+                        == (fed(), n_outputs, network.weights.len())
+                    && own.hidden == member.networks[0].architecture.hidden
+            })
+    };
+    members.iter().all(member)
+}
+
+pub fn table_model(model: &Model) -> bool {
+    let (response, columns, width) = (&model.response, &model.encoding, model.response.n_outputs);
+    let is_whole = encoding(columns)
+        && !columns.columns.is_empty()
+        && !model.members.is_empty()
+        && members(&model.members, columns, 0, width)
+        && response.scales.len() == if response.is_classes() { 0 } else { width }
+        && response.offset_centres.len() == width
+        && (response.is_classes() || response.criterion.link != Link::Softmax)
+        && model.support.is_sound(columns.columns.len());
+    if !is_whole {
+        return false;
+    }
+    let (first, size) =
+        (&model.members[0].networks[0], model.leading_member().networks[0].weights.len());
+    let (uncertainty, resume) = (&model.uncertainty, &model.resume);
+    let radial =
+        model.members.iter().chain(uncertainty.calibration.iter().flat_map(|each| &each.scale));
+    radial
+        .into_iter()
+        .all(|member| member.basis.is_none() || model.precision == crate::simd::Precision::Float64)
+        && uncertainty.calibration.as_ref().is_none_or(|calibration| {
+            let counts = [calibration.scores.len(), calibration.spreads.len()];
+            members(&calibration.scale, columns, width, width)
+                && calibration.scores.iter().all(|scores| !scores.is_empty())
+                && if response.is_classes() {
+                    counts[0] == 1
+                } else {
+                    counts == [width; 2] && !calibration.scale.is_empty()
+                }
+        })
+        && uncertainty.delta.as_ref().is_none_or(|delta| {
+            let size = first.weights.len();
+            (delta.alpha.len(), delta.rss.len()) == (size, width)
+                && [0, size * (size + 1) / 2].contains(&delta.gram.len())
+        })
+        && resume.prior.as_ref().is_none_or(|prior| prior.alpha.len() >= size)
+        && resume.recursion.as_ref().is_none_or(|recursion| {
+            recursion.is_sound(&first.architecture, model.members[0].inputs.len())
+        })
+}
+
+fn system(system: &System) -> bool {
+    let (variables, networks) = (system.n_variables, &system.networks);
+    if networks.is_empty()
+        || !networks.iter().all(architecture)
+        || system.history.max(system.warmup) > limits::LAG
+    {
+        return false;
+    }
+    let given = system.layout.shocks().end;
+    let writes = |to: usize, count: usize| to >= given && to.saturating_add(count) <= variables;
+    let (mut written, reads) =
+        (0, |tap: &Tap| tap.variable < variables && tap.lag <= system.history);
+    let block = |block: &Block| {
+        let (to, count, fits) = match block {
+            Block::Sum { terms, to } => {
+                (*to, 1, terms.iter().all(|term| term.times.is_none_or(|times| times < given)))
+            }
+            Block::Equation { call, to } => {
+                (*to, call.results.len(), call.arguments.len() > system.layout.raw)
+            }
+            Block::Network { network, from, to } => match networks.get(*network) {
+                Some(network) => (*to, network.n_outputs, network.n_inputs == from.len()),
+                None => return false,
+            },
+        };
+        written += count;
+        fits && writes(to, count) && block.taps().iter().all(reads)
+    };
+    system.prime.iter().chain(&system.step).all(block)
+        && variables <= given + written
+        && writes(system.predicted, system.layout.outputs)
+}
+
+pub fn dynamic_model(model: &DynamicModel) -> bool {
+    let (scales, layout) = (&model.scales, model.scales.layout);
+    encoding(&scales.encoding)
+        && inputs(&scales.inputs, &scales.encoding, 0)
+        && (layout.inputs, layout.outputs) == (scales.inputs.len(), scales.outputs.len())
+        && layout.outputs > 0
+        && [0, scales.encoding.columns.len()].contains(&layout.raw)
+        && scales.time_unit > 0.0
+        && scales.max_step > 0.0
+        && (1..=limits::MEMBERS).contains(&model.members.len())
+        && model.members.iter().all(|member| {
+            member.system.layout == layout
+                && system(&member.system)
+                && member.system.n_variables.saturating_mul(member.system.history + 1)
+                    <= limits::DELAYED_VALUES
+                && member.weights.len() == member.system.n_weights()
+                && member.residuals.len().is_multiple_of(layout.outputs)
+        })
+        && (model.history()..=model.lead()).contains(&model.least_history)
+        && model.end.as_ref().is_none_or(|end| {
+            let blank = model.blank_state().rings;
+            let alike = blank.iter().zip(&end.rings).all(|(blank, ring)| {
+                (blank.values.len(), blank.width, blank.mask)
+                    == (ring.values.len(), ring.width, ring.mask)
+                    && ring.time <= limits::SAMPLES
+            });
+            alike && blank.len() == end.rings.len()
+        })
+}

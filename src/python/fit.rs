@@ -1,0 +1,74 @@
+//! Fitting a model to a table.
+
+use numpy::{PyReadonlyArray1, PyReadonlyArray2};
+use pyo3::prelude::*;
+
+use super::call::{self, plain};
+use super::model::{Model, slice};
+use super::table::{self, Block};
+use crate::encoding::Observed;
+use crate::error::Result;
+use crate::training::{self, Fold, Request, Settings};
+
+/// Read from the attributes of `ogive._request.Request`.
+#[derive(FromPyObject)]
+pub struct Arguments<'py> {
+    names: Vec<String>,
+    tables: Vec<Vec<Block<'py>>>,
+    centres: Option<Vec<Block<'py>>>,
+    response_names: Vec<String>,
+    y: PyReadonlyArray2<'py, f64>,
+    n_classes: Option<usize>,
+    offset: Option<PyReadonlyArray2<'py, f64>>,
+    weights: Option<PyReadonlyArray1<'py, f64>>,
+    sample_weights: Option<PyReadonlyArray1<'py, f64>>,
+    roles: Option<PyReadonlyArray1<'py, u8>>,
+    fraction: Option<f64>,
+    folds: Vec<[PyReadonlyArray1<'py, u32>; 2]>,
+    groups: Option<PyReadonlyArray1<'py, u32>>,
+}
+
+#[pyfunction]
+pub fn fit<'py>(
+    py: Python<'py>,
+    arguments: Arguments<'py>,
+    settings: &Bound<'py, PyAny>,
+    previous: Option<&Model>,
+    n_jobs: Option<isize>,
+    progress: Option<Py<PyAny>>,
+) -> PyResult<(Model, Bound<'py, PyAny>)> {
+    let settings: Settings = call::parse(settings)?;
+    let tables: Vec<_> =
+        arguments.tables.iter().map(|blocks| table::view(blocks)).collect::<Result<_>>()?;
+    let (y, offset) =
+        (arguments.y.as_array(), arguments.offset.as_ref().map(|offset| offset.as_array()));
+    let rows = y.nrows();
+    let fold = |[train, held_out]: &[PyReadonlyArray1<u32>; 2]| Fold {
+        train: train.as_array().to_vec(),
+        held_out: held_out.as_array().to_vec(),
+    };
+    // A step of a stream is often tiny; any other fit may be long, however few its rows.
+    let work = if settings.partial && (previous.is_some() || settings.radial.is_none()) {
+        rows.saturating_mul(3 * previous.map_or(10_000, |model| model.0.work()))
+    } else {
+        usize::MAX
+    };
+    let request = Request {
+        settings,
+        names: &arguments.names,
+        tables: &tables,
+        centres: arguments.centres.as_deref().map(table::view).transpose()?,
+        response_names: &arguments.response_names,
+        observed: Observed { y, offset, weights: slice(&arguments.weights, rows)? },
+        sample_weights: slice(&arguments.sample_weights, rows)?,
+        n_classes: arguments.n_classes,
+        roles: slice(&arguments.roles, rows)?,
+        fraction: arguments.fraction,
+        folds: arguments.folds.iter().map(fold).collect(),
+        groups: slice(&arguments.groups, rows)?,
+        previous: previous.map(|model| &model.0),
+    };
+    let (model, summary) =
+        call::run(py, n_jobs, work, progress.as_ref(), |job| training::fit(job, &request))?;
+    Ok((Model::new(py, model), plain(py, &summary)?))
+}
