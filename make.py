@@ -3,6 +3,7 @@
 python make.py example    fit and score a network on a real table
 python make.py test       the Rust and Python tests
 python make.py lint       formatting, lints and types
+python make.py package    install the wheel afresh and try it; or name sdist, git or lowest
 python make.py bench      ogive beside its peers; or name a script in benches/, and its arguments
 """
 
@@ -54,6 +55,12 @@ def lint() -> None:
     run(PYTHON, "-m", "ruff", "check")
     run(PYTHON, "-m", "ruff", "format", "--check")
     run(PYTHON, "-m", "mypy")
+    run(PYTHON, "-m", "mypy.stubtest", "--mypy-config-file", "pyproject.toml", "ogive._core")
+
+
+def package(*kinds: str) -> None:
+    install()
+    run(PYTHON, "scripts/check_package.py", *kinds)
 
 
 def bench(script: str = "speed", *arguments: str) -> None:
@@ -62,7 +69,7 @@ def bench(script: str = "speed", *arguments: str) -> None:
 
 
 if __name__ == "__main__":
-    tasks = {task.__name__: task for task in (example, test, lint, bench)}
+    tasks = {task.__name__: task for task in (example, test, lint, package, bench)}
     if len(sys.argv) < 2 or sys.argv[1] not in tasks:
         sys.exit(__doc__)
     tasks[sys.argv[1]](*sys.argv[2:])

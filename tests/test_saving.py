@@ -172,7 +172,11 @@ def forge(source, seed, folder):
     if isinstance(old, list):
         holder[key] = chance.choice([[], old[:-1], old * 2])
     else:
-        by_type = {int: [0, 1, 7, 2**31, 2**63], float: [0.0, -1.0, np.nan, np.inf], bool: [not old]}
+        by_type = {
+            int: [0, 1, 7, 2**31, 2**63],
+            float: [0.0, -1.0, np.nan, np.inf],
+            bool: [not old],
+        }
         holder[key] = chance.choice(by_type.get(type(old), [None]))
     (path := folder / source.name).write_bytes(packed(body))
     return path

@@ -74,8 +74,7 @@ class Classifier(ClassifierMixin, Estimator):
         return _classes(self._state())
 
     def predict_proba(self, X: Any, *, offset: Any = None) -> NDArray[np.float64]:
-        fitted = self._state()
-        return fitted.predict(fitted.inputs(X, offset, self.n_jobs, self._policy()))
+        return self._answers(self._state(), X, offset)
 
     def predict_log_proba(self, X: Any, *, offset: Any = None) -> NDArray[np.float64]:
         return np.log(self.predict_proba(X, offset=offset))
@@ -83,7 +82,7 @@ class Classifier(ClassifierMixin, Estimator):
     def predict(self, X: Any, *, offset: Any = None) -> NDArray[Any]:
         """The likeliest class of each row."""
         fitted = self._state()
-        probabilities = fitted.predict(fitted.inputs(X, offset, self.n_jobs, self._policy()))
+        probabilities = self._answers(fitted, X, offset)
         labels: NDArray[Any] = _classes(fitted)[probabilities.argmax(axis=1)]
         return labels
 

@@ -10,6 +10,22 @@ from ogive._layers import Runs
 from ogive._request import Request
 from ogive._tables import Block
 
+__all__ = [
+    "MAGIC",
+    "DynamicModel",
+    "Model",
+    "Network",
+    "Stepper",
+    "__version__",
+    "fit",
+    "fit_dynamic",
+    "fma_peak",
+    "from_bytes",
+    "instruction_sets",
+    "kmeans",
+    "to_bytes",
+    "use_instruction_set",
+]
 __version__: str
 MAGIC: bytes
 

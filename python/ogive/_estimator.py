@@ -17,6 +17,7 @@ from ogive._progress import progress
 from ogive._request import Reader
 from ogive._sklearn import TransformerMixin
 from ogive._summary import Summary, summarise
+from ogive._tables import few_rows
 
 
 class Estimator(TransformerMixin, Base[Fitted]):
@@ -84,10 +85,23 @@ class Estimator(TransformerMixin, Base[Fitted]):
             "on_extrapolation", self.on_extrapolation, ("ignore", "warn", "raise")
         )
 
+    def _needs_no_checks(self, fitted: Fitted, offset: Any) -> bool:
+        return offset is None and not fitted.has_offset and self.on_extrapolation == "ignore"
+
+    def _answers(self, fitted: Fitted, X: Any, offset: Any) -> NDArray[np.float64]:
+        """Rows × responses, or rows × classes."""
+        rows = few_rows(X, fitted.schema) if self._needs_no_checks(fitted, offset) else []
+        answers = [fitted.model.predict_one(row, False) for row in rows]
+        if answers and all(answer is not None for answer in answers):
+            return np.array(answers)
+        return fitted.predict(fitted.inputs(X, offset, self.n_jobs, self._policy()))
+
     def _answer_one(self, fitted: Fitted, row: Any, offset: Any, reduce: bool) -> Any:
         """An array, or with `reduce` the one prediction or the likeliest class's position."""
-        is_plain = offset is None and not fitted.has_offset and self.on_extrapolation == "ignore"
-        if is_plain and (answer := fitted.model.predict_one(row, reduce)) is not None:
+        if (
+            self._needs_no_checks(fitted, offset)
+            and (answer := fitted.model.predict_one(row, reduce)) is not None
+        ):
             return answer
         values = fitted.predict_row(row, offset, self._policy())
         return (float(values[0]) if len(values) == 1 else values.argmax()) if reduce else values

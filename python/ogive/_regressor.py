@@ -71,10 +71,10 @@ class Regressor(RegressorMixin, Estimator):
         With `return_std`, also the standard deviation of a new response about each.
         """
         fitted = self._state()
+        if not return_std:
+            return fitted.shaped(self._answers(fitted, X, offset))
         inputs = fitted.inputs(X, offset, self.n_jobs, self._policy())
         predictions = fitted.shaped(fitted.predict(inputs))
-        if not return_std:
-            return predictions
         return predictions, fitted.shaped(fitted.model.spread(*inputs, 0.5, False)[0])
 
     def predict_one(self, row: Any, *, offset: Any = None) -> Any:

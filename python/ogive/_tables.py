@@ -16,6 +16,7 @@ from ogive._messages import listed, warn
 from ogive.errors import DataError, DataTypeError
 
 Block: TypeAlias = NDArray[np.floating[Any]] | tuple[NDArray[np.int32], list[str]]
+_FEW_ROWS = 50
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,17 @@ def row_blocks(row: Any, schema: Schema, estimator: str, title: str) -> list[Blo
         )
     table = Table(np.fromiter(row, object)[None], title, schema.names)
     return table.blocks_like(replace(schema, is_named=False), estimator)
+
+
+def few_rows(X: Any, schema: Schema) -> list[dict[Any, Any]]:
+    """A small data frame's rows, which are quicker to get than its columns; otherwise none."""
+    is_pandas = nw.dependencies.is_pandas_dataframe(X)
+    if not (is_pandas or nw.dependencies.is_polars_dataframe(X)) or not schema.is_named:
+        return []
+    if len(X) > _FEW_ROWS or len(set(names := list(X.columns))) < len(names):
+        return []
+    rows = X.to_numpy(object).tolist() if is_pandas else X.rows()
+    return [dict(zip(names, row, strict=True)) for row in rows]
 
 
 def as_frame(values: Any) -> "nw.DataFrame[Any] | None":

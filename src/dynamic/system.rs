@@ -125,6 +125,11 @@ impl System {
         start..start + self.networks[network].n_weights()
     }
 
+    /// The weights by which a recurrent model's residuals correct its state.
+    pub fn gain(&self) -> Option<Range<usize>> {
+        (self.networks.len() > 2).then(|| self.weights_of(2))
+    }
+
     pub fn n_weights(&self) -> usize {
         self.weights_of(self.networks.len() - 1).end
     }

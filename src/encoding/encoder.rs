@@ -7,11 +7,11 @@ use ndarray::s;
 use serde::Serialize;
 
 use super::table::{is_too_large, reject_infinite, with_numbers};
-use super::{Cells, Encoding, Kind, Table};
-use crate::data::Rows;
+use super::{Cells, Encoding, Kind, Numeric, Table};
+use crate::data::{Rows, Tile, Values};
 use crate::error::{Result, ensure};
 use crate::parallel::{Job, rows_per_task};
-use crate::simd::{Precision, Real, TILE};
+use crate::simd::{Isa, Line, Precision, Real, TILE, slice, vectorised};
 
 /// Cells that training gave no meaning to, and that get a neutral one.
 #[derive(Debug, Serialize)]
@@ -54,6 +54,42 @@ impl Encoding {
             _ => None,
         };
         code.map(|code| code as f64)
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Scale {
+    centre: f64,
+    factor: f64,
+    reach: f64,
+}
+
+impl Scale {
+    fn of<T: Real>(numeric: &Numeric) -> Self {
+        Self { centre: numeric.centre, factor: numeric.factor(), reach: reach::<T>() }
+    }
+
+    /// Returns whether any value is suspect.
+    #[inline(always)]
+    fn apply_to_line<T: Real>(
+        self,
+        raw: &Line<impl Real>,
+        line: &mut Line<T>,
+        rows: usize,
+    ) -> bool {
+        let mut suspect = false;
+        for (to, &value) in line.0.iter_mut().zip(&raw.0[..rows]) {
+            *to = self.apply(value.widen(), &mut suspect);
+        }
+        suspect
+    }
+
+    #[inline(always)]
+    fn apply<T: Real>(self, value: f64, suspect: &mut bool) -> T {
+        *suspect |= value.is_nan() | is_too_large(value);
+        let z = (value - self.centre) * self.factor;
+        let z = if z < -self.reach { -self.reach } else { z };
+        T::of(if z > self.reach { self.reach } else { z })
     }
 }
 
@@ -106,17 +142,14 @@ impl<'a> Encoder<'a> {
         rows: Range<usize>,
         to: impl Iterator<Item = &'t mut T>,
     ) {
-        let limit = reach::<T>();
         let mut suspect = false;
         match (&self.encoding.columns[column].kind, &self.table.columns[column]) {
             (Kind::Numeric(numeric), cells) => {
-                let (centre, factor) = (numeric.centre, numeric.factor());
+                let scale = Scale::of::<T>(numeric);
                 with_numbers!(cells, view => {
                     let view = view.slice(s![rows]);
                     for (row, to) in (0..view.len()).zip(to) {
-                        let value = view[row].widen();
-                        suspect |= value.is_nan() | is_too_large(value);
-                        *to = T::of(((value - centre) * factor).clamp(-limit, limit));
+                        *to = scale.apply(view[row].widen(), &mut suspect);
                     }
                 }, _ => ());
             }
@@ -132,6 +165,47 @@ impl<'a> Encoder<'a> {
         }
         if suspect {
             self.suspect[column].store(true, Ordering::Relaxed);
+        }
+    }
+
+    /// Encodes a tile of consecutive rows into a line for each column.
+    pub fn fill_lines<T: Real>(
+        &self,
+        isa: Isa,
+        tile: &Tile,
+        lines: &mut [Line<T>],
+        staging: &mut Vec<T>,
+    ) {
+        let rows = tile.index[0] as usize..tile.index[0] as usize + tile.rows;
+        // An array is transposed in registers, if that rounds nothing.
+        let whole = self
+            .table
+            .whole
+            .filter(|whole| size_of::<T>() == 8 || matches!(whole.values, Values::F32(_)));
+        whole.inspect(|whole| whole.load(isa, tile, lines, staging));
+        let mut raw = Line([0.0; TILE]);
+        for (column, line) in lines.iter_mut().enumerate() {
+            let (Kind::Numeric(numeric), cells) =
+                (&self.encoding.columns[column].kind, &self.table.columns[column])
+            else {
+                self.fill(column, rows.clone(), line.0.iter_mut());
+                continue;
+            };
+            let scale = Scale::of::<T>(numeric);
+            let suspect = if whole.is_some() {
+                vectorised! { scale.apply_to_line(&{ *line }, line, tile.rows) }
+            } else {
+                with_numbers!(cells, view => {
+                    let view = view.slice(s![rows.clone()]);
+                    match view.as_slice() {
+                        Some(values) => slice::convert(values, &mut raw.0),
+                        None => (0..view.len()).zip(&mut raw.0).for_each(|(row, raw)| *raw = view[row].widen()),
+                    }}, _ => ());
+                vectorised! { scale.apply_to_line(&raw, line, tile.rows) }
+            };
+            if suspect {
+                self.suspect[column].store(true, Ordering::Relaxed);
+            }
         }
     }
 

@@ -177,6 +177,10 @@ impl Response {
     /// Takes row-major predictions for `rows` from the fitting scale to the user's.
     pub fn decode(&self, predictions: &mut [f64], offset: Option<View2<f64>>, rows: Rows) {
         let added = self.added(offset);
+        if let ([scale], None) = (&self.scales[..], added) {
+            let (centre, spread) = (scale.centre, scale.spread);
+            return predictions.iter_mut().for_each(|value| *value = centre + spread * *value);
+        }
         for (output, scale) in self.scales.iter().enumerate() {
             for (position, values) in predictions.chunks_exact_mut(self.n_outputs).enumerate() {
                 let added = added.map_or(0.0, |offset| offset[(rows.get(position), output)]);

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::data::View1;
+use crate::data::{Matrix, View1};
 use crate::error::{Error, Result};
 use crate::limits::MAGNITUDE;
 
@@ -47,6 +47,8 @@ impl Cells<'_> {
 pub struct Table<'a> {
     pub rows: usize,
     pub columns: Vec<Cells<'a>>,
+    /// The same numbers, where they are all one row-major array.
+    pub whole: Option<Matrix<'a>>,
 }
 
 impl Table<'_> {
@@ -59,7 +61,7 @@ impl Table<'_> {
                 Cells::Levels { codes: codes.slice_move(part), names }
             }
         });
-        Self { rows: rows.len(), columns: columns.collect() }
+        Self { rows: rows.len(), columns: columns.collect(), whole: None }
     }
 }
 

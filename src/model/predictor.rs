@@ -31,12 +31,7 @@ impl Source<'_> {
     ) {
         match self {
             Self::Encoded(matrix) => matrix.load(isa, tile, lines, staging),
-            Self::Table(encoder, _) => {
-                let first = tile.index[0] as usize;
-                for (column, line) in lines.iter_mut().enumerate() {
-                    encoder.fill(column, first..first + tile.rows, line.0.iter_mut());
-                }
-            }
+            Self::Table(encoder, _) => encoder.fill_lines(isa, tile, lines, staging),
         }
     }
 }

@@ -32,7 +32,7 @@ impl Arrays<'_> {
     pub fn with_series<R>(&self, task: impl FnOnce(&Series) -> PyResult<R>) -> PyResult<R> {
         let (rows, y) = (self.rows, self.y.as_array());
         let u = if self.blocks.is_empty() {
-            Table { rows, columns: Vec::new() }
+            Table { rows, columns: Vec::new(), whole: None }
         } else {
             table::view(&self.blocks)?
         };

@@ -4,6 +4,7 @@ use ndarray::Axis;
 use numpy::{PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 
+use crate::data::Matrix;
 use crate::encoding::{Cells, Table};
 use crate::error::{Result, ensure};
 
@@ -38,5 +39,14 @@ pub fn view<'a>(blocks: &'a [Block]) -> Result<Table<'a>> {
     }
     lengths.dedup();
     ensure!(lengths.len() == 1 && !columns.is_empty(), Data, "a table needs columns of one length");
-    Ok(Table { rows: lengths[0], columns })
+    let whole = match blocks {
+        [Block::F64(array)] => {
+            array.as_array().to_slice().map(|all| Matrix::new(all, columns.len()))
+        }
+        [Block::F32(array)] => {
+            array.as_array().to_slice().map(|all| Matrix::new(all, columns.len()))
+        }
+        _ => None,
+    };
+    Ok(Table { rows: lengths[0], columns, whole })
 }

@@ -53,6 +53,9 @@ pub fn flat_mut<T: Real>(lines: &mut [Line<T>]) -> &mut [T] {
 
 /// Writes lines as the leading columns of a row-major matrix.
 pub fn write_rows<T: Real>(lines: &[Line<T>], matrix: &mut [T], width: usize) {
+    if let ([line], 1) = (lines, width) {
+        return matrix.copy_from_slice(&line.0[..matrix.len()]);
+    }
     for (row, values) in matrix.chunks_mut(width).enumerate() {
         values.iter_mut().zip(lines).for_each(|(value, line)| *value = line.0[row]);
     }

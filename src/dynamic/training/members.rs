@@ -125,7 +125,10 @@ impl<'a> Plan<'a> {
                 };
                 structure.widen(&self.train(&linear, trainer, split, 0.0)?.weights, trainer.seed)
             }
-            None => structure.direct(self.job, (self.record, &split.train), trainer.seed)?,
+            None => trainer.steadied(
+                structure.direct(self.job, (self.record, &split.train), trainer.seed)?,
+                &split.train,
+            )?,
         };
         let is_defined = trainer.loss(&start, &split.train, 1)?.is_none_or(f64::is_finite);
         ensure!(

@@ -102,6 +102,21 @@ impl Trainer<'_> {
             .transpose()
     }
 
+    /// The gain from a subspace method may make the corrections unstable. This keeps the share of
+    /// it that predicts best.
+    pub fn steadied(&self, mut weights: Vec<f64>, train: &[Range<usize>]) -> Result<Vec<f64>> {
+        let Some(gain) = self.system.gain() else { return Ok(weights) };
+        let mut best = (f64::INFINITY, weights.clone());
+        for factor in [1.0, 0.5, 0.5, 0.2, 0.0] {
+            weights[gain.clone()].iter_mut().for_each(|weight| *weight *= factor);
+            let loss = self.loss(&weights, train, 1)?.unwrap_or(0.0);
+            if loss <= best.0 {
+                best = (loss, weights.clone());
+            }
+        }
+        Ok(best.1)
+    }
+
     pub fn begin(&self, weights: Vec<f64>, train: &[Range<usize>]) -> Result<Fit> {
         let (system, network) = (self.system, &self.system.networks[0]);
         if matches!(self.method(), Method::LevenbergMarquardt {}) {
@@ -121,10 +136,8 @@ impl Trainer<'_> {
         prior
             .alpha
             .resize(system.n_weights(), if system.has_equation() { 0.0 } else { 0.1 * alpha });
-        if let Some(gain) = system.networks.get(2) {
-            prior
-                .masked
-                .extend(gain.links[0].biases().map(|bias| system.weights_of(2).start + bias));
+        if let Some(gain) = system.gain() {
+            prior.masked.extend(gain.skip(system.layout.outputs * system.networks[1].n_outputs));
         }
         let mut origin = vec![0.0; weights.len()];
         // The penalty pulls towards the linear model.
