@@ -1,5 +1,6 @@
 //! Neural networks as a statistician's tool. `docs/architecture.md` is the map.
 
+pub mod baselines;
 pub mod data;
 pub mod dynamic;
 pub mod encoding;
@@ -10,6 +11,7 @@ pub mod model;
 pub mod network;
 pub mod objective;
 pub mod parallel;
+pub mod projection;
 #[cfg(feature = "python")]
 mod python;
 pub mod random;

@@ -1,6 +1,8 @@
 """Neural networks as a statistician's tool."""
 
-from ogive import errors, export, plots, solvers
+from ogive import baselines, errors, export, plots, solvers
+from ogive._compare import compare
+from ogive._comparison import Comparison
 from ogive._core import __version__
 from ogive._dynamic.black_box import NARX, RecurrentRegressor
 from ogive._dynamic.hybrid import HybridRegressor
@@ -14,6 +16,7 @@ from ogive._radial import RBFClassifier, RBFRegressor
 __all__ = [
     "NARX",
     "Clustering",
+    "Comparison",
     "Forecast",
     "HybridRegressor",
     "Network",
@@ -24,6 +27,8 @@ __all__ = [
     "RecurrentRegressor",
     "Stepper",
     "__version__",
+    "baselines",
+    "compare",
     "errors",
     "export",
     "kmeans",

@@ -14,10 +14,11 @@ class Savable(Protocol):
     def to_bytes(self, more_notes: dict[str, Any]) -> bytes: ...
 
 
-State = TypeVar("State", bound=Savable)
+State = TypeVar("State")
+Saved = TypeVar("Saved", bound=Savable)
 
 
-class Base(BaseEstimator, Generic[State]):
+class HasState(BaseEstimator, Generic[State]):
     """Each method reads `_fitted` once, so a refit on another thread cannot mix two models."""
 
     _fitted: State
@@ -33,6 +34,8 @@ class Base(BaseEstimator, Generic[State]):
     def __sklearn_is_fitted__(self) -> bool:
         return "_fitted" in vars(self)
 
+
+class Base(HasState[Saved]):
     def save(self, path: str | PathLike[str]) -> None:
         """Write the whole model to one file, which `ogive.load` opens. It holds no code.
 

@@ -197,9 +197,7 @@ class Estimator(TransformerMixin, Base[Fitted]):
 
     @property
     def feature_names_in_(self) -> NDArray[np.object_]:
-        if not (schema := self._state().schema).is_named:
-            raise AttributeError("the model was fitted without column names")
-        return np.array(schema.names, dtype=object)
+        return self._state().schema.feature_names()
 
     @property
     def encoding_(self) -> dict[str, dict[str, Any]]:

@@ -13,7 +13,7 @@ from ogive._messages import counted, listed, warn
 from ogive._tables import Block, Schema, Table, take
 from ogive.errors import DataError, ExtrapolationError, ExtrapolationWarning, FileError
 
-Core: TypeAlias = _core.Model | _core.DynamicModel
+Core: TypeAlias = _core.Model | _core.DynamicModel | _core.Design
 Inputs: TypeAlias = tuple[list[Block], NDArray[np.float64] | None, int | None]
 
 

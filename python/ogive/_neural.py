@@ -72,6 +72,7 @@ class NeuralEstimator(_settings.Parameters, Estimator):
             "mask",
             "dtype",
             "boost_rate",
+            "n_components",
             *_settings.OF_ONE_NETWORK,
         }
         student = type(self)(hidden, **{name: getattr(self, name) for name in kept})
@@ -126,6 +127,13 @@ class NeuralEstimator(_settings.Parameters, Estimator):
         return _layers.describe(_results.leading_member(self._state())["hidden"])
 
     @property
+    def n_components_(self) -> int:
+        """Of the projection, or of that of a committee's heaviest network."""
+        if not (count := _results.leading_member(self._state()).get("components")):
+            raise AttributeError("this attribute exists only after a fit with a projection")
+        return int(count)
+
+    @property
     def relevance_(self) -> dict[str, float]:
         """Under `ard=True`, each column's share of the network's mean squared slope."""
         fitted = self._state()
@@ -177,6 +185,10 @@ class NeuralRegressor(NeuralEstimator, Regressor):
         Choose `hidden` among these by cross-validation.
     mask : list of lists of columns
         Columns interact only within a group. Those not named form one more group.
+    projection : {"pca", "pls"} or None
+        Feed the network with scores in place of the columns, as suits spectra.
+    n_components : "auto" or int
+        "auto" chooses by cross-validation, up to 30.
     solver : {"auto", "cg", "momentum", "lbfgs", "adam", "lm"} or an object from `ogive.solvers`
     alpha : {"auto", "cv", "evidence"} or float
         The objective is Σ sample_weight·loss + alpha·Σ weight², on standardised data, biases free.

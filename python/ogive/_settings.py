@@ -16,7 +16,7 @@ from ogive.errors import SettingError
 OF_ONE_NETWORK = (
     "activation", "skip", "candidates", "solver", "alpha", "penalty", "ard", "dropout",
     "early_stopping", "patience", "init", "n_init", "max_iter", "tol", "prune", "boost",
-    "warm_start",
+    "warm_start", "projection",
 )  # fmt: skip
 
 
@@ -29,6 +29,8 @@ class Parameters:
     skip: bool = False
     candidates: Sequence[_layers.Hidden] | None = None
     mask: Sequence[Sequence[str | int]] | None = None
+    projection: str | None = None
+    n_components: int | str = "auto"
     solver: str | solvers.Solver = "auto"
     alpha: float | str = "auto"
     penalty: str = "l2"
@@ -80,6 +82,8 @@ def resolve(given: Parameters, criterion: dict[str, Any], *, partial: bool) -> d
         "activation": activation,
         "skip": _checks.flag("skip", given.skip),
         "mask": None,
+        "projection": None if given.projection is None else _checks.choice("projection", given.projection, ("pca", "pls"), " or None"),
+        "n_components": _checks.count_or_auto("n_components", given.n_components, 1_000),
         "method": solver and solver._method(),
         "alpha": _alpha(given.alpha),
         "ard": _checks.flag("ard", given.ard),
@@ -163,12 +167,16 @@ def _reject_idle(given: Parameters, settings: dict[str, Any]) -> None:
         "when every layer names its own",
         "activation",
     )
+    forbid(not settings["projection"], "without a projection", "n_components")
+    forbid(settings["projection"], "with a projection, which mixes the columns", "mask")
+    forbid(is_continued, continuing, "projection")
     forbid(not is_stochastic, "with this solver; use 'adam' or 'momentum'", "dropout")
     forbid(alpha not in ("auto", "evidence"), "unless alpha is 'evidence'", "ard")
     forbid(has_evidence, "with evidence, which needs the 'l2' penalty", "penalty")
     forbid(alpha == {"fixed": 0.0}, "with alpha=0", "penalty")
     forbid(not stops_early, "without early stopping", "patience")
     forbid(not settings["boost"], "without boost", "boost_rate")
+    forbid(settings["boost"] and not settings["n_components"], "with boost unless n_components is a count", "projection")
     forbid(settings["boost"], "with boost", "candidates", "prune", "init")
     forbid(stopping == "cv", "with early_stopping='cv'", "prune", "boost")
     forbid(alpha == "cv", "with alpha='cv'", "boost")

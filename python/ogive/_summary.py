@@ -110,7 +110,7 @@ def _model(fitted: Fitted) -> list[str | Grid]:
             own = [member for member in members if member["family"] == family]
             rows.append(
                 [
-                    family,
+                    f"{family} ({own[0]['components']})" if own[0].get("components") else family,
                     layers(own[0]),
                     own[0]["solver"],
                     str(count),
@@ -128,6 +128,8 @@ def _model(fitted: Fitted) -> list[str | Grid]:
         shape = counted(len(centres) // max(len(names), 1), "radial basis function")
     else:
         shape = f"hidden layers of {layers(member)}" if member["hidden"] else "a linear model"
+    if components := member.get("components"):
+        shape += f" on {counted(components, 'component')}"
     stages = f", boosted in {counted(member['stages'], 'stage')}" if report["stage_losses"] else ""
     if report["stop_reason"] == "solved":
         stop = "Solved directly"

@@ -30,6 +30,11 @@ class Schema:
     is_labelled: bool
     is_named: bool
 
+    def feature_names(self) -> NDArray[np.object_]:
+        if not self.is_named:
+            raise AttributeError("the model was fitted without column names")
+        return np.array(self.names, dtype=object)
+
 
 def take(blocks: list[Block], rows: Any) -> list[Block]:
     return [

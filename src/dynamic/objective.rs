@@ -1,7 +1,5 @@
 //! A system's squared error over many windows, as an objective for any solver.
 
-use faer::Mat;
-
 use super::equation::Equation;
 use super::record::Record;
 use super::sensitivity::{self, GROUP, Sensitivities};
@@ -187,12 +185,7 @@ impl Objective for Simulation<'_> {
             }
             Ok(sensitivities.finish())
         })?;
-        let total = parts.iter().fold(Mat::zeros(size + 1, size + 1), |total, part| total + part);
-        Ok(Quadratic {
-            loss: 0.5 * total[(size, size)],
-            gradient: (0..size).map(|index| total[(size, index)]).collect(),
-            hessian: total.submatrix(0, 0, size, size).to_owned(),
-        })
+        Ok(Quadratic::of_products(&parts, size))
     }
 }
 

@@ -28,6 +28,10 @@ pub struct Arguments<'py> {
     groups: Option<PyReadonlyArray1<'py, u32>>,
 }
 
+pub fn fold([train, held_out]: &[PyReadonlyArray1<u32>; 2]) -> Fold {
+    Fold { train: train.as_array().to_vec(), held_out: held_out.as_array().to_vec() }
+}
+
 #[pyfunction]
 pub fn fit<'py>(
     py: Python<'py>,
@@ -43,10 +47,6 @@ pub fn fit<'py>(
     let (y, offset) =
         (arguments.y.as_array(), arguments.offset.as_ref().map(|offset| offset.as_array()));
     let rows = y.nrows();
-    let fold = |[train, held_out]: &[PyReadonlyArray1<u32>; 2]| Fold {
-        train: train.as_array().to_vec(),
-        held_out: held_out.as_array().to_vec(),
-    };
     // A step of a stream is often tiny; any other fit may be long, however few its rows.
     let work = if settings.partial && (previous.is_some() || settings.radial.is_none()) {
         rows.saturating_mul(3 * previous.map_or(10_000, |model| model.0.work()))

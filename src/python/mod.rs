@@ -1,5 +1,6 @@
 //! The bindings, `ogive._core`. Nothing outside this folder knows about Python.
 
+mod baselines;
 mod call;
 mod dynamic;
 mod equation;
@@ -39,6 +40,8 @@ fn fma_peak(py: Python, dtype: &Bound<PyAny>, n_jobs: isize) -> PyResult<f64> {
 
 #[pymodule(name = "_core")]
 mod core {
+    #[pymodule_export]
+    use super::baselines::{Design, fit_baseline, folds, predict_baseline};
     #[pymodule_export]
     use super::dynamic::{DynamicModel, fit_dynamic};
     #[pymodule_export]

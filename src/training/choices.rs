@@ -2,15 +2,19 @@
 
 use super::context::{Context, LEAST_ROWS_TO_SPLIT};
 use super::mask;
+use super::projected::Projected;
 use super::recipe::{Recipe, can_solve_directly};
 use super::settings::{Alpha, EarlyStopping, Settings};
 use crate::encoding::{Encoding, Response, Style};
-use crate::error::Result;
+use crate::error::{Result, ensure};
 use crate::limits;
 use crate::network::{Activation, Architecture, Input, Layer};
 use crate::objective::Penalty;
 use crate::simd::Precision;
 use crate::solver::{Descent, Method, Schedule, Stopping};
+
+/// The numbers of components that cross-validation chooses among.
+const COMPONENTS: [usize; 11] = [1, 2, 3, 4, 6, 8, 10, 13, 16, 20, 30];
 
 /// What is known before any row is encoded.
 #[derive(Clone, Copy)]
@@ -26,24 +30,35 @@ pub struct Choices<'a> {
 impl Choices<'_> {
     /// Each candidate's inputs and architecture.
     pub fn networks(&self) -> Result<Vec<(Vec<Input>, Architecture)>> {
-        let network = |hidden: Option<&Vec<Layer>>| {
+        let (settings, mut networks) = (self.settings, Vec::new());
+        let given: Vec<_> = settings.architectures.iter().map(Some).collect();
+        for hidden in if given.is_empty() { vec![None] } else { given } {
             // A stream's first batch cannot say where the fences are.
-            let is_plain = self.settings.partial || hidden.is_some_and(Vec::is_empty);
+            let is_plain = settings.partial || hidden.is_some_and(Vec::is_empty);
             let inputs = self.encoding.inputs(if is_plain { Style::Plain } else { Style::Fenced });
-            let sized = || vec![Layer::of(self.settings.activation, self.nodes(inputs.len()))];
-            let hidden = hidden.cloned().unwrap_or_else(sized);
-            let architecture = Architecture::new(
-                inputs.len(),
-                hidden,
-                self.response.n_outputs,
-                self.settings.skip,
-            )?;
-            Ok((inputs, architecture))
-        };
-        match &self.settings.architectures[..] {
-            [] => Ok(vec![network(None)?]),
-            given => given.iter().map(Some).map(network).collect(),
+            for inputs in self.projections(inputs)? {
+                let sized = || vec![Layer::of(settings.activation, self.nodes(inputs.len()))];
+                let hidden = hidden.cloned().unwrap_or_else(sized);
+                let architecture = Architecture::new(inputs.len(), hidden, self.response.n_outputs, settings.skip)?;
+                networks.push((inputs, architecture));
+            }
         }
+        Ok(networks)
+    }
+
+    /// The inputs themselves, or the scores for each number of components that is to be tried.
+    fn projections(&self, inputs: Vec<Input>) -> Result<Vec<Vec<Input>>> {
+        let Some(method) = self.settings.projection else { return Ok(vec![inputs]) };
+        let (width, most) = (inputs.len(), inputs.len().min(self.rows / 4).clamp(1, COMPONENTS[COMPONENTS.len() - 1]));
+        let counts = match self.settings.n_components {
+            Some(count) => {
+                ensure!(count <= width, Setting, "n_components={count}, but X gives only {width} inputs");
+                vec![count]
+            }
+            None if self.rows < LEAST_ROWS_TO_SPLIT => vec![1],
+            None => COMPONENTS.into_iter().filter(|&count| count < most).chain([most]).collect(),
+        };
+        Ok(counts.into_iter().map(|count| Projected { method, count }.inputs()).collect())
     }
 
     fn nodes(&self, n_inputs: usize) -> usize {
@@ -172,6 +187,7 @@ impl Choices<'_> {
                 limits::check(size, limits::CURVATURE_WEIGHTS, what)?;
             }
             is_heavy |= !factors
+ && self.settings.projection.is_none()
                 && !architecture.hidden.is_empty()
                 && self.rows.saturating_mul(size) >= 10_000_000;
         }
@@ -223,6 +239,7 @@ impl Choices<'_> {
         Ok(Recipe {
             masked: mask::masked_weights(&architecture, &inputs, settings.mask.as_deref())?,
             stopping: self.stopping(architecture.hidden.is_empty(), method, evidence),
+            projected: settings.projection.map(|method| Projected { method, count: inputs.len() }),
             method,
             alpha,
             evidence,

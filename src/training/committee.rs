@@ -36,18 +36,21 @@ fn fit_member(
     share: f64,
 ) -> Result<Fitted> {
     let train = sample_list(&fold.train, candidate.most_rows);
-    let task = Task { train: &train, held_out: &fold.held_out, share };
-    let outcome =
-        candidate.recipe.train(context, task, candidate.recipe.random_start(context, seed))?;
-    let (report, loss) = (Report::new(&candidate.recipe, &outcome), outcome.score);
-    let member = candidate.recipe.member(outcome.weights);
+    let (recipe, task) = (&candidate.recipe, Task { train: &train, held_out: &fold.held_out, share });
+    let scores = recipe.projected.map(|projected| projected.fit(context, &train, false)).transpose()?;
+    let own = scores.as_ref().map_or(*context, |scores| scores.context(context));
+    let outcome = recipe.train(&own, task, recipe.random_start(context, seed))?;
+    let (report, loss, mut member) = (Report::new(recipe, &outcome), outcome.score, recipe.member(outcome.weights));
+    if let Some(scores) = &scores {
+        member = scores.unproject(member)?;
+    }
     let predictions = context.predict(std::slice::from_ref(&member), &fold.held_out)?;
     Ok(Fitted { member, report, loss, predictions })
 }
 
-pub fn fit(context: &Context, settings: &Settings, effort: Effort, plan: Plan) -> Result<Trained> {
+pub fn fit(context: &Context, settings: &Settings, (effort, is_collinear): (Effort, bool), plan: Plan) -> Result<Trained> {
     let (seed, builder) =
-        (settings.seed, Builder { context, settings, effort, rows: plan.train.len() });
+        (settings.seed, Builder { context, settings, effort, rows: plan.train.len(), is_collinear });
     let (count, wanted) = builder.folds();
     let mut folds = context.folds(plan, count, wanted, seed.child(0));
     let tried = if folds.is_empty() { &[Family::Linear][..] } else { &Family::ALL };
@@ -111,7 +114,7 @@ pub fn fit(context: &Context, settings: &Settings, effort: Effort, plan: Plan) -
             let loss = (!folds[fold].held_out.is_empty()).then_some(fitted.loss);
             fitted.member.fold = loss.map(|_| fold);
             let described = MemberReport::new(&fitted.member, &fitted.report, loss);
-            members.push((MemberReport { family: family.0.name(), ..described }, fitted));
+            members.push((MemberReport { family: family.0.name(), components: family.1[fold].recipe.projected.map(|projected| projected.count), ..described }, fitted));
         }
     }
     members.sort_by(|a, b| b.0.weight.total_cmp(&a.0.weight));

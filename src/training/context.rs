@@ -7,7 +7,7 @@ use crate::data::{Data, Rows};
 use crate::encoding::{Encoding, Response};
 use crate::error::Result;
 use crate::model::{Member, Predictor, Source};
-use crate::objective::Link;
+use crate::objective::{Link, Setup, feedforward};
 use crate::parallel::Job;
 use crate::random::Seed;
 use crate::simd::Precision;
@@ -23,6 +23,8 @@ pub const MOST_HELD_OUT: usize = 50_000;
 pub struct Context<'a> {
     pub job: &'a Job<'a>,
     pub data: Data<'a>,
+    /// In the data, whatever their roles.
+    pub n_rows: usize,
     pub encoding: &'a Encoding,
     pub response: &'a Response,
     /// Of the encoded matrix and of the model.
@@ -77,6 +79,14 @@ impl Context<'_> {
             return Cow::Borrowed(plan.folds);
         }
         Cow::Owned(self.splitter.folds(plan.train, count, wanted, seed))
+    }
+
+    /// The mean loss of a member's first network.
+    pub fn loss(&self, member: &Member, rows: &[u32]) -> Result<f64> {
+        let (network, criterion) = (&member.networks[0], self.response.criterion);
+        let bare = Setup::bare(self.job, self.data, &network.architecture, criterion, self.precision);
+        let mut objective = feedforward(Setup { features: Some(member.features()), ..bare }, Rows::of(rows));
+        Ok(objective.evaluate(&network.weights, None)? / objective.total_weight())
     }
 
     /// Row-major means or probabilities, on the fitting scale.

@@ -2,6 +2,9 @@
 
 use super::context::Context;
 use super::mask;
+use super::projected::Projected;
+use crate::projection;
+use crate::simd::Precision;
 use super::recipe::Recipe;
 use super::settings::{Effort, Settings};
 use crate::encoding::Style;
@@ -27,10 +30,13 @@ pub enum Family {
     Ramps,
     /// Coarser ramps and heavy selection: for a few inputs or thresholds among many idle ones.
     Sparse,
+    /// Small tanh networks on the scores of many collinear columns, as in spectra.
+    Pca,
+    Pls,
 }
 
 impl Family {
-    pub const ALL: [Self; 5] = [Self::Linear, Self::Tanh, Self::Relu, Self::Ramps, Self::Sparse];
+    pub const ALL: [Self; 7] = [Self::Linear, Self::Tanh, Self::Relu, Self::Ramps, Self::Sparse, Self::Pca, Self::Pls];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -39,6 +45,8 @@ impl Family {
             Self::Relu => "relu",
             Self::Ramps => "ramps",
             Self::Sparse => "sparse",
+            Self::Pca => "pca",
+            Self::Pls => "pls",
         }
     }
 }
@@ -57,6 +65,7 @@ pub struct Builder<'a> {
     pub settings: &'a Settings,
     pub effort: Effort,
     pub rows: usize,
+    pub is_collinear: bool,
 }
 
 impl Builder<'_> {
@@ -98,6 +107,9 @@ impl Builder<'_> {
             Family::Linear => self.linear().map(Some),
             _ if plain == 0 => Ok(None),
             Family::Tanh => self.smooth(),
+            Family::Pca | Family::Pls if !self.is_collinear => Ok(None),
+            Family::Pca => self.projected(projection::Method::Pca, plain.min(knob("KP", 16.0) as usize)),
+            Family::Pls => self.projected(projection::Method::Pls, plain.min(knob("KL", 14.0) as usize)),
             Family::Relu => self.wide(style(0), wide, None).map(Some),
             Family::Ramps => {
                 ramps(20).map(|style| self.wide(style, 64, Some((0.03, 0.08)))).transpose()
@@ -139,19 +151,29 @@ impl Builder<'_> {
         if self.rows < 3_000 || recipe.architecture.n_weights() > 400 {
             recipe = self.network(style, Activation::Tanh, [10, 6], 3)?;
         }
+        Ok(self.by_evidence(recipe))
+    }
+
+    fn projected(&self, method: projection::Method, count: usize) -> Result<Option<Candidate>> {
+        let projected = Projected { method, count: count.min(self.rows / 5) };
+        let hidden = vec![Layer::of(Activation::Tanh, if self.rows < 500 { knob("H", 5.0) as usize } else { 10 })];
+        let architecture = Architecture::new(projected.count, hidden, self.context.response.n_outputs, knob("SK", 1.0) > 0.0)?;
+        Ok(self.by_evidence(Recipe { projected: Some(projected), ..Recipe::plain(self.context, projected.inputs(), architecture) }).map(|mut c| { c.recipe.stopping.patience = knob("PAT", 32.0) as usize; c }))
+    }
+
+    /// Levenberg-Marquardt with a prior for each input, if that is affordable.
+    fn by_evidence(&self, mut recipe: Recipe) -> Option<Candidate> {
         let (size, n_outputs) = (recipe.architecture.n_weights(), recipe.architecture.n_outputs);
         let most_rows = (7e8 * self.budget()) as usize / (size * size * n_outputs);
         if size > 550
             || most_rows < self.rows.min(1_000)
             || !self.context.response.criterion.loss.is_smooth()
-        {
-            return Ok(None);
-        }
+        { return None; }
         let max_iter = (160.0 * self.budget().sqrt()) as usize;
         (recipe.method, recipe.evidence, recipe.ard) = (Some(Method::LM), true, true);
         recipe.stopping = Stopping { max_iter, tol: 1e-3, patience: max_iter / 5 };
         let work = 0.3 * max_iter as f64 * recipe.curvature_work(self.rows.min(most_rows));
-        Ok(Some(Candidate { recipe, most_rows, work }))
+        Some(Candidate { recipe, most_rows, work })
     }
 
     /// `pulls` are those of [`Selection`] at 2,000 rows; they fall as the noise in a gradient does.
@@ -181,7 +203,7 @@ impl Builder<'_> {
             schedule: Schedule::Cosine { rounds: ROUNDS, steps, span: 100.0 },
             selection,
         }));
-        recipe.alpha = 0.0;
+        (recipe.alpha, recipe.precision) = (0.0, self.settings.precision.unwrap_or(Precision::Float32));
         recipe.stopping = Stopping { max_iter: ROUNDS, tol: 0.0, patience: 20 };
         Ok(Candidate {
             work: 2.0 * cases * recipe.architecture.work() as f64,
@@ -190,3 +212,4 @@ impl Builder<'_> {
         })
     }
 }
+pub fn knob(name: &str, default: f64) -> f64 { std::env::var(name).ok().and_then(|v| v.parse().ok()).unwrap_or(default) }

@@ -1,6 +1,7 @@
 //! One network with every choice made, and how to train it on given rows.
 
 use super::context::Context;
+use super::projected::Projected;
 use crate::data::Rows;
 use crate::error::Result;
 use crate::model::{Member, Network};
@@ -20,6 +21,8 @@ const MOST_DIRECT: usize = 3_000;
 #[derive(Clone)]
 pub struct Recipe {
     pub inputs: Vec<Input>,
+    /// If there is one, `inputs` are its scores, and the caller supplies those as the data.
+    pub projected: Option<Projected>,
     pub basis: Option<Basis>,
     /// Whether the basis's parameters follow the network's in the weights.
     pub refines: bool,
@@ -71,6 +74,7 @@ impl Recipe {
     pub fn plain(context: &Context, inputs: Vec<Input>, architecture: Architecture) -> Self {
         Self {
             inputs,
+            projected: None,
             basis: None,
             refines: false,
             architecture,

@@ -62,6 +62,8 @@ pub struct MemberReport {
     pub weight: f64,
     pub hidden: Vec<Layer>,
     pub stages: usize,
+    /// Of any projection.
+    pub components: Option<usize>,
     /// Weights that are not zero.
     pub n_weights: usize,
     pub solver: &'static str,
@@ -83,6 +85,7 @@ impl MemberReport {
             weight: member.weight,
             hidden: member.networks[0].architecture.hidden.clone(),
             stages: member.networks.len(),
+            components: None,
             n_weights: member.networks.iter().map(count).sum(),
             solver: report.solver,
             n_iter: report.history.objective.len(),

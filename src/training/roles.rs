@@ -5,6 +5,9 @@ use super::context::Plan;
 use super::repeats::Identity;
 use super::settings::{Alpha, EarlyStopping, Width};
 use super::split::{Fold, Splitter};
+use crate::data::View2;
+use crate::encoding::Table;
+use crate::random::Seed;
 use crate::error::{Error, Result, ensure};
 use crate::parallel::Job;
 
@@ -68,6 +71,7 @@ impl<'a> Roles<'a> {
             || request.fraction.is_some()
             || settings.alpha == Alpha::Cv
             || settings.architectures.len() > 1
+            || settings.projection.is_some()
             || settings.boost > 0
             || settings.prunes();
         if may_split {
@@ -133,4 +137,12 @@ impl<'a> Roles<'a> {
             times
         })
     }
+}
+
+/// Folds of all the rows, cut as those of a fit are.
+pub fn folds(job: &Job, (table, y): (&Table, View2<f64>), (is_classes, groups): (bool, Option<&[u32]>), count: usize, seed: Seed) -> Result<Vec<Fold>> {
+    let rows = Vec::from_iter(0..table.rows as u32);
+    let copies = Identity::new(table, y, &rows).copies(job, &rows)?;
+    let classes = is_classes.then(|| y.index_axis_move(ndarray::Axis(1), 0));
+    Ok(Splitter::new(table.rows, groups, &copies, classes).folds(&rows, count, count, seed))
 }

@@ -28,6 +28,8 @@ pub struct Session<'a> {
     pub observed: Observed<'a>,
     pub roles: &'a Roles<'a>,
     pub encoding: Encoding,
+    /// Whether a committee is to try projections.
+    pub is_collinear: bool,
 }
 
 fn continued(settings: &Settings, previous: &Model) -> Result<Networks> {
@@ -90,6 +92,7 @@ impl Session<'_> {
         let context = Context {
             job: self.job,
             data,
+            n_rows: observed.y.nrows(),
             encoding: &self.encoding,
             response: &provisional,
             precision: T::PRECISION,
@@ -190,7 +193,7 @@ impl Session<'_> {
             (Some(radial), None, _) => {
                 return radial::fit(context, settings, radial, plan, self.request.centres.as_ref());
             }
-            (None, _, Some(effort)) => return committee::fit(context, settings, effort, plan),
+            (None, _, Some(effort)) => return committee::fit(context, settings, (effort, self.is_collinear), plan),
             (None, _, None) => {}
         }
         let choices = self.choices(context.response);
@@ -235,11 +238,12 @@ impl Session<'_> {
         };
         let stopped_early = !report.history.validation_loss.is_empty()
             || report.stop_reason == StopReason::CrossValidation;
-        let needs_calibration =
-            held_out.is_some() && (stopped_early || settings.prunes() || settings.radial.is_some());
+        // The delta method would count every column's weights as free.
+        let is_projected = settings.projection.is_some();
+        let needs_calibration = is_projected || held_out.is_some() && (stopped_early || settings.prunes() || settings.radial.is_some());
         Ok(Uncertainty {
             calibration: held_out.map(calibrate).transpose()?,
-            delta: calibrate::delta(context, trained, &predicted[0].1, needs_calibration)?,
+            delta: if is_projected { None } else { calibrate::delta(context, trained, &predicted[0].1, needs_calibration)? },
             needs_calibration,
         })
     }

@@ -21,6 +21,9 @@ pub struct Settings {
     pub skip: bool,
     /// Groups of columns that may interact.
     pub mask: Option<Vec<Vec<usize>>>,
+    pub projection: Option<crate::projection::Method>,
+    /// `None` leaves the number to cross-validation.
+    pub n_components: Option<usize>,
     pub loss: LossName,
     pub link: Link,
     pub quantile: f64,

@@ -3,6 +3,7 @@
 use super::choices::Choices;
 use super::context::{Context, Plan};
 use super::cross_validation::{choose_alpha, follow_path, stop_by_folds};
+use super::projected::Projected;
 use super::recipe::{Recipe, Start, Task};
 use super::report::{HeldOut, MemberReport, Report, Trained};
 use super::settings::{Alpha, EarlyStopping};
@@ -44,8 +45,28 @@ impl Procedure<'_> {
         stops_early || settings.alpha == Alpha::Cv || settings.boost > 0 || settings.prunes()
     }
 
+    fn holds_out(&self) -> bool {
+        let (settings, early_stopping) = (self.choices.settings, self.choices.early_stopping(&self.recipe.architecture));
+        early_stopping == EarlyStopping::Holdout || settings.prunes() || settings.boost > 0
+    }
+
+    /// The projection is fitted without the rows that are held out.
+    fn fit_projected(&self, projected: Projected, plan: Plan, seed: Seed, share: f64) -> Result<Trained> {
+        let fold = self.holds_out().then(|| self.context.hold_out(plan, seed.child(0))).flatten();
+        let plan = fold.as_ref().map_or(plan, |fold| Plan { train: &fold.train, validation: &fold.held_out, folds: &[] });
+        let scores = projected.fit(self.context, plan.train, self.recipe.architecture.hidden.is_empty())?;
+        let (context, recipe) = (&scores.context(self.context), &Recipe { projected: None, ..self.recipe.clone() });
+        let mut trained = Procedure { context, recipe, ..*self }.fit(plan, seed, share)?;
+        trained.members = trained.members.into_iter().map(|member| scores.unproject(member)).collect::<Result<_>>()?;
+        trained.member_reports[0].components = Some(projected.count);
+        Ok(Trained { prior: None, memory: None, ..trained })
+    }
+
     pub fn fit(&self, plan: Plan, seed: Seed, share: f64) -> Result<Trained> {
         let (context, settings) = (self.context, self.choices.settings);
+        if let Some(projected) = self.recipe.projected {
+            return self.fit_projected(projected, plan, seed, share);
+        }
         if settings.boost > 0 {
             return boost::fit(self, plan, seed, share);
         }
@@ -57,8 +78,7 @@ impl Procedure<'_> {
             recipe.alpha = path.as_ref().map_or(recipe.alpha, |path| path.best_alpha());
         }
         let early_stopping = self.choices.early_stopping(&recipe.architecture);
-        let holds_out = early_stopping == EarlyStopping::Holdout || settings.prunes();
-        let fold = holds_out.then(|| context.hold_out(plan, seed.child(0))).flatten();
+        let fold = self.holds_out().then(|| context.hold_out(plan, seed.child(0))).flatten();
         let (train, held_out) =
             fold.as_ref().map_or((plan.train, &[][..]), |fold| (&fold.train, &fold.held_out));
         let folds = (early_stopping == EarlyStopping::Cv)
@@ -120,11 +140,16 @@ impl Procedure<'_> {
 
 /// Runs each candidate's whole procedure inside every fold, and refits the one with the least loss.
 pub fn fit_best(candidates: &[Procedure], plan: Plan, seed: Seed) -> Result<Trained> {
-    // The user's folds always give validation measures, even when training has no use for them.
-    if let [only] = candidates
-        && (plan.folds.is_empty() || only.splits_rows())
-    {
-        return only.fit(plan, seed, 1.0);
+    // The user's folds always give validation measures, even when training has no use for them. So
+    // do these for a projection, which has seen the rows of any folds inside the procedure.
+    if let [only] = candidates {
+        let is_measured = match only.recipe.projected {
+            None => plan.folds.is_empty() || only.splits_rows(),
+            Some(_) => only.holds_out() || !plan.validation.is_empty() || only.context.folds(plan, 2, 2, seed).is_empty(),
+        };
+        if is_measured {
+            return only.fit(plan, seed, 1.0);
+        }
     }
     let context = candidates[0].context;
     let folds = context.folds(plan, CANDIDATE_FOLDS, CANDIDATE_FOLDS, seed.child(0));
@@ -139,11 +164,7 @@ pub fn fit_best(candidates: &[Procedure], plan: Plan, seed: Seed) -> Result<Trai
         let (candidate, fold) = (&candidates[index / folds.len()], &folds[index % folds.len()]);
         let trained =
             candidate.fit(Plan::on(&fold.train), seed.child(1 + index % folds.len()), share)?;
-        let loss = candidate.recipe.loss(
-            context,
-            &trained.members[0].networks[0].weights,
-            &fold.held_out,
-        )?;
+        let loss = context.loss(&trained.members[0], &fold.held_out)?;
         let weight = context.data.total_weight(Rows::Listed(&fold.held_out));
         Ok((weight, loss, context.predict(&trained.members, &fold.held_out)?))
     })?;

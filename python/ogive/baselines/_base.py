@@ -1,0 +1,151 @@
+"""What the baselines share: from a raw table to a standardised matrix, and folds to choose by."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ogive import _checks, _core, _tables, _vectors
+from ogive._base import HasState
+from ogive._fitted import Outputs, used_kinds, warn_of
+from ogive._request import Reader
+from ogive._sklearn import ClassifierMixin, RegressorMixin
+from ogive._tables import Schema, Table
+
+Floats: TypeAlias = NDArray[np.float64]
+Folds: TypeAlias = list[tuple[NDArray[np.uint32], NDArray[np.uint32]]]
+_FOLDS = 5
+# With more rows than this, one fold is enough to choose by; with fewer than the least, none is.
+_AMPLE_ROWS, _LEAST_ROWS = 5_000, 10
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The core reads these attributes by name."""
+
+    x: Floats
+    # Standardised responses, or an indicator for each class.
+    y: Floats
+    # Their mean is one.
+    weights: Floats
+    folds: Folds
+    seed: int
+
+    def take(self, rows: NDArray[Any]) -> "Sample":
+        """With what the folds have of these rows."""
+        places = np.full(len(self.x), -1)
+        places[rows] = np.arange(len(rows))
+        parts = ([places[part][places[part] >= 0].astype(np.uint32) for part in fold] for fold in self.folds)
+        folds = [(train, held_out) for train, held_out in parts if len(train) > 1 and len(held_out)]
+        return Sample(self.x[rows], self.y[rows], self.weights[rows], folds, self.seed)
+
+    def best(self, losses: Callable[["Sample", "Sample"], Iterable[Floats]]) -> int:
+        """The position of the least cross-validated loss, among those that `losses(train, held_out)`
+        gives row by row. With no folds it is the first, which is the simplest."""
+        totals = [
+            [self.weights[held_out] @ each for each in losses(self.take(train), self.take(held_out))]
+            for train, held_out in self.folds
+        ]
+        return int(np.argmin([sum(each) for each in zip(*totals, strict=False)])) if totals else 0
+
+    def squared_errors(self, predictions: Floats) -> Floats:
+        errors: Floats = ((predictions.reshape(self.y.shape) - self.y) ** 2).sum(axis=1)
+        return errors
+
+
+@dataclass(frozen=True)
+class FittedBaseline:
+    design: _core.Design
+    schema: Schema
+    outputs: Outputs
+    centres: Floats
+    spreads: Floats
+    # It has `predict`, of the matrix. None is the mean.
+    model: Any
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Baseline(HasState[FittedBaseline]):
+    random_state: Any = None
+
+    def _fit_matrix(self, sample: Sample) -> Any:
+        raise NotImplementedError
+
+    def _chooses_by_folds(self) -> bool:
+        return True
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
+        """Rows of one group, and repeated rows, stay together in the cross-validation."""
+        is_classes, seed = isinstance(self, BaselineClassifier), _checks.seed(self.random_state)
+        reader = Reader(type(self).__name__, X, y, sample_weight, None, None)
+        outputs = reader.read_classes(None, None) if is_classes else reader.read_numbers()
+        request = reader.finish(outputs, groups, None)
+        weights = np.ones(len(request.y)) if request.weights is None else request.weights
+        for name, column in zip(request.response_names, request.y.T, strict=True):
+            is_bad = ~(np.abs(column) <= 1e140) & (weights > 0)
+            _vectors.reject_rows(is_bad, name, "missing (NaN) or infinite value", "Drop those rows")
+        rows = slice(None) if weights.all() else np.flatnonzero(weights)
+        blocks, y, weights = _tables.take(request.tables[0], rows), request.y[rows], weights[rows]
+        design = _core.Design.learn(blocks, request.names, weights)
+        schema, x = replace(reader.schema(), kinds=used_kinds(design)), design.apply(blocks)[0]
+        folds: Folds = []
+        if len(y) >= _LEAST_ROWS and self._chooses_by_folds():
+            own = None if request.groups is None else request.groups[rows]
+            folds = _core.folds(blocks, y, is_classes, own, _FOLDS, seed)
+            folds = folds[:1] if len(y) > _AMPLE_ROWS and not is_classes else folds
+        if outputs.classes is not None:
+            y = np.eye(len(outputs.classes))[y[:, 0].astype(int)]
+        centres = y[0] + np.average(y - y[0], axis=0, weights=weights)
+        spreads = np.sqrt(np.average((y - centres) ** 2, axis=0, weights=weights))
+        targets = y if is_classes else (y - centres) / np.where(spreads > 0, spreads, 1)
+        sample = Sample(x, targets, weights / weights.mean(), folds, seed)
+        model = self._fit_matrix(sample) if x.shape[1] and spreads.any() else None
+        self._fitted = FittedBaseline(design, schema, outputs, centres, spreads, model)
+        return self
+
+    def _matrix(self, fitted: FittedBaseline, X: Any) -> Floats:
+        x, notes = fitted.design.apply(Table(X).blocks_like(fitted.schema, type(self).__name__))
+        warn_of(fitted.design, notes)
+        return x
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.target_tags.multi_output = not isinstance(self, BaselineClassifier)
+        return tags
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self._state().schema.names)
+
+    @property
+    def feature_names_in_(self) -> NDArray[np.object_]:
+        return self._state().schema.feature_names()
+
+
+class BaselineRegressor(RegressorMixin, Baseline):
+    def predict(self, X: Any) -> Floats:
+        x = self._matrix(fitted := self._state(), X)
+        values = np.zeros((len(x), 1)) if fitted.model is None else fitted.model.predict(x)
+        predictions: Floats = fitted.centres + fitted.spreads * values.reshape(len(x), -1)
+        return predictions[:, 0] if fitted.outputs.is_flat else predictions
+
+
+class BaselineClassifier(ClassifierMixin, Baseline):
+    def predict_proba(self, X: Any) -> Floats:
+        return self._probabilities(self._state(), X)
+
+    def _probabilities(self, fitted: FittedBaseline, X: Any) -> Floats:
+        x = self._matrix(fitted, X)
+        return np.tile(fitted.centres, (len(x), 1)) if fitted.model is None else np.asarray(fitted.model.predict(x))
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        fitted = self._state()
+        labels: NDArray[Any] = np.asarray(fitted.outputs.classes)[self._probabilities(fitted, X).argmax(axis=1)]
+        return labels
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        return np.array(self._state().outputs.classes)

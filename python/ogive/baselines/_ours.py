@@ -1,0 +1,134 @@
+"""The methods whose numerics are in ogive's core."""
+
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+import numpy as np
+
+from ogive import _checks, _core
+from ogive.baselines._base import BaselineRegressor, Floats, Sample
+
+
+@dataclass(frozen=True)
+class Native:
+    fitted: dict[str, Any]
+
+    def predict(self, x: Floats) -> Floats:
+        return _core.predict_baseline(self.fitted, np.ascontiguousarray(x))
+
+
+class _InCore(BaselineRegressor):
+    n_jobs: int | None
+
+    def _method(self, rows: int) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def _fit_matrix(self, sample: Sample) -> Native:
+        return Native(_core.fit_baseline(self._method(len(sample.x)), sample, _checks.threads(self.n_jobs)))
+
+    def _parts(self, name: str) -> list[Any]:
+        model = self._state().model
+        return [] if model is None else list(next(iter(model.fitted.values()))[name])
+
+
+@dataclass(eq=False, repr=False)
+class MARS(_InCore):
+    """Multivariate adaptive regression splines: a sum of products of hinges, pruned by generalised
+    cross-validation.
+
+    Parameters
+    ----------
+    degree : "auto" or int
+        The most hinges in a product; "auto" is the better of 1 and 2.
+    max_terms : "auto" or int
+        Before pruning; "auto" is a quarter of the rows, from 11 to 81.
+    """
+
+    degree: int | str = "auto"
+    max_terms: int | str = "auto"
+    _: KW_ONLY
+    n_jobs: int | None = None
+
+    def _chooses_by_folds(self) -> bool:
+        return False
+
+    def _method(self, rows: int) -> dict[str, Any]:
+        degree, most = _checks.count_or_auto("degree", self.degree, 10), _checks.count_or_auto("max_terms", self.max_terms, 500)
+        return {"mars": {"degrees": [degree] if degree else [1, 2], "most_terms": most or min(max(rows // 4, 11), 81)}}
+
+    @property
+    def terms_(self) -> dict[str, Any]:
+        """Each term in the user's units, with its coefficient. h(z) is max(0, z)."""
+        fitted, inputs = self._state(), self._state().design.inputs()
+        terms = {"intercept": fitted.centres}
+        for factors, coefficients in zip(self._parts("terms"), self._parts("coefficients"), strict=True):
+            words, values = [], fitted.spreads * coefficients
+            for factor in factors:
+                name, (slope, constant) = inputs[factor["input"]]
+                words.append(_factor(name, (factor["knot"] - constant) / slope, factor["sign"], 1 / slope))
+                values = values * slope
+            name = " * ".join(words) or "intercept"
+            terms[name] = terms.get(name, 0) + values
+        return {name: float(each[0]) if fitted.outputs.is_flat else each for name, each in terms.items()}
+
+
+def _factor(name: str, knot: float, sign: float, spread: float) -> str:
+    # A knot is one of the column's values, so it is short once the rounding is off.
+    knot = float(f"{round(knot, 9 - int(np.log10(spread))):.15g}") + 0.0
+    shifted = name if knot == 0 else f"{name} {'-' if knot > 0 else '+'} {abs(knot):.15g}"
+    if sign == 0:
+        return name if knot == 0 else f"({shifted})"
+    return f"h({shifted})" if sign > 0 else f"h({knot:.15g} - {name})"
+
+
+@dataclass(eq=False, repr=False)
+class ProjectionPursuit(_InCore):
+    """A sum of cubic splines, each of a linear combination of the inputs.
+
+    Past 50 inputs, the combinations are of the first 50 principal components.
+
+    Parameters
+    ----------
+    n_terms : "auto" or int
+        "auto" chooses up to 12 by cross-validation.
+    """
+
+    n_terms: int | str = "auto"
+    _: KW_ONLY
+    n_jobs: int | None = None
+
+    def _method(self, rows: int) -> dict[str, Any]:
+        return {"pursuit": {"count": _checks.count_or_auto("n_terms", self.n_terms, 100)}}
+
+    @property
+    def directions_(self) -> list[dict[str, float]]:
+        """For each term, its weights on the standardised inputs, of unit length."""
+        names = [name for name, _ in self._state().design.inputs()]
+        directions = (np.array(term["direction"]) for term in self._parts("terms"))
+        return [dict(zip(names, (each / np.linalg.norm(each)).tolist(), strict=True)) for each in directions]
+
+
+@dataclass(eq=False, repr=False)
+class NonlinearPLS(_InCore):
+    """Qin and McAvoy's PLS, with a small network as each inner relation.
+
+    Parameters
+    ----------
+    n_components : "auto" or int
+        "auto" chooses up to 30 by cross-validation.
+    hidden : int
+        The tanh nodes in each network, which also has a skip link.
+    """
+
+    n_components: int | str = "auto"
+    hidden: int = 3
+    _: KW_ONLY
+    n_jobs: int | None = None
+
+    def _method(self, rows: int) -> dict[str, Any]:
+        count = _checks.count_or_auto("n_components", self.n_components, 1_000)
+        return {"nonlinear_pls": {"count": count, "nodes": _checks.count("hidden", self.hidden, most=100)}}
+
+    @property
+    def n_components_(self) -> int:
+        return len(self._parts("components"))

@@ -1,0 +1,190 @@
+//! Friedman's multivariate adaptive regression splines: a forward pass that adds pairs of hinges,
+//! and a backward pass that prunes by generalised cross-validation.
+
+mod search;
+
+use faer::linalg::solvers::SolveLstsq;
+use faer::{Mat, MatRef};
+use serde::{Deserialize, Serialize};
+
+use super::Sample;
+use crate::error::Result;
+use crate::limits;
+use crate::parallel::Job;
+use crate::simd::slice::{add_scaled, dot, scale};
+use search::{Binned, Column, DEPENDENT, Parent, Search};
+
+/// The forward pass ends after this many steps with no better GCV.
+const PATIENCE: usize = 6;
+
+/// max(0, sign·(x − knot)), or with a sign of zero x − knot itself.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Factor {
+    input: usize,
+    knot: f64,
+    sign: f64,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Mars {
+    /// Each is a product of factors. The first has none.
+    terms: Vec<Vec<Factor>>,
+    /// Terms × responses.
+    coefficients: Vec<Vec<f64>>,
+    pub gcv: f64,
+}
+
+fn values(term: &[Factor], x: MatRef<f64>, mut values: Vec<f64>) -> Vec<f64> {
+    for &Factor { input, knot, sign } in term {
+        for (value, x) in values.iter_mut().zip(x.col(input).iter()) {
+            *value *= if sign == 0.0 { x - knot } else { (sign * (x - knot)).max(0.0) };
+        }
+    }
+    values
+}
+
+/// The terms so far, as the QR of their columns.
+struct Basis<'a> {
+    sample: &'a Sample,
+    roots: &'a [f64],
+    terms: Vec<Vec<Factor>>,
+    columns: Vec<Column>,
+    triangle: Vec<Vec<f64>>,
+    /// The residual sum of squares, and the parameters that each knot counts for.
+    rss: f64,
+    knot_cost: f64,
+}
+
+impl Basis<'_> {
+    /// Gives the term's values, unless the others already span them.
+    fn add(&mut self, term: Vec<Factor>) -> Option<Vec<f64>> {
+        let whole = values(&term, self.sample.x.as_ref(), self.roots.to_vec());
+        let (mut left, mut along) = (whole.clone(), vec![0.0; self.columns.len()]);
+        // Gram-Schmidt, a second time if the first has cancelled much.
+        for _ in 0..2 {
+            for (column, along) in self.columns.iter().zip(&mut along) {
+                let part = dot(&column.values, &left);
+                add_scaled(&mut left, -part, &column.values);
+                *along += part;
+            }
+            if dot(&left, &left) > 1e-3 * dot(&whole, &whole) {
+                break;
+            }
+        }
+        let square = Some(dot(&left, &left)).filter(|&square| square > 0.1 * DEPENDENT * dot(&whole, &whole))?;
+        scale(&mut left, square.sqrt().recip());
+        along.push(square.sqrt());
+        let explained: Vec<f64> = (0..self.sample.y.ncols()).map(|k| dot(&left, self.sample.y.col_as_slice(k))).collect();
+        self.rss = (self.rss - dot(&explained, &explained)).max(0.0);
+        self.columns.push(Column { values: left, explained });
+        self.triangle.push(along);
+        self.terms.push(term);
+        Some(whole)
+    }
+
+    fn gcv(&self, rss: f64, terms: usize) -> f64 {
+        let (rows, parameters) = (self.roots.len() as f64, terms as f64 + self.knot_cost * (terms - 1) as f64 / 2.0);
+        // The floor keeps rounding from deciding among exact fits.
+        if terms == 1 || parameters < rows { (rss / rows + 1e-13) / (1.0 - parameters / rows).powi(2).max(1e-12) } else { f64::INFINITY }
+    }
+
+    fn forward(&mut self, job: &Job, binned: &[Binned], (degree, most_terms): (usize, usize)) -> Result<()> {
+        let (sample, inputs) = (self.sample, self.sample.x.ncols());
+        // Friedman's rule for the rows beyond the outer knots; a product's support is less sure.
+        let margin = (3.0 + (20.0 * inputs as f64).log2()) as usize;
+        let (mut parents, mut searches, mut new) = (Vec::<(usize, Parent)>::new(), Vec::<Search>::new(), Vec::new());
+        new.extend(self.add(Vec::new()).map(|values| (0, values)));
+        let mut best = (self.gcv(self.rss, 1), 0);
+        for step in 1.. {
+            for (term, values) in new.drain(..).filter(|(term, _)| self.terms[*term].len() < degree) {
+                let (rows, values) = (0..).zip(values).filter(|each| each.1 != 0.0).unzip();
+                let (parent, factors) = (Parent { rows, values }, &self.terms[term]);
+                let free: Vec<usize> = (0..inputs).filter(|&input| factors.iter().all(|factor| factor.input != input)).collect();
+                let margin = if factors.is_empty() { margin } else { 2 * margin }.min(sample.rows() / 5);
+                searches.extend(job.map(free.len(), |at| Ok(Search::new((parents.len(), &parent), free[at], (sample, &binned[free[at]]), margin)))?);
+                parents.push((term, parent));
+            }
+            if self.terms.len() + 2 > most_terms || step > best.1 + PATIENCE {
+                break;
+            }
+            job.for_each_with(searches.iter_mut(), &mut Vec::new(), || (), |_, _, search| {
+                search.catch_up(&parents[search.parent].1, (sample.x.col_as_slice(search.input), &binned[search.input]), &self.columns);
+                job.check()
+            })?;
+            let toll = self.knot_cost * self.rss / sample.rows() as f64 + 1e-13 * sample.rows() as f64;
+            let found = searches.iter().map(|search| (search.best(toll), search)).reduce(|a, b| if b.0.0 > a.0.0 * (1.0 + 1e-9) { b } else { a });
+            let Some(((_, knot), search)) = found.filter(|found| found.0.0 > 1e-12 * sample.rows() as f64) else { break };
+            let (input, parent) = (search.input, self.terms[parents[search.parent].0].clone());
+            let lowest = sample.x.col_as_slice(input).iter().fold(f64::MAX, |lowest, &x| lowest.min(x));
+            let (knot, signs) = knot.map_or((lowest, &[0.0][..]), |knot| (binned[input].knots[knot], &[1.0, -1.0]));
+            for &sign in signs {
+                let added = self.add([&parent[..], &[Factor { input, knot, sign }]].concat());
+                new.extend(added.map(|values| (self.terms.len() - 1, values)));
+            }
+            let gcv = self.gcv(self.rss, self.terms.len());
+            best = if gcv < 0.999 * best.0 { (gcv, step) } else { best };
+        }
+        Ok(())
+    }
+
+    /// Drops the term that matters least, again and again, and keeps the set with the least GCV.
+    fn backward(self) -> Mars {
+        let count = self.terms.len();
+        let triangle = Mat::from_fn(count, count, |row, column| self.triangle[column].get(row).copied().unwrap_or(0.0));
+        let explained = Mat::from_fn(count, self.sample.y.ncols(), |row, k| self.columns[row].explained[k]);
+        let mut inverse = Mat::identity(count, count);
+        triangle.solve_upper_triangular_in_place(&mut inverse);
+        // Row j of R⁻¹ is the direction that only term j brings; dropping j projects it out.
+        let (mut kept, mut rss): (Vec<usize>, _) = ((0..count).collect(), self.rss);
+        let mut best = (self.gcv(rss, count), kept.clone());
+        while kept.len() > 1 {
+            let cost = |term: usize| (inverse.row(term) * &explained).squared_norm_l2() / inverse.row(term).squared_norm_l2();
+            let (cost, position) = (1..kept.len()).map(|at| (cost(kept[at]), at)).fold((f64::INFINITY, 1), |a, b| if b.0 < a.0 { b } else { a });
+            let gone = inverse.row(kept.remove(position)).to_owned();
+            inverse -= (&inverse * gone.transpose()) * (&gone * faer::Scale(gone.squared_norm_l2().recip()));
+            rss += cost;
+            if self.gcv(rss, kept.len()) <= best.0 {
+                best = (self.gcv(rss, kept.len()), kept.clone());
+            }
+        }
+        let (gcv, kept) = best;
+        let solved = Mat::from_fn(count, kept.len(), |row, at| triangle[(row, kept[at])]).qr().solve_lstsq(&explained);
+        let coefficients = solved.row_iter().map(|row| row.iter().copied().collect()).collect();
+        Mars { terms: kept.iter().map(|&term| self.terms[term].clone()).collect(), coefficients, gcv }
+    }
+}
+
+impl Mars {
+    /// The best by GCV of these limits on the factors in a term.
+    pub fn fit(job: &Job, mut sample: Sample, degrees: &[usize], most_terms: usize) -> Result<Self> {
+        let (rows, inputs) = (sample.rows(), sample.x.ncols());
+        limits::check(inputs * most_terms * sample.y.ncols(), 1_000_000, "inputs × terms × responses in MARS")?;
+        let roots: Vec<f64> = sample.weights.iter().map(|weight| weight.sqrt()).collect();
+        sample.y.col_iter_mut().for_each(|column| column.iter_mut().zip(&roots).for_each(|(y, root)| *y *= root));
+        // Friedman's rule for the rows between knots, so that a run of noise is unlikely to make one.
+        let span = ((20.0 * (inputs * rows) as f64).log2() / 2.5).max(1.0) as usize;
+        let binned = job.map(inputs, |input| Ok(Binned::new(sample.x.col_as_slice(input), span)))?;
+        let mut best: Option<Self> = None;
+        for &degree in degrees {
+            let (terms, columns, triangle) = Default::default();
+            let (rss, knot_cost) = (sample.y.squared_norm_l2(), if degree == 1 { 2.0 } else { 3.0 });
+            let mut basis = Basis { sample: &sample, roots: &roots, terms, columns, triangle, rss, knot_cost };
+            basis.forward(job, &binned, (degree, most_terms))?;
+            let found = basis.backward();
+            // Interactions are chosen among many more candidates, so they must clearly do better.
+            if best.as_ref().is_none_or(|best| found.gcv * (1.0 + 20.0 / rows as f64) < best.gcv) {
+                best = Some(found);
+            }
+        }
+        best.ok_or_else(|| crate::Error::Setting("MARS needs a degree".into()))
+    }
+
+    pub fn predict(&self, x: MatRef<f64>) -> Mat<f64> {
+        let mut predictions = Mat::zeros(x.nrows(), self.coefficients[0].len());
+        for (term, coefficients) in self.terms.iter().zip(&self.coefficients) {
+            let values = values(term, x, vec![1.0; x.nrows()]);
+            coefficients.iter().enumerate().for_each(|(k, &factor)| add_scaled(predictions.col_as_slice_mut(k), factor, &values));
+        }
+        predictions
+    }
+}
