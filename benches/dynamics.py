@@ -37,7 +37,7 @@ def free_run_error(model, u, y):
     return np.sqrt(np.mean((model.simulate(u, y[:GIVEN]) - y)[GIVEN:] ** 2))
 
 
-def defaults():
+def defaults(kinds=(ogive.NARX, ogive.RecurrentRegressor)):
     table(
         "Free-run RMSE at the defaults, over 10 seeds",
         "Test",
@@ -50,7 +50,7 @@ def defaults():
     for name in ("cascaded_tanks", "silverbox", "wiener_hammerstein"):
         train, tests = plant(name)
         arx = ogive.NARX(10, 10, hidden=(), horizon=1, alpha=0).fit(*train)
-        for kind in (ogive.NARX, ogive.RecurrentRegressor):
+        for kind in kinds:
             start = time.perf_counter()
             models = [kind(random_state=seed).fit(*train) for seed in SEEDS]
             each = (time.perf_counter() - start) / len(SEEDS)

@@ -25,10 +25,10 @@ assert all(files("ogive").joinpath(name).is_file() for name in ("py.typed", "_co
 
 def requirement(kind: str, folder: Path) -> str:
     if kind == "git":
-        return f"ogive[plots] @ git+{ROOT.as_uri()}"
+        return f"git+{ROOT.as_uri()}#egg=ogive[plots]"
     if kind in ("wheel", "lowest", "sdist"):
-        command = ["sdist"] if kind == "sdist" else ["build", "--release"]
-        subprocess.run(["maturin", *command, "--quiet", "--out", folder], cwd=ROOT, check=True)
+        command = ["sdist"] if kind == "sdist" else ["build", "--release", "--quiet"]
+        subprocess.run(["maturin", *command, "--out", folder], cwd=ROOT, check=True)
     else:
         folder = Path(kind).resolve()
     (package,) = folder.glob("ogive-*")

@@ -28,8 +28,13 @@ pub struct Projection {
 pub fn centre(matrix: &mut Mat<f64>, weights: &[f64]) -> Vec<f64> {
     let total: f64 = weights.iter().sum();
     let centred = matrix.col_iter_mut().map(|column| {
-        let mean = column.as_ref().iter().zip(weights).map(|(value, weight)| value * weight).sum::<f64>() / total;
-        column.iter_mut().zip(weights).for_each(|(value, weight)| *value = (*value - mean) * (weight / total).sqrt());
+        let mean =
+            column.as_ref().iter().zip(weights).map(|(value, weight)| value * weight).sum::<f64>()
+                / total;
+        column
+            .iter_mut()
+            .zip(weights)
+            .for_each(|(value, weight)| *value = (*value - mean) * (weight / total).sqrt());
         mean
     });
     centred.collect()
@@ -41,7 +46,8 @@ pub fn right_vectors(x: MatRef<f64>) -> Result<Mat<f64>> {
     let is_tall = x.nrows() >= x.ncols();
     let gram = if is_tall { x.transpose() * x } else { x * x.transpose() };
     let failed = |_| Error::Data("the projection failed; look for extreme values in X".into());
-    let vectors = gram.self_adjoint_eigen(Side::Lower).map_err(failed)?.U().reverse_cols().to_owned();
+    let vectors =
+        gram.self_adjoint_eigen(Side::Lower).map_err(failed)?.U().reverse_cols().to_owned();
     Ok(if is_tall { vectors } else { x.transpose() * vectors })
 }
 
@@ -71,9 +77,12 @@ impl Deflation {
         if score.squared_norm_l2() <= ROUNDING * self.total * weights.squared_norm_l2() {
             return Ok(None);
         }
-        let (weights, score) = (weights * Scale(score.norm_l2().recip()), &score * Scale(score.norm_l2().recip()));
+        let (weights, score) =
+            (weights * Scale(score.norm_l2().recip()), &score * Scale(score.norm_l2().recip()));
         let loadings = self.x.transpose() * &score;
-        let direction = self.taken.iter().fold(weights.clone(), |sum, (direction, loadings)| sum - direction * Scale(loadings.transpose() * &weights));
+        let direction = self.taken.iter().fold(weights.clone(), |sum, (direction, loadings)| {
+            sum - direction * Scale(loadings.transpose() * &weights)
+        });
         self.x -= &score * loadings.transpose();
         self.taken.push((direction.clone(), loadings));
         Ok(Some((direction, score)))
@@ -82,9 +91,18 @@ impl Deflation {
 
 impl Projection {
     /// `y` matters to PLS only. Components past the rank of `x` are zero.
-    pub fn fit(job: &Job, method: Method, count: usize, (mut x, mut y): (Mat<f64>, Mat<f64>), weights: &[f64]) -> Result<Self> {
+    pub fn fit(
+        job: &Job,
+        method: Method,
+        count: usize,
+        (mut x, mut y): (Mat<f64>, Mat<f64>),
+        weights: &[f64],
+    ) -> Result<Self> {
         let (means, _) = (centre(&mut x, weights), centre(&mut y, weights));
-        let (total, work) = (x.squared_norm_l2(), x.nrows() * x.ncols() * (10 * x.nrows().min(x.ncols()) + 50 * count));
+        let (total, work) = (
+            x.squared_norm_l2(),
+            x.nrows() * x.ncols() * (10 * x.nrows().min(x.ncols()) + 50 * count),
+        );
         job.uninterruptible(work, move || {
             let (mut map, mut shares) = (Mat::zeros(x.ncols(), count), vec![0.0; count]);
             let mut keep = |index: usize, direction: ColRef<f64>, score: Col<f64>| {
@@ -95,7 +113,9 @@ impl Projection {
                 }
             };
             if total > 0.0 && method == Method::Pca {
-                for (index, direction) in right_vectors(x.as_ref())?.col_iter().take(count).enumerate() {
+                for (index, direction) in
+                    right_vectors(x.as_ref())?.col_iter().take(count).enumerate()
+                {
                     keep(index, direction, &x * direction);
                 }
             } else if total > 0.0 {
@@ -109,7 +129,18 @@ impl Projection {
         })?
     }
 
+    /// Gives each score an sd of (its share over the largest) to this power, so that a penalty on
+    /// what reads the scores prefers the leading ones.
+    pub fn taper(&mut self, power: f64) {
+        let largest =
+            self.shares.iter().fold(f64::MIN_POSITIVE, |largest, &share| largest.max(share));
+        for (mut direction, share) in self.map.col_iter_mut().zip(&self.shares) {
+            direction *= Scale((share / largest).powf(power));
+        }
+    }
+
     pub fn scores(&self, x: MatRef<f64>) -> Mat<f64> {
-        Mat::from_fn(x.nrows(), x.ncols(), |row, column| x[(row, column)] - self.means[column]) * &self.map
+        Mat::from_fn(x.nrows(), x.ncols(), |row, column| x[(row, column)] - self.means[column])
+            * &self.map
     }
 }

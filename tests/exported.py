@@ -35,7 +35,13 @@ def in_onnx(model, table, folder):
 
     def column(given):
         if given.type == "tensor(string)":
-            return np.array([[row[given.name] or ""] for row in records(table)], object)
+            return np.array(
+                [
+                    ["" if (cell := row[given.name]) is None else str(cell)]
+                    for row in records(table)
+                ],
+                object,
+            )
         # A graph that reads no column has a stand-in, to count the rows.
         return table.assign(rows=0)[[given.name]].to_numpy(float, na_value=np.nan)
 

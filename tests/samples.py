@@ -28,3 +28,12 @@ def standardised(values):
 
 def rmse(a, b):
     return np.sqrt(np.mean((a - b) ** 2))
+
+
+def spectra(rows, seed=0):
+    """Forty channels that mix a baseline and three broad peaks, two of which make the response."""
+    rng, channels = np.random.default_rng(seed), np.linspace(0, 1, 40)
+    amounts = rng.standard_normal((rows, 4))
+    shapes = [5 + 0 * channels, *(np.exp(-((channels - at) ** 2) / 0.05) for at in (0.3, 0.5, 0.6))]
+    y = np.tanh(amounts[:, 2]) + amounts[:, 3] / 2 + 0.03 * rng.standard_normal(rows)
+    return amounts @ shapes + 1e-3 * rng.standard_normal((rows, 40)), y

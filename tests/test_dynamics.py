@@ -129,6 +129,13 @@ def test_forecast_intervals_cover_when_the_noise_is_in_the_measurements(kind):
     assert np.mean(widths) < 5.5 * NOISE
 
 
+@pytest.mark.parametrize("seed", [1, 8])
+def test_a_recurrent_model_of_a_random_walk_has_honest_intervals(seed):
+    walk = np.random.default_rng(seed).standard_normal(120).cumsum()
+    _, lower, upper = RecurrentRegressor(random_state=0).fit(None, walk).forecast(1, level=0.9)
+    assert upper - lower == pytest.approx(2 * 1.645, rel=0.3)
+
+
 def test_past_residuals_fit_a_moving_average():
     y = lfilter([1, 0.9], [1, -0.5], WHITE[0])
     plain, with_residuals = (

@@ -134,6 +134,15 @@ def test_excel(tmp_path):
         assert_agrees(kind, [row[first : first + expected.shape[1]] for row in rows], labels)
 
 
+@pytest.mark.parametrize("levels", [[True, False], [0.5, 1.0, 2.0]], ids=repr)
+@pytest.mark.parametrize("run", [in_onnx, in_python, in_c, in_duckdb, in_sqlite])
+def test_levels_that_are_numbers_or_booleans(run, levels, tmp_path):
+    table, y = pd.DataFrame({"d": pd.Categorical(levels * 9)}), np.array(levels * 9, float)
+    assert_allclose(
+        np.ravel(run(NeuralRegressor(()).fit(table, y), table, tmp_path)[0]), y, atol=1e-6
+    )
+
+
 def test_a_bare_array_is_one_onnx_input(tmp_path):
     X = np.column_stack([np.ones(330), _X])
     export.to_onnx(model := NeuralRegressor(3, random_state=0).fit(X, _Y), tmp_path / "model.onnx")

@@ -67,6 +67,8 @@ def test_a_dynamic_model_keeps_everything(kind, tmp_path):
     if kind == "hybrid":
         with pytest.raises(SettingError, match=r"load\(path, equation\)"):
             ogive.load(tmp_path / "model.ogive")
+        with pytest.raises(SettingError, match="other values"):
+            ogive.load(tmp_path / "model.ogive", lambda v: v["drive"] - v["y"])
     else:
         assert_array_equal(same.forecast(9, u[:9], 0.9), model.forecast(9, u[:9], 0.9))
 

@@ -41,11 +41,24 @@ def _built_in(is_classes: bool, seed: int) -> dict[str, Any]:
         "projection pursuit": baselines.ProjectionPursuit(),
         "nonlinear PLS": baselines.NonlinearPLS(),
     }
-    models: dict[str, Any] = {"network": NeuralRegressor(verbose=False), "RBF network": RBFRegressor(verbose=False)} | regressors
+    models: dict[str, Any] = {
+        "network": NeuralRegressor(verbose=False),
+        "RBF network": RBFRegressor(verbose=False),
+    } | regressors
     if is_classes:
-        own = {"linear": baselines.LogisticRegression(), "CART": baselines.CARTClassifier(), "GAM": baselines.GAMClassifier()}
-        models = {"network": NeuralClassifier(verbose=False), "RBF network": RBFClassifier(verbose=False)}
-        models |= {name: own[name] if name in own else baselines.Discriminant(each) for name, each in regressors.items()}
+        own = {
+            "linear": baselines.LogisticRegression(),
+            "CART": baselines.CARTClassifier(),
+            "GAM": baselines.GAMClassifier(),
+        }
+        models = {
+            "network": NeuralClassifier(verbose=False),
+            "RBF network": RBFClassifier(verbose=False),
+        }
+        models |= {
+            name: own[name] if name in own else baselines.Discriminant(each)
+            for name, each in regressors.items()
+        }
     seeded = {name: model.set_params(random_state=seed) for name, model in models.items()}
     return {"mean": DummyClassifier() if is_classes else DummyRegressor()} | seeded
 
@@ -55,10 +68,16 @@ def _named(models: Any) -> dict[str, Any]:
         named = {str(name): model for name, model in models.items()}
     else:
         named = {}
-        for each in models if isinstance(models, list | tuple) else [] if models is None else [models]:
+        for each in (
+            models if isinstance(models, list | tuple) else [] if models is None else [models]
+        ):
             name, model = each if isinstance(each, tuple) else (type(each).__name__, each)
             named[f"{name} {len(named) + 1}" if name in named else str(name)] = model
-    if strays := [name for name, model in named.items() if isinstance(model, type) or not hasattr(model, "fit")]:
+    if strays := [
+        name
+        for name, model in named.items()
+        if isinstance(model, type) or not hasattr(model, "fit")
+    ]:
         raise SettingError(f"models must be scikit-learn estimators, and {strays[0]!r} is not one")
     return named
 
@@ -73,18 +92,30 @@ def _is_classes(task: str, y: Any, rows: int, models: list[Any]) -> tuple[bool, 
     if len(shape := getattr(y, "shape", None) or np.shape(y)) == 2 and shape[1] > 1:
         return False, ""
     values, series = _vectors.labels(y, "y", rows)[0].values, _vectors.as_series(y)
-    if (series is not None and not series.dtype.is_numeric() and series.dtype != nw.Object) or any(isinstance(each, str | bool) for each in values):
+    if (series is not None and not series.dtype.is_numeric() and series.dtype != nw.Object) or any(
+        isinstance(each, str | bool) for each in values
+    ):
         return True, ""
     is_few = 1 < len(values) <= _FEW_VALUES and all(float(each).is_integer() for each in values)
-    return is_few, "\ny has few whole values, which are taken as classes; task='regression' takes them as numbers." * (is_few and len(values) > 2)
+    return (
+        is_few,
+        "\ny has few whole values, which are taken as classes; task='regression' takes them as "
+        "numbers." * (is_few and len(values) > 2),
+    )
 
 
 def _rows(values: Any, rows: NDArray[Any]) -> Any:
     frame = _tables.as_frame(values)
-    return _safe_indexing(values, rows.astype(np.intp)) if frame is None else frame[rows.astype(np.intp)].to_native()
+    return (
+        _safe_indexing(values, rows.astype(np.intp))
+        if frame is None
+        else frame[rows.astype(np.intp)].to_native()
+    )
 
 
-def _trial(model: Any, X: Any, y: NDArray[Any], groups: Any, fold: Any, scales: Any) -> tuple[float, float] | str:
+def _trial(
+    model: Any, X: Any, y: NDArray[Any], groups: Any, fold: Any, scales: Any
+) -> tuple[float, float] | str:
     """The error and the time to fit, or the reason for failure. Classes have no `scales`."""
     train, held_out = fold
     try:
@@ -95,11 +126,17 @@ def _trial(model: Any, X: Any, y: NDArray[Any], groups: Any, fold: Any, scales: 
                 from sklearn.calibration import CalibratedClassifierCV
 
                 model = CalibratedClassifierCV(model)
-            extras = {"groups": groups[train]} if groups is not None and has_fit_parameter(model, "groups") else {}
+            extras = (
+                {"groups": groups[train]}
+                if groups is not None and has_fit_parameter(model, "groups")
+                else {}
+            )
             model.fit(_rows(X, train), y[train], **extras)
             seconds, fresh, actual = time.perf_counter() - start, _rows(X, held_out), y[held_out]
             if scales is None:
-                given = (model.predict_proba(fresh) * (actual[:, None] == model.classes_)).sum(axis=1)
+                given = (model.predict_proba(fresh) * (actual[:, None] == model.classes_)).sum(
+                    axis=1
+                )
                 error = -np.log(np.maximum(given, 1e-15)).mean()
             else:
                 misses = (np.reshape(model.predict(fresh), actual.shape) - actual) / scales
@@ -138,40 +175,79 @@ def compare(
         For joblib, which runs fits side by side. Each network uses the cores that it is given.
     """
     _checks.choice("task", task, ("auto", "regression", "classification"))
-    reader, added, seed = Reader("compare", X, y, None, None, None), _named(models), _checks.seed(random_state)
+    reader, added, seed = (
+        Reader("compare", X, y, None, None, None),
+        _named(models),
+        _checks.seed(random_state),
+    )
     is_classes, remark = _is_classes(task, y, reader.table.rows, list(added.values()))
     outputs = reader.read_classes(None, None) if is_classes else reader.read_numbers()
     request = reader.finish(outputs, groups, None)
-    _vectors.reject_rows(~np.isfinite(request.y).all(axis=1), "y", "missing (NaN) or infinite value", "Drop those rows")
+    _vectors.reject_rows(
+        ~np.isfinite(request.y).all(axis=1),
+        "y",
+        "missing (NaN) or infinite value",
+        "Drop those rows",
+    )
     used_kinds(_core.Design.learn(request.tables[0], request.names, None))
     target = request.y[:, 0] if request.y.shape[1] == 1 else request.y
     target = target if outputs.classes is None else outputs.classes[target.astype(int)]
     folds: list[Any]
     if isinstance(cv, Integral):
-        folds = _core.folds(request.tables[0], request.y, is_classes, request.groups, _checks.count("cv", cv, 2, 1_000), seed)
+        folds = _core.folds(
+            request.tables[0],
+            request.y,
+            is_classes,
+            request.groups,
+            _checks.count("cv", cv, 2, 1_000),
+            seed,
+        )
     elif hasattr(cv, "split"):
         folds = _validation.folds(cv, X, target, groups)
     else:
         raise SettingError(f"cv must be a number of folds or a splitter, not {cv!r}")
     if len(folds) < 2:
-        raise DataError("a comparison needs two folds or more, and there are too few rows or groups")
+        raise DataError(
+            "a comparison needs two folds or more, and there are too few rows or groups"
+        )
 
     contenders = _built_in(is_classes, seed)
     if include is not None:
-        names = [_checks.choice("a name in include", name, contenders) for name in ([include] if isinstance(include, str) else include)]
+        names = [
+            _checks.choice("a name in include", name, contenders)
+            for name in ([include] if isinstance(include, str) else include)
+        ]
         contenders = {name: contenders[name] for name in ("mean", *names)}
-    contenders |= {f"{name} (added)" if name in contenders else name: model for name, model in added.items()}
+    contenders |= {
+        f"{name} (added)" if name in contenders else name: model for name, model in added.items()
+    }
     several = request.y.shape[1] > 1
-    scales = None if is_classes else np.where(target.std(axis=0) > 0, target.std(axis=0), 1) if several else 1
+    scales = (
+        None
+        if is_classes
+        else np.where(target.std(axis=0) > 0, target.std(axis=0), 1)
+        if several
+        else 1
+    )
     pairs = [(name, fold) for name in contenders for fold in folds]
     trials: dict[str, list[Any]] = {name: [] for name in contenders}
     with progress(verbose) as show:
-        tasks = (delayed(_trial)(contenders[name], X, target, request.groups, fold, scales) for name, fold in pairs)
-        for done, result in enumerate(Parallel(_checks.threads(n_jobs), return_as="generator")(tasks)):
+        tasks = (
+            delayed(_trial)(contenders[name], X, target, request.groups, fold, scales)
+            for name, fold in pairs
+        )
+        for done, result in enumerate(
+            Parallel(_checks.threads(n_jobs), return_as="generator")(tasks)
+        ):
             trials[pairs[done][0]].append(result)
             if show:
                 show((done + 1) / len(pairs))
-    failures = {name: reason for name, own in trials.items() for reason in reversed(own) if isinstance(reason, str)}
+    failures = {
+        name: reason
+        for name, own in trials.items()
+        for reason in reversed(own)
+        if isinstance(reason, str)
+    }
     scored = {name: np.array(own).T for name, own in trials.items() if name not in failures}
     return Comparison(
         "Log loss" if is_classes else "RMSE/sd" if several else "RMSE",

@@ -11,7 +11,17 @@ from ogive._messages import counted
 from ogive._summary import Grid, Summary, number
 from ogive.plots import _common
 
-_COLUMNS = ("model", "error", "standard_error", "difference", "lower", "upper", "ties_with_best", "fit_seconds", "failure")
+_COLUMNS = (
+    "model",
+    "error",
+    "standard_error",
+    "difference",
+    "lower",
+    "upper",
+    "ties_with_best",
+    "fit_seconds",
+    "failure",
+)
 
 
 @dataclass(frozen=True, repr=False)
@@ -49,7 +59,9 @@ class Comparison:
     def ties(self) -> list[str]:
         """The models that cannot be told apart from the best, which comes first."""
         table = self.to_dict()
-        return [name for name, ties in zip(table["model"], table["ties_with_best"], strict=True) if ties]
+        return [
+            name for name, ties in zip(table["model"], table["ties_with_best"], strict=True) if ties
+        ]
 
     def to_dict(self) -> dict[str, list[Any]]:
         """Columns for any table library, best first. `lower` and `upper` are a 95% interval for
@@ -57,11 +69,28 @@ class Comparison:
         rows: list[tuple[Any, ...]] = []
         for name, errors in sorted(self.errors.items(), key=lambda item: item[1].mean()):
             excess = errors - self.errors[self.best]
-            mean, reach = float(excess.mean()), float(stdtrit(len(excess) - 1, 0.975)) * self._standard_error(excess)
+            mean, reach = (
+                float(excess.mean()),
+                float(stdtrit(len(excess) - 1, 0.975)) * self._standard_error(excess),
+            )
             # A difference that is only rounding tells nothing apart, however steady it is.
             ties = bool(mean - reach <= 1e-9 * max(each.mean() for each in self.errors.values()))
-            rows.append((name, float(errors.mean()), self._standard_error(errors), mean, mean - reach, mean + reach, ties, self.seconds[name], None))
-        rows += [(name, *[np.nan] * 5, False, np.nan, reason) for name, reason in self.failures.items()]
+            rows.append(
+                (
+                    name,
+                    float(errors.mean()),
+                    self._standard_error(errors),
+                    mean,
+                    mean - reach,
+                    mean + reach,
+                    ties,
+                    self.seconds[name],
+                    None,
+                )
+            )
+        rows += [
+            (name, *[np.nan] * 5, False, np.nan, reason) for name, reason in self.failures.items()
+        ]
         return dict(zip(_COLUMNS, map(list, zip(*rows, strict=True)), strict=True))
 
     def to_pandas(self) -> Any:
@@ -70,16 +99,36 @@ class Comparison:
         return pandas.DataFrame(self.to_dict()).set_index("model")
 
     def _summary(self) -> Summary:
-        rows = [["Model", self.metric, "Std. error", "Above the best", "95% interval", "Fit, s", ""]]
-        for name, error, spread, excess, lower, upper, ties, seconds, failure in zip(*self.to_dict().values(), strict=True):
+        rows = [
+            ["Model", self.metric, "Std. error", "Above the best", "95% interval", "Fit, s", ""]
+        ]
+        for name, error, spread, excess, lower, upper, ties, seconds, failure in zip(
+            *self.to_dict().values(), strict=True
+        ):
             if failure:
                 rows.append([name, *[""] * 5, "failed"])
             elif name == self.best:
-                rows.append([name, number(error), f"{spread:.2g}", "", "", f"{seconds:.2g}", "best"])
+                rows.append(
+                    [name, number(error), f"{spread:.2g}", "", "", f"{seconds:.2g}", "best"]
+                )
             else:
-                rows.append([name, number(error), f"{spread:.2g}", f"{excess:.3g}", f"{lower:.2g} to {upper:.2g}", f"{seconds:.2g}", "ties" * ties])
+                rows.append(
+                    [
+                        name,
+                        number(error),
+                        f"{spread:.2g}",
+                        f"{excess:.3g}",
+                        f"{lower:.2g} to {upper:.2g}",
+                        f"{seconds:.2g}",
+                        "ties" * ties,
+                    ]
+                )
         others = self.ties[1:]
-        verdict = f"{counted(len(others), 'other')} cannot be told apart from it: {', '.join(others)}." if others else "It beats every other."
+        verdict = (
+            f"{counted(len(others), 'other')} cannot be told apart from it: {', '.join(others)}."
+            if others
+            else "It beats every other."
+        )
         reasons = [f"{name} failed: {reason}" for name, reason in self.failures.items()]
         return Summary([self.heading, Grid(rows), f"The best is {self.best}. {verdict}", *reasons])
 
@@ -93,13 +142,30 @@ class Comparison:
         """Each model's error, with the interval of its difference from the best."""
         table, count = self.to_dict(), len(self.errors)
         ax = _common.axes(ax, (6.5, 0.3 * count + 1.3))
-        places, errors, ties = np.arange(count), np.array(table["error"][:count]), np.array(table["ties_with_best"][:count])
+        places, errors, ties = (
+            np.arange(count),
+            np.array(table["error"][:count]),
+            np.array(table["ties_with_best"][:count]),
+        )
         reaches = np.subtract(table["upper"], table["difference"])[:count]
-        for shown, colour, label in ((ties, _common.BLUE, "not told apart from the best"), (~ties, _common.GREY, "worse")):
+        for shown, colour, label in (
+            (ties, _common.BLUE, "not told apart from the best"),
+            (~ties, _common.GREY, "worse"),
+        ):
             if shown.any():
-                ax.errorbar(errors[shown], places[shown], xerr=reaches[shown], fmt="o", color=colour, label=label)
+                ax.errorbar(
+                    errors[shown],
+                    places[shown],
+                    xerr=reaches[shown],
+                    fmt="o",
+                    color=colour,
+                    label=label,
+                )
         ax.axvline(errors[0], color=_common.BLUE, linewidth=1, linestyle=":")
         ax.set_yticks(places, list(map(_common.text, table["model"][:count])))
-        ax.set(xlabel=f"{self.metric}, with a 95% interval for the excess over the best", ylim=(count - 0.5, -0.5))
+        ax.set(
+            xlabel=f"{self.metric}, with a 95% interval for the excess over the best",
+            ylim=(count - 0.5, -0.5),
+        )
         _common.legend(ax)
         return ax

@@ -12,18 +12,22 @@ from ogive._tables import Block
 from ogive.baselines._base import Sample
 
 __all__ = [
-    "MAGIC", "Design", "fit_baseline", "folds", "predict_baseline",
+    "MAGIC",
+    "Design",
     "DynamicModel",
     "Model",
     "Network",
     "Stepper",
     "__version__",
     "fit",
+    "fit_baseline",
     "fit_dynamic",
     "fma_peak",
+    "folds",
     "from_bytes",
     "instruction_sets",
     "kmeans",
+    "predict_baseline",
     "to_bytes",
     "use_instruction_set",
 ]
@@ -136,13 +140,24 @@ class Design:
     def __new__(cls, columns: list[dict[str, Any]]) -> Self: ...
     def __getnewargs__(self) -> tuple[list[dict[str, Any]]]: ...
     @staticmethod
-    def learn(blocks: Sequence[Block], names: list[str], weights: NDArray[np.float64] | None) -> Design: ...
-    def apply(self, blocks: Sequence[Block]) -> tuple[NDArray[np.float64], list[dict[str, Any]]]: ...
+    def learn(
+        blocks: Sequence[Block], names: list[str], weights: NDArray[np.float64] | None
+    ) -> Design: ...
+    def apply(
+        self, blocks: Sequence[Block]
+    ) -> tuple[NDArray[np.float64], list[dict[str, Any]]]: ...
     def inputs(self) -> list[tuple[str, tuple[float, float]]]: ...
     def encoding(self) -> list[dict[str, Any]]: ...
     def kinds(self) -> list[str]: ...
 
-def folds(blocks: Sequence[Block], y: NDArray[np.float64], is_classes: bool, groups: NDArray[np.uint32] | None, count: int, seed: int) -> list[tuple[NDArray[np.uint32], NDArray[np.uint32]]]: ...
+def folds(
+    blocks: Sequence[Block],
+    y: NDArray[np.float64],
+    is_classes: bool,
+    groups: NDArray[np.uint32] | None,
+    count: int,
+    seed: int,
+) -> list[tuple[NDArray[np.uint32], NDArray[np.uint32]]]: ...
 def fit_baseline(method: dict[str, Any], sample: Sample, n_jobs: int | None) -> dict[str, Any]: ...
 def predict_baseline(fitted: dict[str, Any], x: NDArray[np.float64]) -> NDArray[np.float64]: ...
 def fit_dynamic(

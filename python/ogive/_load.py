@@ -4,6 +4,8 @@ import json
 from os import PathLike
 from typing import Any
 
+import numpy as np
+
 from ogive import _core, _file
 from ogive._dynamic.black_box import NARX, RecurrentRegressor
 from ogive._dynamic.equation import Function
@@ -63,6 +65,16 @@ def load(
         raise SettingError(
             "a file holds no code, so pass this hybrid model's: load(path, equation)"
         )
+    if (
+        isinstance(fitted, FittedDynamic)
+        and fitted.equation
+        and (saved := notes.get("fingerprint"))
+    ):
+        given = fitted.equation.fingerprint()
+        if np.shape(given) != np.shape(saved) or not np.allclose(given or [], saved, 1e-6, 0, True):
+            raise SettingError(
+                "this equation gives other values than the one that the model was fitted with"
+            )
     if kind is not HybridRegressor and (equation or derivative):
         raise SettingError(f"an equation cannot take effect: the file holds a {kind.__name__}")
     estimator._fitted = fitted

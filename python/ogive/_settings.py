@@ -82,7 +82,9 @@ def resolve(given: Parameters, criterion: dict[str, Any], *, partial: bool) -> d
         "activation": activation,
         "skip": _checks.flag("skip", given.skip),
         "mask": None,
-        "projection": None if given.projection is None else _checks.choice("projection", given.projection, ("pca", "pls"), " or None"),
+        "projection": None
+        if given.projection is None
+        else _checks.choice("projection", given.projection, ("pca", "pls"), " or None"),
         "n_components": _checks.count_or_auto("n_components", given.n_components, 1_000),
         "method": solver and solver._method(),
         "alpha": _alpha(given.alpha),
@@ -176,7 +178,11 @@ def _reject_idle(given: Parameters, settings: dict[str, Any]) -> None:
     forbid(alpha == {"fixed": 0.0}, "with alpha=0", "penalty")
     forbid(not stops_early, "without early stopping", "patience")
     forbid(not settings["boost"], "without boost", "boost_rate")
-    forbid(settings["boost"] and not settings["n_components"], "with boost unless n_components is a count", "projection")
+    forbid(
+        settings["boost"] and not settings["n_components"],
+        "with boost unless n_components is a count",
+        "projection",
+    )
     forbid(settings["boost"], "with boost", "candidates", "prune", "init")
     forbid(stopping == "cv", "with early_stopping='cv'", "prune", "boost")
     forbid(alpha == "cv", "with alpha='cv'", "boost")

@@ -24,15 +24,27 @@ impl Sample {
     }
 
     fn take(&self, rows: &[u32]) -> Self {
-        let of = |matrix: &Mat<f64>| Mat::from_fn(rows.len(), matrix.ncols(), |row, column| matrix[(rows[row] as usize, column)]);
-        Self { x: of(&self.x), y: of(&self.y), weights: rows.iter().map(|&row| self.weights[row as usize]).collect() }
+        let of = |matrix: &Mat<f64>| {
+            Mat::from_fn(rows.len(), matrix.ncols(), |row, column| {
+                matrix[(rows[row] as usize, column)]
+            })
+        };
+        Self {
+            x: of(&self.x),
+            y: of(&self.y),
+            weights: rows.iter().map(|&row| self.weights[row as usize]).collect(),
+        }
     }
 
     /// The weighted sum of squares about these predictions.
     fn misfit(&self, predictions: MatRef<f64>) -> f64 {
         let columns = self.y.col_iter().zip(predictions.col_iter());
         let of_column = |(y, predicted): (faer::ColRef<f64>, faer::ColRef<f64>)| {
-            y.iter().zip(predicted.iter()).zip(&self.weights).map(|((y, p), weight)| weight * (y - p).powi(2)).sum::<f64>()
+            y.iter()
+                .zip(predicted.iter())
+                .zip(&self.weights)
+                .map(|((y, p), weight)| weight * (y - p).powi(2))
+                .sum::<f64>()
         };
         columns.map(of_column).sum()
     }
@@ -52,16 +64,24 @@ fn grow_by_folds<Model: Growing>(
     (most, patience): (usize, usize),
     start: impl Fn(Sample) -> Model,
 ) -> Result<(usize, Model)> {
-    let mut growing: Vec<_> = folds.iter().map(|fold| (start(sample.take(&fold.train)), sample.take(&fold.held_out), 0.0)).collect();
+    let mut growing: Vec<_> = folds
+        .iter()
+        .map(|fold| (start(sample.take(&fold.train)), sample.take(&fold.held_out), 0.0))
+        .collect();
     let (mut best, mut terms) = ((0, growing[0].0.clone(), f64::INFINITY), 0);
     while terms <= most.min(best.0 + patience) {
-        job.for_each_with(growing.iter_mut(), &mut Vec::new(), || (), |_, _, (model, held_out, loss)| {
-            if terms > 0 {
-                model.grow(job)?;
-            }
-            *loss = held_out.misfit(model.predict(job, held_out.x.as_ref())?.as_ref());
-            Ok(())
-        })?;
+        job.for_each_with(
+            growing.iter_mut(),
+            &mut Vec::new(),
+            || (),
+            |_, _, (model, held_out, loss)| {
+                if terms > 0 {
+                    model.grow(job)?;
+                }
+                *loss = held_out.misfit(model.predict(job, held_out.x.as_ref())?.as_ref());
+                Ok(())
+            },
+        )?;
         // A term must gain a little more than nothing.
         let loss: f64 = growing.iter().map(|each| each.2).sum();
         if loss < 0.995 * best.2 - 1e-12 * sample.rows() as f64 {

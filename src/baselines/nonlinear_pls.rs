@@ -47,17 +47,32 @@ struct Fitting {
 
 impl NonlinearPls {
     /// With `count` components, or as many as the folds choose.
-    pub fn fit(job: &Job, sample: Sample, folds: &[Fold], (count, nodes): (Option<usize>, usize), seed: Seed) -> Result<Self> {
+    pub fn fit(
+        job: &Job,
+        sample: Sample,
+        folds: &[Fold],
+        (count, nodes): (Option<usize>, usize),
+        seed: Seed,
+    ) -> Result<Self> {
         let inner = Architecture::new(1, vec![Layer::of(Activation::Tanh, nodes)], 1, true)?;
         let start = |sample: Sample| {
             let mut x = sample.x.clone();
-            let (means, intercepts) = (centre(&mut x, &sample.weights), centre(&mut sample.y.clone(), &sample.weights));
+            let (means, intercepts) =
+                (centre(&mut x, &sample.weights), centre(&mut sample.y.clone(), &sample.weights));
             let model = Self { means, intercepts, inner: inner.clone(), components: Vec::new() };
             Fitting { model, sample: Arc::new(sample), deflation: Deflation::new(x), seed }
         };
         let count = match count {
             None if folds.is_empty() => 0,
-            None => grow_by_folds(job, (&sample, folds), (MOST_COMPONENTS.min(sample.x.ncols()), 3), start)?.0,
+            None => {
+                grow_by_folds(
+                    job,
+                    (&sample, folds),
+                    (MOST_COMPONENTS.min(sample.x.ncols()), 3),
+                    start,
+                )?
+                .0
+            }
             Some(count) => count.min(sample.x.ncols()),
         };
         let mut fitting = start(sample);
@@ -65,15 +80,19 @@ impl NonlinearPls {
     }
 
     fn scores(&self, direction: &[f64], x: MatRef<f64>) -> Vec<f64> {
-        let shift: f64 = direction.iter().zip(&self.means).map(|(weight, mean)| weight * mean).sum();
+        let shift: f64 =
+            direction.iter().zip(&self.means).map(|(weight, mean)| weight * mean).sum();
         (x * faer::ColRef::from_slice(direction)).iter().map(|score| score - shift).collect()
     }
 
     pub fn predict(&self, job: &Job, x: MatRef<f64>) -> Result<Mat<f64>> {
-        let mut predictions = Mat::from_fn(x.nrows(), self.intercepts.len(), |_, k| self.intercepts[k]);
+        let mut predictions =
+            Mat::from_fn(x.nrows(), self.intercepts.len(), |_, k| self.intercepts[k]);
         for Component { direction, weights, loadings } in &self.components {
-            let function = Function { job, architecture: &self.inner, link: Link::Identity, weights };
-            let outputs = function.predict::<f64>(Matrix::new(&self.scores(direction, x), 1), x.nrows())?;
+            let function =
+                Function { job, architecture: &self.inner, link: Link::Identity, weights };
+            let outputs =
+                function.predict::<f64>(Matrix::new(&self.scores(direction, x), 1), x.nrows())?;
             predictions += faer::ColRef::from_slice(&outputs) * faer::RowRef::from_slice(loadings);
         }
         Ok(predictions)
@@ -86,20 +105,57 @@ impl Growing for Fitting {
         let left = &sample.y - self.model.predict(job, sample.x.as_ref())?;
         let mut weighted = left.clone();
         centre(&mut weighted, &sample.weights);
-        let Some((direction, score)) = self.deflation.take(weighted.as_ref())? else { return Ok(()) };
-        let (direction, loadings): (Vec<f64>, _) = (direction.iter().copied().collect(), weighted.transpose() * score);
+        let Some((direction, score)) = self.deflation.take(weighted.as_ref())? else {
+            return Ok(());
+        };
+        let (direction, loadings): (Vec<f64>, _) =
+            (direction.iter().copied().collect(), weighted.transpose() * score);
         let loadings = &loadings * faer::Scale(loadings.norm_l2().recip());
-        let (scores, targets): (_, Vec<f64>) = (self.model.scores(&direction, sample.x.as_ref()), (left * &loadings).iter().copied().collect());
+        let (scores, targets): (_, Vec<f64>) = (
+            self.model.scores(&direction, sample.x.as_ref()),
+            (left * &loadings).iter().copied().collect(),
+        );
 
-        let data = Data { x: Matrix::new(&scores, 1), y: Matrix::new(&targets, 1), weights: Some(&sample.weights), offset: None };
+        let data = Data {
+            x: Matrix::new(&scores, 1),
+            y: Matrix::new(&targets, 1),
+            weights: Some(&sample.weights),
+            offset: None,
+        };
         let setup = Setup::bare(job, data, inner, Criterion::LEAST_SQUARES, Precision::Float64);
-        let problem = Problem::new(job, feedforward(setup, Rows::First(sample.rows())), Prior::new(inner, Penalty::L2, 0.01, Vec::new()));
-        let evidence = Evidence::new(inner, None, &[], Information { per_weight: 1.0, n_outputs: 1, known_dispersion: false }, 2);
-        let mut start = inner.random_weights(&mut self.seed.child(self.model.components.len()).rng());
-        start[inner.output_links().start..].iter_mut().for_each(|weight| *weight *= weighted.norm_l2());
+        let problem = Problem::new(
+            job,
+            feedforward(setup, Rows::First(sample.rows())),
+            Prior::new(inner, Penalty::L2, 0.01, Vec::new()),
+        );
+        let evidence = Evidence::new(
+            inner,
+            None,
+            &[],
+            Information { per_weight: 1.0, n_outputs: 1, known_dispersion: false },
+            2,
+        );
+        let mut start =
+            inner.random_weights(&mut self.seed.child(self.model.components.len()).rng());
+        start[inner.output_links().start..]
+            .iter_mut()
+            .for_each(|weight| *weight *= weighted.norm_l2());
         let stopping = Stopping { max_iter: 40, tol: 1e-3, patience: usize::MAX };
-        let weights = Run::new(problem, Method::LM.solver(self.seed, None), start, stopping, Some(evidence), 0.0)?.finish()?.weights;
-        self.model.components.push(Component { direction, weights, loadings: loadings.iter().copied().collect() });
+        let weights = Run::new(
+            problem,
+            Method::LM.solver(self.seed, None),
+            start,
+            stopping,
+            Some(evidence),
+            0.0,
+        )?
+        .finish()?
+        .weights;
+        self.model.components.push(Component {
+            direction,
+            weights,
+            loadings: loadings.iter().copied().collect(),
+        });
         Ok(())
     }
 

@@ -5,8 +5,6 @@ use std::ops::Range;
 use super::record::Record;
 use super::system::System;
 
-/// Rows that are predicted one step ahead in one window, after its lead.
-const FORCED_ROWS: usize = 32;
 /// With fewer windows than this, they overlap.
 const LEAST_WINDOWS: usize = 10;
 const MOST_OVERLAP: usize = 4;
@@ -27,12 +25,14 @@ pub struct Stage {
     pub most_rows: usize,
     /// Where in those spaces they fall, from zero to one.
     pub phase: f64,
+    /// Rows that are predicted one step ahead in one window, after its lead.
+    pub forced_rows: usize,
 }
 
 impl Stage {
     /// With no row left out.
     pub fn whole(horizon: usize) -> Self {
-        Self { horizon, most_rows: usize::MAX, phase: 0.0 }
+        Self { horizon, most_rows: usize::MAX, phase: 0.0, forced_rows: 32 }
     }
 }
 
@@ -58,8 +58,8 @@ impl Windows {
         let total: usize = parts.iter().map(Range::len).sum();
         let length = match (forced, system.history) {
             (true, 0) => 1,
-            (true, _) if system.has_equation() => total.div_ceil(64).min(FORCED_ROWS),
-            (true, _) => FORCED_ROWS.max(2 * system.warmup),
+            (true, _) if system.has_equation() => total.div_ceil(64).min(stage.forced_rows),
+            (true, _) => stage.forced_rows.max(2 * system.warmup),
             (false, _) => stage.horizon,
         }
         .clamp(1, total.max(1));

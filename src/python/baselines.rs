@@ -2,7 +2,9 @@
 //! fitted values are plain data, held in Python.
 
 use faer::{Mat, MatRef};
-use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
+use numpy::{
+    IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods,
+};
 use pyo3::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -40,26 +42,41 @@ impl Design {
     }
 
     #[staticmethod]
-    fn learn(py: Python, blocks: Vec<Block>, names: Vec<String>, weights: Option<PyReadonlyArray1<f64>>) -> PyResult<Self> {
+    fn learn(
+        py: Python,
+        blocks: Vec<Block>,
+        names: Vec<String>,
+        weights: Option<PyReadonlyArray1<f64>>,
+    ) -> PyResult<Self> {
         let table = table::view(&blocks)?;
         let weights = slice(&weights, table.rows)?;
-        call::run(py, Some(1), usize::MAX, None, |job| Encoding::learn(job, &names, &table, Rows::First(table.rows), weights, false).map(Self))
+        call::run(py, Some(1), usize::MAX, None, |job| {
+            Encoding::learn(job, &names, &table, Rows::First(table.rows), weights, false).map(Self)
+        })
     }
 
     fn apply<'py>(&self, py: Python<'py>, blocks: Vec<Block<'py>>) -> PyResult<WithNotes<'py>> {
         let (table, inputs) = (table::view(&blocks)?, self.0.inputs(Style::Fenced));
         let (rows, columns) = (Rows::First(table.rows), table.columns.len());
         let (values, notes) = call::run(py, Some(1), 30 * table.rows * columns, None, |job| {
-            let (encoder, mut encoded) = (Encoder::new(&self.0, &table)?, limits::zeros::<f64>(table.rows, columns)?);
+            let (encoder, mut encoded) =
+                (Encoder::new(&self.0, &table)?, limits::zeros::<f64>(table.rows, columns)?);
             encoder.fill_matrix(job, &mut encoded)?;
-            Ok((input_matrix(job, &Matrix::new(&encoded, columns), &inputs, rows)?, encoder.review(rows)?))
+            Ok((
+                input_matrix(job, &Matrix::new(&encoded, columns), &inputs, rows)?,
+                encoder.review(rows)?,
+            ))
         })?;
         Ok((matrix(py, values, (table.rows, inputs.len())), plain(py, &notes)?))
     }
 
     /// For each input: its name, and (a, b) with input = a·(the user's value) + b.
     fn inputs(&self) -> Vec<(String, (f64, f64))> {
-        self.0.inputs(Style::Fenced).iter().map(|input| (self.0.input_name(input), self.0.input_line(input))).collect()
+        self.0
+            .inputs(Style::Fenced)
+            .iter()
+            .map(|input| (self.0.input_name(input), self.0.input_line(input)))
+            .collect()
     }
 
     fn encoding<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
@@ -86,8 +103,13 @@ pub fn folds<'py>(
     let (py, table, y) = (y.py(), table::view(&blocks)?, y.as_array());
     let groups = slice(&groups, table.rows)?;
     ensure!(y.nrows() == table.rows, Data, "X and y differ in length");
-    let folds = call::run(py, Some(1), usize::MAX, None, |job| training::folds(job, (&table, y), (is_classes, groups), count, Seed(seed)))?;
-    Ok(folds.into_iter().map(|fold| (fold.train.into_pyarray(py), fold.held_out.into_pyarray(py))).collect())
+    let folds = call::run(py, Some(1), usize::MAX, None, |job| {
+        training::folds(job, (&table, y), (is_classes, groups), count, Seed(seed))
+    })?;
+    Ok(folds
+        .into_iter()
+        .map(|fold| (fold.train.into_pyarray(py), fold.held_out.into_pyarray(py)))
+        .collect())
 }
 
 #[derive(Deserialize)]
@@ -122,21 +144,39 @@ pub struct Arrays<'py> {
 }
 
 #[pyfunction]
-pub fn fit_baseline<'py>(method: &Bound<'py, PyAny>, sample: Arrays<'py>, n_jobs: Option<isize>) -> PyResult<Bound<'py, PyAny>> {
+pub fn fit_baseline<'py>(
+    method: &Bound<'py, PyAny>,
+    sample: Arrays<'py>,
+    n_jobs: Option<isize>,
+) -> PyResult<Bound<'py, PyAny>> {
     let (py, method, seed) = (method.py(), call::parse(method)?, Seed(sample.seed));
     let folds: Vec<Fold> = sample.folds.iter().map(super::fit::fold).collect();
-    let sample = Sample { x: owned(&sample.x), y: owned(&sample.y), weights: sample.weights.as_array().to_vec() };
+    let sample = Sample {
+        x: owned(&sample.x),
+        y: owned(&sample.y),
+        weights: sample.weights.as_array().to_vec(),
+    };
     let fitted = call::run(py, n_jobs, usize::MAX, None, |job| match method {
-        Method::Mars { degrees, most_terms } => Mars::fit(job, sample, &degrees, most_terms).map(Fitted::Mars),
-        Method::Pursuit { count } => Pursuit::fit(job, sample, &folds, count, seed).map(Fitted::Pursuit),
-        Method::NonlinearPls { count, nodes } => NonlinearPls::fit(job, sample, &folds, (count, nodes), seed).map(Fitted::NonlinearPls),
+        Method::Mars { degrees, most_terms } => {
+            Mars::fit(job, sample, &degrees, most_terms).map(Fitted::Mars)
+        }
+        Method::Pursuit { count } => {
+            Pursuit::fit(job, sample, &folds, count, seed).map(Fitted::Pursuit)
+        }
+        Method::NonlinearPls { count, nodes } => {
+            NonlinearPls::fit(job, sample, &folds, (count, nodes), seed).map(Fitted::NonlinearPls)
+        }
     })?;
     plain(py, &fitted)
 }
 
 #[pyfunction]
-pub fn predict_baseline<'py>(fitted: &Bound<'py, PyAny>, x: PyReadonlyArray2<'py, f64>) -> PyResult<Bound<'py, PyArray2<f64>>> {
-    let (py, fitted, (rows, inputs)) = (fitted.py(), call::parse(fitted)?, (x.shape()[0], x.shape()[1]));
+pub fn predict_baseline<'py>(
+    fitted: &Bound<'py, PyAny>,
+    x: PyReadonlyArray2<'py, f64>,
+) -> PyResult<Bound<'py, PyArray2<f64>>> {
+    let (py, fitted, (rows, inputs)) =
+        (fitted.py(), call::parse(fitted)?, (x.shape()[0], x.shape()[1]));
     ensure!(x.is_c_contiguous(), Data, "the inputs must be row-major");
     let x = MatRef::from_row_major_slice(x.as_slice()?, rows, inputs);
     let values = call::run(py, Some(1), 500 * rows, None, |job| {

@@ -39,7 +39,12 @@ impl Choices<'_> {
             for inputs in self.projections(inputs)? {
                 let sized = || vec![Layer::of(settings.activation, self.nodes(inputs.len()))];
                 let hidden = hidden.cloned().unwrap_or_else(sized);
-                let architecture = Architecture::new(inputs.len(), hidden, self.response.n_outputs, settings.skip)?;
+                let architecture = Architecture::new(
+                    inputs.len(),
+                    hidden,
+                    self.response.n_outputs,
+                    settings.skip,
+                )?;
                 networks.push((inputs, architecture));
             }
         }
@@ -49,10 +54,17 @@ impl Choices<'_> {
     /// The inputs themselves, or the scores for each number of components that is to be tried.
     fn projections(&self, inputs: Vec<Input>) -> Result<Vec<Vec<Input>>> {
         let Some(method) = self.settings.projection else { return Ok(vec![inputs]) };
-        let (width, most) = (inputs.len(), inputs.len().min(self.rows / 4).clamp(1, COMPONENTS[COMPONENTS.len() - 1]));
+        let (width, most) = (
+            inputs.len(),
+            inputs.len().min(self.rows / 4).clamp(1, COMPONENTS[COMPONENTS.len() - 1]),
+        );
         let counts = match self.settings.n_components {
             Some(count) => {
-                ensure!(count <= width, Setting, "n_components={count}, but X gives only {width} inputs");
+                ensure!(
+                    count <= width,
+                    Setting,
+                    "n_components={count}, but X gives only {width} inputs"
+                );
                 vec![count]
             }
             None if self.rows < LEAST_ROWS_TO_SPLIT => vec![1],
@@ -187,7 +199,7 @@ impl Choices<'_> {
                 limits::check(size, limits::CURVATURE_WEIGHTS, what)?;
             }
             is_heavy |= !factors
- && self.settings.projection.is_none()
+                && self.settings.projection.is_none()
                 && !architecture.hidden.is_empty()
                 && self.rows.saturating_mul(size) >= 10_000_000;
         }

@@ -36,11 +36,14 @@ fn fit_member(
     share: f64,
 ) -> Result<Fitted> {
     let train = sample_list(&fold.train, candidate.most_rows);
-    let (recipe, task) = (&candidate.recipe, Task { train: &train, held_out: &fold.held_out, share });
-    let scores = recipe.projected.map(|projected| projected.fit(context, &train, false)).transpose()?;
+    let (recipe, task) =
+        (&candidate.recipe, Task { train: &train, held_out: &fold.held_out, share });
+    let scores =
+        recipe.projected.map(|projected| projected.fit(context, &train, false)).transpose()?;
     let own = scores.as_ref().map_or(*context, |scores| scores.context(context));
     let outcome = recipe.train(&own, task, recipe.random_start(context, seed))?;
-    let (report, loss, mut member) = (Report::new(recipe, &outcome), outcome.score, recipe.member(outcome.weights));
+    let (report, loss, mut member) =
+        (Report::new(recipe, &outcome), outcome.score, recipe.member(outcome.weights));
     if let Some(scores) = &scores {
         member = scores.unproject(member)?;
     }
@@ -48,9 +51,16 @@ fn fit_member(
     Ok(Fitted { member, report, loss, predictions })
 }
 
-pub fn fit(context: &Context, settings: &Settings, (effort, is_collinear): (Effort, bool), plan: Plan) -> Result<Trained> {
-    let (seed, builder) =
-        (settings.seed, Builder { context, settings, effort, rows: plan.train.len(), is_collinear });
+pub fn fit(
+    context: &Context,
+    settings: &Settings,
+    (effort, is_collinear): (Effort, bool),
+    plan: Plan,
+) -> Result<Trained> {
+    let (seed, builder) = (
+        settings.seed,
+        Builder { context, settings, effort, rows: plan.train.len(), is_collinear },
+    );
     let (count, wanted) = builder.folds();
     let mut folds = context.folds(plan, count, wanted, seed.child(0));
     let tried = if folds.is_empty() { &[Family::Linear][..] } else { &Family::ALL };
@@ -114,7 +124,14 @@ pub fn fit(context: &Context, settings: &Settings, (effort, is_collinear): (Effo
             let loss = (!folds[fold].held_out.is_empty()).then_some(fitted.loss);
             fitted.member.fold = loss.map(|_| fold);
             let described = MemberReport::new(&fitted.member, &fitted.report, loss);
-            members.push((MemberReport { family: family.0.name(), components: family.1[fold].recipe.projected.map(|projected| projected.count), ..described }, fitted));
+            members.push((
+                MemberReport {
+                    family: family.0.name(),
+                    components: family.1[fold].recipe.projected.map(|projected| projected.count),
+                    ..described
+                },
+                fitted,
+            ));
         }
     }
     members.sort_by(|a, b| b.0.weight.total_cmp(&a.0.weight));

@@ -84,8 +84,10 @@ impl Context<'_> {
     /// The mean loss of a member's first network.
     pub fn loss(&self, member: &Member, rows: &[u32]) -> Result<f64> {
         let (network, criterion) = (&member.networks[0], self.response.criterion);
-        let bare = Setup::bare(self.job, self.data, &network.architecture, criterion, self.precision);
-        let mut objective = feedforward(Setup { features: Some(member.features()), ..bare }, Rows::of(rows));
+        let bare =
+            Setup::bare(self.job, self.data, &network.architecture, criterion, self.precision);
+        let mut objective =
+            feedforward(Setup { features: Some(member.features()), ..bare }, Rows::of(rows));
         Ok(objective.evaluate(&network.weights, None)? / objective.total_weight())
     }
 

@@ -3,13 +3,13 @@
 use super::context::Context;
 use super::mask;
 use super::projected::Projected;
-use crate::projection;
-use crate::simd::Precision;
 use super::recipe::Recipe;
 use super::settings::{Effort, Settings};
 use crate::encoding::Style;
 use crate::error::Result;
 use crate::network::{Activation, Architecture, Layer};
+use crate::projection;
+use crate::simd::Precision;
 use crate::solver::{Adam, Descent, Method, Rule, Schedule, Selection, Stopping};
 
 /// From this many rows on there are fewer folds, larger batches and wider networks.
@@ -36,7 +36,8 @@ pub enum Family {
 }
 
 impl Family {
-    pub const ALL: [Self; 7] = [Self::Linear, Self::Tanh, Self::Relu, Self::Ramps, Self::Sparse, Self::Pca, Self::Pls];
+    pub const ALL: [Self; 7] =
+        [Self::Linear, Self::Tanh, Self::Relu, Self::Ramps, Self::Sparse, Self::Pca, Self::Pls];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -108,8 +109,8 @@ impl Builder<'_> {
             _ if plain == 0 => Ok(None),
             Family::Tanh => self.smooth(),
             Family::Pca | Family::Pls if !self.is_collinear => Ok(None),
-            Family::Pca => self.projected(projection::Method::Pca, plain.min(knob("KP", 16.0) as usize)),
-            Family::Pls => self.projected(projection::Method::Pls, plain.min(knob("KL", 14.0) as usize)),
+            Family::Pca => self.projected(projection::Method::Pca, plain.min(20)),
+            Family::Pls => self.projected(projection::Method::Pls, plain.min(16)),
             Family::Relu => self.wide(style(0), wide, None).map(Some),
             Family::Ramps => {
                 ramps(20).map(|style| self.wide(style, 64, Some((0.03, 0.08)))).transpose()
@@ -156,9 +157,13 @@ impl Builder<'_> {
 
     fn projected(&self, method: projection::Method, count: usize) -> Result<Option<Candidate>> {
         let projected = Projected { method, count: count.min(self.rows / 5) };
-        let hidden = vec![Layer::of(Activation::Tanh, if self.rows < 500 { knob("H", 5.0) as usize } else { 10 })];
-        let architecture = Architecture::new(projected.count, hidden, self.context.response.n_outputs, knob("SK", 1.0) > 0.0)?;
-        Ok(self.by_evidence(Recipe { projected: Some(projected), ..Recipe::plain(self.context, projected.inputs(), architecture) }).map(|mut c| { c.recipe.stopping.patience = knob("PAT", 32.0) as usize; c }))
+        let hidden = vec![Layer::of(Activation::Tanh, if self.rows < 500 { 5 } else { 10 })];
+        let architecture =
+            Architecture::new(projected.count, hidden, self.context.response.n_outputs, false)?;
+        Ok(self.by_evidence(Recipe {
+            projected: Some(projected),
+            ..Recipe::plain(self.context, projected.inputs(), architecture)
+        }))
     }
 
     /// Levenberg-Marquardt with a prior for each input, if that is affordable.
@@ -168,7 +173,9 @@ impl Builder<'_> {
         if size > 550
             || most_rows < self.rows.min(1_000)
             || !self.context.response.criterion.loss.is_smooth()
-        { return None; }
+        {
+            return None;
+        }
         let max_iter = (160.0 * self.budget().sqrt()) as usize;
         (recipe.method, recipe.evidence, recipe.ard) = (Some(Method::LM), true, true);
         recipe.stopping = Stopping { max_iter, tol: 1e-3, patience: max_iter / 5 };
@@ -203,7 +210,8 @@ impl Builder<'_> {
             schedule: Schedule::Cosine { rounds: ROUNDS, steps, span: 100.0 },
             selection,
         }));
-        (recipe.alpha, recipe.precision) = (0.0, self.settings.precision.unwrap_or(Precision::Float32));
+        (recipe.alpha, recipe.precision) =
+            (0.0, self.settings.precision.unwrap_or(Precision::Float32));
         recipe.stopping = Stopping { max_iter: ROUNDS, tol: 0.0, patience: 20 };
         Ok(Candidate {
             work: 2.0 * cases * recipe.architecture.work() as f64,
@@ -212,4 +220,3 @@ impl Builder<'_> {
         })
     }
 }
-pub fn knob(name: &str, default: f64) -> f64 { std::env::var(name).ok().and_then(|v| v.parse().ok()).unwrap_or(default) }

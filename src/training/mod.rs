@@ -77,7 +77,9 @@ pub fn fit(job: &Job, request: &Request) -> Result<(Model, Summary)> {
         Observed { weights: listed_weights.as_deref().or(observed.weights), ..*observed };
 
     let (encoding, response) = scales::learn(job, request, &observed, Rows::of(&roles.train))?;
-    let is_collinear = settings.committee.is_some() && settings.mask.is_none() && projected::is_collinear(job, &encoding, &request.tables[0], &roles.train)?;
+    let is_collinear = settings.committee.is_some()
+        && settings.mask.is_none()
+        && projected::is_collinear(job, &encoding, &request.tables[0], &roles.train)?;
     let session = Session { job, request, observed, roles: &roles, encoding, is_collinear };
     // A small component is a difference of large numbers.
     let usual = if is_collinear { Precision::Float64 } else { Precision::Float32 };

@@ -15,6 +15,8 @@ use crate::projection::{Method, Projection};
 
 /// A projection is fitted to a sample of rows if they hold more numbers than this.
 const MOST_NUMBERS: usize = 4_000_000;
+/// See [`Projection::taper`].
+const TAPER: f64 = 0.15;
 const CHUNK_NUMBERS: usize = 1 << 19;
 /// Columns count as collinear if there are this many, and a quarter as many components (at most
 /// 20) hold this share of their variance.
@@ -43,22 +45,32 @@ impl Projected {
     pub fn fit(self, context: &Context, rows: &[u32], is_linear: bool) -> Result<Scores> {
         let (Context { job, data, response, .. }, count) = (context, self.count);
         let inputs = context.encoding.inputs(if is_linear { Style::Plain } else { Style::Fenced });
-        let (width, rows) = (inputs.len(), sample_list(rows, (MOST_NUMBERS / inputs.len().max(1)).max(2_000)));
+        let (width, rows) =
+            (inputs.len(), sample_list(rows, (MOST_NUMBERS / inputs.len().max(1)).max(2_000)));
         let read = |rows: &[u32]| {
             let values = input_matrix(job, &data.x, &inputs, Rows::of(rows))?;
-            Ok::<_, crate::Error>(MatRef::from_row_major_slice(&values, rows.len(), width).to_owned())
+            Ok::<_, crate::Error>(
+                MatRef::from_row_major_slice(&values, rows.len(), width).to_owned(),
+            )
         };
-        let y = Mat::from_fn(rows.len(), response.n_outputs, |row, k| match response.is_classes() {
-            true => f64::from(data.y.get(rows[row] as usize, 0) == k as f64),
-            false => data.y.get(rows[row] as usize, k),
-        });
+        let y =
+            Mat::from_fn(rows.len(), response.n_outputs, |row, k| match response.is_classes() {
+                true => f64::from(data.y.get(rows[row] as usize, 0) == k as f64),
+                false => data.y.get(rows[row] as usize, k),
+            });
         let weights: Vec<f64> = rows.iter().map(|&row| data.weight(row as usize)).collect();
-        let projection = Projection::fit(job, self.method, count, (read(&rows)?, y), &weights)?;
-        let (mut values, step) = (limits::zeros(context.n_rows, count)?, CHUNK_NUMBERS.div_ceil(width.max(1)));
+        let mut projection = Projection::fit(job, self.method, count, (read(&rows)?, y), &weights)?;
+        projection.taper(if is_linear { 0.0 } else { TAPER });
+        let (mut values, step) =
+            (limits::zeros(context.n_rows, count)?, CHUNK_NUMBERS.div_ceil(width.max(1)));
         for (chunk, values) in values.chunks_mut(step * count).enumerate() {
-            let rows: Vec<u32> = (chunk * step..).take(values.len() / count).map(|row| row as u32).collect();
+            let rows: Vec<u32> =
+                (chunk * step..).take(values.len() / count).map(|row| row as u32).collect();
             let scores = projection.scores(read(&rows)?.as_ref());
-            values.iter_mut().enumerate().for_each(|(at, value)| *value = scores[(at / count, at % count)]);
+            values
+                .iter_mut()
+                .enumerate()
+                .for_each(|(at, value)| *value = scores[(at / count, at % count)]);
             job.check()?;
         }
         Ok(Scores { inputs, projection, values })
@@ -73,7 +85,11 @@ impl Scores {
 
     /// The same function, of the original inputs.
     pub fn unproject(&self, member: Member) -> Result<Member> {
-        let networks = member.networks.iter().map(|network| widened(network, &self.projection)).collect::<Result<_>>()?;
+        let networks = member
+            .networks
+            .iter()
+            .map(|network| widened(network, &self.projection))
+            .collect::<Result<_>>()?;
         Ok(Member { inputs: self.inputs.clone(), networks, ..member })
     }
 }
@@ -81,7 +97,12 @@ impl Scores {
 /// A network of a projection's scores, as one of its inputs.
 pub fn widened(network: &Network, Projection { means, map, .. }: &Projection) -> Result<Network> {
     let narrow = &network.architecture;
-    let architecture = Architecture::new(map.nrows(), narrow.hidden.clone(), narrow.n_outputs, narrow.skip_links().is_some())?;
+    let architecture = Architecture::new(
+        map.nrows(),
+        narrow.hidden.clone(),
+        narrow.n_outputs,
+        narrow.skip_links().is_some(),
+    )?;
     let mut weights = vec![0.0; architecture.n_weights()];
     for (from, to) in narrow.links.iter().zip(&architecture.links) {
         weights[to.biases()].copy_from_slice(&network.weights[from.biases()]);
@@ -90,7 +111,10 @@ pub fn widened(network: &Network, Projection { means, map, .. }: &Projection) ->
             weights[to.start..][..given.len()].copy_from_slice(given);
             continue;
         }
-        let (slopes, biases) = (map * MatRef::from_row_major_slice(given, map.ncols(), from.nodes), architecture.links[to.to - 1].biases());
+        let (slopes, biases) = (
+            map * MatRef::from_row_major_slice(given, map.ncols(), from.nodes),
+            architecture.links[to.to - 1].biases(),
+        );
         for (source, mean) in means.iter().enumerate() {
             for node in 0..to.nodes {
                 weights[to.at(source, node)] = slopes[(source, node)];
@@ -103,16 +127,24 @@ pub fn widened(network: &Network, Projection { means, map, .. }: &Projection) ->
 
 /// Whether the columns are many and collinear, as in spectra.
 pub fn is_collinear(job: &Job, encoding: &Encoding, table: &Table, rows: &[u32]) -> Result<bool> {
-    let numeric = encoding.inputs(Style::Fenced).into_iter().filter(|input| matches!(input.form, Form::Limited { .. }));
+    let numeric = encoding
+        .inputs(Style::Fenced)
+        .into_iter()
+        .filter(|input| matches!(input.form, Form::Limited { .. }));
     let (inputs, rows): (Vec<Input>, _) = (numeric.collect(), sample_list(rows, 200));
     if inputs.len() < MANY_COLUMNS || rows.len() < 20 {
         return Ok(false);
     }
-    let (encoder, mut x) = (Encoder::new(encoding, table)?, Mat::<f64>::zeros(rows.len(), inputs.len()));
+    let (encoder, mut x) =
+        (Encoder::new(encoding, table)?, Mat::<f64>::zeros(rows.len(), inputs.len()));
     for (input, column) in inputs.iter().zip(x.col_iter_mut()) {
         let [_, _, low, high, ..] = input.form.coefficients();
         for (&row, value) in rows.iter().zip(column.iter_mut()) {
-            encoder.fill(input.column, row as usize..row as usize + 1, std::iter::once(&mut *value));
+            encoder.fill(
+                input.column,
+                row as usize..row as usize + 1,
+                std::iter::once(&mut *value),
+            );
             *value = if value.is_nan() { 0.0 } else { value.clamp(low, high) };
         }
     }

@@ -7,9 +7,9 @@ use super::settings::{Alpha, EarlyStopping, Width};
 use super::split::{Fold, Splitter};
 use crate::data::View2;
 use crate::encoding::Table;
-use crate::random::Seed;
 use crate::error::{Error, Result, ensure};
 use crate::parallel::Job;
+use crate::random::Seed;
 
 pub const TRAIN: u8 = 0;
 pub const VALIDATION: u8 = 1;
@@ -140,7 +140,13 @@ impl<'a> Roles<'a> {
 }
 
 /// Folds of all the rows, cut as those of a fit are.
-pub fn folds(job: &Job, (table, y): (&Table, View2<f64>), (is_classes, groups): (bool, Option<&[u32]>), count: usize, seed: Seed) -> Result<Vec<Fold>> {
+pub fn folds(
+    job: &Job,
+    (table, y): (&Table, View2<f64>),
+    (is_classes, groups): (bool, Option<&[u32]>),
+    count: usize,
+    seed: Seed,
+) -> Result<Vec<Fold>> {
     let rows = Vec::from_iter(0..table.rows as u32);
     let copies = Identity::new(table, y, &rows).copies(job, &rows)?;
     let classes = is_classes.then(|| y.index_axis_move(ndarray::Axis(1), 0));

@@ -193,7 +193,9 @@ impl Session<'_> {
             (Some(radial), None, _) => {
                 return radial::fit(context, settings, radial, plan, self.request.centres.as_ref());
             }
-            (None, _, Some(effort)) => return committee::fit(context, settings, (effort, self.is_collinear), plan),
+            (None, _, Some(effort)) => {
+                return committee::fit(context, settings, (effort, self.is_collinear), plan);
+            }
             (None, _, None) => {}
         }
         let choices = self.choices(context.response);
@@ -240,10 +242,16 @@ impl Session<'_> {
             || report.stop_reason == StopReason::CrossValidation;
         // The delta method would count every column's weights as free.
         let is_projected = settings.projection.is_some();
-        let needs_calibration = is_projected || held_out.is_some() && (stopped_early || settings.prunes() || settings.radial.is_some());
+        let needs_calibration = is_projected
+            || held_out.is_some()
+                && (stopped_early || settings.prunes() || settings.radial.is_some());
         Ok(Uncertainty {
             calibration: held_out.map(calibrate).transpose()?,
-            delta: if is_projected { None } else { calibrate::delta(context, trained, &predicted[0].1, needs_calibration)? },
+            delta: if is_projected {
+                None
+            } else {
+                calibrate::delta(context, trained, &predicted[0].1, needs_calibration)?
+            },
             needs_calibration,
         })
     }

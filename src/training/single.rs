@@ -46,18 +46,35 @@ impl Procedure<'_> {
     }
 
     fn holds_out(&self) -> bool {
-        let (settings, early_stopping) = (self.choices.settings, self.choices.early_stopping(&self.recipe.architecture));
+        let (settings, early_stopping) =
+            (self.choices.settings, self.choices.early_stopping(&self.recipe.architecture));
         early_stopping == EarlyStopping::Holdout || settings.prunes() || settings.boost > 0
     }
 
     /// The projection is fitted without the rows that are held out.
-    fn fit_projected(&self, projected: Projected, plan: Plan, seed: Seed, share: f64) -> Result<Trained> {
+    fn fit_projected(
+        &self,
+        projected: Projected,
+        plan: Plan,
+        seed: Seed,
+        share: f64,
+    ) -> Result<Trained> {
         let fold = self.holds_out().then(|| self.context.hold_out(plan, seed.child(0))).flatten();
-        let plan = fold.as_ref().map_or(plan, |fold| Plan { train: &fold.train, validation: &fold.held_out, folds: &[] });
-        let scores = projected.fit(self.context, plan.train, self.recipe.architecture.hidden.is_empty())?;
-        let (context, recipe) = (&scores.context(self.context), &Recipe { projected: None, ..self.recipe.clone() });
+        let plan = fold.as_ref().map_or(plan, |fold| Plan {
+            train: &fold.train,
+            validation: &fold.held_out,
+            folds: &[],
+        });
+        let scores =
+            projected.fit(self.context, plan.train, self.recipe.architecture.hidden.is_empty())?;
+        let (context, recipe) =
+            (&scores.context(self.context), &Recipe { projected: None, ..self.recipe.clone() });
         let mut trained = Procedure { context, recipe, ..*self }.fit(plan, seed, share)?;
-        trained.members = trained.members.into_iter().map(|member| scores.unproject(member)).collect::<Result<_>>()?;
+        trained.members = trained
+            .members
+            .into_iter()
+            .map(|member| scores.unproject(member))
+            .collect::<Result<_>>()?;
         trained.member_reports[0].components = Some(projected.count);
         Ok(Trained { prior: None, memory: None, ..trained })
     }
@@ -145,7 +162,11 @@ pub fn fit_best(candidates: &[Procedure], plan: Plan, seed: Seed) -> Result<Trai
     if let [only] = candidates {
         let is_measured = match only.recipe.projected {
             None => plan.folds.is_empty() || only.splits_rows(),
-            Some(_) => only.holds_out() || !plan.validation.is_empty() || only.context.folds(plan, 2, 2, seed).is_empty(),
+            Some(_) => {
+                only.holds_out()
+                    || !plan.validation.is_empty()
+                    || only.context.folds(plan, 2, 2, seed).is_empty()
+            }
         };
         if is_measured {
             return only.fit(plan, seed, 1.0);

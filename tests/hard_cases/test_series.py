@@ -220,3 +220,24 @@ def test_round_trips(kind):
 def test_sizes_past_a_limit_are_refused(model):
     with pytest.raises(LimitError, match="limit of"):
         model.fit(U, Y)
+
+
+def test_a_multiindex_holds_experiments_and_working_days_are_consecutive():
+    u, y = (pd.concat([each[:20]] * 20, keys=range(20)) for each in (U, Y))
+    assert make("narx").fit(u, y).n_windows_ == 20 * 18
+    for index in (
+        pd.DatetimeIndex(pd.bdate_range("2020", periods=401).delete(50), freq=None),
+        pd.date_range("2020", periods=400, tz="Europe/Berlin"),
+        pd.period_range("1980", periods=400, freq="M"),
+    ):
+        assert make("narx").fit(U.set_axis(index), Y.set_axis(index)).n_windows_ == 398
+
+
+def test_an_index_that_contradicts_the_model_is_named():
+    u, y = (each.set_axis(pd.date_range("2020", periods=400, freq="min")) for each in (U, Y))
+    with pytest.raises(DataError, match="300 s apart, but the model was fitted to samples 60 s"):
+        make("narx").fit(u, y).score(u[::5], y[::5])
+    with pytest.raises(DataError, match="Pass t= in the equation's unit"):
+        make("hybrid").fit(u, y)
+    with pytest.warns(DataWarning, match="paired by position"):
+        fitted("narx").simulate(U[200:], Y[190:200])

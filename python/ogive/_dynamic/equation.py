@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +24,15 @@ class Names:
     inputs: list[str]
 
 
+class _Arguments(dict[str, NDArray[np.float64]]):
+    def __missing__(self, name: str) -> NoReturn:
+        error = KeyError(name)
+        error.add_note(
+            f"The equation gets {list(self)}. Only the network reads categorical columns."
+        )
+        raise error
+
+
 @dataclass(frozen=True)
 class Equation:
     """The core reads `values` and `slopes`."""
@@ -35,13 +44,16 @@ class Equation:
     def _call(self, function: Function, matrix: NDArray[np.float64]) -> Any:
         # A trial step may leave the equation's domain; the solver then rejects it.
         with np.errstate(all="ignore"):
-            return function(
-                {
-                    name: row
-                    for name, row in zip(self.names.arguments, matrix, strict=True)
-                    if name is not None
-                }
-            )
+            pairs = zip(self.names.arguments, matrix, strict=True)
+            return function(_Arguments((name, row) for name, row in pairs if name is not None))
+
+    def fingerprint(self) -> list[float] | None:
+        """Its values on made-up arguments, to know it again by; None if it refuses them."""
+        count = len(self.names.arguments)
+        try:
+            return list(self.values(0.3 + (0.618 * np.arange(3 * count).reshape(count, 3)) % 1))
+        except Exception:
+            return None
 
     def _by_result(self, found: Any, what: str) -> list[Any]:
         names = self.names.results

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ogive import _checks, _core, _layers, _results, _settings, solvers
 from ogive._base import Base
-from ogive._dynamic import series, stepper
+from ogive._dynamic import index, series, stepper
 from ogive._dynamic.equation import Equation
 from ogive._dynamic.fitted import FittedDynamic
 from ogive._dynamic.series import Form, Series
@@ -102,6 +102,8 @@ class DynamicEstimator(Base[FittedDynamic]):
         )
         settings["family"], equation = self._family(form)
         parts = [form.read(*each) for each in experiments]
+        if form.is_ordered and not form.time:
+            form = _with_spacing(form, *experiments[0][:2], has_units=equation is not None)
         end = sum(part.rows for part in parts)
         validation_from, held_out = _validation(validation, form, end)
         whole = series.join(parts + held_out)
@@ -238,6 +240,16 @@ class DynamicEstimator(Base[FittedDynamic]):
     def weights_(self) -> NDArray[np.float64]:
         """The first member's flat weights."""
         return np.array(self._state().model.weights())
+
+
+def _with_spacing(form: Form, u: Any, y: Any, *, has_units: bool) -> Form:
+    _, step, is_dates = index.spacing(y if u is None else u, quiet=True)
+    if has_units and (is_dates or step != 1):
+        raise DataError(
+            "the index looks like time, but its unit may not be the equation's. Pass t= in the "
+            "equation's unit (dates count in seconds), or reset the index for one unit a row"
+        )
+    return replace(form, seconds=step) if is_dates else form
 
 
 def _validation(validation: Any, form: Form, rows: int) -> tuple[int, list[Series]]:

@@ -36,6 +36,7 @@ class FittedDynamic:
             "summary": self.summary,
             "is_continuous": self.is_continuous,
             "end_time": self.end_time,
+            "fingerprint": self.equation.fingerprint() if self.equation and more_notes else None,
             "equation": self.equation and asdict(self.equation.names),
         }
         return _core.to_bytes(self.model, json.dumps(notes | more_notes))

@@ -9,13 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ogive import _columns, _tables, _vectors
+from ogive._dynamic import index
 from ogive._fitted import Outputs
-from ogive._messages import counted, listed, warn
+from ogive._messages import counted, listed
 from ogive._tables import Block, Schema, Table
 from ogive.errors import DataError
-
-# An index with more irregular steps than this share is not a series with a few gaps.
-_MOST_JUMPS = 0.05
 
 
 class Series(NamedTuple):
@@ -40,6 +38,8 @@ class Form:
     is_ordered: bool
     # The column of u that holds the sample times, or whether any were given.
     time: str | bool
+    # Between the training samples, if they had an index of dates.
+    seconds: float | None = None
 
     def read(self, u: Any, y: Any, t: Any, *, y_name: str = "y") -> Series:
         """One experiment. Under another name than "y", the outputs may end early."""
@@ -56,10 +56,18 @@ class Form:
         lengths = {"u": rows, y_name: len(outputs), "t": rows if times is None else len(times)}
         if lengths["t"] != rows or len(outputs) > rows or (y_name == "y" and len(outputs) < rows):
             raise DataError(f"the lengths differ: {lengths}")
-        jumps = _jumps(u if table else y) if self.is_ordered and times is None else []
-        if y_name == "y":
-            _vectors.warn_if_misaligned(u, y)
-        return Series(rows, self._blocks(table, u), outputs, times, [0, *jumps])
+        found = (
+            index.spacing(u if table else y)
+            if self.is_ordered and times is None
+            else index.Spacing([])
+        )
+        if found.is_dates and self.seconds and not 0.75 < found.step / self.seconds < 1.33:
+            raise DataError(
+                f"the samples are {found.step:g} s apart, but the model was fitted to samples "
+                f"{self.seconds:g} s apart. Resample them"
+            )
+        index.warn_if_shifted(u, y, y_name)
+        return Series(rows, self._blocks(table, u), outputs, times, [0, *found.jumps])
 
     def _blocks(self, table: Table | None, u: Any) -> list[Block]:
         if table is None:
@@ -150,11 +158,12 @@ def _times(t: Any) -> NDArray[np.float64] | None:
         return None
     if isinstance(t, str):
         raise DataError(f"t={t!r} names a column, but there is no u")
+    t = t.to_series() if nw.dependencies.is_pandas_index(t) else t
     series = t if isinstance(t, nw.Series) else _vectors.as_series(t)
     if series is not None:
         is_date = isinstance(series.dtype, nw.Datetime)
         t = series.dt.timestamp("us").to_numpy() / 1e6 if is_date else series.to_numpy()
-    array = np.asarray(getattr(t, "values", t))
+    array = np.asarray(t)
     if array.dtype.kind in "mM":
         array = (array - np.zeros((), array.dtype)) / np.timedelta64(1, "s")
     times = _columns.as_numbers(_columns.read_array(array.ravel(), "t"), "t").astype(np.float64)
@@ -166,32 +175,6 @@ def _times(t: Any) -> NDArray[np.float64] | None:
         "Sort the rows by time, and pass separate experiments as a list",
     )
     return times
-
-
-def _jumps(values: Any) -> list[int]:
-    """Where a pandas index of times or whole numbers skips samples, as after `dropna`."""
-    is_pandas = nw.dependencies.is_pandas_dataframe(values) or nw.dependencies.is_pandas_series(
-        values
-    )
-    if (
-        not is_pandas
-        or len(values) < 3
-        or (index := np.asarray(values.index.values)).dtype.kind not in "imM"
-    ):
-        return []
-    steps = np.diff(index).astype(np.float64)
-    if index.dtype.kind != "i" and np.median(steps) < 0:
-        raise DataError("the index runs backwards in time; sort the rows with sort_index()")
-    ratios = steps / (np.median(steps) or 1)
-    jumps = np.flatnonzero((ratios <= 0) | (ratios > 1.5)) + 1
-    if len(jumps) <= max(1, _MOST_JUMPS * len(steps)):
-        return list(jumps.tolist())
-    if getattr(values.index, "freq", None) is None:
-        warn(
-            f"the index is uneven at {counted(len(jumps), 'row')}, first row {jumps[0]}, and the "
-            "rows are taken as evenly spaced in time. Resample them, or reset the index if they are"
-        )
-    return []
 
 
 def is_several(values: Any) -> bool:

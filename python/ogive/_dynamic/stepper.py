@@ -74,6 +74,9 @@ class Stepper:
         """An independent stepper in the same state, to try moves with."""
         return type(self)(self._fitted, self._core.copy())
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        raise TypeError("a Stepper cannot be pickled; save its model, and call stepper(u, y) again")
+
     def __copy__(self) -> Self:
         return self.copy()
 
@@ -87,7 +90,8 @@ def resume(fitted: FittedDynamic, u: Any, y: Any, t: Any) -> tuple[_core.Stepper
         if (core := fitted.model.stepper(None, fitted.equation)) is None:
             raise DataError(
                 "the training data ends in a gap, so there is no state to go on from. Give "
-                f"{fitted.model.least_history} or more recent samples of u and y"
+                f"{fitted.model.least_history} or more recent samples of u and y, as "
+                "forecast(after=(u, y)) or stepper(u, y)"
             )
         return core, fitted.end_time
     read = fitted.read(u, y, t)

@@ -37,7 +37,10 @@ class Sample:
         """With what the folds have of these rows."""
         places = np.full(len(self.x), -1)
         places[rows] = np.arange(len(rows))
-        parts = ([places[part][places[part] >= 0].astype(np.uint32) for part in fold] for fold in self.folds)
+        parts = (
+            [places[part][places[part] >= 0].astype(np.uint32) for part in fold]
+            for fold in self.folds
+        )
         folds = [(train, held_out) for train, held_out in parts if len(train) > 1 and len(held_out)]
         return Sample(self.x[rows], self.y[rows], self.weights[rows], folds, self.seed)
 
@@ -45,7 +48,10 @@ class Sample:
         """The position of the least cross-validated loss, among those that `losses(train, held_out)`
         gives row by row. With no folds it is the first, which is the simplest."""
         totals = [
-            [self.weights[held_out] @ each for each in losses(self.take(train), self.take(held_out))]
+            [
+                self.weights[held_out] @ each
+                for each in losses(self.take(train), self.take(held_out))
+            ]
             for train, held_out in self.folds
         ]
         return int(np.argmin([sum(each) for each in zip(*totals, strict=False)])) if totals else 0
@@ -139,11 +145,17 @@ class BaselineClassifier(ClassifierMixin, Baseline):
 
     def _probabilities(self, fitted: FittedBaseline, X: Any) -> Floats:
         x = self._matrix(fitted, X)
-        return np.tile(fitted.centres, (len(x), 1)) if fitted.model is None else np.asarray(fitted.model.predict(x))
+        return (
+            np.tile(fitted.centres, (len(x), 1))
+            if fitted.model is None
+            else np.asarray(fitted.model.predict(x))
+        )
 
     def predict(self, X: Any) -> NDArray[Any]:
         fitted = self._state()
-        labels: NDArray[Any] = np.asarray(fitted.outputs.classes)[self._probabilities(fitted, X).argmax(axis=1)]
+        labels: NDArray[Any] = np.asarray(fitted.outputs.classes)[
+            self._probabilities(fitted, X).argmax(axis=1)
+        ]
         return labels
 
     @property

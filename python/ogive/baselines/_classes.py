@@ -39,19 +39,29 @@ def _best_logistic(sample: Sample) -> Any:
 
     def fitted(part: Sample, inverse_penalty: float) -> Any:
         classes = part.y.argmax(axis=1)
-        model = linear_model.LogisticRegression(C=inverse_penalty, max_iter=200) if np.ptp(classes) else dummy.DummyClassifier()
+        model = (
+            linear_model.LogisticRegression(C=inverse_penalty, max_iter=200)
+            if np.ptp(classes)
+            else dummy.DummyClassifier()
+        )
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             return model.fit(part.x, classes, part.weights)
 
     def losses(train: Sample, held_out: Sample) -> list[Floats]:
-        models = (Logistic(None, fitted(train, each), sample.y.shape[1]) for each in _INVERSE_PENALTIES)
+        models = (
+            Logistic(None, fitted(train, each), sample.y.shape[1]) for each in _INVERSE_PENALTIES
+        )
         return [_log_losses(model.predict(held_out.x), held_out) for model in models]
 
     return fitted(sample, _INVERSE_PENALTIES[sample.best(losses)] if sample.folds else 1)
 
 
 def _on(sample: Sample, features: Any, values: Floats) -> Logistic:
-    return Logistic(features, _best_logistic(Sample(values, sample.y, sample.weights, sample.folds, sample.seed)), sample.y.shape[1])
+    return Logistic(
+        features,
+        _best_logistic(Sample(values, sample.y, sample.weights, sample.folds, sample.seed)),
+        sample.y.shape[1],
+    )
 
 
 class LogisticRegression(BaselineClassifier):
@@ -88,7 +98,15 @@ class CARTClassifier(BaselineClassifier):
     def _fit_matrix(self, sample: Sample) -> Leaves:
         # Gini impurity is the variance of the classes' indicators.
         shares = np.average(sample.y, axis=0, weights=sample.weights)
-        return Leaves(best_tree(sample, lambda tree, held_out: _log_losses(Leaves(tree, shares).predict(held_out.x), held_out)), shares)
+        return Leaves(
+            best_tree(
+                sample,
+                lambda tree, held_out: _log_losses(
+                    Leaves(tree, shares).predict(held_out.x), held_out
+                ),
+            ),
+            shares,
+        )
 
 
 @dataclass(eq=False, repr=False)
@@ -105,7 +123,9 @@ class Discriminant(BaselineClassifier):
 
     def _fit_matrix(self, sample: Sample) -> Logistic | None:
         if not isinstance(self.regressor, BaselineRegressor):
-            raise SettingError(f"regressor must come from ogive.baselines, not be {self.regressor!r}")
+            raise SettingError(
+                f"regressor must come from ogive.baselines, not be {self.regressor!r}"
+            )
         # Of two indicators, one says it all.
         indicators = sample.y[:, 1:] if sample.y.shape[1] == 2 else sample.y
         indicators = (indicators - indicators.mean(axis=0)) / np.sqrt(indicators.var(axis=0).mean())

@@ -24,7 +24,9 @@ class _InCore(BaselineRegressor):
         raise NotImplementedError
 
     def _fit_matrix(self, sample: Sample) -> Native:
-        return Native(_core.fit_baseline(self._method(len(sample.x)), sample, _checks.threads(self.n_jobs)))
+        return Native(
+            _core.fit_baseline(self._method(len(sample.x)), sample, _checks.threads(self.n_jobs))
+        )
 
     def _parts(self, name: str) -> list[Any]:
         model = self._state().model
@@ -52,24 +54,59 @@ class MARS(_InCore):
     def _chooses_by_folds(self) -> bool:
         return False
 
+    def _fit_matrix(self, sample: Sample) -> Native:
+        return super()._fit_matrix(_without_copies(sample))
+
     def _method(self, rows: int) -> dict[str, Any]:
-        degree, most = _checks.count_or_auto("degree", self.degree, 10), _checks.count_or_auto("max_terms", self.max_terms, 500)
-        return {"mars": {"degrees": [degree] if degree else [1, 2], "most_terms": most or min(max(rows // 4, 11), 81)}}
+        degree, most = (
+            _checks.count_or_auto("degree", self.degree, 10),
+            _checks.count_or_auto("max_terms", self.max_terms, 500),
+        )
+        return {
+            "mars": {
+                "degrees": [degree] if degree else [1, 2],
+                "most_terms": most or min(max(rows // 4, 11), 81),
+            }
+        }
 
     @property
     def terms_(self) -> dict[str, Any]:
         """Each term in the user's units, with its coefficient. h(z) is max(0, z)."""
         fitted, inputs = self._state(), self._state().design.inputs()
         terms = {"intercept": fitted.centres}
-        for factors, coefficients in zip(self._parts("terms"), self._parts("coefficients"), strict=True):
+        for factors, coefficients in zip(
+            self._parts("terms"), self._parts("coefficients"), strict=True
+        ):
             words, values = [], fitted.spreads * coefficients
             for factor in factors:
                 name, (slope, constant) = inputs[factor["input"]]
-                words.append(_factor(name, (factor["knot"] - constant) / slope, factor["sign"], 1 / slope))
+                words.append(
+                    _factor(name, (factor["knot"] - constant) / slope, factor["sign"], 1 / slope)
+                )
                 values = values * slope
             name = " * ".join(words) or "intercept"
             terms[name] = terms.get(name, 0) + values
-        return {name: float(each[0]) if fitted.outputs.is_flat else each for name, each in terms.items()}
+        return {
+            name: float(each[0]) if fitted.outputs.is_flat else each for name, each in terms.items()
+        }
+
+
+def _without_copies(sample: Sample) -> Sample:
+    """Copies of a row as one heavier row, or GCV would take them for evidence. Rows that repeat by
+    nature have other responses too, or few distinct values."""
+    rng = np.random.default_rng(0)
+    of_x, of_y = (
+        (each * rng.uniform(1, 2, each.shape[1])).sum(axis=1) for each in (sample.x, sample.y)
+    )
+    _, firsts, places = np.unique(of_x, return_index=True, return_inverse=True)
+    if (
+        not 20 < len(firsts) < len(places)
+        or (of_y[firsts][places] != of_y).any()
+        or (sample.x[firsts][places] != sample.x).any()
+    ):
+        return sample
+    weights = np.bincount(places, sample.weights)
+    return Sample(sample.x[firsts], sample.y[firsts], weights / weights.mean(), [], sample.seed)
 
 
 def _factor(name: str, knot: float, sign: float, spread: float) -> str:
@@ -105,7 +142,10 @@ class ProjectionPursuit(_InCore):
         """For each term, its weights on the standardised inputs, of unit length."""
         names = [name for name, _ in self._state().design.inputs()]
         directions = (np.array(term["direction"]) for term in self._parts("terms"))
-        return [dict(zip(names, (each / np.linalg.norm(each)).tolist(), strict=True)) for each in directions]
+        return [
+            dict(zip(names, (each / np.linalg.norm(each)).tolist(), strict=True))
+            for each in directions
+        ]
 
 
 @dataclass(eq=False, repr=False)
@@ -127,7 +167,12 @@ class NonlinearPLS(_InCore):
 
     def _method(self, rows: int) -> dict[str, Any]:
         count = _checks.count_or_auto("n_components", self.n_components, 1_000)
-        return {"nonlinear_pls": {"count": count, "nodes": _checks.count("hidden", self.hidden, most=100)}}
+        return {
+            "nonlinear_pls": {
+                "count": count,
+                "nodes": _checks.count("hidden", self.hidden, most=100),
+            }
+        }
 
     @property
     def n_components_(self) -> int:

@@ -12,7 +12,7 @@ from ogive.baselines._base import BaselineRegressor, Floats, Sample
 # scikit-learn's modules are imported on use, since loading them all takes a second.
 
 _MOST_COMPONENTS = 30
-_MOST_STEPWISE = 25
+_MOST_STEPS = 100
 # Penalties for each row, from one that leaves only the mean to one that does nothing.
 ALPHAS = np.logspace(3, -10, 27)
 
@@ -26,12 +26,17 @@ class Linear:
     intercepts: Floats
 
     def predict(self, x: Floats) -> Floats:
-        return self.intercepts + (x if self.features is None else self.features.transform(x)) @ self.slopes
+        return (
+            self.intercepts
+            + (x if self.features is None else self.features.transform(x)) @ self.slopes
+        )
 
 
 def _centred(sample: Sample) -> tuple[Floats, Floats, Floats, Floats]:
     """x and y less their means and times √weight; and the means."""
-    x_means, y_means = (np.average(each, axis=0, weights=sample.weights) for each in (sample.x, sample.y))
+    x_means, y_means = (
+        np.average(each, axis=0, weights=sample.weights) for each in (sample.x, sample.y)
+    )
     roots = np.sqrt(sample.weights)[:, None]
     return roots * (sample.x - x_means), roots * (sample.y - y_means), x_means, y_means
 
@@ -44,14 +49,19 @@ def _ridges(sample: Sample, features: Any, alphas: Any) -> list[Linear]:
     x, y, x_means, y_means = _centred(sample)
     # One SVD serves every penalty, as so many copies of the responses.
     penalties = np.repeat(alphas, y.shape[1]) * len(x)
-    slopes = ridge_regression(x, np.tile(y, len(alphas)), penalties, solver="svd").reshape(len(alphas), y.shape[1], -1)
+    slopes = ridge_regression(x, np.tile(y, len(alphas)), penalties, solver="svd").reshape(
+        len(alphas), y.shape[1], -1
+    )
     return [Linear(features, each.T, y_means - each @ x_means) for each in slopes]
 
 
 def _best_ridge(sample: Sample, features: Any) -> Linear:
     def losses(train: Sample, held_out: Sample) -> Iterator[Floats]:
         x = held_out.x if features is None else features.transform(held_out.x)
-        return (held_out.squared_errors(each.intercepts + x @ each.slopes) for each in _ridges(train, features, ALPHAS))
+        return (
+            held_out.squared_errors(each.intercepts + x @ each.slopes)
+            for each in _ridges(train, features, ALPHAS)
+        )
 
     return _ridges(sample, features, [ALPHAS[sample.best(losses)]])[0]
 
@@ -73,8 +83,14 @@ class Splines:
         distinct = [np.unique(column) for column in x.T]
         self._curved = [index for index, values in enumerate(distinct) if len(values) > 4]
         count = int(np.clip(min(len(x) // 15, 1_500 // x.shape[1]), 3, 20))
-        knots = np.transpose([np.quantile(distinct[index], np.linspace(0, 1, count)) for index in self._curved])
-        self._splines = SplineTransformer(knots=knots, extrapolation="linear").fit(x[:, self._curved]) if self._curved else None
+        knots = np.transpose(
+            [np.quantile(distinct[index], np.linspace(0, 1, count)) for index in self._curved]
+        )
+        self._splines = (
+            SplineTransformer(knots=knots, extrapolation="linear").fit(x[:, self._curved])
+            if self._curved
+            else None
+        )
         # Each column bends at one knot, and has its straight part taken out.
         bends, line = np.tril(np.ones((count + 2, count + 2))), np.vander(np.arange(count + 2), 2)
         bends = (bends @ bends)[:, 2:]
@@ -94,25 +110,38 @@ class GAM(BaselineRegressor):
         return _best_ridge(sample, Splines(sample.x))
 
 
-class _OnComponents(BaselineRegressor):
+class _Nested(BaselineRegressor):
+    def _nested(self, sample: Sample) -> list[Linear]:
+        """From the mean alone upwards."""
+        raise NotImplementedError
+
+    def _fit_matrix(self, sample: Sample) -> Linear:
+        def losses(train: Sample, held_out: Sample) -> Iterator[Floats]:
+            return (
+                held_out.squared_errors(each.predict(held_out.x)) for each in self._nested(train)
+            )
+
+        models = self._nested(sample)
+        return models[min(sample.best(losses), len(models) - 1)]
+
+
+class _OnComponents(_Nested):
     def _directions(self, x: Floats, y: Floats, count: int) -> Floats:
         raise NotImplementedError
 
     def _nested(self, sample: Sample) -> list[Linear]:
-        """With no component, one, two and so on."""
         x, y, x_means, y_means = _centred(sample)
-        count = min(_MOST_COMPONENTS, int(np.linalg.matrix_rank(x, 1e-9 * np.abs(x).max() * len(x) ** 0.5)))
+        count = min(
+            _MOST_COMPONENTS, int(np.linalg.matrix_rank(x, 1e-9 * np.abs(x).max() * len(x) ** 0.5))
+        )
         # With each row's negative beside it, scikit-learn's unweighted centring changes nothing.
-        directions = self._directions(np.vstack([x, -x]), np.vstack([y, -y]), count) if count else x[:0].T
+        directions = (
+            self._directions(np.vstack([x, -x]), np.vstack([y, -y]), count) if count else x[:0].T
+        )
         scores = x @ directions
         along = scores.T @ y / np.maximum((scores**2).sum(axis=0), 1e-300)[:, None]
         slopes = (directions[:, :size] @ along[:size] for size in range(count + 1))
         return [Linear(None, each, y_means - x_means @ each) for each in slopes]
-
-    def _fit_matrix(self, sample: Sample) -> Linear:
-        models = self._nested(sample)
-        best = sample.best(lambda train, held_out: (held_out.squared_errors(each.predict(held_out.x)) for each in self._nested(train)))
-        return models[min(best, len(models) - 1)]
 
 
 class PCR(_OnComponents):
@@ -135,38 +164,26 @@ class PLS(_OnComponents):
             return np.nan_to_num(PLSRegression(count, scale=False).fit(x, y).x_rotations_)
 
 
-class Stepwise(BaselineRegressor):
-    """Forward selection, for as long as the cross-validated error falls.
+class Stepwise(_Nested):
+    """Forward selection of up to 100 inputs, by orthogonal matching pursuit: each step adds the
+    input most correlated with the residuals, and refits them all."""
 
-    Past 25 inputs, orthogonal matching pursuit first picks the 25 to choose from.
-    """
+    def _nested(self, sample: Sample) -> list[Linear]:
+        from sklearn.linear_model import orthogonal_mp
 
-    def _fit_matrix(self, sample: Sample) -> Linear | None:
-        from sklearn import linear_model
-        from sklearn.feature_selection import SequentialFeatureSelector
-
-        if not sample.folds:
-            return None
         x, y, x_means, y_means = _centred(sample)
-        chosen = np.arange(x.shape[1])
-        if len(chosen) > _MOST_STEPWISE:
-            with warnings.catch_warnings(action="ignore"):
-                norms = np.maximum(np.linalg.norm(x, axis=0), 1e-300)
-                found = linear_model.orthogonal_mp(x / norms, y, n_nonzero_coefs=min(_MOST_STEPWISE, len(x) // 4))
-            sizes = np.abs(found).reshape(len(chosen), -1).sum(axis=1)
-            chosen = np.argsort(-sizes, kind="stable")[: min(_MOST_STEPWISE, max(np.count_nonzero(sizes), 1))]
-        # The selector never takes every column, so it gets a spare one of zeros.
-        selector = SequentialFeatureSelector(
-            linear_model.LinearRegression(fit_intercept=False), tol=1e-9, cv=sample.folds, scoring=_least_squares
+        norms, count = (
+            np.maximum(np.linalg.norm(x, axis=0), 1e-6),
+            min(_MOST_STEPS, x.shape[1], len(x) // 2),
         )
-        chosen = chosen[selector.fit(np.pad(x[:, chosen], ((0, 0), (0, 1))), y).support_[:-1]]
-        slopes = np.zeros((x.shape[1], y.shape[1]))
-        slopes[chosen] = np.linalg.lstsq(x[:, chosen], y, rcond=1e-10)[0]
-        return Linear(None, slopes, y_means - x_means @ slopes)
-
-
-def _least_squares(model: Any, x: Floats, y: Floats) -> float:
-    return -float(np.mean((x @ model.coef_.T - y) ** 2))
+        slopes = np.zeros((count + 1, x.shape[1], y.shape[1]))
+        for output, column in enumerate(y.T):
+            # It warns, and ends its path, when the other inputs add nothing.
+            with warnings.catch_warnings(action="ignore"):
+                path = orthogonal_mp(x / norms, column, n_nonzero_coefs=count, return_path=True)
+            for step, found in enumerate(path.reshape(x.shape[1], -1).T, 1):
+                slopes[step:, :, output] = found / norms
+        return [Linear(None, each, y_means - x_means @ each) for each in slopes]
 
 
 def best_tree(sample: Sample, losses: Any) -> Any:
@@ -174,15 +191,26 @@ def best_tree(sample: Sample, losses: Any) -> Any:
     from sklearn.tree import DecisionTreeRegressor
 
     def grown(part: Sample, alpha: float) -> Any:
-        tree = DecisionTreeRegressor(min_samples_leaf=min(3, len(part.x)), ccp_alpha=alpha, random_state=sample.seed % 2**32)
+        tree = DecisionTreeRegressor(
+            min_samples_leaf=min(3, len(part.x)), ccp_alpha=alpha, random_state=sample.seed % 2**32
+        )
         return tree.fit(part.x, part.y, part.weights)
 
     alphas = sample.y.var(axis=0).mean() * np.geomspace(1, 0.02 / len(sample.x), 14)
-    return grown(sample, alphas[sample.best(lambda train, held_out: (losses(grown(train, alpha), held_out) for alpha in alphas))])
+    return grown(
+        sample,
+        alphas[
+            sample.best(
+                lambda train, held_out: (losses(grown(train, alpha), held_out) for alpha in alphas)
+            )
+        ],
+    )
 
 
 class CART(BaselineRegressor):
     """A regression tree, pruned by cost and complexity."""
 
     def _fit_matrix(self, sample: Sample) -> Any:
-        return best_tree(sample, lambda tree, held_out: held_out.squared_errors(tree.predict(held_out.x)))
+        return best_tree(
+            sample, lambda tree, held_out: held_out.squared_errors(tree.predict(held_out.x))
+        )

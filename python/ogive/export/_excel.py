@@ -55,7 +55,7 @@ def render(program: Program, rows: list[list[Any]]) -> bytes:
         elif isinstance(cell, Among):
             levels.extend(cell.levels)
             span = f"Levels!$A${len(levels) - len(cell.levels) + 1}:$A${len(levels)}"
-            text = f'IF(ISLOGICAL({value}),{value}*1,{value})&""'
+            text = f'{value}&""'
             missing, found = (
                 str(int(cell.counts_missing)),
                 f"SUMPRODUCT(--EXACT({span},{text}))" if cell.levels else "0",

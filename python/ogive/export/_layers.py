@@ -1,6 +1,7 @@
 """The parts of a model as operations: inputs, networks, basis functions and links."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
 from itertools import accumulate
 from typing import Any
 
@@ -54,6 +55,21 @@ LINKS: dict[str, Callable[[Op], Op]] = {
 }
 
 
+def _spellings(levels: Sequence[str], known: Sequence[str]) -> tuple[str, ...]:
+    """A level that is a number or a boolean may reach a target as other text."""
+    if not all(re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", level) for level in known):
+        return tuple(levels)
+    words = {"0": "false", "1": "true"}
+    others = [f"{level}.0" for level in levels if "." not in level]
+    others += [
+        case(words[level])
+        for level in levels
+        if level in words
+        for case in (str, str.title, str.upper)
+    ]
+    return (*levels, *(other for other in others if other not in known))
+
+
 class Columns:
     """Reads each cell of a row once, however many members use it."""
 
@@ -83,8 +99,9 @@ class Columns:
                 *filter(None, [details["pooled"]]),
                 [],
             ]
-            levels, scale = tuple(groups[given["code"]]), given["scale"]
-            known = Among(name, (*details["kept"], *details["pooled"]), details["has_missing"])
+            every, scale = [*details["kept"], *details["pooled"]], given["scale"]
+            levels = _spellings(groups[given["code"]], every)
+            known = Among(name, _spellings(every, every), details["has_missing"])
             return (
                 Among(name, levels, not levels),
                 known,

@@ -52,6 +52,8 @@ def _reduce(function, values, groups):
 
 '''
 
+_BY_NAME = "    row = {str(name): cell for name, cell in row.items()}\n"
+
 _REGRESSOR = '''
 
 def predict(row):
@@ -177,6 +179,4 @@ def render(program: Program) -> str:
     else:
         tail = _REGRESSOR.format(first=first)
     head = _HEAD.format(columns=ascii(list(program.is_text)), titles=ascii(program.titles))
-    return (
-        f"{head}\ndef _run({arguments}):\n{body}    return {results}\n{tail}\n\n{''.join(declare)}"
-    )
+    return f"{head}\ndef _run({arguments}):\n{_BY_NAME}{body}    return {results}\n{tail}\n\n{''.join(declare)}"

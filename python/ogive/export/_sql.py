@@ -1,6 +1,5 @@
 """A program as one SQL query. The user's text enters only as quoted names and string literals."""
 
-import re
 from collections import defaultdict
 from functools import partial
 from typing import Any
@@ -45,17 +44,9 @@ def _cell(cell: Cell) -> str:
             else "1e0"
         )
         return f"CASE WHEN ABS({value}) <= 1e140 THEN {found} ELSE 0e0 END"
-    # A whole-number level may be stored as a float or a boolean.
-    others = [f"{level}.0" for level in cell.levels if re.fullmatch(r"0|-?[1-9][0-9]*", level)]
-    others += [word for level, word in (("0", "false"), ("1", "true")) if level in cell.levels]
     tests = [f"CAST({column} AS VARCHAR) IN ({', '.join(map(_text, cell.levels))})"] * bool(
         cell.levels
     )
-    if others:
-        is_text = f"LOWER(TYPEOF({column})) IN ('text', 'varchar')"
-        tests.append(
-            f"(CAST({column} AS VARCHAR) IN ({', '.join(map(_text, others))}) AND NOT {is_text})"
-        )
     tests += [f"{column} IS NULL"] * cell.counts_missing
     return f"CASE WHEN {' OR '.join(tests)} THEN 1e0 ELSE 0e0 END"
 

@@ -71,10 +71,12 @@ impl Basis<'_> {
                 break;
             }
         }
-        let square = Some(dot(&left, &left)).filter(|&square| square > 0.1 * DEPENDENT * dot(&whole, &whole))?;
+        let square = Some(dot(&left, &left))
+            .filter(|&square| square > 0.1 * DEPENDENT * dot(&whole, &whole))?;
         scale(&mut left, square.sqrt().recip());
         along.push(square.sqrt());
-        let explained: Vec<f64> = (0..self.sample.y.ncols()).map(|k| dot(&left, self.sample.y.col_as_slice(k))).collect();
+        let explained: Vec<f64> =
+            (0..self.sample.y.ncols()).map(|k| dot(&left, self.sample.y.col_as_slice(k))).collect();
         self.rss = (self.rss - dot(&explained, &explained)).max(0.0);
         self.columns.push(Column { values: left, explained });
         self.triangle.push(along);
@@ -83,40 +85,83 @@ impl Basis<'_> {
     }
 
     fn gcv(&self, rss: f64, terms: usize) -> f64 {
-        let (rows, parameters) = (self.roots.len() as f64, terms as f64 + self.knot_cost * (terms - 1) as f64 / 2.0);
+        let (rows, inputs) = (self.roots.len() as f64, self.sample.x.ncols() as f64);
+        // Where inputs are as many as rows, choosing one costs ln(inputs), as in risk inflation.
+        let choice = inputs.max(1.0).ln() * (inputs / rows).min(1.0);
+        let parameters = terms as f64 + (0.5 * self.knot_cost + choice) * (terms - 1) as f64;
         // The floor keeps rounding from deciding among exact fits.
-        if terms == 1 || parameters < rows { (rss / rows + 1e-13) / (1.0 - parameters / rows).powi(2).max(1e-12) } else { f64::INFINITY }
+        if terms == 1 || parameters < rows {
+            (rss / rows + 1e-13) / (1.0 - parameters / rows).powi(2).max(1e-12)
+        } else {
+            f64::INFINITY
+        }
     }
 
-    fn forward(&mut self, job: &Job, binned: &[Binned], (degree, most_terms): (usize, usize)) -> Result<()> {
+    fn forward(
+        &mut self,
+        job: &Job,
+        binned: &[Binned],
+        (degree, most_terms): (usize, usize),
+    ) -> Result<()> {
         let (sample, inputs) = (self.sample, self.sample.x.ncols());
         // Friedman's rule for the rows beyond the outer knots; a product's support is less sure.
         let margin = (3.0 + (20.0 * inputs as f64).log2()) as usize;
-        let (mut parents, mut searches, mut new) = (Vec::<(usize, Parent)>::new(), Vec::<Search>::new(), Vec::new());
+        let (mut parents, mut searches, mut new) =
+            (Vec::<(usize, Parent)>::new(), Vec::<Search>::new(), Vec::new());
         new.extend(self.add(Vec::new()).map(|values| (0, values)));
         let mut best = (self.gcv(self.rss, 1), 0);
         for step in 1.. {
-            for (term, values) in new.drain(..).filter(|(term, _)| self.terms[*term].len() < degree) {
+            for (term, values) in new.drain(..).filter(|(term, _)| self.terms[*term].len() < degree)
+            {
                 let (rows, values) = (0..).zip(values).filter(|each| each.1 != 0.0).unzip();
                 let (parent, factors) = (Parent { rows, values }, &self.terms[term]);
-                let free: Vec<usize> = (0..inputs).filter(|&input| factors.iter().all(|factor| factor.input != input)).collect();
-                let margin = if factors.is_empty() { margin } else { 2 * margin }.min(sample.rows() / 5);
-                searches.extend(job.map(free.len(), |at| Ok(Search::new((parents.len(), &parent), free[at], (sample, &binned[free[at]]), margin)))?);
+                let free: Vec<usize> = (0..inputs)
+                    .filter(|&input| factors.iter().all(|factor| factor.input != input))
+                    .collect();
+                let margin =
+                    if factors.is_empty() { margin } else { 2 * margin }.min(sample.rows() / 5);
+                searches.extend(job.map(free.len(), |at| {
+                    Ok(Search::new(
+                        (parents.len(), &parent),
+                        free[at],
+                        (sample, &binned[free[at]]),
+                        margin,
+                    ))
+                })?);
                 parents.push((term, parent));
             }
             if self.terms.len() + 2 > most_terms || step > best.1 + PATIENCE {
                 break;
             }
-            job.for_each_with(searches.iter_mut(), &mut Vec::new(), || (), |_, _, search| {
-                search.catch_up(&parents[search.parent].1, (sample.x.col_as_slice(search.input), &binned[search.input]), &self.columns);
-                job.check()
-            })?;
-            let toll = self.knot_cost * self.rss / sample.rows() as f64 + 1e-13 * sample.rows() as f64;
-            let found = searches.iter().map(|search| (search.best(toll), search)).reduce(|a, b| if b.0.0 > a.0.0 * (1.0 + 1e-9) { b } else { a });
-            let Some(((_, knot), search)) = found.filter(|found| found.0.0 > 1e-12 * sample.rows() as f64) else { break };
+            job.for_each_with(
+                searches.iter_mut(),
+                &mut Vec::new(),
+                || (),
+                |_, _, search| {
+                    search.catch_up(
+                        &parents[search.parent].1,
+                        (sample.x.col_as_slice(search.input), &binned[search.input]),
+                        &self.columns,
+                    );
+                    job.check()
+                },
+            )?;
+            let toll =
+                self.knot_cost * self.rss / sample.rows() as f64 + 1e-13 * sample.rows() as f64;
+            let found = searches
+                .iter()
+                .map(|search| (search.best(toll), search))
+                .reduce(|a, b| if b.0.0 > a.0.0 * (1.0 + 1e-9) { b } else { a });
+            let Some(((_, knot), search)) =
+                found.filter(|found| found.0.0 > 1e-12 * sample.rows() as f64)
+            else {
+                break;
+            };
             let (input, parent) = (search.input, self.terms[parents[search.parent].0].clone());
-            let lowest = sample.x.col_as_slice(input).iter().fold(f64::MAX, |lowest, &x| lowest.min(x));
-            let (knot, signs) = knot.map_or((lowest, &[0.0][..]), |knot| (binned[input].knots[knot], &[1.0, -1.0]));
+            let lowest =
+                sample.x.col_as_slice(input).iter().fold(f64::MAX, |lowest, &x| lowest.min(x));
+            let (knot, signs) =
+                knot.map_or((lowest, &[0.0][..]), |knot| (binned[input].knots[knot], &[1.0, -1.0]));
             for &sign in signs {
                 let added = self.add([&parent[..], &[Factor { input, knot, sign }]].concat());
                 new.extend(added.map(|values| (self.terms.len() - 1, values)));
@@ -130,45 +175,75 @@ impl Basis<'_> {
     /// Drops the term that matters least, again and again, and keeps the set with the least GCV.
     fn backward(self) -> Mars {
         let count = self.terms.len();
-        let triangle = Mat::from_fn(count, count, |row, column| self.triangle[column].get(row).copied().unwrap_or(0.0));
-        let explained = Mat::from_fn(count, self.sample.y.ncols(), |row, k| self.columns[row].explained[k]);
+        let triangle = Mat::from_fn(count, count, |row, column| {
+            self.triangle[column].get(row).copied().unwrap_or(0.0)
+        });
+        let explained =
+            Mat::from_fn(count, self.sample.y.ncols(), |row, k| self.columns[row].explained[k]);
         let mut inverse = Mat::identity(count, count);
         triangle.solve_upper_triangular_in_place(&mut inverse);
         // Row j of R⁻¹ is the direction that only term j brings; dropping j projects it out.
         let (mut kept, mut rss): (Vec<usize>, _) = ((0..count).collect(), self.rss);
         let mut best = (self.gcv(rss, count), kept.clone());
         while kept.len() > 1 {
-            let cost = |term: usize| (inverse.row(term) * &explained).squared_norm_l2() / inverse.row(term).squared_norm_l2();
-            let (cost, position) = (1..kept.len()).map(|at| (cost(kept[at]), at)).fold((f64::INFINITY, 1), |a, b| if b.0 < a.0 { b } else { a });
+            let cost = |term: usize| {
+                (inverse.row(term) * &explained).squared_norm_l2()
+                    / inverse.row(term).squared_norm_l2()
+            };
+            let (cost, position) = (1..kept.len())
+                .map(|at| (cost(kept[at]), at))
+                .fold((f64::INFINITY, 1), |a, b| if b.0 < a.0 { b } else { a });
             let gone = inverse.row(kept.remove(position)).to_owned();
-            inverse -= (&inverse * gone.transpose()) * (&gone * faer::Scale(gone.squared_norm_l2().recip()));
+            inverse -= (&inverse * gone.transpose())
+                * (&gone * faer::Scale(gone.squared_norm_l2().recip()));
             rss += cost;
             if self.gcv(rss, kept.len()) <= best.0 {
                 best = (self.gcv(rss, kept.len()), kept.clone());
             }
         }
         let (gcv, kept) = best;
-        let solved = Mat::from_fn(count, kept.len(), |row, at| triangle[(row, kept[at])]).qr().solve_lstsq(&explained);
+        let solved = Mat::from_fn(count, kept.len(), |row, at| triangle[(row, kept[at])])
+            .qr()
+            .solve_lstsq(&explained);
         let coefficients = solved.row_iter().map(|row| row.iter().copied().collect()).collect();
-        Mars { terms: kept.iter().map(|&term| self.terms[term].clone()).collect(), coefficients, gcv }
+        Mars {
+            terms: kept.iter().map(|&term| self.terms[term].clone()).collect(),
+            coefficients,
+            gcv,
+        }
     }
 }
 
 impl Mars {
     /// The best by GCV of these limits on the factors in a term.
-    pub fn fit(job: &Job, mut sample: Sample, degrees: &[usize], most_terms: usize) -> Result<Self> {
+    pub fn fit(
+        job: &Job,
+        mut sample: Sample,
+        degrees: &[usize],
+        most_terms: usize,
+    ) -> Result<Self> {
         let (rows, inputs) = (sample.rows(), sample.x.ncols());
-        limits::check(inputs * most_terms * sample.y.ncols(), 1_000_000, "inputs × terms × responses in MARS")?;
+        limits::check(
+            inputs * most_terms * sample.y.ncols(),
+            1_000_000,
+            "inputs × terms × responses in MARS",
+        )?;
         let roots: Vec<f64> = sample.weights.iter().map(|weight| weight.sqrt()).collect();
-        sample.y.col_iter_mut().for_each(|column| column.iter_mut().zip(&roots).for_each(|(y, root)| *y *= root));
+        sample
+            .y
+            .col_iter_mut()
+            .for_each(|column| column.iter_mut().zip(&roots).for_each(|(y, root)| *y *= root));
         // Friedman's rule for the rows between knots, so that a run of noise is unlikely to make one.
         let span = ((20.0 * (inputs * rows) as f64).log2() / 2.5).max(1.0) as usize;
-        let binned = job.map(inputs, |input| Ok(Binned::new(sample.x.col_as_slice(input), span)))?;
+        let binned =
+            job.map(inputs, |input| Ok(Binned::new(sample.x.col_as_slice(input), span)))?;
         let mut best: Option<Self> = None;
         for &degree in degrees {
             let (terms, columns, triangle) = Default::default();
-            let (rss, knot_cost) = (sample.y.squared_norm_l2(), if degree == 1 { 2.0 } else { 3.0 });
-            let mut basis = Basis { sample: &sample, roots: &roots, terms, columns, triangle, rss, knot_cost };
+            let (rss, knot_cost) =
+                (sample.y.squared_norm_l2(), if degree == 1 { 2.0 } else { 3.0 });
+            let mut basis =
+                Basis { sample: &sample, roots: &roots, terms, columns, triangle, rss, knot_cost };
             basis.forward(job, &binned, (degree, most_terms))?;
             let found = basis.backward();
             // Interactions are chosen among many more candidates, so they must clearly do better.
@@ -183,7 +258,9 @@ impl Mars {
         let mut predictions = Mat::zeros(x.nrows(), self.coefficients[0].len());
         for (term, coefficients) in self.terms.iter().zip(&self.coefficients) {
             let values = values(term, x, vec![1.0; x.nrows()]);
-            coefficients.iter().enumerate().for_each(|(k, &factor)| add_scaled(predictions.col_as_slice_mut(k), factor, &values));
+            coefficients.iter().enumerate().for_each(|(k, &factor)| {
+                add_scaled(predictions.col_as_slice_mut(k), factor, &values)
+            });
         }
         predictions
     }

@@ -20,13 +20,20 @@ pub struct Binned {
 impl Binned {
     /// Knots are at least `span` rows apart.
     pub fn new(values: &[f64], span: usize) -> Self {
-        let mut sorted: Vec<f64> = values.iter().copied().step_by(values.len().div_ceil(20_000)).collect();
+        let mut sorted: Vec<f64> =
+            values.iter().copied().step_by(values.len().div_ceil(20_000)).collect();
         sorted.sort_unstable_by(f64::total_cmp);
         let step = span.max(sorted.len().div_ceil(MOST_KNOTS));
         let mut knots: Vec<f64> = sorted.iter().copied().skip(step / 2).step_by(step).collect();
         knots.dedup();
         knots.retain(|&knot| sorted[0] < knot && knot < sorted[sorted.len() - 1]);
-        Self { bins: values.iter().map(|&value| knots.partition_point(|&knot| knot < value) as u8).collect(), knots }
+        Self {
+            bins: values
+                .iter()
+                .map(|&value| knots.partition_point(|&knot| knot < value) as u8)
+                .collect(),
+            knots,
+        }
     }
 }
 
@@ -63,11 +70,16 @@ pub struct Column {
 }
 
 /// For each of two vectors v: v·l, and then each v·c.
-fn products(parent: &Parent, (x, binned): (&[f64], &Binned), [first, second]: [&[f64]; 2]) -> [Vec<f64>; 2] {
+fn products(
+    parent: &Parent,
+    (x, binned): (&[f64], &Binned),
+    [first, second]: [&[f64]; 2],
+) -> [Vec<f64>; 2] {
     let mut sums = [[0.0; 4]; 256];
     for (&row, value) in parent.rows.iter().zip(&parent.values) {
         let row = row as usize;
-        let (a, b, sum) = (value * first[row], value * second[row], &mut sums[binned.bins[row] as usize]);
+        let (a, b, sum) =
+            (value * first[row], value * second[row], &mut sums[binned.bins[row] as usize]);
         *sum = [sum[0] + a, sum[1] + b, sum[2] + a * x[row], sum[3] + b * x[row]];
     }
     [0, 1].map(|which| {
@@ -82,34 +94,61 @@ fn products(parent: &Parent, (x, binned): (&[f64], &Binned), [first, second]: [&
 
 impl Search {
     /// A knot needs `margin` of the parent's rows on each side. `y` is times √weight.
-    pub fn new((index, parent): (usize, &Parent), input: usize, (sample, binned): (&Sample, &Binned), margin: usize) -> Self {
+    pub fn new(
+        (index, parent): (usize, &Parent),
+        input: usize,
+        (sample, binned): (&Sample, &Binned),
+        margin: usize,
+    ) -> Self {
         let (x, mut sums) = (sample.x.col_as_slice(input), [[0.0; 4]; 256]);
         for (&row, value) in parent.rows.iter().zip(&parent.values) {
-            let (x, square, sum) = (x[row as usize], value * value, &mut sums[binned.bins[row as usize] as usize]);
+            let (x, square, sum) =
+                (x[row as usize], value * value, &mut sums[binned.bins[row as usize] as usize]);
             *sum = [sum[0] + 1.0, sum[1] + square, sum[2] + square * x, sum[3] + square * x * x];
         }
         let (mut knots, mut above) = (vec![Knot::default(); binned.knots.len()], [0.0; 4]);
         for (index, &knot) in binned.knots.iter().enumerate().rev() {
             above = std::array::from_fn(|part| above[part] + sums[index + 1][part]);
-            let (with_line, has_room) = (above[3] - knot * above[2], (margin..=parent.rows.len().saturating_sub(margin)).contains(&(above[0] as usize)));
+            let (with_line, has_room) = (
+                above[3] - knot * above[2],
+                (margin..=parent.rows.len().saturating_sub(margin)).contains(&(above[0] as usize)),
+            );
             let square = with_line - knot * (above[2] - knot * above[1]);
-            knots[index] = Knot { whole: if has_room { square } else { f64::INFINITY }, square, with_line };
+            knots[index] =
+                Knot { whole: if has_room { square } else { f64::INFINITY }, square, with_line };
         }
-        let of_response = |k| { let [found, _] = products(parent, (x, binned), [sample.y.col_as_slice(k); 2]); found };
-        Self { parent: index, input, line: [above[3] + sums[0][3]; 2], knots, products: (0..sample.y.ncols()).map(of_response).collect(), seen: 0 }
+        let of_response = |k| {
+            let [found, _] = products(parent, (x, binned), [sample.y.col_as_slice(k); 2]);
+            found
+        };
+        Self {
+            parent: index,
+            input,
+            line: [above[3] + sums[0][3]; 2],
+            knots,
+            products: (0..sample.y.ncols()).map(of_response).collect(),
+            seen: 0,
+        }
     }
 
     /// Takes out the columns that are new since the last call.
     pub fn catch_up(&mut self, parent: &Parent, input: (&[f64], &Binned), columns: &[Column]) {
         for pair in columns[self.seen..].chunks(2) {
-            for (column, found) in pair.iter().zip(products(parent, input, [&pair[0].values, &pair[pair.len() - 1].values])) {
+            for (column, found) in pair.iter().zip(products(
+                parent,
+                input,
+                [&pair[0].values, &pair[pair.len() - 1].values],
+            )) {
                 self.line[1] -= found[0] * found[0];
                 for (knot, along) in self.knots.iter_mut().zip(&found[1..]) {
                     knot.square -= along * along;
                     knot.with_line -= along * found[0];
                 }
                 for (products, explained) in self.products.iter_mut().zip(&column.explained) {
-                    products.iter_mut().zip(&found).for_each(|(product, along)| *product -= explained * along);
+                    products
+                        .iter_mut()
+                        .zip(&found)
+                        .for_each(|(product, along)| *product -= explained * along);
                 }
             }
         }
@@ -119,13 +158,16 @@ impl Search {
     /// The most that the sum of squares can fall, and the knot for that; none for the line alone.
     /// A knot must gain `toll` more than the line.
     pub fn best(&self, toll: f64) -> (f64, Option<usize>) {
-        let share = if self.line[1] > DEPENDENT * self.line[0] { self.line[1].recip() } else { 0.0 };
+        let share =
+            if self.line[1] > DEPENDENT * self.line[0] { self.line[1].recip() } else { 0.0 };
         let of_line: f64 = self.products.iter().map(|products| share * products[0].powi(2)).sum();
         let mut best = (of_line, None);
         for (index, knot) in self.knots.iter().enumerate() {
             let left = knot.square - share * knot.with_line.powi(2);
             if left > DEPENDENT * knot.whole {
-                let along = self.products.iter().map(|products| (products[index + 1] - share * knot.with_line * products[0]).powi(2));
+                let along = self.products.iter().map(|products| {
+                    (products[index + 1] - share * knot.with_line * products[0]).powi(2)
+                });
                 let gain = of_line + along.sum::<f64>() / left - toll;
                 best = if gain > best.0 { (gain, Some(index)) } else { best };
             }

@@ -54,41 +54,78 @@ struct Fitting {
 
 impl Pursuit {
     /// With `count` terms, or as many as the folds choose.
-    pub fn fit(job: &Job, mut sample: Sample, folds: &[Fold], count: Option<usize>, seed: Seed) -> Result<Self> {
+    pub fn fit(
+        job: &Job,
+        mut sample: Sample,
+        folds: &[Fold],
+        count: Option<usize>,
+        seed: Seed,
+    ) -> Result<Self> {
         let (n_outputs, means) = (sample.y.ncols(), centre(&mut sample.x.clone(), &sample.weights));
         let mut map = Mat::identity(0, 0);
         let is_wide = sample.x.ncols() > MOST_INPUTS;
         if is_wide {
-            let projection = Projection::fit(job, Method::Pca, MOST_INPUTS, (sample.x.clone(), Mat::zeros(sample.rows(), 0)), &sample.weights)?;
-            // Part of each score's own size is kept, so that the prior prefers the leading ones.
-            map = Mat::from_fn(means.len(), MOST_INPUTS, |row, k| projection.map[(row, k)] * (projection.shares[k] / projection.shares[0]).powf(0.25));
+            let mut projection = Projection::fit(
+                job,
+                Method::Pca,
+                MOST_INPUTS,
+                (sample.x.clone(), Mat::zeros(sample.rows(), 0)),
+                &sample.weights,
+            )?;
+            projection.taper(0.25);
+            map = projection.map;
         }
-        sample.x = Mat::from_fn(sample.rows(), means.len(), |row, column| sample.x[(row, column)] - means[column]);
+        sample.x = Mat::from_fn(sample.rows(), means.len(), |row, column| {
+            sample.x[(row, column)] - means[column]
+        });
         if is_wide {
             sample.x = &sample.x * &map;
         }
         let (inputs, size) = (sample.x.ncols(), sample.x.ncols() + n_outputs * SPLINES);
-        limits::check(size * count.unwrap_or(1), limits::CURVATURE_WEIGHTS, "weights in projection pursuit")?;
-        let start = |sample: Sample| Fitting { weights: Vec::new(), sample: Arc::new(sample), seed };
+        limits::check(
+            size * count.unwrap_or(1),
+            limits::CURVATURE_WEIGHTS,
+            "weights in projection pursuit",
+        )?;
+        let start =
+            |sample: Sample| Fitting { weights: Vec::new(), sample: Arc::new(sample), seed };
         let mut fitting = start(sample.clone());
         match count {
             _ if inputs == 0 => {}
             Some(count) => (0..count).try_for_each(|_| fitting.grow(job))?,
             None if folds.is_empty() => {}
-            None => fitting.weights = grow_by_folds(job, (&sample, folds), ((MOST_WEIGHTS / size).clamp(1, MOST_TERMS), 2), start)?.1.weights,
+            None => {
+                fitting.weights = grow_by_folds(
+                    job,
+                    (&sample, folds),
+                    ((MOST_WEIGHTS / size).clamp(1, MOST_TERMS), 2),
+                    start,
+                )?
+                .1
+                .weights
+            }
         }
         fitting.refit(job, 25)?;
         let widen = |term: &[f64]| {
             let direction = faer::ColRef::from_slice(&term[..inputs]);
             let direction = if is_wide { &map * direction } else { direction.to_owned() };
-            Term { direction: direction.iter().copied().collect(), splines: term[inputs..].to_vec() }
+            Term {
+                direction: direction.iter().copied().collect(),
+                splines: term[inputs..].to_vec(),
+            }
         };
         Ok(Self { n_outputs, terms: fitting.weights.chunks(size).map(widen).collect(), means })
     }
 
     pub fn predict(&self, x: MatRef<f64>) -> Mat<f64> {
-        let centred = Mat::from_fn(x.nrows(), x.ncols(), |row, column| x[(row, column)] - self.means[column]);
-        let weights: Vec<f64> = self.terms.iter().flat_map(|term| term.direction.iter().chain(&term.splines)).copied().collect();
+        let centred =
+            Mat::from_fn(x.nrows(), x.ncols(), |row, column| x[(row, column)] - self.means[column]);
+        let weights: Vec<f64> = self
+            .terms
+            .iter()
+            .flat_map(|term| term.direction.iter().chain(&term.splines))
+            .copied()
+            .collect();
         scores_and_sums(centred.as_ref(), &weights, self.n_outputs).1
     }
 }
@@ -96,25 +133,47 @@ impl Pursuit {
 impl Fitting {
     /// The residuals' variance, allowing for about half of the weights as parameters.
     fn noise(&self) -> f64 {
-        let (sample, sums) = (&self.sample, scores_and_sums(self.sample.x.as_ref(), &self.weights, self.sample.y.ncols()).1);
+        let (sample, sums) = (
+            &self.sample,
+            scores_and_sums(self.sample.x.as_ref(), &self.weights, self.sample.y.ncols()).1,
+        );
         let cases = (sample.rows() * sample.y.ncols()) as f64;
-        (sample.misfit(sums.as_ref()) / (cases - 0.5 * self.weights.len() as f64).max(0.2 * cases)).max(1e-10)
+        (sample.misfit(sums.as_ref()) / (cases - 0.5 * self.weights.len() as f64).max(0.2 * cases))
+            .max(1e-10)
     }
 
     fn refit(&mut self, job: &Job, max_iter: usize) -> Result<()> {
         if self.weights.is_empty() {
             return Ok(());
         }
-        let (noise, inputs, size) = (self.noise(), self.sample.x.ncols(), self.sample.x.ncols() + self.sample.y.ncols() * SPLINES);
-        let mut prior = Prior::new(&Architecture::new(self.weights.len() - 1, Vec::new(), 1, false)?, Penalty::L2, noise, Vec::new());
+        let (noise, inputs, size) = (
+            self.noise(),
+            self.sample.x.ncols(),
+            self.sample.x.ncols() + self.sample.y.ncols() * SPLINES,
+        );
+        let mut prior = Prior::new(
+            &Architecture::new(self.weights.len() - 1, Vec::new(), 1, false)?,
+            Penalty::L2,
+            noise,
+            Vec::new(),
+        );
         for (index, alpha) in prior.alpha.iter_mut().enumerate() {
             *alpha = noise * if index % size < inputs { 4.0 } else { 0.01 };
         }
-        let problem = Problem::new(job, Box::new(Ridges { job, sample: &self.sample, stiffness: noise / BEND.powi(2) }), prior);
-        let (solver, stopping) = (solver::Method::LM.solver(self.seed, None), Stopping { max_iter, tol: 0.0, patience: usize::MAX });
+        let problem = Problem::new(
+            job,
+            Box::new(Ridges { job, sample: &self.sample, stiffness: noise / BEND.powi(2) }),
+            prior,
+        );
+        let (solver, stopping) = (
+            solver::Method::LM.solver(self.seed, None),
+            Stopping { max_iter, tol: 0.0, patience: usize::MAX },
+        );
         let mut run = Run::new(problem, solver, self.weights.clone(), stopping, None, 0.0)?;
         // Three steps that gain under 1% end it: a later term will refit these again.
-        while run.stopped.is_none() && run.history.objective.last_chunk::<4>().is_none_or(|last| last[3] < 0.99 * last[0]) {
+        while run.stopped.is_none()
+            && run.history.objective.last_chunk::<4>().is_none_or(|last| last[3] < 0.99 * last[0])
+        {
             run.step()?;
         }
         self.weights = run.weights().to_vec();
@@ -125,9 +184,12 @@ impl Fitting {
 /// Where the residuals slope and bend most, each input alone, and some random directions.
 fn directions(left: &Sample, seed: Seed) -> Vec<Col<f64>> {
     let (x, inputs, mut rng) = (&left.x, left.x.ncols(), seed.rng());
-    let mut found: Vec<Col<f64>> = Mat::<f64>::identity(inputs, inputs).col_iter().map(|axis| axis.to_owned()).collect();
+    let mut found: Vec<Col<f64>> =
+        Mat::<f64>::identity(inputs, inputs).col_iter().map(|axis| axis.to_owned()).collect();
     for residuals in left.y.col_iter().take(4) {
-        let weighted = Mat::from_fn(x.nrows(), inputs, |row, input| left.weights[row] * residuals[row] * x[(row, input)]);
+        let weighted = Mat::from_fn(x.nrows(), inputs, |row, input| {
+            left.weights[row] * residuals[row] * x[(row, input)]
+        });
         found.push(Col::from_fn(inputs, |input| weighted.col(input).sum()));
         if let Ok(eigen) = (weighted.transpose() * x).self_adjoint_eigen(Side::Lower) {
             found.extend([0, inputs - 1].map(|end| eigen.U().col(end).to_owned()));
@@ -138,16 +200,28 @@ fn directions(left: &Sample, seed: Seed) -> Vec<Col<f64>> {
 }
 
 /// The term along a direction that best fits these residuals, and the loss that it takes off.
-fn smooth(job: &Job, left: &Sample, direction: &Col<f64>, stiffness: f64) -> Result<(f64, Vec<f64>)> {
+fn smooth(
+    job: &Job,
+    left: &Sample,
+    direction: &Col<f64>,
+    stiffness: f64,
+) -> Result<(f64, Vec<f64>)> {
     let scores = &left.x * direction;
-    let scale = (scores.nrows() as f64).sqrt() / scores.norm_l2().max(1e-9 * direction.norm_l2()).max(1e-100);
-    let (mut total, mut products) = (Quadratic::zero(SPLINES), vec![vec![0.0; SPLINES]; left.y.ncols()]);
+    let scale = (scores.nrows() as f64).sqrt()
+        / scores.norm_l2().max(1e-9 * direction.norm_l2()).max(1e-100);
+    let (mut total, mut products) =
+        (Quadratic::zero(SPLINES), vec![vec![0.0; SPLINES]; left.y.ncols()]);
     add_roughness(&mut total, &[0.0; SPLINES], 0, 0.5 * stiffness);
     for (row, (score, weight)) in scores.iter().zip(&left.weights).enumerate() {
         let (first, values, _) = splines(scale * score);
         for i in 0..4 {
-            (0..=i).for_each(|j| total.hessian[(first + i, first + j)] += weight * values[i] * values[j]);
-            products.iter_mut().enumerate().for_each(|(k, sums)| sums[first + i] += weight * values[i] * left.y[(row, k)]);
+            (0..=i).for_each(|j| {
+                total.hessian[(first + i, first + j)] += weight * values[i] * values[j]
+            });
+            products
+                .iter_mut()
+                .enumerate()
+                .for_each(|(k, sums)| sums[first + i] += weight * values[i] * left.y[(row, k)]);
         }
     }
     let (factor, mut gain) = (Cholesky::steadied(job, &total.hessian)?, 0.0);
@@ -163,7 +237,10 @@ fn smooth(job: &Job, left: &Sample, direction: &Col<f64>, stiffness: f64) -> Res
 
 impl Growing for Fitting {
     fn grow(&mut self, job: &Job) -> Result<()> {
-        let mut left = self.sample.take(&crate::encoding::sample_list(&Vec::from_iter(0..self.sample.rows() as u32), SEARCH_ROWS));
+        let mut left = self.sample.take(&crate::encoding::sample_list(
+            &Vec::from_iter(0..self.sample.rows() as u32),
+            SEARCH_ROWS,
+        ));
         left.y -= self.predict(job, left.x.as_ref())?;
         let (stiffness, mut best) = (self.noise() / BEND.powi(2), (f64::MIN, Vec::new()));
         for direction in directions(&left, self.seed.child(self.weights.len())) {

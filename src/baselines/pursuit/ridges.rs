@@ -27,24 +27,39 @@ pub fn splines(z: f64) -> (usize, [f64; 4], [f64; 4]) {
     let first = (place as usize).min(INTERVALS - 1);
     let t = (place - first as f64).clamp(0.0, 1.0);
     let (s, beyond) = (1.0 - t, place - first as f64 - t);
-    let values = [s * s * s / 6.0, 2.0 / 3.0 - t * t * (1.0 - 0.5 * t), 2.0 / 3.0 - s * s * (1.0 - 0.5 * s), t * t * t / 6.0];
+    let values = [
+        s * s * s / 6.0,
+        2.0 / 3.0 - t * t * (1.0 - 0.5 * t),
+        2.0 / 3.0 - s * s * (1.0 - 0.5 * s),
+        t * t * t / 6.0,
+    ];
     let slopes = [-0.5 * s * s, t * (1.5 * t - 2.0), s * (2.0 - 1.5 * s), 0.5 * t * t];
-    (first, std::array::from_fn(|i| values[i] + beyond * slopes[i]), slopes.map(|slope| slope * density))
+    (
+        first,
+        std::array::from_fn(|i| values[i] + beyond * slopes[i]),
+        slopes.map(|slope| slope * density),
+    )
 }
 
 #[inline(always)]
 fn combine(coefficients: &[f64], first: usize, basis: [f64; 4]) -> f64 {
-    coefficients[first..first + 4].iter().zip(basis).map(|(coefficient, value)| coefficient * value).sum()
+    coefficients[first..first + 4]
+        .iter()
+        .zip(basis)
+        .map(|(coefficient, value)| coefficient * value)
+        .sum()
 }
 
 /// Rows × terms, and rows × responses.
 pub fn scores_and_sums(x: MatRef<f64>, weights: &[f64], n_outputs: usize) -> (Mat<f64>, Mat<f64>) {
     let (inputs, size) = (x.ncols(), x.ncols() + n_outputs * SPLINES);
-    let scores = x * MatRef::from_column_major_slice(weights, size, weights.len() / size).subrows(0, inputs);
+    let scores =
+        x * MatRef::from_column_major_slice(weights, size, weights.len() / size).subrows(0, inputs);
     let mut sums = Mat::zeros(x.nrows(), n_outputs);
     for (term, weights) in weights.chunks(size).enumerate() {
         for (output, coefficients) in weights[inputs..].chunks(SPLINES).enumerate() {
-            for (sum, &z) in sums.col_as_slice_mut(output).iter_mut().zip(scores.col_as_slice(term)) {
+            for (sum, &z) in sums.col_as_slice_mut(output).iter_mut().zip(scores.col_as_slice(term))
+            {
                 let (first, values, _) = splines(z);
                 *sum += combine(coefficients, first, values);
             }
@@ -61,7 +76,9 @@ pub fn add_roughness(total: &mut Quadratic, weights: &[f64], first: usize, stiff
         total.loss += stiffness * bend * bend;
         for i in 0..if total.gradient.is_empty() { 0 } else { 3 } {
             total.gradient[at + i] += 2.0 * stiffness * bend * PATTERN[i];
-            (0..=i).for_each(|j| total.hessian[(at + i, at + j)] += 2.0 * stiffness * PATTERN[i] * PATTERN[j]);
+            (0..=i).for_each(|j| {
+                total.hessian[(at + i, at + j)] += 2.0 * stiffness * PATTERN[i] * PATTERN[j]
+            });
         }
     }
 }
@@ -74,8 +91,11 @@ pub struct Ridges<'a> {
 
 impl Ridges<'_> {
     fn with_roughness(&self, mut total: Quadratic, weights: &[f64]) -> Quadratic {
-        let (inputs, size) = (self.sample.x.ncols(), self.sample.x.ncols() + self.sample.y.ncols() * SPLINES);
-        let firsts = (0..weights.len()).step_by(size).flat_map(|term| (term + inputs..term + size).step_by(SPLINES));
+        let (inputs, size) =
+            (self.sample.x.ncols(), self.sample.x.ncols() + self.sample.y.ncols() * SPLINES);
+        let firsts = (0..weights.len())
+            .step_by(size)
+            .flat_map(|term| (term + inputs..term + size).step_by(SPLINES));
         firsts.for_each(|first| add_roughness(&mut total, weights, first, self.stiffness));
         total
     }
@@ -89,18 +109,34 @@ impl Ridges<'_> {
         let Sample { x, y, weights: row_weights } = self.sample;
         let (inputs, size, count) = (x.ncols(), x.ncols() + y.ncols() * SPLINES, weights.len());
         let (scores, sums) = scores_and_sums(x.subrows(rows.start, rows.len()), weights, y.ncols());
-        let (mut gram, mut product) = (Gram::<f64>::new(count + 1), Mat::zeros(count + 1, count + 1));
-        for (start, output) in rows.clone().step_by(TILE).flat_map(|start| (0..y.ncols()).map(move |output| (start, output))) {
+        let (mut gram, mut product) =
+            (Gram::<f64>::new(count + 1), Mat::zeros(count + 1, count + 1));
+        for (start, output) in rows
+            .clone()
+            .step_by(TILE)
+            .flat_map(|start| (0..y.ncols()).map(move |output| (start, output)))
+        {
             let (lanes, own) = (TILE.min(rows.end - start), start - rows.start);
-            let roots: Vec<f64> = row_weights[start..start + lanes].iter().map(|weight| (2.0 * weight).sqrt()).collect();
+            let roots: Vec<f64> = row_weights[start..start + lanes]
+                .iter()
+                .map(|weight| (2.0 * weight).sqrt())
+                .collect();
             let write = |matrix: &mut [f64], stride: usize| {
                 for (term, weights) in weights.chunks(size).enumerate() {
-                    let (matrix, spline, mut slopes) = (&mut matrix[term * size * stride..], inputs + output * SPLINES, [0.0; TILE]);
+                    let (matrix, spline, mut slopes) = (
+                        &mut matrix[term * size * stride..],
+                        inputs + output * SPLINES,
+                        [0.0; TILE],
+                    );
                     (inputs..size).for_each(|column| matrix[column * stride..][..lanes].fill(0.0));
-                    for (lane, (&z, root)) in scores.col_as_slice(term)[own..].iter().zip(&roots).enumerate() {
+                    for (lane, (&z, root)) in
+                        scores.col_as_slice(term)[own..].iter().zip(&roots).enumerate()
+                    {
                         let (first, values, basis_slopes) = splines(z);
                         slopes[lane] = root * combine(&weights[spline..], first, basis_slopes);
-                        values.iter().zip(spline + first..).for_each(|(value, column)| matrix[column * stride + lane] = root * value);
+                        values.iter().zip(spline + first..).for_each(|(value, column)| {
+                            matrix[column * stride + lane] = root * value
+                        });
                     }
                     vectorised! {
                         for input in 0..inputs {
@@ -110,7 +146,8 @@ impl Ridges<'_> {
                     }
                 }
                 for (lane, root) in roots.iter().enumerate() {
-                    matrix[count * stride + lane] = root * (sums[(own + lane, output)] - y[(start + lane, output)]);
+                    matrix[count * stride + lane] =
+                        root * (sums[(own + lane, output)] - y[(start + lane, output)]);
                 }
             };
             if gram.append_with(lanes, write) {
@@ -143,7 +180,12 @@ impl Objective for Ridges<'_> {
             return Ok(quadratic.loss);
         }
         let sums = scores_and_sums(self.sample.x.as_ref(), weights, self.sample.y.ncols()).1;
-        Ok(self.with_roughness(Quadratic { loss: self.sample.misfit(sums.as_ref()), ..Quadratic::zero(0) }, weights).loss)
+        Ok(self
+            .with_roughness(
+                Quadratic { loss: self.sample.misfit(sums.as_ref()), ..Quadratic::zero(0) },
+                weights,
+            )
+            .loss)
     }
 
     fn evaluate_batch(&mut self, _: &[f64], _: &[u32], _: &mut [f64], _: &mut Rng) -> Result<f64> {
@@ -152,7 +194,8 @@ impl Objective for Ridges<'_> {
 
     fn quadratic(&mut self, weights: &[f64]) -> Result<Quadratic> {
         let blocks = self.blocks(weights.len().pow(2) / 16);
-        let parts = self.job.map(blocks.len(), |block| self.gram(weights, blocks[block].clone()))?;
+        let parts =
+            self.job.map(blocks.len(), |block| self.gram(weights, blocks[block].clone()))?;
         Ok(self.with_roughness(Quadratic::of_products(&parts, weights.len()), weights))
     }
 }
@@ -167,10 +210,16 @@ mod tests {
     #[test]
     fn the_gradient_matches_finite_differences() {
         let (job, mut rng) = (Job::new(Some(1), 0, None), Seed(0).rng());
-        let mut draw = |rows, columns| Mat::from_fn(rows, columns, |_, _| rng.random_range(-2.0..2.0f64));
-        let sample = Sample { x: draw(150, 3), y: draw(150, 2), weights: draw(150, 1).col(0).iter().map(|w| w.abs()).collect() };
+        let mut draw =
+            |rows, columns| Mat::from_fn(rows, columns, |_, _| rng.random_range(-2.0..2.0f64));
+        let sample = Sample {
+            x: draw(150, 3),
+            y: draw(150, 2),
+            weights: draw(150, 1).col(0).iter().map(|w| w.abs()).collect(),
+        };
         let weights = draw(2 * (3 + 2 * SPLINES), 1).col_as_slice(0).to_vec();
-        let (mut ridges, mut gradient) = (Ridges { job: &job, sample: &sample, stiffness: 0.3 }, weights.clone());
+        let (mut ridges, mut gradient) =
+            (Ridges { job: &job, sample: &sample, stiffness: 0.3 }, weights.clone());
         ridges.evaluate(&weights, Some(&mut gradient)).unwrap();
         for (index, slope) in gradient.iter().enumerate() {
             let [up, down] = [1e-6, -1e-6].map(|step| {
@@ -178,7 +227,10 @@ mod tests {
                 moved[index] += step;
                 ridges.evaluate(&moved, None).unwrap()
             });
-            assert!((slope - (up - down) / 2e-6).abs() < 1e-4 * (1.0 + slope.abs()), "weight {index}");
+            assert!(
+                (slope - (up - down) / 2e-6).abs() < 1e-4 * (1.0 + slope.abs()),
+                "weight {index}"
+            );
         }
     }
 }

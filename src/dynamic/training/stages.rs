@@ -79,7 +79,7 @@ impl Trainer<'_> {
             self.record,
             parts,
             look_back,
-            Stage { horizon, most_rows, phase },
+            Stage { most_rows, phase, ..Stage::whole(horizon) },
         )
     }
 
@@ -110,7 +110,7 @@ impl Trainer<'_> {
         for factor in [1.0, 0.5, 0.5, 0.2, 0.0] {
             weights[gain.clone()].iter_mut().for_each(|weight| *weight *= factor);
             let loss = self.loss(&weights, train, 1)?.unwrap_or(0.0);
-            if loss <= best.0 {
+            if loss <= best.0 && (factor == 0.0 || self.corrections_settle(&weights, train)?) {
                 best = (loss, weights.clone());
             }
         }
@@ -223,6 +223,18 @@ impl Trainer<'_> {
         }
     }
 
+    /// Whether one-step prediction is as good far into a run as near its start. Short windows let
+    /// training make the corrections slightly unstable.
+    fn corrections_settle(&self, weights: &[f64], train: &[Range<usize>]) -> Result<bool> {
+        let near = self.loss(weights, train, 1)?.unwrap_or(0.0);
+        if near >= HOPELESS || self.system.warmup == 0 {
+            return Ok(near < HOPELESS);
+        }
+        let stage = Stage { most_rows: 20_000, forced_rows: 1_000, ..Stage::whole(1) };
+        let windows = Windows::new(self.system, self.record, train, true, stage);
+        Ok(windows.list.is_empty() || self.unrolled(&windows).loss(weights)? <= 3.0 * near + 1e-9)
+    }
+
     /// The loss in free runs of this horizon, which is infinite if one-step prediction blows up.
     fn score(&self, weights: &[f64], split: &Split, horizon: usize) -> Result<f64> {
         let mut score =
@@ -232,8 +244,8 @@ impl Trainer<'_> {
         score = Some(
             score.map_or(trained, |score| if trained < HOPELESS { score } else { score + trained }),
         );
-        let forced = self.loss(weights, &split.train, 1)?.unwrap_or(0.0);
-        Ok(score.filter(|_| forced < HOPELESS).unwrap_or(f64::INFINITY))
+        let is_steady = self.corrections_settle(weights, &split.train)?;
+        Ok(score.filter(|_| is_steady).unwrap_or(f64::INFINITY))
     }
 
     /// Goes through the horizons, and gives the stage that does best at the last of them.
@@ -274,7 +286,7 @@ impl Trainer<'_> {
             } else {
                 1.0
             };
-            if is_asked || score <= margin * best.score {
+            if is_asked || (score.is_finite() && score <= margin * best.score) {
                 best = latest.clone();
             }
         }

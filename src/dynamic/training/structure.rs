@@ -64,7 +64,8 @@ impl Structure {
             lead < longest,
             Data,
             "the longest unbroken run has {longest} samples, but this model needs a history of \
-             {lead} and one more to predict"
+             {lead} and one more to predict. A missing input breaks a run, and so does a \
+             missing output, except in a balance, which starts where all outputs are measured"
         );
         found.retain(|each| each.system.lead() < longest);
         Ok(found)
