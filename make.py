@@ -45,7 +45,7 @@ def example() -> None:
 def test(*arguments: str) -> None:
     install("dev")
     run("cargo", "test", "--release", "--locked", "--quiet")
-    run(PYTHON, "-m", "pytest", *arguments)
+    run(PYTHON, "-m", "pytest", "--numprocesses=2", "--dist=loadfile", *arguments)
 
 
 def lint() -> None:

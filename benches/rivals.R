@@ -18,16 +18,19 @@ for (folder in arguments[-1]) {
       fit <- fits[[which.min(sapply(fits, function(each) each$gcv))]]
     } else {
       # The number of terms by the same cross-validation as ogive's.
+      pursue <- function(x, y, terms) {
+        ppr(x, y, nterms = terms, max.terms = terms + 2, sm.method = Sys.getenv("SMOOTHER", "supsmu"), df = 8)
+      }
       folds <- sample(rep_len(1:5, nrow(x)))
       loss <- function(terms) sum(sapply(if (nrow(x) > 5000) 1 else 1:5, function(fold) {
-        fit <- ppr(x[folds != fold, ], y[folds != fold], nterms = terms, max.terms = terms + 2)
+        fit <- pursue(x[folds != fold, ], y[folds != fold], terms)
         sum((predict(fit, x[folds == fold, ]) - y[folds == fold])^2)
       }))
       losses <- c()
       while (length(losses) < 12 && (length(losses) == 0 || length(losses) < which.min(losses) + 2)) {
         losses <- c(losses, loss(length(losses) + 1))
       }
-      fit <- ppr(x, y, nterms = which.min(losses), max.terms = which.min(losses) + 2)
+      fit <- pursue(x, y, which.min(losses))
     }
   })[["elapsed"]]
   cat(seconds, predict(fit, test), "\n")

@@ -45,7 +45,8 @@ def check(kind: str, folder: Path) -> None:
     wanted = [requirement(kind, folder / "dist"), "pandas"]
     if kind == "lowest":
         wanted += [each.replace(">=", "==") for each in PROJECT["project"]["dependencies"]]
-        wanted += PROJECT["dependency-groups"]["dev"]
+        # Later releases of pyarrow need NumPy 2, and do not declare it.
+        wanted += [*PROJECT["dependency-groups"]["dev"], "pyarrow<21"]
     run("-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--no-compile", *wanted)
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
     run(
@@ -55,7 +56,16 @@ def check(kind: str, folder: Path) -> None:
         "".join([INSTALLED, *re.findall(r"```python\n(.*?)```", readme, re.DOTALL)]),
     )
     if kind == "lowest":
-        run("-m", "pytest", "--quiet", "-p", "no:cacheprovider", ROOT / "tests")
+        run(
+            "-m",
+            "pytest",
+            "--quiet",
+            "-n2",
+            "--dist=loadfile",
+            "-p",
+            "no:cacheprovider",
+            ROOT / "tests",
+        )
     print(f"{kind}: installed, and the README's example ran")
 
 

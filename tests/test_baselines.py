@@ -89,7 +89,7 @@ def test_raw_tables(name):
     assert_array_equal(answers(model, pl.from_pandas(table(X))), answers(model, table(X)))
     with pytest.warns(DataWarning, match="Did you mean 'own'"):
         model.predict(table(X).assign(kind="Own"))
-    with pytest.raises(DataError, match="column 'size' has .* infinite"):
+    with pytest.raises(DataError, match=r"column 'size' has .* infinite"):
         fit(name, table(X).assign(size=np.inf))
 
 

@@ -161,6 +161,9 @@ def test_several_outputs_and_a_text_input(model):
     run = model.simulate(u, y[["q", "p"]][:20])
     assert (np.abs(run - y).max() < 0.05 * y.std()).all()
     assert_array_equal(model.stepper(u[:20], y[:20]).step(u.iloc[20].to_dict()), run[20])
+    stepper = model.stepper()
+    stepper.step(u.iloc[0], y[["q", "p"]].iloc[0])
+    assert stepper.step(u.iloc[1])[0] < 50
     assert model.forecast(3, u[:3], 0.8).lower.shape == (3, 2)
 
 

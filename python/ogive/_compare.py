@@ -184,7 +184,7 @@ def compare(
     outputs = reader.read_classes(None, None) if is_classes else reader.read_numbers()
     request = reader.finish(outputs, groups, None)
     _vectors.reject_rows(
-        ~np.isfinite(request.y).all(axis=1),
+        ~np.isfinite(request.y.sum(axis=1)),
         "y",
         "missing (NaN) or infinite value",
         "Drop those rows",

@@ -59,7 +59,7 @@ def pack(value: Any, columns: list[str]) -> Any:
         kind = value.dtype.kind
         cells = (value.astype(np.int64) if kind in "mM" else value).tolist()
         return {"array": [kind if kind in "USO" else value.dtype.name, each(cells)]}
-    if isinstance(value, np.dtype) or value in (np.float32, np.float64):
+    if isinstance(value, np.dtype) or value is np.float32 or value is np.float64:
         return np.dtype(value).name
     if type(value).__module__ == solvers.__name__:
         return {"solver": [type(value).__name__, pack(value.get_params(), columns)]}

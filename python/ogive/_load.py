@@ -70,8 +70,8 @@ def load(
         and fitted.equation
         and (saved := notes.get("fingerprint"))
     ):
-        given = fitted.equation.fingerprint()
-        if np.shape(given) != np.shape(saved) or not np.allclose(given or [], saved, 1e-6, 0, True):
+        given = fitted.equation.fingerprint() or []
+        if len(given) != len(saved) or not np.allclose(given, saved, 1e-6, 0, True):
             raise SettingError(
                 "this equation gives other values than the one that the model was fitted with"
             )

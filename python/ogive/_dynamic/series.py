@@ -81,7 +81,9 @@ class Form:
 
     def read_outputs(self, y: Any, name: str) -> NDArray[np.float64]:
         titles = self.outputs.titles
-        if isinstance(y, Mapping):
+        is_row = nw.dependencies.is_pandas_series(y) and len(y) == len(titles) > 1
+        if isinstance(y, Mapping) or (is_row and set(map(str, y.index)) == set(titles)):
+            y = {str(key): value for key, value in y.items()}
             if unknown := [key for key in y if key not in titles]:
                 raise DataError(f"{name} names {listed(unknown)}; the outputs are {listed(titles)}")
             y = np.column_stack(np.broadcast_arrays(*(y.get(title, np.nan) for title in titles)))

@@ -61,7 +61,7 @@ class Stepper:
         form = self._fitted.form
         if isinstance(y, float) and form.outputs.count == 1 and abs(y) < 1e140:
             return [y]
-        rows = form.read_outputs(dict(y) if hasattr(y, "keys") else y, "the measured y")
+        rows = form.read_outputs(y, "the measured y")
         if len(rows) != 1:
             raise DataError(f"y must be one sample, not {len(rows)}")
         return list(rows[0])

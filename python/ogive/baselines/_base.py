@@ -45,8 +45,10 @@ class Sample:
         return Sample(self.x[rows], self.y[rows], self.weights[rows], folds, self.seed)
 
     def best(self, losses: Callable[["Sample", "Sample"], Iterable[Floats]]) -> int:
-        """The position of the least cross-validated loss, among those that `losses(train, held_out)`
-        gives row by row. With no folds it is the first, which is the simplest."""
+        """Where the cross-validated loss is least, of those that `losses(train, held_out)` gives.
+
+        Each is row by row. With no folds it is the first, which is the simplest.
+        """
         totals = [
             [
                 self.weights[held_out] @ each

@@ -27,10 +27,11 @@ class Logistic:
 
     def predict(self, x: Floats) -> Floats:
         """A class that a fold lacks keeps a tiny probability."""
-        probabilities = np.full((len(x), self.n_classes), 1e-12)
+        probabilities: Floats = np.full((len(x), self.n_classes), 1e-12)
         found = self.model.predict_proba(x if self.features is None else self.features(x))
         probabilities[:, self.model.classes_] += found
-        return probabilities / (1 + 1e-12 * self.n_classes)
+        probabilities /= 1 + 1e-12 * self.n_classes
+        return probabilities
 
 
 def _best_logistic(sample: Sample) -> Any:

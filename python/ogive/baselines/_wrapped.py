@@ -161,7 +161,8 @@ class PLS(_OnComponents):
 
         # It warns when fewer components already leave nothing of y.
         with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-            return np.nan_to_num(PLSRegression(count, scale=False).fit(x, y).x_rotations_)
+            rotations: Floats = PLSRegression(count, scale=False).fit(x, y).x_rotations_
+        return np.nan_to_num(rotations)
 
 
 class Stepwise(_Nested):

@@ -179,4 +179,5 @@ def render(program: Program) -> str:
     else:
         tail = _REGRESSOR.format(first=first)
     head = _HEAD.format(columns=ascii(list(program.is_text)), titles=ascii(program.titles))
-    return f"{head}\ndef _run({arguments}):\n{_BY_NAME}{body}    return {results}\n{tail}\n\n{''.join(declare)}"
+    run = f"def _run({arguments}):\n{_BY_NAME}{body}    return {results}"
+    return f"{head}\n{run}\n{tail}\n\n{''.join(declare)}"

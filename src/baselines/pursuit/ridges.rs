@@ -74,10 +74,13 @@ pub fn add_roughness(total: &mut Quadratic, weights: &[f64], first: usize, stiff
     for at in first..first + SPLINES - 2 {
         let bend = weights[at] - 2.0 * weights[at + 1] + weights[at + 2];
         total.loss += stiffness * bend * bend;
-        for i in 0..if total.gradient.is_empty() { 0 } else { 3 } {
-            total.gradient[at + i] += 2.0 * stiffness * bend * PATTERN[i];
+        if total.gradient.is_empty() {
+            continue;
+        }
+        for (i, own) in PATTERN.into_iter().enumerate() {
+            total.gradient[at + i] += 2.0 * stiffness * bend * own;
             (0..=i).for_each(|j| {
-                total.hessian[(at + i, at + j)] += 2.0 * stiffness * PATTERN[i] * PATTERN[j]
+                total.hessian[(at + i, at + j)] += 2.0 * stiffness * own * PATTERN[j]
             });
         }
     }
