@@ -1,4 +1,5 @@
-# Fits earth or ppr to train.csv, and prints the seconds and then the predictions for test.csv.
+# Fits earth, or ppr with the named smoother, to train.csv. Prints the seconds and then the
+# predictions for test.csv.
 suppressMessages(library(earth))
 arguments <- commandArgs(trailingOnly = TRUE)
 method <- arguments[1]
@@ -19,7 +20,7 @@ for (folder in arguments[-1]) {
     } else {
       # The number of terms by the same cross-validation as ogive's.
       pursue <- function(x, y, terms) {
-        ppr(x, y, nterms = terms, max.terms = terms + 2, sm.method = Sys.getenv("SMOOTHER", "supsmu"), df = 8)
+        ppr(x, y, nterms = terms, max.terms = terms + 2, sm.method = method, df = 8)
       }
       folds <- sample(rep_len(1:5, nrow(x)))
       loss <- function(terms) sum(sapply(if (nrow(x) > 5000) 1 else 1:5, function(fold) {

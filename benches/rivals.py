@@ -22,6 +22,8 @@ from timing import row, run_sections, seconds, smooth_data, table
 UCI = ("yacht", "energy", "concrete", "kin8nm", "naval", "power", "wine_red")
 FRIEDMAN = {"friedman1": 1.0, "friedman2": 125.0, "friedman3": 0.1}
 SPLITS = 3
+# ppr is given its best smoother for each table.
+PEERS = ((MARS, ["earth"]), (ProjectionPursuit, ["supsmu", "spline"]))
 
 
 def rmse(a, b):
@@ -96,14 +98,14 @@ def accuracy():
             else [friedman(name, 500, seed) for seed in range(SPLITS)]
         )
         cells = []
-        for kind, method in ((MARS, "earth"), (ProjectionPursuit, "ppr")):
+        for kind, methods in PEERS:
             own = np.mean(
                 [
                     rmse(kind(random_state=0).fit(X, y).predict(test_X), test_y)
                     for X, y, test_X, test_y in splits
                 ]
             )
-            peer = in_r(method, splits)[:, 1].mean()
+            peer = min(in_r(method, splits)[:, 1].mean() for method in methods)
             cells += [own, peer, own / peer]
         ratios.append(cells[2::3])
         row(name, *cells)
@@ -124,9 +126,9 @@ def speed():
     )
     for name in FRIEDMAN:
         split, cells = friedman(name, 10_000, 0), []
-        for kind, method in ((MARS, "earth"), (ProjectionPursuit, "ppr")):
+        for kind, methods in PEERS:
             own = seconds(lambda kind=kind, split=split: kind(random_state=0).fit(*split[:2]))
-            peer = in_r(method, [split])[0, 0]
+            peer = min(in_r(method, [split])[0, 0] for method in methods)
             cells += [own, peer, peer / own]
         row(name, *cells)
     X, y = smooth_data(1_000, 10)

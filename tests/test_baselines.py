@@ -180,3 +180,16 @@ def test_a_discriminant_takes_many_classes_and_one_with_a_single_row():
     model = Discriminant(ProjectionPursuit(3), random_state=0).fit(X, labels)
     assert_allclose(model.predict_proba(X).sum(axis=1), 1)
     assert model.score(X, labels) > 0.8
+
+
+@pytest.mark.parametrize("name", ["LinearRegression", "PLS", "Stepwise", "ProjectionPursuit"])
+@pytest.mark.parametrize("trouble", ["slip", "one group", "six rows"])
+def test_a_line_is_found_in_spite_of(name, trouble):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(80, 1 if trouble == "six rows" else 4))
+    y, given = 2 * X[:, 0] + 0.1 * rng.normal(size=80), X.copy()
+    rows = 6 if trouble == "six rows" else 80
+    given[3, 0] = 1e6 if trouble == "slip" else given[3, 0]
+    groups = np.zeros(80) if trouble == "one group" else None
+    model = getattr(baselines, name)(random_state=0).fit(given[:rows], y[:rows], groups=groups)
+    assert model.score(X, y) > 0.8

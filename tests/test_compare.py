@@ -1,6 +1,7 @@
 """`compare`. How often its verdicts are right is measured in `benches/rivals.py`."""
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from matplotlib import pyplot
@@ -9,8 +10,8 @@ from ogive import compare
 from ogive.errors import DataError, SettingError
 from samples import base_data, linear_data, named
 from scipy import stats
-from sklearn.linear_model import LinearRegression
-from sklearn.model_selection import KFold, cross_val_score
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.model_selection import KFold, LeaveOneOut, cross_val_predict, cross_val_score
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.svm import SVC
 
@@ -98,3 +99,19 @@ def test_workers_give_the_same_result_and_a_bar_shows(capsys):
 def test_mistakes_are_named(arguments, error, message):
     with pytest.raises(error, match=message):
         compare(**{"X": X, "y": Y} | arguments)
+
+
+def test_leave_one_out_gives_the_pooled_rmse():
+    X, y = (each[:30] for each in linear_data()[:2])
+    result = compare(X, y, {"line": LinearRegression()}, cv=LeaveOneOut(), include=[])
+    misses = cross_val_predict(LinearRegression(), X, y, cv=LeaveOneOut()) - y
+    assert_allclose(result.errors["line"].mean(), np.sqrt(np.mean(misses**2)))
+
+
+def test_responses_as_people_have_them():
+    X, y = (each[:60] for each in linear_data()[:2])
+    with pytest.raises(DataError, match="text"):
+        compare(X, [f"{each:.2f}" for each in y], include=[])
+    assert compare(X[:10], np.arange(10) * 7, include=[]).metric == "RMSE"
+    assert "Not scored: 1 row" in repr(compare(X, np.arange(60) == 3, include=[]))
+    assert not compare(X, pd.Series(pd.qcut(y, 3)), LogisticRegression(), include=[]).failures

@@ -8,7 +8,7 @@ from exported import in_python
 from numpy.testing import assert_allclose, assert_array_equal
 from ogive import NeuralClassifier, NeuralRegressor
 from ogive.errors import SettingError
-from samples import base_data, rmse, spectra
+from samples import base_data, linear_data, rmse, spectra
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.decomposition import PCA
 from sklearn.linear_model import LinearRegression
@@ -110,3 +110,20 @@ def test_tecator(reference_data):
     channels, fat = data.iloc[:, :100], data["fat"]
     model = NeuralRegressor(random_state=0).fit(channels[:172], fat[:172])
     assert rmse(model.predict(channels[172:]), fat[172:]) < 0.55
+
+
+def test_a_typing_slip_does_not_decide_the_number_of_components():
+    X, y = linear_data()[:2]
+    X = np.repeat(X, 3, axis=1)
+    slipped = X.copy()
+    slipped[3, 1] = 1e6
+    clean, spoilt = (
+        NeuralRegressor((), projection="pls", random_state=0).fit(each, y) for each in (X, slipped)
+    )
+    assert spoilt.score(X, y) > clean.score(X, y) - 0.05
+
+
+def test_components_past_the_rank_are_not_counted():
+    X, y = linear_data()[:2]
+    model = NeuralRegressor((), projection="pca", n_components=4).fit(X[:, [0, 1, 0, 1]], y)
+    assert model.n_components_ == 2

@@ -17,6 +17,7 @@ from sklearn.utils.validation import has_fit_parameter
 from ogive import _checks, _core, _tables, _validation, _vectors, baselines
 from ogive._comparison import Comparison
 from ogive._fitted import used_kinds
+from ogive._messages import counted
 from ogive._neural import NeuralClassifier, NeuralRegressor
 from ogive._progress import progress
 from ogive._radial import RBFClassifier, RBFRegressor
@@ -25,6 +26,8 @@ from ogive.errors import DataError, SettingError
 
 # Whole numbers with at most this many values are taken for classes.
 _FEW_VALUES = 10
+# In a fold with fewer rows, RMSE is biased towards the mean absolute error.
+_FEW_ROWS = 5
 
 
 def _built_in(is_classes: bool, seed: int) -> dict[str, Any]:
@@ -82,6 +85,14 @@ def _named(models: Any) -> dict[str, Any]:
     return named
 
 
+def _is_number(label: Any) -> bool:
+    try:
+        float(label)
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
 def _is_classes(task: str, y: Any, rows: int, models: list[Any]) -> tuple[bool, str]:
     """With a remark if that is a guess."""
     if task != "auto":
@@ -92,11 +103,15 @@ def _is_classes(task: str, y: Any, rows: int, models: list[Any]) -> tuple[bool, 
     if len(shape := getattr(y, "shape", None) or np.shape(y)) == 2 and shape[1] > 1:
         return False, ""
     values, series = _vectors.labels(y, "y", rows)[0].values, _vectors.as_series(y)
+    if len(values) > _FEW_VALUES and all(map(_is_number, values)):
+        return False, ""
     if (series is not None and not series.dtype.is_numeric() and series.dtype != nw.Object) or any(
         isinstance(each, str | bool) for each in values
     ):
         return True, ""
-    is_few = 1 < len(values) <= _FEW_VALUES and all(float(each).is_integer() for each in values)
+    is_few = 1 < len(values) <= min(max(rows // 3, 2), _FEW_VALUES) and all(
+        float(each).is_integer() for each in values
+    )
     return (
         is_few,
         "\ny has few whole values, which are taken as classes; task='regression' takes them as "
@@ -115,8 +130,8 @@ def _rows(values: Any, rows: NDArray[Any]) -> Any:
 
 def _trial(
     model: Any, X: Any, y: NDArray[Any], groups: Any, fold: Any, scales: Any
-) -> tuple[float, float] | str:
-    """The error and the time to fit, or the reason for failure. Classes have no `scales`."""
+) -> NDArray[np.float64] | str:
+    """The time to fit and the mean losses, or the reason for failure. Classes have no `scales`."""
     train, held_out = fold
     try:
         # A level that is new to one fold, say, is no news about the table.
@@ -137,13 +152,24 @@ def _trial(
                 given = (model.predict_proba(fresh) * (actual[:, None] == model.classes_)).sum(
                     axis=1
                 )
-                error = -np.log(np.maximum(given, 1e-15)).mean()
+                losses = -np.log(np.maximum(given, 1e-15)).mean()
             else:
                 misses = (np.reshape(model.predict(fresh), actual.shape) - actual) / scales
-                error = np.sqrt((misses**2).mean(axis=0)).mean()
+                losses = (misses**2).mean(axis=0)
     except Exception as failure:
         return f"{type(failure).__name__}: {str(failure).strip().partition(chr(10))[0]}"
-    return (float(error), seconds) if np.isfinite(error) else "its predictions are not all finite"
+    result = np.append(seconds, losses)
+    return result if np.isfinite(result).all() else "its predictions are not all finite"
+
+
+def _rmses(squares: NDArray[np.float64], folds: list[Any]) -> NDArray[np.float64]:
+    """From mean squares, by fold and response. For tiny folds the root is replaced by its tangent
+    at the pooled mean square, so that the values average to the pooled RMSE."""
+    roots = np.sqrt(squares)
+    if min(len(held_out) for _, held_out in folds) < _FEW_ROWS:
+        pooled = np.sqrt(squares.mean(axis=0))
+        roots = (pooled + squares / np.where(pooled > 0, pooled, 1)) / 2
+    return np.asarray(roots.mean(axis=1))
 
 
 def compare(
@@ -166,9 +192,10 @@ def compare(
     models : dict or list of scikit-learn estimators
         To add. They get X as it is.
     cv : int or splitter
-        Repeated rows and `groups` stay together, and classes are spread evenly.
+        With a count, repeated rows and `groups` stay together, and classes are spread evenly. A
+        splitter's folds are used as they are.
     task : {"auto", "regression", "classification"}
-        "auto" takes text, booleans and up to ten whole values as classes.
+        "auto" takes text, booleans and up to ten whole values that repeat as classes.
     include : list of names
         The built-in models to fit, beside the mean. None is all.
     n_jobs : int or None
@@ -192,6 +219,9 @@ def compare(
     used_kinds(_core.Design.learn(request.tables[0], request.names, None))
     target = request.y[:, 0] if request.y.shape[1] == 1 else request.y
     target = target if outputs.classes is None else outputs.classes[target.astype(int)]
+    if target.dtype == object:
+        # scikit-learn takes no objects but text as labels.
+        target = target.astype(str)
     folds: list[Any]
     if isinstance(cv, Integral):
         folds = _core.folds(
@@ -202,6 +232,8 @@ def compare(
             _checks.count("cv", cv, 2, 1_000),
             seed,
         )
+        if unscored := len(target) - sum(len(held_out) for _, held_out in folds):
+            remark += f"\nNot scored: {counted(unscored, 'row')}, to keep a class of one row or group in training."
     elif hasattr(cv, "split"):
         folds = _validation.folds(cv, X, target, groups)
     else:
@@ -248,11 +280,14 @@ def compare(
         for reason in reversed(own)
         if isinstance(reason, str)
     }
-    scored = {name: np.array(own).T for name, own in trials.items() if name not in failures}
+    scored = {name: np.array(own) for name, own in trials.items() if name not in failures}
     return Comparison(
         "Log loss" if is_classes else "RMSE/sd" if several else "RMSE",
-        {name: each[0] for name, each in scored.items()},
-        {name: float(each[1].mean()) for name, each in scored.items()},
+        {
+            name: each[:, 1] if is_classes else _rmses(each[:, 1:], folds)
+            for name, each in scored.items()
+        },
+        {name: float(each[:, 0].mean()) for name, each in scored.items()},
         failures,
         float(np.mean([len(held_out) / len(train) for train, held_out in folds])),
         f"{len(folds)} folds of {len(target):,} rows, for {', '.join(outputs.titles)}.{remark}",

@@ -127,7 +127,7 @@ class Comparison:
         verdict = (
             f"{counted(len(others), 'other')} cannot be told apart from it: {', '.join(others)}."
             if others
-            else "It beats every other."
+            else f"It beats every other{' that ran' * bool(self.failures)}."
         )
         reasons = [f"{name} failed: {reason}" for name, reason in self.failures.items()]
         return Summary([self.heading, Grid(rows), f"The best is {self.best}. {verdict}", *reasons])

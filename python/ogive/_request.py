@@ -116,7 +116,7 @@ class Reader:
         roles = np.full(rows, TRAIN, np.uint8) if request.roles is None else request.roles
         if request.weights is not None:
             roles = np.where(request.weights > 0, roles, NO_ROLE).astype(np.uint8)
-        way_out = "Drop those rows, or give them a sample_weight of 0"
+        way_out = "Drop those rows, or in fit give them a sample_weight of 0"
         is_void = np.array([value in (np.inf, -np.inf) for value in labels.values] + [True])
         _vectors.reject_rows(
             is_void[labels.codes] & (roles != NO_ROLE),
@@ -210,7 +210,8 @@ def _sorted_classes(values: list[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
     for value in values:
         if isinstance(value, float) and not value.is_integer():
             raise DataError(
-                f"Unknown label type: continuous. y holds {value}; for numbers use NeuralRegressor"
+                f"Unknown label type: continuous. y holds {value}; for numbers use a regressor, "
+                "such as NeuralRegressor"
             )
     if len(values) > MOST_CLASSES:
         raise LimitError(f"y has {len(values)} classes, which is past the limit of {MOST_CLASSES}")

@@ -44,7 +44,7 @@ impl Projected {
 
     pub fn fit(self, context: &Context, rows: &[u32], is_linear: bool) -> Result<Scores> {
         let (Context { job, data, response, .. }, count) = (context, self.count);
-        let inputs = context.encoding.inputs(if is_linear { Style::Plain } else { Style::Fenced });
+        let inputs = context.encoding.inputs(Style::Fenced);
         let (width, rows) =
             (inputs.len(), sample_list(rows, (MOST_NUMBERS / inputs.len().max(1)).max(2_000)));
         let read = |rows: &[u32]| {
@@ -78,6 +78,11 @@ impl Projected {
 }
 
 impl Scores {
+    /// The components that are not past the rank of the inputs.
+    pub fn rank(&self) -> usize {
+        self.projection.shares.iter().filter(|&&share| share > 0.0).count().max(1)
+    }
+
     pub fn context<'a>(&'a self, context: &Context<'a>) -> Context<'a> {
         let x = Matrix::new(&self.values, self.projection.map.ncols());
         Context { data: Data { x, ..context.data }, ..*context }

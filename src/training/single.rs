@@ -75,7 +75,7 @@ impl Procedure<'_> {
             .into_iter()
             .map(|member| scores.unproject(member))
             .collect::<Result<_>>()?;
-        trained.member_reports[0].components = Some(projected.count);
+        trained.member_reports[0].components = Some(scores.rank());
         Ok(Trained { prior: None, memory: None, ..trained })
     }
 

@@ -18,7 +18,7 @@ Floats: TypeAlias = NDArray[np.float64]
 Folds: TypeAlias = list[tuple[NDArray[np.uint32], NDArray[np.uint32]]]
 _FOLDS = 5
 # With more rows than this, one fold is enough to choose by; with fewer than the least, none is.
-_AMPLE_ROWS, _LEAST_ROWS = 5_000, 10
+_AMPLE_ROWS, _LEAST_ROWS = 5_000, 4
 
 
 @dataclass(frozen=True)
@@ -63,6 +63,18 @@ class Sample:
         return errors
 
 
+def _slips(x: Floats) -> NDArray[np.intp]:
+    """The few rows with a lone wild cell. Even at the fence, one would flatten its slope."""
+    rows = []
+    for column in x.T[np.abs(x).max(axis=0, initial=0) > 4]:
+        distances = np.abs(column - np.median(column))
+        second, first = np.partition(distances, -2)[-2:]
+        if first > 3 * second and len(np.unique(column)) > 20:
+            rows.append(distances.argmax())
+    found = np.unique(np.array(rows, np.intp))
+    return found if len(found) <= len(x) // 20 else found[:0]
+
+
 @dataclass(frozen=True)
 class FittedBaseline:
     design: _core.Design
@@ -102,6 +114,8 @@ class Baseline(HasState[FittedBaseline]):
         if len(y) >= _LEAST_ROWS and self._chooses_by_folds():
             own = None if request.groups is None else request.groups[rows]
             folds = _core.folds(blocks, y, is_classes, own, _FOLDS, seed)
+            if own is not None and len(folds) < 3:
+                folds = _core.folds(blocks, y, is_classes, None, _FOLDS, seed)
             folds = folds[:1] if len(y) > _AMPLE_ROWS and not is_classes else folds
         if outputs.classes is not None:
             y = np.eye(len(outputs.classes))[y[:, 0].astype(int)]
@@ -109,6 +123,8 @@ class Baseline(HasState[FittedBaseline]):
         spreads = np.sqrt(np.average((y - centres) ** 2, axis=0, weights=weights))
         targets = y if is_classes else (y - centres) / np.where(spreads > 0, spreads, 1)
         sample = Sample(x, targets, weights / weights.mean(), folds, seed)
+        if len(slips := _slips(x)):
+            sample = sample.take(np.setdiff1d(np.arange(len(x)), slips))
         model = self._fit_matrix(sample) if x.shape[1] and spreads.any() else None
         self._fitted = FittedBaseline(design, schema, outputs, centres, spreads, model)
         return self
