@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 from ogive import NeuralClassifier, NeuralRegressor, RBFClassifier, RBFRegressor, plots
 from ogive.errors import SettingError
 from samples import base_data
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import auc, roc_auc_score
 
 matplotlib.use("agg")
 ROLES = np.arange(len(TABLE)) % 3
@@ -116,7 +116,7 @@ def test_the_profiler_draws_predictions_and_their_band():
 def test_the_roc_curve_has_the_right_area():
     model, _ = fitted("classes")
     false, true = plots.roc(model, TABLE, THREE, response="mid").lines[0].get_data()
-    assert np.trapezoid(true, false) == pytest.approx(
+    assert auc(false, true) == pytest.approx(
         roc_auc_score(THREE == "mid", model.predict_proba(TABLE)[:, 2])
     )
     with pytest.raises(SettingError, match="regressor"):

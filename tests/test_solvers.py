@@ -166,7 +166,7 @@ def test_direct_solve_gives_the_least_norm_answer_when_columns_are_collinear():
 def test_direct_solve_over_many_blocks_with_several_responses_and_an_offset():
     X, y = linear_data(20_000, 12)
     Y, offset = np.column_stack([y, 1e6 * np.sin(y)]), np.cos(X[:, 0])
-    expected = np.linalg.lstsq(np.column_stack([X, np.ones(len(X))]), Y - offset[:, None])[0]
+    expected = np.linalg.lstsq(np.column_stack([X, np.ones(len(X))]), Y - offset[:, None], None)[0]
     model = plain(()).fit(X, Y, offset=offset)
     assert_allclose(np.vstack([model.coef_.T, model.intercept_]), expected, rtol=1e-8)
 

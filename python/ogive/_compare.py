@@ -233,7 +233,10 @@ def compare(
             seed,
         )
         if unscored := len(target) - sum(len(held_out) for _, held_out in folds):
-            remark += f"\nNot scored: {counted(unscored, 'row')}, to keep a class of one row or group in training."
+            remark += (
+                f"\nNot scored: {counted(unscored, 'row')}, to keep a class of one row or group "
+                "in training."
+            )
     elif hasattr(cv, "split"):
         folds = _validation.folds(cv, X, target, groups)
     else:

@@ -169,7 +169,9 @@ def _reject_idle(given: Parameters, settings: dict[str, Any]) -> None:
         "when every layer names its own",
         "activation",
     )
-    forbid(not settings["projection"], "without a projection", "n_components")
+    # scikit-learn's checks set n_components to 1 on any estimator that has it.
+    is_idle = not settings["projection"] and settings["n_components"] != 1
+    forbid(is_idle, "without a projection", "n_components")
     forbid(settings["projection"], "with a projection, which mixes the columns", "mask")
     forbid(is_continued, continuing, "projection")
     forbid(not is_stochastic, "with this solver; use 'adam' or 'momentum'", "dropout")
