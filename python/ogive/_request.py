@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import column_or_1d
-from sklearn.utils.class_weight import compute_class_weight
 
 from ogive import _columns, _validation, _vectors
 from ogive._fitted import Fitted, Outputs
@@ -182,12 +181,8 @@ class Reader:
                     f"{listed(classes.tolist())}"
                 )
         else:
-            factors = compute_class_weight(
-                "balanced",
-                classes=np.arange(len(classes)),
-                y=codes[is_train],
-                sample_weight=weights[is_train],
-            )
+            totals = np.bincount(codes[is_train], weights[is_train], len(classes))
+            factors = totals.mean() / totals
         self.request.weights = _vectors.weights(weights * factors[codes], len(codes))
 
     def finish(self, outputs: Outputs, groups: Any, offset: Any) -> Request:
