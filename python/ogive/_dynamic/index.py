@@ -45,7 +45,7 @@ def spacing(values: Any, *, quiet: bool = False) -> Spacing:
     if is_dates and step < 0:
         raise DataError("the index runs backwards in time; sort the rows with sort_index()")
     # Working days run on over weekends and holidays.
-    is_working_days = step == _DAY and index.dtype.kind == "M" and (index.dayofweek < 5).all()
+    is_working_days = step == _DAY and index.dtype.kind == "M" and (index.day_of_week < 5).all()
     ratios = steps / (step or 1)
     is_jump = ~is_new & ~((ratios > 0) & (ratios <= (5.5 if is_working_days else 1.5)))
     if is_jump.sum() > max(1, _MOST_JUMPS * len(steps)):
