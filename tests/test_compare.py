@@ -115,3 +115,6 @@ def test_responses_as_people_have_them():
     assert compare(X[:10], np.arange(10) * 7, include=[]).metric == "RMSE"
     assert "Not scored: 1 row" in repr(compare(X, np.arange(60) == 3, include=[]))
     assert not compare(X, pd.Series(pd.qcut(y, 3)), LogisticRegression(), include=[]).failures
+    assert (
+        compare(X, pd.Series(np.arange(60) % 12, dtype="category"), include=[]).metric == "Log loss"
+    )

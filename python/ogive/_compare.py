@@ -103,7 +103,8 @@ def _is_classes(task: str, y: Any, rows: int, models: list[Any]) -> tuple[bool, 
     if len(shape := getattr(y, "shape", None) or np.shape(y)) == 2 and shape[1] > 1:
         return False, ""
     values, series = _vectors.labels(y, "y", rows)[0].values, _vectors.as_series(y)
-    if len(values) > _FEW_VALUES and all(map(_is_number, values)):
+    is_declared = series is not None and series.dtype in (nw.Categorical, nw.Enum)
+    if not is_declared and len(values) > _FEW_VALUES and all(map(_is_number, values)):
         return False, ""
     if (series is not None and not series.dtype.is_numeric() and series.dtype != nw.Object) or any(
         isinstance(each, str | bool) for each in values
