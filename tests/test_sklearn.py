@@ -97,3 +97,10 @@ def test_class_weight_is_as_in_scikit_learn(class_weight):
     model = NeuralClassifier((), alpha=0, class_weight=class_weight).fit(X, labels, weights)
     assert_allclose(model.predict_proba(X), expected.predict_proba(X), atol=1e-5)
     assert model.measures_["train"]["n"] == weights.sum()
+
+
+def test_a_balanced_warm_start_on_rows_that_lack_a_class():
+    X, labels = base_data(90)[0], np.arange(90) % 3
+    model = NeuralClassifier((), class_weight="balanced", warm_start=True).fit(X, labels)
+    model.fit(X[labels < 2], labels[labels < 2])
+    assert model.predict_proba(X)[:, 2].mean() < 0.1

@@ -182,7 +182,9 @@ class Reader:
                 )
         else:
             totals = np.bincount(codes[is_train], weights[is_train], len(classes))
-            factors = totals.mean() / totals
+            # The rows of a warm start may lack a class.
+            mean = totals[totals > 0].mean()
+            factors = mean / np.where(totals > 0, totals, mean)
         self.request.weights = _vectors.weights(weights * factors[codes], len(codes))
 
     def finish(self, outputs: Outputs, groups: Any, offset: Any) -> Request:
