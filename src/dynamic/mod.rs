@@ -18,11 +18,11 @@ pub mod training;
 mod windows;
 
 pub use diagrams::{Hybrid, Lags};
-pub use equation::Equation;
-pub use model::{DynamicModel, Runner};
+pub use equation::{Call, Equation, Unit};
+pub use model::{DynamicMember, DynamicModel, Runner};
 pub use objective::Unrolled;
-pub use record::{Record, Series};
+pub use record::{Gaps, Record, Scales, Series};
 pub use ring::Ring;
 pub use stepper::{State, Stepper};
-pub use system::{Block, Layout, System, Tap};
+pub use system::{Block, Layout, System, Tap, Term};
 pub use windows::{Stage, Windows};

@@ -26,7 +26,7 @@ pub struct DynamicMember {
     pub residuals: Vec<f64>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct DynamicModel {
     pub scales: Scales,
     /// The middle half of their outputs is averaged, so that a few that stray do no harm.
@@ -35,8 +35,7 @@ pub struct DynamicModel {
     pub least_history: usize,
     /// After the training data, unless that ends in a gap.
     pub end: Option<State>,
-    #[serde(skip)]
-    pub(super) prepared: OnceLock<Vec<Vec<RowNetwork<f64>>>>,
+    pub(crate) prepared: OnceLock<Vec<Vec<RowNetwork<f64>>>>,
 }
 
 /// A model, with all that a call needs besides.

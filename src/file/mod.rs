@@ -1,16 +1,19 @@
 //! The model file: MessagePack, with a format version and a checksum. `docs/format.md` describes it.
 //!
-//! The body is the serde form of the fitted types, with fields by name. Changing one changes the
-//! format: raise [`VERSION`], migrate the older form, and keep `tests/saved/` opening.
+//! The body is made of the types in `schema`, which are converted to and from the working ones.
 
 mod check;
+mod convert;
+mod schema;
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_bytes::Bytes;
 
 use crate::dynamic::DynamicModel;
 use crate::error::{Error, Result, ensure};
 use crate::model::Model;
+use convert::Convert;
 
 pub const VERSION: u32 = 1;
 /// An array of four, whose first entry is the text "ogive".
@@ -18,38 +21,36 @@ pub const MAGIC: &[u8] = b"\x94\xa5ogive";
 /// Far deeper than any model is nested.
 const DEPTH: usize = 32;
 
-#[derive(Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Debug)]
 pub enum Saved<Table = Box<Model>, Dynamic = Box<DynamicModel>> {
     Table(Table),
     Dynamic(Dynamic),
 }
 
-#[derive(Serialize, Deserialize)]
-struct Body<Model, Notes> {
-    model: Model,
-    /// JSON that the Python interface keeps: names, labels, measures and parameters.
-    notes: Notes,
-}
-
-fn envelope(body: &[u8]) -> Vec<u8> {
-    let whole = ("ogive", VERSION, Bytes::new(body), crc32fast::hash(body));
+fn envelope(version: u32, body: &[u8]) -> Vec<u8> {
+    let whole = ("ogive", version, Bytes::new(body), crc32fast::hash(body));
     rmp_serde::to_vec(&whole).expect("writing to memory does not fail")
 }
 
 pub fn write(model: Saved<&Model, &DynamicModel>, notes: &str) -> Result<Vec<u8>> {
-    let body = rmp_serde::to_vec_named(&Body { model, notes })
+    let model = match model {
+        Saved::Table(model) => schema::Saved::Table(Box::new(model.convert())),
+        Saved::Dynamic(model) => schema::Saved::Dynamic(Box::new(model.convert())),
+    };
+    let body = rmp_serde::to_vec_named(&schema::Body { model, notes: notes.into() })
         .map_err(|error| Error::File(error.to_string()))?;
     crate::limits::check(body.len(), u32::MAX as usize, "bytes in a model file")?;
-    Ok(envelope(&body))
+    Ok(envelope(VERSION, &body))
 }
 
-/// The model, and its notes.
-pub fn read(bytes: &[u8]) -> Result<(Saved, String)> {
+fn altered(why: &str) -> Error {
+    Error::File(format!("the model file has been altered or damaged: {why}"))
+}
+
+/// The format version, and the body, whose checksum matches.
+pub fn open(bytes: &[u8]) -> Result<(u32, &[u8])> {
     let cut =
         || Error::File(format!("the model file is cut short: it ends after {} bytes", bytes.len()));
-    let altered =
-        |why: &str| Error::File(format!("the model file has been altered or damaged: {why}"));
     let Some(rest) = bytes.strip_prefix(MAGIC) else {
         return Err(if MAGIC.starts_with(bytes) {
             cut()
@@ -71,17 +72,30 @@ pub fn read(bytes: &[u8]) -> Result<(Saved, String)> {
          ogive {} reads. Upgrade ogive",
         env!("CARGO_PKG_VERSION")
     );
-    let (body, _) = <&Bytes>::deserialize(&mut parser)
-        .and_then(|body| Ok((body, u32::deserialize(&mut parser)?)))
-        .map_err(explain)?;
-    if envelope(body) != bytes {
+    let body = <&Bytes>::deserialize(&mut parser).map_err(explain)?;
+    u32::deserialize(&mut parser).map_err(explain)?;
+    if envelope(version, body) != bytes {
         return Err(altered("its checksum does not match"));
     }
-    let mut parser = rmp_serde::Deserializer::from_read_ref(&body[..]);
+    Ok((version, body))
+}
+
+fn parse<Body: DeserializeOwned>(body: &[u8]) -> Result<Body> {
+    let mut parser = rmp_serde::Deserializer::from_read_ref(body);
     parser.set_max_depth(DEPTH);
-    let Body { model, notes } =
-        Body::deserialize(&mut parser).map_err(|error| altered(&error.to_string()))?;
-    let model: Saved = model;
+    Body::deserialize(&mut parser).map_err(|error| altered(&error.to_string()))
+}
+
+/// The model of a file of any version so far, and its notes as they were written.
+pub fn read(bytes: &[u8]) -> Result<(Saved, String)> {
+    let schema::Body { model, notes } = match open(bytes)? {
+        (VERSION, body) => parse(body)?,
+        _ => return Err(altered("there is no such format version")),
+    };
+    let model: Saved = match model {
+        schema::Saved::Table(model) => Saved::Table(Box::new(model.convert())),
+        schema::Saved::Dynamic(model) => Saved::Dynamic(Box::new(model.convert())),
+    };
     let is_sound = match &model {
         Saved::Table(model) => check::table_model(model),
         Saved::Dynamic(model) => check::dynamic_model(model),

@@ -25,7 +25,7 @@ pub struct Parts {
     pub local: Basis,
     pub overall: Basis,
     /// For each input: the middle of its range, half that range, and the margin.
-    ranges: Vec<[f64; 3]>,
+    pub(crate) ranges: Vec<[f64; 3]>,
     /// Empty stretches inside an input's range: the input, then as in `ranges`.
     pub gaps: Vec<(usize, [f64; 3])>,
 }

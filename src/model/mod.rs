@@ -26,6 +26,7 @@ use crate::rbf::Recursion;
 use crate::simd::{Line, Precision, vectorised};
 use crate::solver::Memory;
 pub use delta::Delta;
+pub use density::Parts;
 pub use predictor::{Predictor, Source};
 pub use row::Scorer;
 pub use scored::Scored;
@@ -70,7 +71,7 @@ impl Member {
 }
 
 /// What `warm_start` and `partial_fit` need beyond the weights.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Resume {
     /// Repeats the hold-out split, so that a later call does not validate on rows already trained
     /// on.
@@ -82,7 +83,7 @@ pub struct Resume {
     pub recursion: Option<Recursion>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Model {
     pub encoding: Encoding,
     pub response: Response,
@@ -93,7 +94,6 @@ pub struct Model {
     pub uncertainty: Uncertainty,
     pub resume: Resume,
     /// Laid out on first use.
-    #[serde(skip)]
     pub(crate) prepared: OnceLock<row::Prepared>,
 }
 

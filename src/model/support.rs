@@ -31,19 +31,19 @@ const UNKNOWN: f64 = 2.0;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Support {
-    inputs: Vec<Input>,
+    pub(crate) inputs: Vec<Input>,
     /// Added to each input's variance, so that a discrete one is never taken for a constant.
-    floor: Vec<f64>,
+    pub(crate) floor: Vec<f64>,
     /// `None` if there are no inputs. Each is scaled so that its edge is at one.
-    first: Option<Parts>,
+    pub(crate) first: Option<Parts>,
     /// Columns in which an unseen level or a missing cell would be a surprise.
-    closed: Vec<usize>,
+    pub(crate) closed: Vec<usize>,
     /// Regions that a stream has moved into since.
-    later: Vec<Basis>,
+    pub(crate) later: Vec<Basis>,
     /// The mean and scatter of a stream's recent rows that were outside, and a count of all recent
     /// rows.
-    outside: (Vec<f64>, Scatter),
-    recent: usize,
+    pub(crate) outside: (Vec<f64>, Scatter),
+    pub(crate) recent: usize,
 }
 
 /// One thread's buffers.

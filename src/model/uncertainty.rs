@@ -41,10 +41,10 @@ pub struct Calibration {
 /// Sorted, each with the share of the weight up to and including it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Scores {
-    sorted: Vec<(f32, f32)>,
+    pub(crate) sorted: Vec<(f32, f32)>,
     /// Independent rows behind them.
-    count: f64,
-    rms: f64,
+    pub(crate) count: f64,
+    pub(crate) rms: f64,
 }
 
 impl Scores {

@@ -52,7 +52,7 @@ pub struct Prior {
     /// The runs of weights that are not biases.
     pub links: Vec<Range<usize>>,
     /// Whether any alpha is above zero.
-    active: bool,
+    pub(crate) active: bool,
 }
 
 impl Prior {

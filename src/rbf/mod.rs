@@ -5,4 +5,4 @@ pub mod placement;
 mod recursion;
 pub mod seeding;
 
-pub use recursion::Recursion;
+pub use recursion::{Recursion, Region};

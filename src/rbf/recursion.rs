@@ -6,31 +6,30 @@
 //! solution on the rows so weighted, and the penalty never fades, so nothing can wind up.
 
 use faer::Mat;
-use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
 use crate::parallel::Job;
 use crate::simd::vectorised;
 use crate::solver::direct::{Factored, merge};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-struct Region {
+#[derive(Clone, Debug)]
+pub struct Region {
     /// Row-major and square.
-    triangle: Vec<f64>,
+    pub(crate) triangle: Vec<f64>,
     /// The number of the row that last came here.
-    visited: u64,
+    pub(crate) visited: u64,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Recursion {
-    n_inputs: usize,
-    n_outputs: usize,
-    alpha: f64,
+    pub(crate) n_inputs: usize,
+    pub(crate) n_outputs: usize,
+    pub(crate) alpha: f64,
     /// A row belongs to the region of the nearest of these. Without forgetting there are none, and
     /// one triangle holds all the rows and the penalty.
     pub sites: Vec<f64>,
-    regions: Vec<Region>,
-    rows_seen: u64,
+    pub(crate) regions: Vec<Region>,
+    pub(crate) rows_seen: u64,
 }
 
 impl Recursion {

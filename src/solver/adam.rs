@@ -19,9 +19,9 @@ pub struct Adam {
 /// Running means of the gradient and its square. They only steer, so f32 is enough.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Moments {
-    first: Vec<f32>,
-    second: Vec<f32>,
-    steps: u64,
+    pub(crate) first: Vec<f32>,
+    pub(crate) second: Vec<f32>,
+    pub(crate) steps: u64,
 }
 
 impl Adam {

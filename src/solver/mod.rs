@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::Result;
 use crate::objective::Problem;
 use crate::random::Seed;
-pub use adam::Adam;
+pub use adam::{Adam, Moments};
 pub use conjugate_gradient::Beta;
 pub use driver::{History, Outcome, Run, StopReason, Stopping};
 pub use evidence::{Evidence, Information, Posterior};

@@ -91,12 +91,12 @@ impl Descent {
 /// The state that outlives a call.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Memory {
-    rng: Rng,
-    change: Vec<f64>,
-    moments: Moments,
-    halvings: i32,
-    lowest: f64,
-    epochs_since_lowest: usize,
+    pub(crate) rng: Rng,
+    pub(crate) change: Vec<f64>,
+    pub(crate) moments: Moments,
+    pub(crate) halvings: i32,
+    pub(crate) lowest: f64,
+    pub(crate) epochs_since_lowest: usize,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

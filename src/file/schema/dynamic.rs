@@ -1,0 +1,90 @@
+//! A dynamic model, as it is stored.
+
+use super::{Architecture, Encoding, Input, stored};
+
+stored! {
+    pub struct DynamicModel {
+        pub scales: Scales,
+        pub members: Vec<DynamicMember>,
+        pub least_history: usize,
+        pub end: Option<State>,
+    }
+
+    pub struct Scales {
+        pub encoding: Encoding,
+        pub inputs: Vec<Input>,
+        pub outputs: Vec<Unit>,
+        pub layout: Layout,
+        pub gaps: Gaps,
+        pub time_unit: f64,
+        pub max_step: f64,
+    }
+
+    pub struct Unit {
+        pub centre: f64,
+        pub scale: f64,
+    }
+
+    pub struct Layout {
+        pub inputs: usize,
+        pub raw: usize,
+        pub outputs: usize,
+    }
+
+    pub enum Gaps {
+        Any,
+        Inputs,
+        None,
+    }
+
+    pub struct DynamicMember {
+        pub system: System,
+        pub weights: Vec<f64>,
+        pub residuals: Vec<f64>,
+    }
+
+    pub struct System {
+        pub layout: Layout,
+        pub n_variables: usize,
+        pub networks: Vec<Architecture>,
+        pub prime: Vec<Block>,
+        pub history: usize,
+        pub step: Vec<Block>,
+        pub warmup: usize,
+        pub predicted: usize,
+        pub is_anchored: bool,
+    }
+
+    pub enum Block {
+        Network { network: usize, from: Vec<Tap>, to: usize },
+        Sum { terms: Vec<Term>, to: usize },
+        Equation { call: Call, to: usize },
+    }
+
+    pub struct Tap {
+        pub variable: usize,
+        pub lag: usize,
+    }
+
+    pub struct Term {
+        pub coefficient: f64,
+        pub tap: Tap,
+        pub times: Option<usize>,
+    }
+
+    pub struct Call {
+        pub arguments: Vec<(Tap, Unit)>,
+        pub results: Vec<Unit>,
+    }
+
+    pub struct State {
+        pub rings: Vec<Ring>,
+    }
+
+    pub struct Ring {
+        pub values: Vec<f64>,
+        pub width: usize,
+        pub mask: usize,
+        pub time: usize,
+    }
+}
