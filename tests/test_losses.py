@@ -5,7 +5,7 @@ import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
 from ogive import NeuralClassifier, NeuralRegressor
-from ogive.errors import DataError, DataWarning
+from ogive.errors import DataError
 from samples import base_data, linear_data, rmse
 from scipy import optimize, stats
 from scipy.special import expit
@@ -32,8 +32,9 @@ def test_poisson_regression_with_exposure(solver):
     assert_allclose(estimates(model), expected.params, atol=1e-6)
     assert_allclose(model.predict(X, offset=np.log(exposure)), expected.fittedvalues, rtol=1e-5)
     assert model.measures_["train"]["log_likelihood"] == pytest.approx(expected.llf)
-    with pytest.warns(DataWarning, match="offset"):
-        assert_allclose(model.predict(X) * exposure, expected.fittedvalues, rtol=1e-5)
+    with pytest.raises(DataError, match="offset"):
+        model.predict(X)
+    assert_allclose(model.predict(X, offset=0) * exposure, expected.fittedvalues, rtol=1e-5)
 
 
 def test_logistic_regression_with_an_offset():

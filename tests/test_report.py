@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from model_zoo import MARKUP, TABLE, answers, every_kind, fitted
-from ogive import NeuralRegressor
+from ogive import NeuralClassifier, NeuralRegressor
 from playwright.sync_api import expect, sync_playwright
 from samples import base_data
 
@@ -68,6 +68,22 @@ def test_the_profiler_equals_predict_and_names_stay_text(browser, tmp_path, kind
     assert page.get_by_role("cell", name=MARKUP, exact=True).count() == 1
     assert page.evaluate("[...document.images].filter(image => image.naturalWidth > 0).length") >= 8
     assert complaints == [path.as_uri()]
+
+
+def test_ordered_classes_are_offered_in_their_order(browser, tmp_path):
+    X, y = base_data(200)
+    grades = pd.qcut(y, 3, labels=["low", "medium", "high"])
+    model = NeuralClassifier(()).fit(X, grades)
+    model.report(tmp_path / "report.html", X, grades, response="medium")
+    page = open_report(browser, tmp_path / "report.html")[0]
+    assert page.locator("#output option").all_inner_texts() == [
+        f"P(y = {grade})" for grade in grades.categories
+    ]
+    medians = [column["quantiles"] for column in model.encoding_.values()]
+    expected = model.predict_proba_one([each[len(each) // 2] for each in medians])
+    assert float(page.locator("#prediction").get_attribute("title")) == pytest.approx(
+        expected[list(model.classes_).index("medium")]
+    )
 
 
 def test_the_page_stays_small_and_holds_no_rows(tmp_path):

@@ -43,6 +43,7 @@ class Cases:
         sample_weight: Any = None,
         offset: Any = None,
     ) -> Self:
+        fitted.require_offset(offset)
         reader = Reader(fitted.estimator, X, y, sample_weight, validation, fitted)
         outputs = (
             reader.read_numbers()
@@ -56,7 +57,6 @@ class Cases:
             raise DataError(
                 f"y has {outputs.count} columns, but the model has {fitted.outputs.count}"
             )
-        fitted.warn_if_offset_is_missing(offset)
         roles = np.full(len(request.y), TRAIN, np.uint8) if request.roles is None else request.roles
         cases = cls(
             fitted,

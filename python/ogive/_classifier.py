@@ -5,10 +5,10 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.metrics import accuracy_score
 from sklearn.utils.metaestimators import available_if
 
-from ogive import _checks, _intervals
+from ogive import _checks, _intervals, _scores
+from ogive._alignment import check_row_order
 from ogive._estimator import Estimator
 from ogive._fitted import Fitted, Outputs
 from ogive._partitions import lazy
@@ -76,11 +76,13 @@ class Classifier(ClassifierMixin, Estimator):
         return _classes(self._state())
 
     def predict_proba(self, X: Any, *, offset: Any = None) -> NDArray[np.float64]:
+        fitted = self._state()
         if is_lazy(X):
+            fitted.require_offset(offset)
             return lazy.call(
                 self, "predict_proba", X, lazy.Layout([self.classes_.tolist()]), offset
             )
-        return self._answers(self._state(), X, offset)
+        return self._answers(fitted, X, offset)
 
     def predict_log_proba(self, X: Any, *, offset: Any = None) -> NDArray[np.float64]:
         return np.log(self.predict_proba(X, offset=offset))
@@ -89,6 +91,7 @@ class Classifier(ClassifierMixin, Estimator):
         """The likeliest class of each row."""
         fitted = self._state()
         if is_lazy(X):
+            fitted.require_offset(offset)
             layout = lazy.Layout((), fitted.outputs.titles[0], _classes(fitted).dtype)
             return lazy.call(self, "predict", X, layout, offset)
         probabilities = self._answers(fitted, X, offset)
@@ -108,8 +111,10 @@ class Classifier(ClassifierMixin, Estimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
         """The share of rows whose class is predicted rightly."""
-        y, predictions, weights = lazy.scored(self, X, y, sample_weight, offset)
-        return float(accuracy_score(y, predictions, sample_weight=weights))
+        classes = self.classes_
+        if not is_lazy(X):
+            check_row_order(X=X, y=y, sample_weight=sample_weight, offset=offset)
+        return _scores.accuracy(*lazy.scored(self, X, y, sample_weight, offset), classes)
 
     def predict_set(self, X: Any, level: float = 0.95, *, offset: Any = None) -> NDArray[np.bool_]:
         """Rows × `classes_`: the classes to name so as to include the true one this often.
@@ -118,6 +123,7 @@ class Classifier(ClassifierMixin, Estimator):
         """
         fitted = self._state()
         if is_lazy(X):
+            fitted.require_offset(offset)
             layout = lazy.Layout([_classes(fitted).tolist()], dtype=bool)
             return lazy.call(
                 self, "predict_set", X, layout, offset, level=_intervals.checked_level(level)

@@ -14,7 +14,7 @@ from sklearn.utils import _safe_indexing
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import has_fit_parameter
 
-from ogive import _checks, _core, _tables, _validation, _vectors, baselines
+from ogive import _checks, _core, _tables, _text, _validation, _vectors, baselines
 from ogive._comparison import Comparison
 from ogive._fitted import used_kinds
 from ogive._messages import counted
@@ -85,14 +85,6 @@ def _named(models: Any) -> dict[str, Any]:
     return named
 
 
-def _is_number(label: Any) -> bool:
-    try:
-        float(label)
-    except (TypeError, ValueError):
-        return False
-    return True
-
-
 def _is_classes(task: str, y: Any, rows: int, models: list[Any]) -> tuple[bool, str]:
     """With a remark if that is a guess."""
     if task != "auto":
@@ -104,7 +96,7 @@ def _is_classes(task: str, y: Any, rows: int, models: list[Any]) -> tuple[bool, 
         return False, ""
     values, series = _vectors.labels(y, "y", rows)[0].values, _vectors.as_series(y)
     is_declared = series is not None and series.dtype in (nw.Categorical, nw.Enum)
-    if not is_declared and len(values) > _FEW_VALUES and all(map(_is_number, values)):
+    if not is_declared and len(values) > _FEW_VALUES and all(map(_text.is_plain_number, values)):
         return False, ""
     if (series is not None and not series.dtype.is_numeric() and series.dtype != nw.Object) or any(
         isinstance(each, str | bool) for each in values
@@ -217,7 +209,8 @@ def compare(
         "missing (NaN) or infinite value",
         "Drop those rows",
     )
-    used_kinds(_core.Design.learn(request.tables[0], request.names, None))
+    with reader.naming_all_bad_columns():
+        used_kinds(_core.Design.learn(request.tables[0], request.names, None))
     target = request.y[:, 0] if request.y.shape[1] == 1 else request.y
     target = target if outputs.classes is None else outputs.classes[target.astype(int)]
     if target.dtype == object:

@@ -1,7 +1,6 @@
 """What all estimators share: fitting, and reading the fitted value."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from os import PathLike
 from typing import Any, Self
 
@@ -11,7 +10,7 @@ from numpy.typing import NDArray
 from ogive import _checks, _core, _layers, _results
 from ogive._base import Base
 from ogive._cases import Cases
-from ogive._fitted import Fitted, Outputs, used_kinds, warn_of
+from ogive._fitted import Fitted, Outputs, learnt_schema, warn_of
 from ogive._messages import warn
 from ogive._partitions import fit as partitioned
 from ogive._partitions import lazy
@@ -69,17 +68,23 @@ class Estimator(TransformerMixin, Base[Fitted]):
             with progress(self.verbose) as show:
                 self._fitted = partitioned.fit(self, settings, X, by_row, self._complete, show)
             return self
+        if previous:
+            previous.require_offset(offset)
         reader = Reader(name, X, y, sample_weight, validation, previous)
         outputs = read_y(reader)
         request = reader.finish(outputs, groups, offset)
         request.centres = self._complete(settings, reader.schema())
-        with progress(self.verbose) as show:
+        with progress(self.verbose) as show, reader.naming_all_bad_columns():
             model, summary = _core.fit(
                 request, settings, previous.model if previous else None, n_jobs, show
             )
         if previous and len(previous.summary["members"]) > 1:
             warn("training goes on from the committee's leading network, which now stands alone")
-        schema = previous.schema if previous else replace(reader.schema(), kinds=used_kinds(model))
+        schema = (
+            previous.schema
+            if previous
+            else learnt_schema(reader.schema(), model, reader.inspection)
+        )
         fitted = Fitted(
             name,
             model,

@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from ogive import _tables
+from ogive import _columns, _tables
+from ogive._extras import extra
 from ogive.errors import FileError
 
 _GENERATORS = ("PCG64", "PCG64DXSM", "MT19937", "Philox", "SFC64")
@@ -52,7 +53,11 @@ def pack(value: Any, columns: list[str]) -> Any:
         return {"dict": [each(item) for item in value.items()]}
     if isinstance(value, bytes):
         return {"bytes": value.hex()}
+    if _columns.is_from("pandas", "Interval", value):
+        return {"interval": each([value.left, value.right, value.closed])}
     if (frame := _tables.as_frame(value)) is not None:
+        if frame.implementation.is_pyarrow():
+            frame = frame.with_columns(_columns.decoded(frame[name]) for name in frame.columns)
         known = [label for name in columns for label in frame.columns if str(label) == name]
         value = frame.select(known or frame.columns).to_numpy()
     if isinstance(value, np.ndarray) and value.dtype.kind in "biufUSOmM":
@@ -87,6 +92,8 @@ def unpack(value: Any) -> Any:
             return {"tuple": tuple, "set": set, "dict": dict}[kind](parts)
         case "bytes":
             return bytes.fromhex(parts)
+        case "interval":
+            return extra("pandas").Interval(*parts)
         case "array" if parts[0] in ("U", "S", "O") or np.dtype(parts[0]).kind in "biufmM":
             return np.array(parts[1], parts[0])
         case "solver" if parts[0] in solvers.__all__:

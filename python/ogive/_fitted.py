@@ -8,7 +8,9 @@ from typing import Any, Protocol, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ogive import _checks, _core, _file, _tables, _vectors
+from ogive import _checks, _core, _file, _tables, _text, _vectors
+from ogive._alignment import check_row_order
+from ogive._inspection import Inspection
 from ogive._messages import counted, listed, warn
 from ogive._tables import Block, Schema, Table, take
 from ogive.errors import DataError, ExtrapolationError, ExtrapolationWarning, FileError
@@ -27,6 +29,13 @@ class Outputs:
     classes: NDArray[Any] | None
     # What to call each response, or the one categorical response.
     titles: list[str]
+    # If y was an ordered categorical, the places in `classes` in that order.
+    class_order: list[int] | None = None
+
+    def shown_classes(self) -> dict[int, Any]:
+        """Each class by its place in `classes`, in the order for tables and plots."""
+        labels = [] if self.classes is None else self.classes.tolist()
+        return {place: labels[place] for place in self.class_order or range(len(labels))}
 
     def to_notes(self) -> dict[str, Any]:
         return vars(self) | {"classes": _file.pack(self.classes, [])}
@@ -83,6 +92,8 @@ class Fitted:
 
     def inputs(self, X: Any, offset: Any, n_jobs: object, policy: str) -> Inputs:
         """The arguments of a prediction, after any complaint about extrapolation."""
+        if offset is not None:
+            check_row_order(X=X, offset=offset)
         return self._checked(self.blocks(X), offset, n_jobs, policy)
 
     def predict_row(self, row: Any, offset: Any, policy: str) -> NDArray[np.float64]:
@@ -100,14 +111,17 @@ class Fitted:
             _checks.threads(n_jobs),
             len(blocks[0][0] if isinstance(blocks[0], tuple) else blocks[0]),
         )
-        self.warn_if_offset_is_missing(offset)
+        self.require_offset(offset)
         if policy != "ignore":
             self._object_to_extrapolation(blocks, threads, policy)
         return blocks, _vectors.offset(offset, rows, self.outputs.count), threads
 
-    def warn_if_offset_is_missing(self, offset: Any) -> None:
+    def require_offset(self, offset: Any) -> None:
         if offset is None and self.has_offset:
-            warn("the model was fitted with an offset, so pass offset=; here it is taken as 0")
+            raise DataError(
+                "the model was fitted with an offset, so pass offset= for these rows too. "
+                "offset=0 asks for the rate: the answer at an exposure of 1"
+            )
 
     def _object_to_extrapolation(
         self, blocks: list[Block], threads: int | None, policy: str
@@ -131,7 +145,11 @@ class Fitted:
 
     def predict(self, inputs: Inputs) -> NDArray[np.float64]:
         """Rows × responses, or rows × classes."""
-        predictions, notes = self.model.predict(*inputs)
+        try:
+            predictions, notes = self.model.predict(*inputs)
+        except DataError as error:
+            Inspection().widen(error, _tables.named_columns(self.schema.names, inputs[0]))
+            raise
         warn_of(self.model, notes)
         return predictions
 
@@ -191,6 +209,18 @@ def _near(level: str, known: dict[str, str]) -> list[str]:
     """Short names and codes that are alike are usually different things."""
     is_code = len(level) < 5 or any(map(str.isdigit, level))
     return difflib.get_close_matches(level, known, n=1, cutoff=1 if is_code else 0.75)
+
+
+def learnt_schema(schema: Schema, model: Core, inspection: Inspection) -> Schema:
+    """With what the fit made of each column. A level too rare to keep is not named here either."""
+    orders = {}
+    for column in model.encoding() if inspection.level_orders else ():
+        name = column["name"]
+        if name in inspection.level_orders and "levels" in column["kind"]:
+            kept = {_text.trimmed(level): level for level in column["kind"]["levels"]["kept"]}
+            ordered = dict.fromkeys(map(_text.trimmed, inspection.level_orders[name]))
+            orders[name] = [kept[level] for level in ordered if level in kept]
+    return replace(schema, kinds=used_kinds(model), level_orders=orders or None)
 
 
 def used_kinds(model: Core) -> list[str]:

@@ -6,11 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ogive import _checks, _core, _vectors
+from ogive import _checks, _core, _problems, _vectors
+from ogive._alignment import check_row_order
 from ogive._messages import counted, warn
 from ogive._partitions import lazy, source
 from ogive._partitions.reading import NO_ROWS, naming
 from ogive._partitions.store import Store
+from ogive._problems import Problem
 from ogive._tables import Table
 from ogive.errors import DataError, SettingError
 
@@ -30,14 +32,18 @@ def _points(values: Any, name: str, dtype: Any = None) -> NDArray[np.floating[An
     limit = 1e12 if points.dtype == np.float32 else 1e140
     if not -limit <= points.min() <= points.max() <= limit:
         is_bad = ~(np.abs(points) <= limit)
-        column = int(is_bad.any(axis=0).argmax())
         way_out = f"k-means needs numbers within ±{limit:g} in every cell"
-        _vectors.reject_rows(
-            is_bad[:, column],
-            f"column {table.names[column]!r} of {name}",
-            "missing or infinite value",
-            way_out,
-        )
+        problems = [
+            Problem(
+                f"column {column!r} of {name} has "
+                f"{counted(int(rows.sum()), 'missing or infinite value')}, first in row "
+                f"{rows.argmax()}",
+                way_out,
+            )
+            for column, rows in zip(table.names, is_bad.T, strict=True)
+            if rows.any()
+        ]
+        raise _problems.error(problems)
     return points
 
 
@@ -110,6 +116,8 @@ def kmeans(
         `centers`, `labels`, `inertia` and `n_iter`. The thread count never changes them.
     """
     is_partitioned = source.is_lazy(X) or source.is_large_file(X)
+    if not is_partitioned:
+        check_row_order(X=X, sample_weight=sample_weight)
     points = _like(X) if is_partitioned else _points(X, "X")
     k, start = _checks.count("k", k, most=1_000_000), None
     if isinstance(init, str):

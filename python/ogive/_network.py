@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ogive import _checks, _core, _layers
+from ogive._alignment import check_row_order
 from ogive._extras import extra
 from ogive._partitions import source
 from ogive.errors import DataError
@@ -144,6 +145,8 @@ class Network:
             return self._sum_partitions(
                 source.cut(X, {"y": y, "sample_weight": sample_weight}), weights
             )
+        if type(y) is not np.ndarray or type(X) is not np.ndarray:
+            check_row_order(X=X, y=y, sample_weight=sample_weight)
         X = _contiguous(X, "X", keep_float32=True)
         y = _contiguous(y, "y", keep_float32=True)
         weights = self._weights if weights is None else _contiguous(weights, "weights")

@@ -38,7 +38,9 @@ class NeuralEstimator(_settings.Parameters, Estimator):
             return True
         raise AttributeError(f"partial_fit needs solver='momentum' or 'adam', not {self.solver!r}")
 
-    def distill(self, hidden: _layers.Hidden = 16, X: Any = None, y: Any = None) -> Self:
+    def distill(
+        self, hidden: _layers.Hidden = 16, X: Any = None, y: Any = None, *, offset: Any = None
+    ) -> Self:
         """One small network that imitates this model, such as a committee too large for SQL.
 
         It is trained on this model's answers for invented rows. Its `distillation_` and its
@@ -51,10 +53,16 @@ class NeuralEstimator(_settings.Parameters, Estimator):
             training columns' distributions and correlations.
         y : array
             Also measure both models against these responses, which are best not those of training.
+        offset : array
+            That of y's rows, for a model that was fitted with one.
         """
         fitted, n_jobs = self._state(), _checks.threads(self.n_jobs)
         if X is None and y is not None:
             raise SettingError("y cannot take effect without X")
+        if y is not None:
+            fitted.require_offset(offset)
+        elif offset is not None:
+            raise SettingError("offset cannot take effect without y")
         blocks, seed = None if X is None else fitted.blocks(X), _checks.seed(self.random_state)
         with progress(self.verbose) as show:
             model, (summary, fidelity) = fitted.model.distill(
@@ -64,7 +72,10 @@ class NeuralEstimator(_settings.Parameters, Estimator):
         small = replace(fitted, model=model, summary=summary | {"distillation": lost})
         if y is not None:
             key = "rmse" if fitted.outputs.classes is None else "log_loss"
-            both = (Cases.read(each, X, y, n_jobs).measures()[key] for each in (fitted, small))
+            both = (
+                Cases.read(each, X, y, n_jobs, offset=offset).measures()[key]
+                for each in (fitted, small)
+            )
             lost["errors"] = [np.ravel(each).tolist() for each in both]
         kept = set(self.get_params(deep=False)) - {
             "hidden",

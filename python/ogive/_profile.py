@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ogive import _columns, _results
+from ogive import _columns, _labels, _results
 from ogive._fitted import Fitted
 from ogive._messages import listed
 from ogive._tables import Block
@@ -51,12 +51,14 @@ def factors(fitted: Fitted, at: Mapping[str, Any] | None = None) -> dict[str, Fa
                     np.negative(column["shares"][: len(column["kept"])]), kind="stable"
                 )
             ]
-            (level,) = _columns.level_names([at.get(name, commonest[0])])
-            if level not in column["kept"] + column["pooled"]:
+            known, wanted = column["kept"] + column["pooled"], at.get(name, commonest[0])
+            (place,) = _labels.positions(_columns.level_names([wanted]), known)
+            if place == _labels.UNKNOWN:
                 raise SettingError(
-                    f"column {name!r} has no level {level!r}; it has {listed(commonest)}"
+                    f"column {name!r} has no level {wanted!r}; it has {listed(commonest)}"
                 )
-            levels = sorted({*commonest[:_MOST_LEVELS], level})
+            level = known[place]
+            levels = sorted({*commonest[:_MOST_LEVELS], level}, key=known.index)
             found[name] = Factor(name, levels, 0, len(levels) - 1, levels.index(level))
     if unknown := [name for name in at if name not in fitted.schema.names]:
         raise SettingError(f"the model has no column {listed(unknown)}")

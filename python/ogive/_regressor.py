@@ -5,10 +5,10 @@ from typing import Any, Literal, Self, TypeAlias, overload
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.metrics import r2_score
 from sklearn.utils.metaestimators import available_if
 
-from ogive import _checks, _intervals
+from ogive import _checks, _intervals, _scores, _vectors
+from ogive._alignment import check_row_order
 from ogive._estimator import Estimator
 from ogive._fitted import Fitted, warn_of
 from ogive._partitions import lazy
@@ -81,6 +81,7 @@ class Regressor(RegressorMixin, Estimator):
         """
         fitted = self._state()
         if is_lazy(X):
+            fitted.require_offset(offset)
             run = partial(
                 lazy.call, self, "predict", X, _layout(fitted), offset, return_std=return_std
             )
@@ -114,6 +115,7 @@ class Regressor(RegressorMixin, Estimator):
         fitted = self._state()
         of_mean = _checks.choice("kind", kind, ("prediction", "confidence")) == "confidence"
         if is_lazy(X):
+            fitted.require_offset(offset)
             layout, level = _layout(fitted, ["lower", "upper"]), _intervals.checked_level(level)
             return lazy.call(self, "predict_interval", X, layout, offset, level=level, kind=kind)
         inputs = fitted.inputs(X, offset, self.n_jobs, self._policy())
@@ -121,18 +123,18 @@ class Regressor(RegressorMixin, Estimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
         """R², averaged over the responses."""
-        y, predictions, weights = lazy.scored(self, X, y, sample_weight, offset)
-        if (
-            weights is None
-            and type(y) is np.ndarray
-            and y.dtype == float
-            and y.shape == predictions.shape == (len(y),)
-        ):
-            # scikit-learn's checks cost more than a small prediction; the odd cases go on to them.
-            misses, deviations = y - predictions, y - y.mean()
-            if 0 < (total := np.square(deviations).sum()) < np.inf:
-                return float(1 - np.square(misses).sum() / total)
-        return float(r2_score(y, predictions, sample_weight=weights))
+        names = self._state().outputs.names
+        if not is_lazy(X):
+            check_row_order(X=X, y=y, sample_weight=sample_weight, offset=offset)
+        elif names and hasattr(y, "iloc") and y.ndim == 2:
+            # The partitions come back as arrays, without their names.
+            y = y[
+                [
+                    y.columns[place]
+                    for place in _vectors.column_places([*map(str, y.columns)], names)
+                ]
+            ]
+        return _scores.r2(*lazy.scored(self, X, y, sample_weight, offset), names)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

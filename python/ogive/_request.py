@@ -1,20 +1,21 @@
 """The arguments of `fit`, checked and put in the form that the core reads."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ogive import _columns, _validation, _vectors
+from ogive import _columns, _labels, _validation, _vectors
+from ogive._alignment import check_row_order
 from ogive._fitted import Fitted, Outputs
+from ogive._inspection import Inspection
 from ogive._messages import counted, listed, warn
-from ogive._tables import Block, Schema, Table, kinds
+from ogive._tables import Block, Schema, Table, kinds, named_columns
 from ogive._validation import NO_ROLE, TRAIN, VALIDATION
-from ogive.errors import DataError, LimitError, SettingError
-
-MOST_CLASSES = 2_000
+from ogive.errors import DataError, SettingError
 
 
 @dataclass
@@ -61,12 +62,15 @@ class Reader:
             raise DataError(f"{estimator} requires y to be passed, but the target y is None")
         self._X, self._previous, self.table = X, previous, Table(X)
         self._validation = _validation.read(validation, self.table)
+        self._by_row = {"X": X, "y": y, "sample_weight": sample_weight, "validation": validation}
         # One partition cannot judge the columns' types, and may have no weight at all.
-        self._is_partition, self.disguises = is_partition, dict[str, _columns.Disguise]()
+        self._is_partition, self.inspection = is_partition, Inspection()
         if previous:
             blocks = self.table.blocks_like(previous.schema, estimator)
         else:
-            blocks = self.table.blocks(self.disguises if is_partition else None)
+            blocks = self.table.inspect(self.inspection)
+            if not is_partition:
+                self.inspection.conclude(named_columns(self.table.names, blocks))
         self.request = Request(previous.schema.names if previous else self.table.names, [blocks])
         request, rows = self.request, self.table.rows
         request.sample_weights = _vectors.weights(sample_weight, rows, is_partition=is_partition)
@@ -74,6 +78,7 @@ class Reader:
         # Each table's y, with its name and its number of rows.
         self._responses = [(y, "y", rows)]
         if self._validation.pair:
+            _validation.check_pair(self._validation.pair)
             extra = Table(self._validation.pair[0])
             request.tables.append(extra.blocks_like(self.schema(), estimator))
             request.roles = np.repeat(np.array([TRAIN, VALIDATION], np.uint8), [rows, extra.rows])
@@ -81,13 +86,27 @@ class Reader:
             if request.sample_weights is not None:
                 request.sample_weights = np.append(request.sample_weights, np.ones(extra.rows))
         request.weights = request.sample_weights
-        _vectors.warn_if_misaligned(X, y)
+
+    @contextmanager
+    def naming_all_bad_columns(self) -> Iterator[None]:
+        """Around the core's first reading of X."""
+        try:
+            yield
+        except DataError as error:
+            self.inspection.widen(error, named_columns(self.request.names, self.request.tables[0]))
+            raise
 
     def schema(self) -> Schema:
         if self._previous:
             return self._previous.schema
         table = self.table
-        return Schema(table.names, kinds(self.request.tables[0]), table.is_labelled, table.is_named)
+        return Schema(
+            table.names,
+            kinds(self.request.tables[0]),
+            table.is_labelled,
+            table.is_named,
+            shortens_floats=True,
+        )
 
     def read_numbers(self) -> Outputs:
         parts = [_vectors.numbers(*response) for response in self._responses]
@@ -121,30 +140,23 @@ class Reader:
         roles = np.full(rows, TRAIN, np.uint8) if request.roles is None else request.roles
         if request.weights is not None:
             roles = np.where(request.weights > 0, roles, NO_ROLE).astype(np.uint8)
-        way_out = "Drop those rows, or in fit give them a sample_weight of 0"
-        is_void = np.array([value in (np.inf, -np.inf) for value in labels.values] + [True])
-        _vectors.reject_rows(
-            is_void[labels.codes] & (roles != NO_ROLE),
-            "y",
-            "missing (NaN) or infinite label",
-            way_out,
-        )
+        _labels.reject_missing(labels, roles != NO_ROLE)
 
         if declared is not None:
             declared = _vectors.labels(declared, "classes", len(declared))
-            classes = sorted_classes(declared[0].values, declared[1])
-        elif not self._previous:
-            trained = np.flatnonzero(np.bincount(labels.codes[roles == TRAIN]))
-            classes = sorted_classes([labels.values[code] for code in trained], parts[0][1])
         if self._previous and (known := self._previous.outputs.classes) is not None:
-            if declared is not None and classes.tolist() != known.tolist():
+            classes = known
+            if declared and set(_labels.class_numbers(declared[0], known)) != {*range(len(known))}:
                 raise DataError(
                     f"classes differ from the model's, which are {listed(known.tolist())}"
                 )
-            classes = known
+        elif declared:
+            classes = _labels.sorted_classes(declared[0].values, declared[1])
+        else:
+            trained = np.flatnonzero(np.bincount(labels.codes[roles == TRAIN]))
+            classes = _labels.sorted_classes([labels.values[code] for code in trained], parts[0][1])
 
-        numbers = {label: number for number, label in enumerate(classes.tolist())}
-        codes = np.array([numbers.get(value, -1) for value in [*labels.values, None]])[labels.codes]
+        codes = _labels.class_numbers(labels, classes)
         is_unknown = (codes < 0) & (roles != NO_ROLE)
         if is_unknown.any():
             unknown = listed([labels.values[code] for code in np.unique(labels.codes[is_unknown])])
@@ -167,6 +179,7 @@ class Reader:
             True,
             classes,
             self.series_name() or ["y"],
+            _labels.class_order(y, classes),
         )
 
     def _weigh_classes(
@@ -178,13 +191,14 @@ class Reader:
     ) -> None:
         weights = np.ones(len(codes)) if self.request.weights is None else self.request.weights
         totals = np.bincount(codes[is_train], weights[is_train], len(classes))
-        weights = weights * class_factors(class_weight, classes, totals)[codes]
+        weights = weights * _labels.class_factors(class_weight, classes, totals)[codes]
         self.request.weights = _vectors.weights(
             weights, len(codes), is_partition=self._is_partition
         )
 
     def finish(self, outputs: Outputs, groups: Any, offset: Any) -> Request:
         request, rows = self.request, self.table.rows
+        check_row_order(**self._by_row, groups=groups, offset=offset)
         if offset is not None and self._validation.pair:
             raise SettingError(_validation.PAIR_HAS_NO_OFFSET)
         request.offset = _vectors.offset(offset, rows, outputs.count)
@@ -196,45 +210,3 @@ class Reader:
             _validation.warn_if_groups_straddle(request.groups, self._validation.roles)
             request.groups = np.pad(request.groups, (0, len(request.y) - rows))
         return request
-
-
-def class_factors(class_weight: Any, classes: NDArray[Any], totals: NDArray[Any]) -> NDArray[Any]:
-    """`totals` has each class's training weight."""
-    if not isinstance(class_weight, Mapping):
-        # The rows of a warm start may lack a class.
-        mean = totals[totals > 0].mean()
-        return np.asarray(mean / np.where(totals > 0, totals, mean))
-    labels = classes.tolist()
-    strays = [label for label in class_weight if label not in labels]
-    # As in scikit-learn, a fold that lacks a class may still be given its weight.
-    if strays and len(class_weight) - len(strays) < len(classes):
-        raise SettingError(
-            f"class_weight names {listed(strays)}, but the classes are {listed(labels)}"
-        )
-    return np.array([class_weight.get(label, 1.0) for label in labels], float)
-
-
-def check_labels(values: list[Any]) -> None:
-    for value in values:
-        if isinstance(value, float) and not value.is_integer():
-            raise DataError(
-                f"Unknown label type: continuous. y holds {value}; for numbers use a regressor, "
-                "such as NeuralRegressor"
-            )
-    if len(values) > MOST_CLASSES:
-        raise LimitError(f"y has {len(values)} classes, which is past the limit of {MOST_CLASSES}")
-
-
-def sorted_classes(values: list[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
-    check_labels(values)
-    if len(values) < 2:
-        raise DataError(
-            f"the training rows have only one class ({listed(values)}); a classifier needs two"
-        )
-    try:
-        ordered = sorted(values)
-    except TypeError as error:
-        raise DataError(f"Unknown label type: y mixes types, as in {listed(values)}") from error
-    if dtype.kind == "O" and all(isinstance(value, int | float) for value in ordered):
-        return np.array(ordered)
-    return np.fromiter(ordered, dtype.newbyteorder("="), len(ordered))

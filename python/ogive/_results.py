@@ -38,7 +38,20 @@ def encoding(fitted: Fitted) -> dict[str, dict[str, Any]]:
             "kind": kind,
             **({"reason": details} if kind == "ignored" else details),
         }
+    for name, order in (fitted.schema.level_orders or {}).items():
+        described[name] = _in_order(described[name], order)
     return described
+
+
+def _in_order(column: dict[str, Any], order: list[str]) -> dict[str, Any]:
+    """The core sorts levels as text. The shares of rare and missing cells follow the levels'."""
+    kept, shares = column["kept"], column["shares"]
+    ranks = {level: rank for rank, level in enumerate(order)}
+    codes = sorted(range(len(kept)), key=lambda code: ranks.get(kept[code], len(order)))
+    return column | {
+        "kept": [kept[code] for code in codes],
+        "shares": [shares[code] for code in codes] + shares[len(kept) :],
+    }
 
 
 def history(fitted: Fitted) -> dict[str, NDArray[np.float64]]:

@@ -158,12 +158,13 @@ def tables(outputs: Outputs, measures: dict[str, dict[str, Any]]) -> list[str | 
             if name in measures["train"]
         ]
         grids.append(Grid([[title, *map(str.capitalize, measures)], *rows]))
-    if (classes := outputs.classes) is not None and len(classes) <= _MOST_CLASSES:
-        labels = list(map(str, classes.tolist()))
+    if 0 < len(classes := outputs.shown_classes()) <= _MOST_CLASSES:
+        labels = list(map(str, classes.values()))
         for role, each in measures.items():
+            confusion = each["confusion"][np.ix_(list(classes), list(classes))]
             rows = [
                 [label, *map(number, counts)]
-                for label, counts in zip(labels, each["confusion"], strict=True)
+                for label, counts in zip(labels, confusion, strict=True)
             ]
             grids.append(Grid([[f"{role.capitalize()}: actual ↓ predicted →", *labels], *rows]))
     return grids
@@ -219,15 +220,17 @@ def _treatment(column: dict[str, Any], is_limited: bool) -> str:
 
 def _distillation(fitted: Fitted, lost: dict[str, Any]) -> list[str | Grid]:
     outputs, fidelity = fitted.outputs, lost["fidelity"]
-    titles = (
-        outputs.titles if outputs.classes is None else [f"P({each})" for each in outputs.classes]
-    )
+    probabilities = {place: f"P({label})" for place, label in outputs.shown_classes().items()}
+    titles = probabilities or dict(enumerate(outputs.titles))
     labels = {"r2": "R²", "rmse": "RMS difference", "largest": "Largest difference"}
-    rows = [[label, *map(number, fidelity[name])] for name, label in labels.items()]
+    rows = [
+        [label, *(number(fidelity[name][place]) for place in titles)]
+        for name, label in labels.items()
+    ]
     where = "the given" if lost["on_given_rows"] else "fresh invented"
     parts: list[str | Grid] = [
         f"It was distilled. Against the original's answers on {where} rows:",
-        Grid([["", *titles], *rows]),
+        Grid([["", *titles.values()], *rows]),
     ]
     if "errors" in lost:
         before, after = (", ".join(map(number, each)) for each in lost["errors"])

@@ -1,7 +1,7 @@
 """Tables and arrays as blocks of columns for the core, and their matching to a fitted model."""
 
-import sys
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
@@ -12,7 +12,10 @@ from numpy.typing import NDArray
 from scipy.sparse import issparse
 
 from ogive import _columns
+from ogive._columns import is_from
+from ogive._inspection import Inspection, column_title
 from ogive._messages import listed, warn
+from ogive._problems import Problem
 from ogive.errors import DataError, DataTypeError
 
 Block: TypeAlias = NDArray[np.floating[Any]] | tuple[NDArray[np.int32], list[str]]
@@ -31,6 +34,10 @@ class Schema:
     # Whether the names came from a table, and whether they were all text there.
     is_labelled: bool
     is_named: bool
+    # For each ordered categorical, the levels that the model keeps by name, in that order.
+    level_orders: dict[str, list[str]] | None = None
+    # Models from 0.1.0 name a level of float32 by all the digits of its float64.
+    shortens_floats: bool = False
 
     def feature_names(self) -> NDArray[np.object_]:
         if not self.is_named:
@@ -50,6 +57,11 @@ def by_column(blocks: list[Block]) -> list[Block]:
         for block in blocks
         for part in ([block] if isinstance(block, tuple) else np.hsplit(block, block.shape[1]))
     ]
+
+
+def named_columns(names: list[str], blocks: list[Block]) -> Iterator[tuple[str, Block]]:
+    """Lazily, since only an error needs them."""
+    yield from zip(names, by_column(blocks), strict=True)
 
 
 def kinds(blocks: list[Block]) -> list[str]:
@@ -83,11 +95,6 @@ def row_blocks(row: Any, schema: Schema, estimator: str, title: str) -> list[Blo
         )
     table = Table(np.fromiter(row, object)[None], title, schema.names)
     return table.blocks_like(replace(schema, is_named=False), estimator)
-
-
-def is_from(library: str, kind: str, value: object) -> bool:
-    """Whether a value is of that class of a library, which is not imported to find out."""
-    return isinstance(value, getattr(sys.modules.get(library), kind, ()))
 
 
 def _as_one_matrix(X: Any) -> NDArray[Any] | None:
@@ -138,6 +145,10 @@ def few_rows(X: Any, schema: Schema) -> list[dict[Any, Any]]:
 def as_frame(values: Any) -> "nw.DataFrame[Any] | None":
     if isinstance(values, np.ndarray):
         return None
+    if is_from("pyarrow", "RecordBatch", values):
+        import pyarrow
+
+        values = pyarrow.Table.from_batches([values])
     try:
         frame = nw.from_native(values, pass_through=True)
     except DuplicateError as error:
@@ -207,16 +218,16 @@ class Table:
         return all(isinstance(label, str) for label in self._labels.values())
 
     def read(self, name: str) -> _columns.Column:
-        label, title = self._labels[name], f"column {name!r}"
+        label = self._labels[name]
         if self._frame is None:
-            return _columns.read_array(self._matrix[:, label], title)
+            return _columns.read_array(self._matrix[:, label], column_title(name))
         if self._frame.implementation.is_pandas():
             # Plain numbers are spared the way through narwhals.
             cells = self._frame.to_native()[label]
             if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "biuf":
                 return _columns.as_floats(cells.to_numpy())
-            return _columns.read_series(nw.from_native(cells, series_only=True), title)
-        return _columns.read_series(self._frame.get_column(label), title)
+            return _columns.read_series(nw.from_native(cells, series_only=True), column_title(name))
+        return _columns.read_series(self._frame.get_column(label), column_title(name))
 
     def pop(self, name: str) -> _columns.Column:
         if name not in self.names or len(self.names) == 1:
@@ -247,50 +258,85 @@ class Table:
         """As one matrix, which every column must fit."""
         if (whole := self._whole()) and not isinstance(whole[0], tuple):
             return whole[0]
-        return np.column_stack(
-            [_columns.as_numbers(self.read(name), f"column {name!r}") for name in self.names]
-        )
+        inspection = Inspection()
+        columns = [self._read_numbers(name, inspection) for name in self.names]
+        inspection.conclude(zip(self.names, columns, strict=True))
+        return np.hstack(columns)
 
-    def blocks(self, disguises: dict[str, _columns.Disguise] | None = None) -> list[Block]:
-        """Each column by its own type. Given `disguises`, any go there and raise nothing."""
+    def _read_or_note(
+        self, name: str, inspection: Inspection, *, as_levels: bool = False
+    ) -> _columns.Column:
+        """A column that cannot be read is noted and left blank, so that the others are tried."""
+        try:
+            if as_levels and self._frame is None and self._matrix.dtype == object:
+                # A category may be of any type, such as a period, and a lone row has it bare.
+                cells = self._matrix[:, self._labels[name]].tolist()
+                return _columns.factorise(cells, column_title(name))
+            return self.read(name)
+        except DataError as error:
+            inspection.problems[name] = Problem.of_error(error)
+            return np.full(self.rows, np.nan)
+
+    def _read_numbers(self, name: str, inspection: Inspection) -> NDArray[np.floating[Any]]:
+        column = _columns.with_booleans_read(self._read_or_note(name, inspection))
+        if problem := _columns.text_among_numbers(column, column_title(name)):
+            inspection.problems[name] = problem
+            column = np.full(self.rows, np.nan)
+        return _columns.as_numbers(column, column_title(name))[:, None]
+
+    def inspect(self, inspection: Inspection) -> list[Block]:
+        """Each column by its own type. Findings go to `inspection`, for the caller to conclude."""
 
         def block(name: str) -> Block:
-            column = self.read(name)
+            column = self._read_or_note(name, inspection)
             if not isinstance(column, _columns.Coded):
                 return column[:, None]
-            disguise = _columns.find_disguise(column, f"column {name!r}")
-            if disguise and disguises is not None:
-                disguises[name] = disguise
-            elif disguise:
-                _columns.object_to(disguise)
+            inspection.add_levels(name, column)
             return _columns.as_levels(column)
 
         return self._whole() or [block(name) for name in self.names]
 
     def blocks_like(self, schema: Schema, estimator: str) -> list[Block]:
         """The schema's columns, in its order and of its types."""
-        names = self.match(schema, estimator)
+        inspection = Inspection()
+        if lacking := self._lacking(schema):
+            inspection.problems |= lacking
+            names = schema.names
+        else:
+            names = self.match(schema, estimator)
         if "levels" not in schema.kinds and names == self.names and (whole := self._whole()):
             return whole
 
         def block(name: str, kind: str) -> Block:
-            if kind == "ignored":
+            if kind == "ignored" or name not in self._labels:
                 return np.broadcast_to(np.nan, (self.rows, 1))
             if kind == "levels":
-                return _columns.as_levels(self.read(name))
-            return _columns.as_numbers(self.read(name), f"column {name!r}")[:, None]
+                column = self._read_or_note(name, inspection, as_levels=True)
+                if schema.level_orders and name in schema.level_orders:
+                    column = _columns.with_bins_named(column, schema.level_orders[name])
+                return _columns.as_levels(column, shortens_floats=schema.shortens_floats)
+            return self._read_numbers(name, inspection)
 
-        return [block(name, kind) for name, kind in zip(names, schema.kinds, strict=True)]
+        blocks = [block(name, kind) for name, kind in zip(names, schema.kinds, strict=True)]
+        inspection.conclude(named_columns(names, blocks))
+        return blocks
+
+    def _lacking(self, schema: Schema) -> dict[str, Problem]:
+        """One problem for all the columns that are needed and absent, under the first's name."""
+        if not (schema.is_labelled and self.is_labelled):
+            return {}
+        used = zip(schema.names, schema.kinds, strict=True)
+        missing = [name for name, kind in used if kind != "ignored" and name not in self._labels]
+        if not missing:
+            return {}
+        extra = sorted(set(self.names) - set(schema.names))
+        others = f"; it has {listed(extra)}, which the model does not know" if extra else ""
+        return {missing[0]: Problem(f"{self._title} lacks the columns {listed(missing)}{others}")}
 
     def match(self, schema: Schema, estimator: str) -> list[str]:
+        if lacking := self._lacking(schema):
+            Inspection(lacking).conclude()
         if schema.is_labelled and self.is_labelled:
-            needed = (
-                n for n, kind in zip(schema.names, schema.kinds, strict=True) if kind != "ignored"
-            )
-            if missing := [name for name in needed if name not in self._labels]:
-                extra = sorted(set(self.names) - set(schema.names))
-                others = f"; it has {listed(extra)}, which the model does not know" if extra else ""
-                raise DataError(f"{self._title} lacks the columns {listed(missing)}{others}")
             return schema.names
         if len(self.names) != len(schema.names):
             raise DataError(

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ogive import _checks, _columns, _vectors
+from ogive._alignment import check_row_order
 from ogive._messages import counted, warn
 from ogive._tables import Table
 from ogive.errors import DataError
@@ -41,6 +42,10 @@ def as_pair(validation: Any) -> tuple[Any, Any] | None:
     return (validation[0], validation[1]) if is_two and not np.isscalar(validation[0]) else None
 
 
+def check_pair(pair: tuple[Any, Any]) -> None:
+    check_row_order(X_validation=pair[0], y_validation=pair[1])
+
+
 def read(validation: Any, table: Table) -> Validation:
     """A column of roles that is given by name is taken out of `table`."""
     if validation is None:
@@ -72,6 +77,7 @@ def folds(
     splitter: Any, X: Any, y: NDArray[Any], groups: Any
 ) -> list[tuple[NDArray[np.uint32], ...]]:
     rows = np.arange(len(y), dtype=np.uint32)
+    groups = _vectors.groups_for_splitter(groups, len(y))
     try:
         made = [(rows[train], rows[held_out]) for train, held_out in splitter.split(X, y, groups)]
     except (IndexError, ValueError) as error:

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import issparse
 
-from ogive import _columns
-from ogive._messages import counted, listed, warn
-from ogive._tables import as_frame, is_from
+from ogive import _columns, _problems, _text
+from ogive._messages import counted, listed
+from ogive._tables import as_frame
 from ogive.errors import DataError, DataTypeError, LimitError
 
 
@@ -22,9 +22,14 @@ class Numbers(NamedTuple):
     def in_order(self, names: list[str] | None) -> NDArray[np.float64]:
         if names is None or self.names is None or self.names == names:
             return self.matrix
-        if sorted(self.names) != sorted(names):
-            raise DataError(f"y has the columns {listed(self.names)}, not {listed(names)}")
-        return self.matrix[:, [self.names.index(name) for name in names]]
+        return self.matrix[:, column_places(self.names, names)]
+
+
+def column_places(given: list[str], names: list[str]) -> list[int]:
+    """Where each of the responses' names is among the given columns of y."""
+    if sorted(given) != sorted(names):
+        raise DataError(f"y has the columns {listed(given)}, not {listed(names)}")
+    return [given.index(name) for name in names]
 
 
 def as_series(values: Any) -> "nw.Series[Any] | None":
@@ -79,6 +84,9 @@ def numbers(values: Any, name: str, rows: int) -> Numbers:
             [_columns.read_array(c, name) for c in array.reshape(rows, -1).T],
             array.ndim == 1,
         )
+    titles = [f"{name} (column {each!r})" for each in names] if names else [name] * len(columns)
+    if problems := list(filter(None, map(_columns.text_among_numbers, columns, titles))):
+        raise _problems.error(problems)
     vectors = [_columns.as_numbers(column, name) for column in columns]
     matrix = vectors[0][:, None] if len(vectors) == 1 else np.column_stack(vectors)
     return Numbers(as_array(matrix, name, rows).astype(np.float64, copy=False), names, is_flat)
@@ -86,11 +94,14 @@ def numbers(values: Any, name: str, rows: int) -> Numbers:
 
 def labels(values: Any, name: str, rows: int) -> tuple[_columns.Coded, np.dtype[Any]]:
     """Any values that can be told apart, and their type."""
-    if (series := as_series(values)) is not None:
+    if (series := as_series(values)) is None and (frame := as_frame(values)) is not None:
+        if len(frame.columns) != 1:
+            raise DataError(f"{name} must be one column, not of shape {frame.shape}")
+        series = frame.get_column(frame.columns[0])
+    if series is not None:
+        series = _columns.decoded(series)
         has_gaps = series.dtype == nw.Boolean and series.null_count()
         values = np.array(series.to_list(), dtype=object) if has_gaps else series.to_numpy()
-    elif (frame := as_frame(values)) is not None:
-        values = frame.to_numpy()
     array = as_array(values, name, rows)
     if array.size != rows:
         raise DataError(f"{name} must be one column, not of shape {array.shape}")
@@ -143,7 +154,20 @@ def offset(values: Any, rows: int, n_outputs: int) -> NDArray[np.float64] | None
 def group_labels(values: Any, rows: int) -> _columns.Coded:
     coded = labels(values, "groups", rows)[0]
     reject_rows(coded.codes < 0, "groups", "missing value", "Give each row a group")
-    return coded
+    bare = list(map(_text.trimmed, coded.values))
+    if bare == coded.values:
+        return coded
+    merged = _columns.factorise(bare, "groups")
+    return _columns.Coded(merged.codes[coded.codes], merged.values)
+
+
+def groups_for_splitter(values: Any, rows: int) -> Any:
+    """As they were given, unless white space would make the splitter part a group's rows."""
+    if values is None:
+        return None
+    merged = group_labels(values, rows)
+    is_unchanged = len(merged.values) == len(labels(values, "groups", rows)[0].values)
+    return values if is_unchanged else np.array(merged.values, object)[merged.codes]
 
 
 def groups(values: Any, rows: int) -> NDArray[np.uint32] | None:
@@ -153,18 +177,3 @@ def groups(values: Any, rows: int) -> NDArray[np.uint32] | None:
     # Numbered by first appearance, so that the labels' type and order do not matter.
     _, firsts, positions = np.unique(codes, return_index=True, return_inverse=True)
     return firsts[positions].astype(np.uint32)
-
-
-def warn_if_misaligned(X: Any, y: Any) -> None:
-    if not (is_from("pandas", "DataFrame", X) and is_from("pandas", "Series", y)):
-        return
-    if (
-        not X.index.equals(y.index)
-        and X.index.is_unique
-        and y.index.is_unique
-        and X.index.isin(y.index).all()
-    ):
-        warn(
-            "X and y have the same index in different orders, and rows are paired by position. "
-            "Pass y.loc[X.index] to pair them by label, or y.to_numpy() if position is right"
-        )

@@ -184,7 +184,7 @@ def test_one_row_alone_or_in_a_batch(subject):
 @every_regressor
 def test_a_response_in_another_order_than_its_table(subject):
     table = named(X[:40])
-    with pytest.warns(DataWarning, match="same index in different orders"):
+    with pytest.raises(DataError, match="same index in different orders"):
         subject.fit(table, table["a"].sort_values())
 
 

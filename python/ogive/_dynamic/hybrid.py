@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ogive import _checks, _columns, _layers, _settings, _tables, _vectors
+from ogive._alignment import check_row_order
 from ogive._dynamic import summary
 from ogive._dynamic.equation import Equation, Function, Names
 from ogive._dynamic.estimator import DynamicEstimator
@@ -166,6 +167,7 @@ class HybridRegressor(DynamicEstimator):
             values = frame.to_dict(as_series=False)
         if not isinstance(values, Mapping) or not values.keys() >= set(names.inputs):
             raise DataError(f"the network needs a table or dict with {listed(names.inputs)}")
+        check_row_order(**{name: values[name] for name in names.inputs})
         arrays = np.broadcast_arrays(
             [0], *(np.asanyarray(values[name], object) for name in names.inputs)
         )
@@ -175,8 +177,8 @@ class HybridRegressor(DynamicEstimator):
             cells = given[name].ravel() if name in given else np.full(rows, np.nan)
             column = _columns.read_array(cells, f"column {name!r}")
             if kind == "levels":
-                return _columns.as_levels(column)
-            numbers = _columns.as_numbers(column, f"column {name!r}")
+                return _columns.as_levels(column, shortens_floats=schema.shortens_floats)
+            numbers = _columns.as_numbers(_columns.with_booleans_read(column), f"column {name!r}")
             if name in given and fitted.form.is_ordered:
                 _vectors.reject_rows(
                     ~np.isfinite(numbers),

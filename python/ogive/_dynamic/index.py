@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ogive._columns import DATE_TEXT
+from ogive import _text
+from ogive._alignment import index_of
 from ogive._messages import counted, warn
-from ogive._tables import is_from
 from ogive.errors import DataError
 
 # An index with more irregular steps than this share is not a series with a few gaps.
@@ -22,14 +22,9 @@ class Spacing(NamedTuple):
     is_dates: bool = False
 
 
-def _index(values: Any) -> Any:
-    is_pandas = is_from("pandas", "DataFrame", values) or is_from("pandas", "Series", values)
-    return values.index if is_pandas else None
-
-
 def spacing(values: Any, *, quiet: bool = False) -> Spacing:
     """Samples may be skipped, as after `dropna`, and outer levels tell experiments apart."""
-    if (index := _index(values)) is None or len(index) < 3:
+    if (index := index_of(values)) is None or len(index) < 3:
         return Spacing([])
     is_new = np.zeros(len(index) - 1, bool)
     for codes in index.codes[:-1] if index.nlevels > 1 else ():
@@ -37,7 +32,7 @@ def spacing(values: Any, *, quiet: bool = False) -> Spacing:
     index = index.get_level_values(-1)
     index = index.to_timestamp() if hasattr(index, "to_timestamp") else index
     is_dates = index.dtype.kind in "mM"
-    if not quiet and isinstance(index[0], str) and DATE_TEXT.fullmatch(index[0]):
+    if not quiet and isinstance(index[0], str) and _text.is_date(index[0]):
         warn(
             f"the index holds dates as text, such as {index[0]!r}, so any gaps in it go unseen. "
             "Parse it with pandas.to_datetime"
@@ -64,7 +59,7 @@ def spacing(values: Any, *, quiet: bool = False) -> Spacing:
 
 
 def warn_if_shifted(u: Any, y: Any, name: str) -> None:
-    first, second = _index(u), _index(y)
+    first, second = index_of(u), index_of(y)
     if first is None or second is None or first[: len(second)].equals(second):
         return
     if first.dtype == second.dtype:
@@ -77,6 +72,6 @@ def warn_if_shifted(u: Any, y: Any, name: str) -> None:
 
 def moment(values: Any, row: int) -> float | None:
     """A row's date in seconds, if the index is of dates."""
-    index = _index(values)
+    index = index_of(values)
     is_dated = index is not None and len(index) and index.nlevels == 1 and index.dtype.kind == "M"
     return float(index[row].timestamp()) if is_dated else None

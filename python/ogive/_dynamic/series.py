@@ -9,10 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ogive import _columns, _tables, _vectors
+from ogive._alignment import check_row_order
+from ogive._columns import is_from
 from ogive._dynamic import index
 from ogive._fitted import Outputs
+from ogive._inspection import Inspection
 from ogive._messages import counted, listed
-from ogive._tables import Block, Schema, Table, is_from
+from ogive._tables import Block, Schema, Table
 from ogive.errors import DataError
 
 
@@ -47,6 +50,7 @@ class Form:
         """One experiment. Under another name than "y", the outputs may end early."""
         if t is None and self.time is True:
             raise DataError("the model was fitted with sample times, so pass t=")
+        check_row_order(u=u, **{y_name: y}, t=t)
         table, times = _as_table(u), self.time if t is None and self.time else t
         outputs = self.read_outputs(y, y_name)
         if table is None and self.schema.names:
@@ -127,11 +131,15 @@ def learn_form(estimator: str, u: Any, y: Any, t: Any, *, is_ordered: bool) -> F
         table.take_out(t)
     if table and table.names:
         is_labelled = table.is_labelled and table.names not in (["None"], [""])
+        inspection = Inspection()
+        blocks = table.inspect(inspection)
+        inspection.conclude(_tables.named_columns(table.names, blocks))
         schema = Schema(
             table.names if is_labelled else _numbered("u", len(table.names)),
-            _tables.kinds(table.blocks()),
+            _tables.kinds(blocks),
             is_labelled,
             is_labelled and table.is_named,
+            shortens_floats=True,
         )
     return Form(estimator, schema, outputs, is_ordered, t if isinstance(t, str) else t is not None)
 
@@ -165,6 +173,7 @@ def _times(t: Any) -> NDArray[np.float64] | None:
     t = t.to_series() if is_from("pandas", "Index", t) else t
     series = t if isinstance(t, nw.Series) else _vectors.as_series(t)
     if series is not None:
+        series = _columns.decoded(series)
         is_date = isinstance(series.dtype, nw.Datetime)
         t = series.dt.timestamp("us").to_numpy() / 1e6 if is_date else series.to_numpy()
     array = np.asarray(t)

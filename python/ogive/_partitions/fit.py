@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from ogive import _checks, _columns, _core, _validation
-from ogive._fitted import Fitted, used_kinds
+from ogive import _checks, _core, _labels, _text, _validation
+from ogive._fitted import Fitted, learnt_schema
 from ogive._partitions import source
 from ogive._partitions.reading import Reading, Survey, count_groups
 from ogive._partitions.store import Store
-from ogive._request import Known, class_factors, sorted_classes
+from ogive._problems import Problem
+from ogive._request import Known
 from ogive._tables import Block, Schema
 from ogive.errors import DataError, SettingError
 
@@ -44,6 +45,7 @@ def _partitions(X: Any, arguments: dict[str, Any]) -> list[dict[str, Any]]:
         return source.cut(X, arguments)
     if arguments["offset"] is not None:
         raise SettingError(_validation.PAIR_HAS_NO_OFFSET)
+    _validation.check_pair(pair)
     weight = None if arguments["sample_weight"] is None else 1.0
     extra = dict.fromkeys(arguments) | {
         "y": pair[1],
@@ -65,9 +67,8 @@ def _hold_out_groups(store: Store, fraction: float, seed: int) -> tuple[int, ...
 
 def _merged(surveys: Iterator[Survey | None]) -> Survey:
     """Also objects to columns whose type differs between partitions, or is in disguise."""
-    total, disguised = None, Counter[str]()
+    total = None
     for survey in filter(None, surveys):
-        disguised.update(dict.fromkeys(survey.disguises, survey.rows))
         if total is None:
             total = survey
             continue
@@ -77,22 +78,22 @@ def _merged(surveys: Iterator[Survey | None]) -> Survey:
         total.schema = replace(
             total.schema, kinds=["levels" if "levels" in pair else "numeric" for pair in pairs]
         )
+        total.inspection.extend(survey.inspection, total.rows)
         total.rows += survey.rows
         total.sketch = _core.merge_sketches(total.sketch, survey.sketch)
         total.numbers |= survey.numbers
-        total.disguises = survey.disguises | total.disguises
         total.classes = dict(Counter(total.classes) + Counter(survey.classes))
         total.dtype = total.dtype and np.result_type(total.dtype, survey.dtype)
     if total is None or not total.sketch:
         raise DataError("there is no training row with a weight above zero")
     for name, kind in zip(total.schema.names, total.schema.kinds, strict=True):
         if kind == "levels" and name in total.numbers:
-            raise DataError(
-                f"column {name!r} holds numbers in some partitions and text in others; give it one "
-                "type"
+            total.inspection.problems[name] = Problem(
+                f"column {name!r} holds numbers in some partitions and text in others",
+                "Give such a column one type",
+                _text.markers(total.inspection.tallies[name].counts),
             )
-        if 2 * disguised[name] > total.rows:
-            _columns.object_to(total.disguises[name])
+    total.inspection.conclude()
     return total
 
 
@@ -113,16 +114,22 @@ def fit(
         found = _merged(store.scan(reading.survey))
         outputs, factors = found.outputs, None
         if reading.has_classes:
-            classes = sorted_classes(list(found.classes), found.dtype)
+            classes = _labels.sorted_classes(list(found.classes), found.dtype)
+            # A Dask column's categories are those of its empty sample.
+            order = _labels.class_order(getattr(arguments["y"], "_meta", arguments["y"]), classes)
             outputs = replace(
-                outputs, classes=classes, count=1 if len(classes) == 2 else len(classes)
+                outputs,
+                classes=classes,
+                count=1 if len(classes) == 2 else len(classes),
+                class_order=order,
             )
             if estimator.class_weight is not None:
-                totals = np.array([found.classes[label] for label in classes.tolist()])
+                places = _labels.positions(list(found.classes), classes.tolist())
+                totals = np.bincount(places, list(found.classes.values()))
                 factors = dict(
                     zip(
                         classes.tolist(),
-                        class_factors(estimator.class_weight, classes, totals),
+                        _labels.class_factors(estimator.class_weight, classes, totals),
                         strict=True,
                     )
                 )
@@ -131,5 +138,5 @@ def fit(
         store.sum_table, store.pack_table = reading.sum_table, reading.pack_table
         table = (found.schema.names, centres, has_groups)
         model, summary = _core.fit_partitions(store, settings, table, found.sketch, show)
-    schema = replace(found.schema, kinds=used_kinds(model))
+    schema = learnt_schema(found.schema, model, found.inspection)
     return Fitted(name, model, schema, outputs, arguments["offset"] is not None, summary)

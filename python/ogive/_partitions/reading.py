@@ -11,7 +11,9 @@ from numpy.typing import NDArray
 
 from ogive import _columns, _core, _tables, _vectors
 from ogive._fitted import Outputs
-from ogive._request import Known, Reader, Request, check_labels
+from ogive._inspection import Inspection
+from ogive._labels import check_labels
+from ogive._request import Known, Reader, Request
 from ogive._tables import Schema
 from ogive._validation import TRAIN, VALIDATION
 from ogive.errors import DataError
@@ -53,7 +55,7 @@ class Survey:
     sketch: bytes
     # The numeric columns that have some number.
     numbers: set[str]
-    disguises: dict[str, _columns.Disguise]
+    inspection: Inspection
     # Each training label's weight, and the labels' type.
     classes: dict[Any, float] = field(default_factory=dict)
     dtype: Any = None
@@ -117,7 +119,8 @@ class Reading:
             else:
                 outputs = reader.read_numbers()
                 self._finish(reader, outputs, partition)
-            sketch = _core.sketch_table(request, self.settings, index, self.partitions)
+            with reader.naming_all_bad_columns():
+                sketch = _core.sketch_table(request, self.settings, index, self.partitions)
         blocks = request.tables[0]
         columns = zip(request.names, _tables.by_column(blocks), strict=True)
         numbers = {
@@ -127,7 +130,7 @@ class Reading:
             and not (np.isnan(cells[0, 0]) and np.isnan(cells).all())
         }
         return Survey(
-            rows, reader.schema(), outputs, sketch, numbers, reader.disguises, classes, dtype
+            rows, reader.schema(), outputs, sketch, numbers, reader.inspection, classes, dtype
         )
 
     def _request(self, partition: dict[str, Any]) -> Request:

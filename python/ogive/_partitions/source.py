@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ogive import _vectors
+from ogive._alignment import check_row_order
 from ogive._extras import extra
 from ogive._messages import counted
 from ogive._tables import as_frame
@@ -127,6 +128,7 @@ def _aligned(X: Any, values: Any, name: str, sizes: Callable[[], list[int]]) -> 
 
 def cut(X: Any, arguments: Mapping[str, Any]) -> list[dict[str, Any]]:
     """For each partition, X and the other arguments by name."""
+    check_row_order(X=X, **arguments)
     if is_lazy(X):
         if X.ndim != 2:
             raise DataError(f"X must be a table or a 2-D array, not of {X.ndim} dimensions")

@@ -121,6 +121,7 @@ def _model(fitted: Fitted, inputs: list[str], shown: Any) -> dict[str, Any]:
         "shown": [list(factors).index(name) for name in inputs[: _effects.MOST_PANELS]],
         "operations": _operations(fitted, factors),
         "first_output": _common.pick(fitted.outputs, shown)[0],
+        "output_order": list(fitted.outputs.shown_classes() or range(len(titles))),
         "outputs": titles
         if classes is None
         else [f"P({titles[0]} = {label})" for label in classes.tolist()],

@@ -42,7 +42,7 @@ function makePanel(index) {
 }
 
 function redraw() {
-  const output = chooser.selectedIndex;
+  const output = model.output_order[chooser.selectedIndex];
   const current = predict(row)[output];
   const curves = panels.map(({ index, grid }) => grid.map((value) => predict(row.with(index, value))[output]));
   const [bottom, top] = [Math.min(current, ...curves.flat()), Math.max(current, ...curves.flat())];
@@ -67,8 +67,8 @@ function redrawSoon() {
   frame = requestAnimationFrame(redraw);
 }
 
-for (const name of model.outputs) add(chooser, "option", {}, name);
-chooser.selectedIndex = model.first_output;
+for (const output of model.output_order) add(chooser, "option", {}, model.outputs[output]);
+chooser.selectedIndex = model.output_order.indexOf(model.first_output);
 chooser.addEventListener("change", redrawSoon);
 const panels = model.shown.map(makePanel);
 redraw();

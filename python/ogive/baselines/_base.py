@@ -7,12 +7,15 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ogive import _checks, _core, _tables, _vectors
+from ogive import _checks, _core, _scores, _tables, _vectors
+from ogive._alignment import check_row_order
 from ogive._base import HasState
 from ogive._fitted import Outputs, used_kinds, warn_of
+from ogive._inspection import Inspection
 from ogive._request import Reader
 from ogive._sklearn import ClassifierMixin, RegressorMixin
 from ogive._tables import Schema, Table
+from ogive.errors import DataError
 
 Floats: TypeAlias = NDArray[np.float64]
 Folds: TypeAlias = list[tuple[NDArray[np.uint32], NDArray[np.uint32]]]
@@ -108,7 +111,8 @@ class Baseline(HasState[FittedBaseline]):
             _vectors.reject_rows(is_bad, name, "missing (NaN) or infinite value", "Drop those rows")
         rows = slice(None) if weights.all() else np.flatnonzero(weights)
         blocks, y, weights = _tables.take(request.tables[0], rows), request.y[rows], weights[rows]
-        design = _core.Design.learn(blocks, request.names, weights)
+        with reader.naming_all_bad_columns():
+            design = _core.Design.learn(blocks, request.names, weights)
         schema, x = replace(reader.schema(), kinds=used_kinds(design)), design.apply(blocks)[0]
         folds: Folds = []
         if len(y) >= _LEAST_ROWS and self._chooses_by_folds():
@@ -130,7 +134,12 @@ class Baseline(HasState[FittedBaseline]):
         return self
 
     def _matrix(self, fitted: FittedBaseline, X: Any) -> Floats:
-        x, notes = fitted.design.apply(Table(X).blocks_like(fitted.schema, type(self).__name__))
+        blocks = Table(X).blocks_like(fitted.schema, type(self).__name__)
+        try:
+            x, notes = fitted.design.apply(blocks)
+        except DataError as error:
+            Inspection().widen(error, _tables.named_columns(fitted.schema.names, blocks))
+            raise
         warn_of(fitted.design, notes)
         return x
 
@@ -156,6 +165,11 @@ class BaselineRegressor(RegressorMixin, Baseline):
         predictions: Floats = fitted.centres + fitted.spreads * values.reshape(len(x), -1)
         return predictions[:, 0] if fitted.outputs.is_flat else predictions
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R², averaged over the responses."""
+        check_row_order(X=X, y=y, sample_weight=sample_weight)
+        return _scores.r2(y, self.predict(X), sample_weight, self._state().outputs.names)
+
 
 class BaselineClassifier(ClassifierMixin, Baseline):
     def predict_proba(self, X: Any) -> Floats:
@@ -175,6 +189,11 @@ class BaselineClassifier(ClassifierMixin, Baseline):
             self._probabilities(fitted, X).argmax(axis=1)
         ]
         return labels
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows whose class is predicted rightly."""
+        check_row_order(X=X, y=y, sample_weight=sample_weight)
+        return _scores.accuracy(y, self.predict(X), sample_weight, self.classes_)
 
     @property
     def classes_(self) -> NDArray[Any]:

@@ -20,11 +20,11 @@ _MOST_ROWS = 100_000
 def _draw(cases: Cases, response: Any, ax: Any, curve: Curve, **style: Any) -> Any:
     """One class by role or, among several with none chosen, each against the rest."""
     ax, fitted = _common.axes(ax), cases.fitted
-    classes = np.asarray(fitted.outputs.classes).tolist()
+    classes = fitted.outputs.shown_classes()
     if response is None and len(classes) > 2:
         title, rows = cases.least_seen()
         rows = rows.sample(_MOST_ROWS)
-        lines = [(rows, index, {"label": text(label)}) for index, label in enumerate(classes)]
+        lines = [(rows, index, {"label": text(label)}) for index, label in classes.items()]
     else:
         index, title = _common.pick(fitted.outputs, response)
         lines = [
@@ -131,11 +131,12 @@ def confusion(
 
 def draw_confusion(cases: Cases, ax: Any) -> Any:
     ax, (role, rows) = _common.axes(ax), cases.least_seen()
-    counts, name = rows.measures()["confusion"], text(cases.fitted.outputs.titles[0])
+    classes, name = cases.fitted.outputs.shown_classes(), text(cases.fitted.outputs.titles[0])
+    counts = rows.measures()["confusion"][np.ix_(list(classes), list(classes))]
     shares = counts / counts.sum(axis=1, keepdims=True).clip(1e-300)
     ax.imshow(shares, cmap="Blues", vmin=0, vmax=1)
     if len(counts) <= 20:
-        labels = [text(label, 16) for label in np.asarray(cases.fitted.outputs.classes).tolist()]
+        labels = [text(label, 16) for label in classes.values()]
         ax.set_xticks(range(len(labels)), labels, rotation=45 * (len("".join(labels)) > 30))
         ax.set_yticks(range(len(labels)), labels)
         for (row, column), count in np.ndenumerate(counts):
