@@ -10,13 +10,25 @@ settings.register_profile(
 )
 settings.load_profile("ogive")
 
+FORCED_INSTRUCTION_SET = os.environ.get("OGIVE_INSTRUCTION_SET")
+
+
+def pytest_configure(config):
+    if FORCED_INSTRUCTION_SET:
+        _core.use_instruction_set(FORCED_INSTRUCTION_SET)
+        folders = [str(Path(__file__).parent / "startup"), os.environ.get("PYTHONPATH")]
+        os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, folders))
+    # The workers start later and inherit this, so that ogive and BLAS share out the cores.
+    if workers := config.getoption("numprocesses", None):
+        os.environ["OMP_NUM_THREADS"] = str(max(1, _core.threads(None) // workers))
+
 
 @pytest.fixture(params=_core.instruction_sets())
 def instruction_set(request):
     """Runs the test on each instruction set that the machine has."""
     _core.use_instruction_set(request.param)
     yield request.param
-    _core.use_instruction_set(_core.instruction_sets()[0])
+    _core.use_instruction_set(FORCED_INSTRUCTION_SET or _core.instruction_sets()[0])
 
 
 @pytest.fixture(scope="session")
