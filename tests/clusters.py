@@ -1,5 +1,6 @@
 """Real worker processes, and tables cut into given partitions."""
 
+import multiprocessing
 import os
 from contextlib import contextmanager
 from unittest.mock import patch
@@ -9,6 +10,9 @@ import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 from distributed import Client, LocalCluster
+
+# Forks of one server share its imports, which take each spawned worker seconds.
+START_METHOD = "forkserver" if "forkserver" in multiprocessing.get_all_start_methods() else "spawn"
 
 
 @contextmanager
@@ -21,6 +25,7 @@ def cluster(workers=2, **options):
     # A LocalCluster sets OMP_NUM_THREADS in this process too.
     with (
         patch.dict(os.environ),
+        dask.config.set({"distributed.worker.multiprocessing-method": START_METHOD}),
         LocalCluster(n_workers=workers, **options) as made,
         Client(made) as client,
     ):

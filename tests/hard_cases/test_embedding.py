@@ -16,7 +16,7 @@ from numpy.testing import assert_array_equal
 from ogive.errors import DataError, LimitError
 from samples import base_data, named
 from sklearn.base import clone
-from subjects import FRESH_X, X, Y, clean_model, every_estimator, every_neural
+from subjects import FRESH_X, SUBJECTS, X, Y, clean_model, every_estimator, every_neural
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs fork and /proc")
 ENDLESS = {
@@ -30,16 +30,25 @@ ENDLESS = {
 SLOW = {"n_centers": 900, "shape": "full", "refine": True}
 
 
-def run_script(subject, script, **environment):
-    """In a fresh interpreter, which has `model`, `X`, `y` and `threads()`."""
-    prelude = (
-        "import os, pickle, sys\n"
-        "model, X, y = pickle.load(sys.stdin.buffer)\n"
-        "threads = lambda: len(os.listdir('/proc/self/task'))\n"
-    )
-    given = pickle.dumps((subject.make(), X, subject.target(Y)))
-    command = [sys.executable, "-c", prelude + script]
-    subprocess.run(command, input=given, check=True, timeout=120, env=os.environ | environment)
+FOR_EACH_SUBJECT = """
+import os, pickle, sys
+script, cases = pickle.load(sys.stdin.buffer)
+threads = lambda: len(os.listdir("/proc/self/task"))
+for model, X, y in cases:
+    if os.fork() == 0:
+        exec(script)
+        os._exit(0)
+    assert os.wait()[1] == 0, model
+"""
+
+
+def run_script(script, **environment):
+    """For each subject, in a process that has fitted nothing and has `model`, `X`, `y` and
+    `threads()`. They are forks of one interpreter, which takes seconds to start."""
+    cases = [(subject.make(), X, subject.target(Y)) for subject in SUBJECTS]
+    command = [sys.executable, "-c", FOR_EACH_SUBJECT]
+    given = pickle.dumps((script, cases))
+    subprocess.run(command, input=given, check=True, timeout=600, env=os.environ | environment)
 
 
 @every_estimator
@@ -65,8 +74,6 @@ def test_the_same_bits_when_the_rows_are_shared_out(subject, solver):
 
 
 def interrupt_soon():
-    # A process that was started in the background ignores SIGINT.
-    signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()
 
 
@@ -105,20 +112,18 @@ def test_a_prediction_can_be_interrupted(subject):
 
 
 @on_linux
-@every_estimator
-def test_a_parallel_fit_after_fork(subject):
+def test_a_parallel_fit_after_fork():
     script = """
 expected = model.set_params(n_jobs=2).fit(X, y).predict(X)
 if os.fork() == 0:
     os._exit(0 if (model.fit(X, y).predict(X) == expected).all() and threads() == 2 else 1)
 assert os.wait()[1] == 0
 """
-    run_script(subject, script)
+    run_script(script)
 
 
 @on_linux
-@every_estimator
-def test_threads_stay_within_the_limits_and_do_not_pile_up(subject):
+def test_threads_stay_within_the_limits_and_do_not_pile_up():
     script = """
 start, cores = threads(), os.sched_getaffinity(0)
 model.fit(X[:100], y[:100])
@@ -134,7 +139,7 @@ for _ in range(500):
     model.set_params(**small).fit(X[:100], y[:100])
 assert threads() < start + len(cores)
 """
-    run_script(subject, script, OMP_NUM_THREADS="1")
+    run_script(script, OMP_NUM_THREADS="1")
 
 
 @on_linux
@@ -176,8 +181,14 @@ def test_eight_threads_predict_while_another_refits(subject):
     assert set().union(*(reader.result() for reader in readers)) == {(True, False), (False, True)}
 
 
+@pytest.fixture(scope="module")
+def spawned():
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        yield pool
+
+
 @every_estimator
-def test_round_trips(subject):
+def test_round_trips(subject, spawned):
     model = clean_model(subject)
     expected = subject.answers(model, FRESH_X)
     for same in (
@@ -186,8 +197,7 @@ def test_round_trips(subject):
         clone(model).fit(X, subject.target(Y)),
     ):
         assert_array_equal(subject.answers(same, FRESH_X), expected)
-    with multiprocessing.get_context("spawn").Pool(1) as pool:
-        assert_array_equal(pool.apply(model.predict, [FRESH_X]), model.predict(FRESH_X))
+    assert_array_equal(spawned.apply(model.predict, [FRESH_X]), model.predict(FRESH_X))
 
 
 @every_neural
