@@ -22,9 +22,18 @@ def error(model):
     return rmse(model.predict(FRESH), TRUTH)
 
 
+def fits(seeds, **settings):
+    return [network(random_state=seed, **settings).fit(X, Y) for seed in range(seeds)]
+
+
+def median_error(models):
+    return np.median(list(map(error, models)))
+
+
 @pytest.fixture(scope="module")
 def overfitted():
-    return error(network(alpha=0, solver="lbfgs").fit(X, Y))
+    """One such fit is chaotic: the seed, or rounding alone, moves its error from 0.7 to 1.1."""
+    return median_error(fits(15, alpha=0, solver="lbfgs"))
 
 
 def test_early_stopping_by_cross_validation(overfitted):
@@ -59,9 +68,10 @@ def test_alpha_by_cross_validation(overfitted):
 
 @pytest.mark.parametrize("solver", ["auto", "lbfgs", "cg", "adam"])
 def test_evidence(overfitted, solver):
-    model = network(alpha="evidence", solver=solver).fit(X, Y)
-    assert 10 < model.effective_parameters_ < 0.7 * len(model.weights_)
-    assert error(model) < 0.5 * overfitted
+    models = fits(7, alpha="evidence", solver=solver)
+    for model in models:
+        assert 10 < model.effective_parameters_ < 0.7 * len(model.weights_)
+    assert median_error(models) < 0.5 * overfitted
 
 
 @pytest.mark.parametrize("solver", ["auto", "lm"])
