@@ -85,6 +85,11 @@ class Classifier(ClassifierMixin, Estimator):
         return self._answers(fitted, X, offset)
 
     def predict_log_proba(self, X: Any, *, offset: Any = None) -> NDArray[np.float64]:
+        if is_lazy(X):
+            self._state().require_offset(offset)
+            return lazy.call(
+                self, "predict_log_proba", X, lazy.Layout([self.classes_.tolist()]), offset
+            )
         return np.log(self.predict_proba(X, offset=offset))
 
     def predict(self, X: Any, *, offset: Any = None) -> NDArray[Any]:

@@ -1,15 +1,53 @@
 """Warnings, and the wording that messages share."""
 
+import re
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
 from types import FrameType
 
 from ogive.errors import DataWarning
 
+# A digit inside a quoted name is no count.
+_UP_TO_FIRST_COUNT = re.compile(r"""(?:'[^']*'|"[^"]*"|\D)*""")
+
+
+@dataclass(frozen=True)
+class HeldWarning:
+    message: str
+    category: type[Warning]
+    # The line of ogive that warned.
+    source: str
+
+    @property
+    def subject(self) -> str:
+        """What is left without the counts and examples, which differ from one batch to another."""
+        return f"{self.source} {_UP_TO_FIRST_COUNT.findall(self.message)[0]}"
+
+
+_held: ContextVar[list[HeldWarning] | None] = ContextVar("held warnings", default=None)
+
+
+@contextmanager
+def held_warnings() -> Iterator[list[HeldWarning]]:
+    """Collects this thread's warnings. `warnings.catch_warnings` would take every thread's."""
+    held: list[HeldWarning] = []
+    token = _held.set(held)
+    try:
+        yield held
+    finally:
+        _held.reset(token)
+
 
 def warn(message: str, category: type[Warning] = DataWarning) -> None:
     """Warn from the line that called into ogive."""
+    if (held := _held.get()) is not None:
+        caller = sys._getframe(1)
+        held.append(HeldWarning(message, category, f"{caller.f_code.co_name}:{caller.f_lineno}"))
+        return
     frame: FrameType | None = sys._getframe()
     level = 1
     while frame is not None and frame.f_globals.get("__name__", "").startswith("ogive."):

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import product
 from typing import Any, cast
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from ogive._extras import extra
 from ogive._partitions import source
+from ogive._partitions.relay import Relay
 from ogive._tables import Table
 
 
@@ -35,25 +36,59 @@ class Layout:
         return pandas.DataFrame(values.reshape(len(index), len(joined)), index, list(columns))
 
 
-def _apply(function: Callable[..., NDArray[Any]], layout: Layout, rows: Any, offset: Any) -> Any:
-    given = {} if offset is None else {"offset": offset}
-    values = function(rows, **given) if len(rows) else layout.empty()
-    return values if isinstance(rows, np.ndarray) else layout.labelled(values, rows.index)
+@dataclass(frozen=True)
+class _Task:
+    """What is done to each partition."""
+
+    function: Callable[..., NDArray[Any]]
+    layout: Layout
+    relay: Relay = field(default_factory=Relay)
+
+    def __call__(self, rows: Any, offset: Any) -> Any:
+        given = {} if offset is None else {"offset": offset}
+        with self.relay.forwarding():
+            values = self.function(rows, **given) if len(rows) else self.layout.empty()
+        return values if isinstance(rows, np.ndarray) else self.layout.labelled(values, rows.index)
+
+    def by_position(self, rows: Any, all_offsets: Any, positions: Any) -> Any:
+        indexer = getattr(all_offsets, "iloc", all_offsets)
+        return self(rows, indexer[positions.to_numpy(np.int64)])
+
+
+def _shared(value: Any) -> Any:
+    """As one entry of the graph, which each worker fetches once."""
+    return extra("dask").delayed(value, traverse=False, pure=False)
+
+
+def _ones(rows: Any) -> Any:
+    return extra("pandas").Series(1, rows.index, np.int64)
+
+
+def _over_frame(task: _Task, X: Any, offset: Any) -> Any:
+    """The result must stem from X alone, or Dask would align the two by their index."""
+    from ogive._partitions.expressions import map_rows
+
+    meta = task.layout.labelled(task.layout.empty(), X._meta.index)
+    if not source.is_by_row(offset):
+        return map_rows(_shared(partial(task, offset=offset)), X, meta)
+    if source.are_of_one_frame(X, offset):
+        return map_rows(_shared(task), X, meta, offset)
+    # Rows are counted in the graph, because the planner may merge X's partitions.
+    positions = map_rows(_shared(_ones), X, _ones(X._meta)).cumsum() - 1
+    all_offsets = source.whole(X, offset, "offset")
+    return map_rows(_shared(task.by_position), X, meta, all_offsets, positions)
 
 
 def by_partition(
     function: Callable[..., NDArray[Any]], X: Any, layout: Layout, offset: Any = None
 ) -> Any:
     """An array for an array; for a data frame, a series or a frame with its index."""
-    delayed = extra("dask").delayed
-    shared = [delayed(each, traverse=False, pure=False) for each in (function, layout)]
-    pieces = [
-        delayed(_apply, pure=False)(*shared, partition["X"], partition["offset"])
-        for partition in source.cut(X, {"offset": offset})
-    ]
-    if hasattr(X, "divisions"):
-        meta = layout.labelled(layout.empty(), X._meta.index)
-        return extra("dask.dataframe").from_delayed(pieces, meta, X.divisions, verify_meta=False)
+    source.check_is_table(X)
+    task = _Task(function, layout)
+    if source.is_lazy_frame(X):
+        return _over_frame(task, X, offset)
+    shared = _shared(task)
+    pieces = [shared(each["X"], each["offset"]) for each in source.cut(X, {"offset": offset})]
     arrays, shape = extra("dask.array"), layout.empty().shape[1:]
     blocks = zip(pieces, X.chunks[0], strict=True)
     return arrays.concatenate(
@@ -85,7 +120,8 @@ def call(
 
     The result is typed as the array that it stands for.
     """
-    if hasattr(X, "divisions"):
+    if source.is_lazy_frame(X):
+        source.check_is_table(X)
         fitted = estimator._state()
         Table(X._meta_nonempty).match(fitted.schema, fitted.estimator)
     function = partial(getattr(_frozen(estimator), method), **settings)
@@ -93,11 +129,12 @@ def call(
     return cast(NDArray[Any], by_partition(function, X, layout, offset))
 
 
-def _beside(estimator: Any, X: Any, y: Any, weights: Any, offset: Any) -> list[Any]:
+def _beside(estimator: Any, relay: Relay, X: Any, y: Any, weights: Any, offset: Any) -> list[Any]:
     if not len(X):
         return []
     weights = np.broadcast_to(1.0 if weights is None else weights, len(X))
-    return [np.asarray(y), estimator.predict(X, offset=offset), weights]
+    with relay.forwarding():
+        return [np.asarray(y), estimator.predict(X, offset=offset), weights]
 
 
 def scored(estimator: Any, X: Any, y: Any, weights: Any, offset: Any) -> tuple[Any, Any, Any]:
@@ -105,7 +142,7 @@ def scored(estimator: Any, X: Any, y: Any, weights: Any, offset: Any) -> tuple[A
     if not source.is_lazy(X):
         return y, estimator.predict(X, offset=offset), weights
     dask, partitions = extra("dask"), source.cut(X, {"y": y, "weights": weights, "offset": offset})
-    shared = dask.delayed(_frozen(estimator), traverse=False)
-    pieces = dask.compute(*(dask.delayed(_beside)(shared, **each) for each in partitions))
+    shared = [_shared(_frozen(estimator)), _shared(Relay())]
+    pieces = dask.compute(*(dask.delayed(_beside)(*shared, **each) for each in partitions))
     y, predictions, weights = map(np.concatenate, zip(*filter(None, pieces), strict=True))
     return y, predictions, weights

@@ -17,8 +17,6 @@ from ogive.errors import DataError
 # A mapped file of more bytes than this is read in partitions of about that many.
 LARGE_FILE = 1 << 27
 _PARTITION_BYTES = 1 << 25
-# In the names of Dask's steps whose order of rows depends on how the whole plan is optimised.
-_REORDERING = ("Merge", "Join", "Shuffle", "GroupBy", "DropDuplicates")
 
 
 def is_lazy(values: object) -> bool:
@@ -27,6 +25,12 @@ def is_lazy(values: object) -> bool:
         and type(values).__module__.startswith("dask")
         and hasattr(values, "to_delayed")
     )
+
+
+def is_lazy_frame(values: object) -> bool:
+    """Whether it is a Dask data frame or series, and not an array."""
+    # Asked of the type, since finding a frame's divisions can compute it.
+    return is_lazy(values) and hasattr(type(values), "divisions")
 
 
 def is_large_file(X: object) -> bool:
@@ -43,7 +47,7 @@ def is_by_row(values: object) -> bool:
 
 def whole_rows(collection: Any) -> Any:
     """With no chunks along the columns."""
-    is_wide = hasattr(collection, "chunks") and collection.ndim == 2
+    is_wide = not is_lazy_frame(collection) and collection.ndim == 2
     return collection.rechunk({1: -1}) if is_wide else collection
 
 
@@ -53,7 +57,7 @@ def _delayed(collection: Any) -> list[Any]:
 
 
 def _lengths(collection: Any, *, compute: bool) -> list[int] | None:
-    if hasattr(collection, "chunks") and not np.isnan(collection.chunks[0]).any():
+    if not is_lazy_frame(collection) and not np.isnan(collection.chunks[0]).any():
         return list(collection.chunks[0])
     dask = extra("dask")
     return list(dask.compute(*map(dask.delayed(len), _delayed(collection)))) if compute else None
@@ -95,28 +99,64 @@ def _recut(pieces: list[Any], own: list[int], name: str, lengths: list[int]) -> 
     return [rows(*ends) for ends in pairwise(accumulate(lengths, initial=0))]
 
 
+def _reorderings(values: Any) -> set[str]:
+    if not is_lazy_frame(values):
+        return set()
+    from ogive._partitions import expressions
+
+    return expressions.reorderings(values)
+
+
+def are_of_one_frame(X: Any, values: Any) -> bool:
+    if not (is_lazy_frame(X) and is_lazy_frame(values)):
+        return False
+    from ogive._partitions import expressions
+
+    return expressions.have_same_rows(X, values)
+
+
+def _no_fixed_order(name: str) -> DataError:
+    return DataError(
+        f"{name} comes from a join, a grouping, a sort, set_index or a shuffle, so its rows have "
+        "no fixed order to be paired by. Give X, y and the rest as columns of one data frame, or "
+        "persist it first"
+    )
+
+
+def _check_reordered_alike(X: Any, values: Any, name: str) -> None:
+    if _reorderings(X) != _reorderings(values):
+        raise _no_fixed_order("X" if _reorderings(X) - _reorderings(values) else name)
+
+
 def _sizes_by_position(X: Any) -> list[int]:
-    steps = [type(step).__name__ for step in X.expr.walk()] if hasattr(X, "divisions") else []
-    if any(word in step for step in steps for word in _REORDERING):
-        raise DataError(
-            "X comes from a join, a grouping or a shuffle, so its rows have no fixed order to be "
-            "paired by. Give y and the rest as columns of that same data frame, or persist it first"
-        )
+    if _reorderings(X):
+        raise _no_fixed_order("X")
     return _lengths(X, compute=True) or []
+
+
+def whole(X: Any, values: Any, name: str) -> Any:
+    """An argument as one delayed value, whose rows are those of the Dask collection X in order."""
+    sizes = _sizes_by_position(X)
+    check_row_order(X=X, **{name: values})
+    _check_reordered_alike(X, values, name)
+    if not is_lazy(values):
+        return extra("dask").delayed(_cut(values, name, [sum(sizes)])[0], traverse=False)
+    return _recut(_delayed(values), _lengths(values, compute=True) or [], name, [sum(sizes)])[0]
 
 
 def _aligned(X: Any, values: Any, name: str, sizes: Callable[[], list[int]]) -> list[Any]:
     """An argument's piece for each partition of a Dask collection."""
-    count = len(X.chunks[0]) if hasattr(X, "chunks") else X.npartitions
+    count = X.npartitions if is_lazy_frame(X) else len(X.chunks[0])
     if not is_by_row(values):
         return [values] * count
+    _check_reordered_alike(X, values, name)
     if not is_lazy(values):
         return [
             extra("dask").delayed(piece, traverse=False) for piece in _cut(values, name, sizes())
         ]
     pieces, known = _delayed(values), [_lengths(each, compute=False) for each in (X, values)]
     is_unknown = known == [None, None] or (
-        None in known and hasattr(X, "chunks") == hasattr(values, "chunks")
+        None in known and is_lazy_frame(X) == is_lazy_frame(values)
     )
     if len(pieces) == count and (is_unknown or known[0] == known[1]):
         return pieces
@@ -126,12 +166,16 @@ def _aligned(X: Any, values: Any, name: str, sizes: Callable[[], list[int]]) -> 
     return _recut(pieces, own, name, sizes())
 
 
+def check_is_table(X: Any) -> None:
+    if X.ndim != 2:
+        raise DataError(f"X must be a table or a 2-D array, not of {X.ndim} dimensions")
+
+
 def cut(X: Any, arguments: Mapping[str, Any]) -> list[dict[str, Any]]:
     """For each partition, X and the other arguments by name."""
     check_row_order(X=X, **arguments)
     if is_lazy(X):
-        if X.ndim != 2:
-            raise DataError(f"X must be a table or a 2-D array, not of {X.ndim} dimensions")
+        check_is_table(X)
         sizes = cache(partial(_sizes_by_position, X))
         columns = {name: _aligned(X, values, name, sizes) for name, values in arguments.items()}
         columns["X"] = _delayed(X)
