@@ -1,12 +1,12 @@
 """What every estimator is: parameters, and one fitted value."""
 
-from os import PathLike
 from typing import Any, Generic, Protocol, TypeVar
 
 from sklearn.exceptions import NotFittedError
 
-from ogive import _file
+from ogive import _file, _streams
 from ogive._sklearn import BaseEstimator
+from ogive._streams import PathOrFile
 
 
 class Savable(Protocol):
@@ -36,10 +36,11 @@ class HasState(BaseEstimator, Generic[State]):
 
 
 class Base(HasState[Saved]):
-    def save(self, path: str | PathLike[str]) -> None:
+    def save(self, path: PathOrFile) -> None:
         """Write the whole model to one file, which `ogive.load` opens. It holds no code.
 
-        The write is atomic: after any failure, an earlier file is still whole.
+        `path` may be an open binary file. An ordinary file is replaced atomically: after any
+        failure, it is still whole.
         """
         fitted = self._state()
         kind: Any = next(
@@ -47,4 +48,4 @@ class Base(HasState[Saved]):
         )
         names = [name for name in kind._get_param_names() if name not in ("equation", "derivative")]
         parameters = _file.pack({name: getattr(self, name) for name in names}, fitted.columns())
-        _file.write(path, fitted.to_bytes({"class": kind.__name__, "parameters": parameters}))
+        _streams.write(path, fitted.to_bytes({"class": kind.__name__, "parameters": parameters}))

@@ -1,7 +1,6 @@
 """What all estimators share: fitting, and reading the fitted value."""
 
 from collections.abc import Callable
-from os import PathLike
 from typing import Any, Self
 
 import numpy as np
@@ -18,6 +17,7 @@ from ogive._partitions.source import is_lazy
 from ogive._progress import progress
 from ogive._request import Reader
 from ogive._sklearn import TransformerMixin
+from ogive._streams import PathOrFile
 from ogive._summary import Summary, summarise
 from ogive._tables import Block, Schema, few_rows, plain_blocks
 
@@ -196,7 +196,7 @@ class Estimator(TransformerMixin, Base[Fitted]):
 
     def report(
         self,
-        path: str | PathLike[str],
+        path: PathOrFile,
         X: Any,
         y: Any,
         validation: Any = None,

@@ -1,11 +1,6 @@
-"""Files: writing one atomically, and the notes that go beside a model in the model file."""
+"""The notes that go beside a model in the model file."""
 
-import os
-import secrets
-import shutil
 from collections.abc import Mapping
-from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,24 +10,6 @@ from ogive._extras import extra
 from ogive.errors import FileError
 
 _GENERATORS = ("PCG64", "PCG64DXSM", "MT19937", "Philox", "SFC64")
-
-
-def write(path: str | PathLike[str], content: bytes) -> None:
-    """Whatever happens, the path holds its old content or the new, whole."""
-    target = Path(os.path.realpath(path))
-    draft = target.with_name(f".{secrets.token_hex(8)}.tmp")
-    try:
-        with draft.open("xb") as file:
-            if target.exists():
-                shutil.copymode(target, draft)
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, os.fspath(path)) from error
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def pack(value: Any, columns: list[str]) -> Any:

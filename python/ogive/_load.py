@@ -1,12 +1,11 @@
 """Opening a saved model."""
 
 import json
-from os import PathLike
 from typing import Any
 
 import numpy as np
 
-from ogive import _core, _file
+from ogive import _core, _file, _streams
 from ogive._dynamic.black_box import NARX, RecurrentRegressor
 from ogive._dynamic.equation import Function
 from ogive._dynamic.fitted import FittedDynamic
@@ -14,6 +13,7 @@ from ogive._dynamic.hybrid import HybridRegressor
 from ogive._fitted import Fitted
 from ogive._neural import NeuralClassifier, NeuralRegressor
 from ogive._radial import RBFClassifier, RBFRegressor
+from ogive._streams import PathOrFile
 from ogive.errors import FileError, SettingError
 
 _TABLE_KINDS = (NeuralRegressor, NeuralClassifier, RBFRegressor, RBFClassifier)
@@ -21,17 +21,17 @@ _DYNAMIC_KINDS = (NARX, RecurrentRegressor, HybridRegressor)
 
 
 def load(
-    path: str | PathLike[str],
+    path: PathOrFile,
     equation: Function | None = None,
     *,
     derivative: Function | None = None,
 ) -> Any:
-    """The estimator that `save` wrote. Nothing in the file is run.
+    """The estimator that `save` wrote, from a path or an open binary file. Nothing in it is run.
 
     A hybrid model's `equation`, and any `derivative`, are code: pass them again.
     """
-    with open(path, "rb") as file:
-        content = file.read(len(_core.MAGIC))
+    with _streams.reading(path) as file:
+        content = _streams.read_up_to(file, len(_core.MAGIC))
         content += file.read() if content == _core.MAGIC else b""
     model, text = _core.from_bytes(content)
     try:

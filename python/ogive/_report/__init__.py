@@ -5,15 +5,15 @@ import io
 from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from functools import partial
-from os import PathLike
 from typing import Any
 
 import numpy as np
 
-from ogive import _file, _profile
+from ogive import _profile, _streams
 from ogive._cases import Cases
 from ogive._extras import extra
 from ogive._fitted import Fitted
+from ogive._streams import PathOrFile
 from ogive._summary import summarise
 from ogive.export._program import Among, Cell
 from ogive.export._table import lower_fitted
@@ -128,7 +128,7 @@ def _model(fitted: Fitted, inputs: list[str], shown: Any) -> dict[str, Any]:
     }
 
 
-def write(cases: Cases, path: str | PathLike[str], shown: Any) -> None:
+def write(cases: Cases, path: PathOrFile, shown: Any) -> None:
     if (
         shown is None
         and (classes := cases.fitted.outputs.classes) is not None
@@ -148,4 +148,4 @@ def write(cases: Cases, path: str | PathLike[str], shown: Any) -> None:
         ],
         model=_model(fitted, inputs, shown),
     )
-    _file.write(path, page.encode())
+    _streams.write(path, page.encode())

@@ -1,39 +1,39 @@
 """A fitted model as a file that runs without ogive, from raw columns to the user's units.
 
 A model is lowered once to a small list of operations, and each target prints that list. ONNX and
-Excel need the `export` extra.
+Excel need the `export` extra. Each `path` may be an open binary file.
 """
 
-from os import PathLike
 from typing import Any
 
-from ogive import _file
+from ogive import _streams
+from ogive._streams import PathOrFile
 from ogive.export import _c, _excel, _onnx, _python, _sql
 from ogive.export._lowering import lower
 
 __all__ = ["to_c", "to_excel", "to_onnx", "to_python", "to_sql"]
 
 
-def to_onnx(model: Any, path: str | PathLike[str]) -> None:
+def to_onnx(model: Any, path: PathOrFile) -> None:
     """A graph with an input of shape [rows, 1] for each column, or one "X" for a bare array."""
-    _file.write(path, _onnx.render(lower(model, "ONNX")))
+    _streams.write(path, _onnx.render(lower(model, "ONNX")))
 
 
-def to_python(model: Any, path: str | PathLike[str]) -> None:
+def to_python(model: Any, path: PathOrFile) -> None:
     """A module with `predict(row: dict)`, or for a dynamic model a `Stepper`.
 
     It needs the standard library only. A dynamic model starts from the end of its training data;
     pass one of its steppers as `model` to start from that one's state.
     """
-    _file.write(path, _python.render(lower(model)).encode())
+    _streams.write(path, _python.render(lower(model)).encode())
 
 
-def to_c(model: Any, path: str | PathLike[str], *, name: str = "model") -> None:
+def to_c(model: Any, path: PathOrFile, *, name: str = "model") -> None:
     """A C99 file with `name_predict`, or `name_reset` and `name_step`. It never allocates."""
-    _file.write(path, _c.render(lower(model), name).encode())
+    _streams.write(path, _c.render(lower(model), name).encode())
 
 
-def to_sql(model: Any, path: str | PathLike[str], *, table: Any = "data", keep: Any = ()) -> None:
+def to_sql(model: Any, path: PathOrFile, *, table: Any = "data", keep: Any = ()) -> None:
     """One query that scores a table.
 
     Parameters
@@ -42,10 +42,10 @@ def to_sql(model: Any, path: str | PathLike[str], *, table: Any = "data", keep: 
     keep : list of str
         Columns to carry through to the result, such as a key.
     """
-    _file.write(path, _sql.render(lower(model, "SQL"), table, keep).encode())
+    _streams.write(path, _sql.render(lower(model, "SQL"), table, keep).encode())
 
 
-def to_excel(model: Any, path: str | PathLike[str], *, rows: Any = None) -> None:
+def to_excel(model: Any, path: PathOrFile, *, rows: Any = None) -> None:
     """A workbook of live formulas, with the rows of the table `rows` or one typical row."""
     program = lower(model, "Excel")
-    _file.write(path, _excel.render(program, program.cells_of(rows)))
+    _streams.write(path, _excel.render(program, program.cells_of(rows)))
