@@ -2,6 +2,7 @@
 
 import ctypes
 import warnings
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -33,6 +34,8 @@ from ogive import (
     export,
 )
 from ogive.errors import DataWarning, IntervalError, LimitError, SettingError
+from ogive.export import _layers
+from ogive.export._program import Among
 from samples import base_data, named, rmse
 
 AWKWARD = ['a"b', "x'); --", "*/", "=1+1", "größe", "\\\n$??/ {0} #"]
@@ -143,6 +146,53 @@ def test_levels_that_are_numbers_or_booleans(run, levels, tmp_path):
     )
 
 
+LEVELS = ["owner", "part owner", "part  owner", "part\towner", "voilà", "a*a", "home 🏠"]
+PADDINGS = ["{}", " {}\t", "{}\r\n", "\xa0 \x0b{}\x0c\xa0", "   {}      "]
+
+
+def in_excel(model, table, folder):
+    export.to_excel(model, path := folder / "model.xlsx", rows=table.assign(kind="owner"))
+    # Typed in afterwards, as formulas: openpyxl writes no control character.
+    book = openpyxl.load_workbook(path)
+    for row, text in enumerate(table["kind"], 2):
+        characters = (f"CHAR({ord(each)})" if each < " " else f'"{each}"' for each in text or "")
+        book.active.cell(row, 1).value = f"={'&'.join(characters)}" if text else None
+    book.save(path)
+    ((_, *rows),) = recalculated([path], folder)
+    return [row[1] for row in rows], None
+
+
+@cache
+def model_of_levels():
+    """It predicts the position of a level in LEVELS, and 10 for a missing cell."""
+    table = pd.DataFrame({"kind": [*LEVELS, None] * 9})
+    return NeuralRegressor((), alpha=0).fit(table, [*range(len(LEVELS)), 10] * 9)
+
+
+def unseen_answer(model):
+    with pytest.warns(DataWarning, match="not seen"):
+        return model.predict_one({"kind": "unseen"})
+
+
+@pytest.mark.parametrize("run", [in_onnx, in_python, in_c, in_duckdb, in_sqlite, in_excel])
+def test_white_space_counts_inside_a_level_and_not_around_it(run, tmp_path):
+    model = model_of_levels()
+    expected = {each.format(level): at for at, level in enumerate(LEVELS) for each in PADDINGS}
+    others = ["part   owner", "part\xa0owner", "own", "owners", "\u2003owner"]
+    expected |= dict.fromkeys(others, unseen_answer(model)) | {None: 10}
+    table = pd.DataFrame({"kind": [*expected, "", " \t"]}, dtype=object)
+    *found, empty, blank = np.ravel(run(model, table, tmp_path)[0])
+    assert_allclose(found, list(expected.values()), atol=1e-6)
+    assert blank == empty
+
+
+@pytest.mark.parametrize("run", [in_onnx, in_python, in_c, in_duckdb, in_sqlite, in_excel])
+def test_a_model_that_does_not_trim_keeps_padded_cells_apart(run, tmp_path, monkeypatch):
+    monkeypatch.setattr(_layers, "Among", lambda *fields: replace(Among(*fields), trims=False))
+    model, table = model_of_levels(), pd.DataFrame({"kind": ["voilà", "voilà "]})
+    assert_allclose(np.ravel(run(model, table, tmp_path)[0]), [4, unseen_answer(model)], atol=1e-6)
+
+
 def test_a_bare_array_is_one_onnx_input(tmp_path):
     X = np.column_stack([np.ones(330), _X])
     export.to_onnx(model := NeuralRegressor(3, random_state=0).fit(X, _Y), tmp_path / "model.onnx")
@@ -219,6 +269,8 @@ def test_a_dynamic_step(model, u, y, tmp_path):
     steps, stepper = list(zip(rows, measured, intervals, strict=True)), model.stepper()
     expected = np.array([np.ravel(stepper.step(row or None, y, dt=dt)) for row, y, dt in steps])
 
+    if u is _U:
+        steps = [(row | {"b": f" {row['b']}\t"}, y, dt) for row, y, dt in steps]
     export.to_python(model, tmp_path / "model.py")
     script = "s = model.Stepper(); found = [s.step(u, y, dt or 1) for u, y, dt in given]"
     assert_allclose(

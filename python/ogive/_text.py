@@ -17,7 +17,7 @@ from ogive._messages import listed, warn
 from ogive._problems import Problem
 
 # The same characters as the core trims from a level.
-_WHITE_SPACE = " \t\n\r\x0b\x0c\xa0"
+WHITE_SPACE = " \t\n\r\x0b\x0c\xa0"
 BOOLEAN_WORDS = {"true": 1, "false": 0}
 DATES_WAY_OUT = (
     "numbers, such as `(column - column.min()).dt.total_seconds()` for a trend or "
@@ -85,7 +85,7 @@ _OTHER_DATE = re.compile(
 
 
 def trimmed(value: Any) -> Any:
-    return value.strip(_WHITE_SPACE) if isinstance(value, str) else value
+    return value.strip(WHITE_SPACE) if isinstance(value, str) else value
 
 
 def is_number(text: str) -> bool:

@@ -7,6 +7,7 @@ from textwrap import fill
 
 import numpy as np
 
+from ogive._text import WHITE_SPACE
 from ogive.errors import SettingError
 from ogive.export._program import (
     Among,
@@ -44,6 +45,31 @@ _DEFINITIONS = """
 #ifndef $_HEADER_ONLY
 #include <math.h>
 #include <string.h>
+"""
+_TEXT = """
+/* A part of a string, which need not end at a NUL. */
+typedef struct { const char *start; size_t length; } $_text;
+
+static $_text $_read(const char *cell, int trims)
+{
+    $_text text = {cell, cell ? strlen(cell) : 0};
+    const char *const *space = $_white_space;
+    while (trims && *space) {
+        size_t size = strlen(*space);
+        int fits = size <= text.length;
+        int leads = fits && !memcmp(text.start, *space, size);
+        int trails = fits && !memcmp(text.start + text.length - size, *space, size);
+        if (leads) text.start += size;
+        if (leads || trails) text.length -= size;
+        space = leads || trails ? $_white_space : space + 1;
+    }
+    return text;
+}
+
+static int $_equals($_text text, const char *level)
+{
+    return text.start && !strncmp(text.start, level, text.length) && !level[text.length];
+}
 """
 _DECLARE_PREDICT = """
 /* Writes $_OUTPUTS predictions or probabilities. Returns the position of the largest,
@@ -138,6 +164,11 @@ class _Printer:
         ]
         self.numbers, self.texts = by_type
         self._columns = {name: index for names in by_type for index, name in enumerate(names)}
+        # Each text that is compared with levels is measured and trimmed once.
+        self.compared = {cell.column: cell.trims for cell in program.level_tests() if cell.levels}
+        for name, trims in self.compared.items():
+            at = self._columns[name]
+            self.lines.append(f"const $_text text{at} = $_read(texts[{at}], {int(trims)});")
 
     def table(self, kind: str, entries: Iterable[str]) -> str:
         name = f"$_c{len(self.tables)}"
@@ -156,9 +187,10 @@ class _Printer:
                 self.lines.append(f"{to}[{index}] = {value} ? 0 : {int(cell.counts_missing)};")
                 if cell.levels:
                     levels = self.table("char *const", map(_string, cell.levels))
+                    text = f"text{self._columns[cell.column]}"
                     self.loop(
                         len(cell.levels),
-                        f"if ({value} && !strcmp({value}, {levels}[i])) {to}[{index}] = 1;",
+                        f"if ($_equals({text}, {levels}[i])) {to}[{index}] = 1;",
                     )
             else:
                 found = (
@@ -254,6 +286,9 @@ def render(program: Program, name: str) -> str:
         _array(f"const char *const $_{kind}_names", [*map(_string, names), "NULL"])
         for kind, names in lists.items()
     ]
+    if printer.compared:
+        spaces = [*map(_string, WHITE_SPACE), "NULL"]
+        arrays += [_array("static const char *const $_white_space", spaces), _TEXT]
     arguments, kind, tail = (
         ["const double *numbers", "const char *const *texts", "double *outputs"],
         "void",

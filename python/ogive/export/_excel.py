@@ -4,9 +4,10 @@ import io
 from typing import Any
 
 from ogive._extras import extra
+from ogive._text import WHITE_SPACE
 from ogive.errors import LimitError
 from ogive.export._formulas import ARITHMETIC, Dialect, Formulas
-from ogive.export._program import Among, Cell, Number, Program
+from ogive.export._program import Among, Number, Present, Program
 
 MOST_WEIGHTS = 10_000
 MOST_COLUMNS = 16_384
@@ -22,6 +23,37 @@ _ROW = "#"
 def _number(value: float) -> str:
     text = repr(float(value)).upper()
     return f"({text})" if text[0] == "-" else text
+
+
+def _character(character: str) -> str:
+    # Past ASCII, what CHAR gives depends on the system.
+    return f"CHAR({ord(character)})" if character.isascii() else f'"{character}"'
+
+
+def _trimming() -> list[str]:
+    """Excel's TRIM knows only the space, and also shortens inner runs of it.
+
+    So TRIM serves only to find where the text starts and ends, in a copy with plain spaces.
+    """
+    spaced = '{cell}&""'
+    for character in WHITE_SPACE.replace(" ", ""):
+        spaced = f"SUBSTITUTE({spaced},{_character(character)},{_character(' ')})"
+    start = "FIND(LEFT(TRIM({last}),1),{last})"
+    # The final character's last occurrence is marked with a tab, of which the copy has none.
+    final, tab = "RIGHT(TRIM({last}),1)", _character("\t")
+    occurrences = f'LEN({{last}})-LEN(SUBSTITUTE({{last}},{final},""))'
+    end = f"FIND({tab},SUBSTITUTE({{last}},{final},{tab},{occurrences}))"
+    return [spaced, f'IF(LEN(TRIM({{last}}))=0,"",MID({{cell}}&"",{start},{end}-{start}+1))']
+
+
+def _numeric(cell: Number | Present, value: str) -> str:
+    found = "1"
+    if isinstance(cell, Number):
+        # Excel reads 15 digits of a number, so the centre comes in two parts.
+        rough = float(f"{cell.centre:.12g}")
+        found = f"(({value}-{_number(rough)})-{_number(cell.centre - rough)})"
+        found += f"*{_number(cell.factor)}"
+    return f'IF({value}&""="",0,{found})'
 
 
 def _write(sheet: Any, row: int, column: int, value: Any, *style: Any) -> None:
@@ -44,31 +76,22 @@ def render(program: Program, rows: list[list[Any]]) -> bytes:
     ]
     first_working = len(inputs) + len(titles) + 1
 
-    def cell(cell: Cell) -> str:
-        value = f"${letters(inputs.index(cell.column))}{_ROW}"
-        missing, found = "0", "1"
-        if isinstance(cell, Number):
-            # Excel reads 15 digits of a number, so the centre comes in two parts.
-            rough = float(f"{cell.centre:.12g}")
-            found = f"(({value}-{_number(rough)})-{_number(cell.centre - rough)})"
-            found += f"*{_number(cell.factor)}"
-        elif isinstance(cell, Among):
-            levels.extend(cell.levels)
-            span = f"Levels!$A${len(levels) - len(cell.levels) + 1}:$A${len(levels)}"
-            text = f'{value}&""'
-            missing, found = (
-                str(int(cell.counts_missing)),
-                f"SUMPRODUCT(--EXACT({span},{text}))" if cell.levels else "0",
-            )
-        return f'IF({value}&""="",{missing},{found})'
+    def among(cell: Among, value: str) -> str:
+        levels.extend(cell.levels)
+        span = f"Levels!$A${len(levels) - len(cell.levels) + 1}:$A${len(levels)}"
+        found = f'SUMPRODUCT(--EXACT({span},{value}&""))' if cell.levels else "0"
+        return f'IF({value}&""="",{int(cell.counts_missing)},{found})'
 
     dialect = Dialect(
-        "Excel",
-        _FUNCTIONS,
-        _number,
-        cell,
-        lambda at: f"${letters(first_working + at)}{_ROW}",
-        MOST_WEIGHTS,
+        target="Excel",
+        functions=_FUNCTIONS,
+        number=_number,
+        column=lambda name: f"${letters(inputs.index(name))}{_ROW}",
+        numeric=_numeric,
+        trimming=_trimming(),
+        among=among,
+        name=lambda at: f"${letters(first_working + at)}{_ROW}",
+        most_weights=MOST_WEIGHTS,
     )
     formulas = Formulas(program, dialect)
     answers = [answer.text for answer in formulas.answers]

@@ -10,12 +10,15 @@ import numpy as np
 from ogive.errors import LimitError
 from ogive.export._program import (
     FAR,
+    Among,
     Apply,
     Cell,
     Constant,
     Dense,
     Gather,
+    Number,
     Op,
+    Present,
     Program,
     Read,
     Reduce,
@@ -43,7 +46,13 @@ class Dialect:
     target: str
     functions: Mapping[str, str]
     number: Callable[[float], str]
-    cell: Callable[[Cell], str]
+    # The formula for a column's cell as it stands, and for a numeric one's value.
+    column: Callable[[str], str]
+    numeric: Callable[[Number | Present, str], str]
+    # Steps that trim a cell, as templates that may read the `cell` and the `last` step's result.
+    trimming: Sequence[str]
+    # The test of a text, which is given as a formula.
+    among: Callable[[Among, str], str]
     # What to call the named formula at each position.
     name: Callable[[int], str]
     most_weights: int
@@ -64,6 +73,7 @@ class Formulas:
         size = sum(op.weights.size for op in operations if isinstance(op, Dense))
         if size > dialect.most_weights:
             dialect.refuse(size, dialect.most_weights, "weights")
+        self._trimmed = {name: self._trim(name) for name in program.trimmed_columns()}
         readers = Counter(source for op in operations for source in op.sources)
         is_shared = {
             source
@@ -121,10 +131,25 @@ class Formulas:
             )
         return self._fill(f"({' + '.join(['{}'] * len(terms))})", terms)
 
+    def _trim(self, column: str) -> Formula:
+        cell = self._dialect.column(column)
+        last = Formula(cell)
+        for template in self._dialect.trimming:
+            step = Formula(template.format(cell=cell, last=last.text), last.uses)
+            last = self._formula(self._name(step))
+        return last
+
+    def _read(self, cell: Cell) -> Formula:
+        as_given = Formula(self._dialect.column(cell.column))
+        if not isinstance(cell, Among):
+            return Formula(self._dialect.numeric(cell, as_given.text))
+        text = self._trimmed[cell.column] if cell.trims else as_given
+        return Formula(self._dialect.among(cell, text.text), text.uses)
+
     def _compute(self, op: Op, sources: list[list[Value]]) -> list[Value]:
         match op:
             case Read():
-                return [Formula(self._dialect.cell(cell)) for cell in op.cells]
+                return list(map(self._read, op.cells))
             case Constant():
                 return list(op.values.tolist())
             case Gather():

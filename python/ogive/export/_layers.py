@@ -101,9 +101,11 @@ class Columns:
             ]
             every, scale = [*details["kept"], *details["pooled"]], given["scale"]
             levels = _spellings(groups[given["code"]], every)
-            known = Among(name, _spellings(every, every), details["has_missing"])
+            known = Among(
+                name, _spellings(every, every), details["has_missing"], details.get("trims", True)
+            )
             return (
-                Among(name, levels, not levels),
+                Among(name, levels, not levels, known.trims),
                 known,
                 {"slope": scale, "intercept": -scale * given["share"]},
             )

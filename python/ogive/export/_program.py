@@ -36,6 +36,8 @@ class Among:
     column: str
     levels: tuple[str, ...]
     counts_missing: bool
+    # Whether the cell first loses any white space at its ends. It is the same for a whole column.
+    trims: bool
 
 
 Cell: TypeAlias = Number | Present | Among
@@ -195,6 +197,13 @@ class Program:
             found |= new
             waiting += new
         return sorted(found, key=lambda op: op.serial)
+
+    def level_tests(self) -> list[Among]:
+        reads = (op for op in self.operations() if isinstance(op, Read))
+        return [cell for op in reads for cell in op.cells if isinstance(cell, Among)]
+
+    def trimmed_columns(self) -> list[str]:
+        return list(dict.fromkeys(cell.column for cell in self.level_tests() if cell.trims))
 
 
 def numerals(values: NDArray[Any]) -> list[str]:

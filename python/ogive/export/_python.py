@@ -1,5 +1,6 @@
 """A program as a Python module. The user's text enters only through `ascii`, as a literal."""
 
+from ogive._text import WHITE_SPACE
 from ogive.export._program import (
     Among,
     Apply,
@@ -37,6 +38,10 @@ def _number(cell, centre, factor):
     if isinstance(cell, (str, bytes)) or abs(float(cell)) > 1e140:
         raise ValueError(f"{{cell!r}} is not a finite number")
     return (float(cell) - centre) * factor
+
+
+def _trimmed(cell):
+    return cell.strip({white_space}) if isinstance(cell, str) else cell
 
 
 def _among(cell, levels, counts_missing):
@@ -178,6 +183,13 @@ def render(program: Program) -> str:
         tail = _CLASSIFIER.format(labels=ascii(program.labels))
     else:
         tail = _REGRESSOR.format(first=first)
-    head = _HEAD.format(columns=ascii(list(program.is_text)), titles=ascii(program.titles))
-    run = f"def _run({arguments}):\n{_BY_NAME}{body}    return {results}"
+    head = _HEAD.format(
+        columns=ascii(list(program.is_text)),
+        titles=ascii(program.titles),
+        white_space=ascii(WHITE_SPACE),
+    )
+    trimming = "".join(
+        f"    row[{name!a}] = _trimmed(row[{name!a}])\n" for name in program.trimmed_columns()
+    )
+    run = f"def _run({arguments}):\n{_BY_NAME}{trimming}{body}    return {results}"
     return f"{head}\n{run}\n{tail}\n\n{''.join(declare)}"

@@ -1,12 +1,14 @@
 """A program as one SQL query. The user's text enters only as quoted names and string literals."""
 
+import json
 from collections import defaultdict
 from functools import partial
 from typing import Any
 
+from ogive._text import WHITE_SPACE
 from ogive.errors import SettingError
 from ogive.export._formulas import ARITHMETIC, Dialect, Formulas
-from ogive.export._program import Among, Cell, Number, Program, Read, unique
+from ogive.export._program import Among, Number, Present, Program, unique
 
 MOST_WEIGHTS = 10_000
 # SQLite allows 2,000 in a result, and PostgreSQL fewer.
@@ -16,6 +18,8 @@ _FUNCTIONS = ARITHMETIC | {
     "max": "CASE WHEN {0} < {1} THEN {1} ELSE {0} END",
     **{name: f"{name.upper()}({{}})" for name in ("exp", "sqrt", "tanh", "atan")},
 }
+# JSON has the only escapes that engines share, and a raw CR would not survive reading as text.
+_TRIMMING = [f"TRIM(CAST({{cell}} AS VARCHAR), JSON('{json.dumps([WHITE_SPACE])}') ->> 0)"]
 
 
 def _quoted(text: str, mark: str) -> str:
@@ -33,25 +37,34 @@ def _number(value: float) -> str:
     return f"({text})" if text[0] == "-" else text
 
 
-def _cell(blank_levels: set[str], cell: Cell) -> str:
-    """A blank cell of a CSV file may arrive as '', which is missing unless it is a level."""
+def _column(name: str) -> str:
     # SQLite would take a bare quoted name that it does not find for a string.
-    column = f"source.{_name(cell.column)}"
-    is_blank = f"CAST({column} AS VARCHAR) = ''"
-    if not isinstance(cell, Among):
-        value = f"CAST({column} AS DOUBLE PRECISION)"
-        found = (
-            f"({value} - {_number(cell.centre)}) * {_number(cell.factor)}"
-            if isinstance(cell, Number)
-            else "1e0"
-        )
-        return f"CASE WHEN {is_blank} THEN 0e0 WHEN ABS({value}) <= 1e140 THEN {found} ELSE 0e0 END"
+    return f"source.{_name(name)}"
+
+
+def _is_blank(column: str) -> str:
+    """A blank cell of a CSV file may arrive as '', which is missing unless it is a level."""
+    return f"CAST({column} AS VARCHAR) = ''"
+
+
+def _numeric(cell: Number | Present, column: str) -> str:
+    value = f"CAST({column} AS DOUBLE PRECISION)"
+    found = (
+        f"({value} - {_number(cell.centre)}) * {_number(cell.factor)}"
+        if isinstance(cell, Number)
+        else "1e0"
+    )
+    is_blank = _is_blank(column)
+    return f"CASE WHEN {is_blank} THEN 0e0 WHEN ABS({value}) <= 1e140 THEN {found} ELSE 0e0 END"
+
+
+def _among(blank_levels: set[str], cell: Among, column: str) -> str:
     tests = [f"CAST({column} AS VARCHAR) IN ({', '.join(map(_text, cell.levels))})"] * bool(
         cell.levels
     )
     tests += [
         f"{column} IS NULL",
-        *[is_blank] * (cell.column not in blank_levels),
+        *[_is_blank(column)] * (cell.column not in blank_levels),
     ] * cell.counts_missing
     return f"CASE WHEN {' OR '.join(tests)} THEN 1e0 ELSE 0e0 END"
 
@@ -95,11 +108,18 @@ def render(program: Program, table: Any, keep: Any) -> str:
         raise SettingError(
             "SQL does not tell apart column names that differ only in case; rename them"
         )
-    cells = [cell for op in program.operations() if isinstance(op, Read) for cell in op.cells]
-    read = partial(
-        _cell, {cell.column for cell in cells if isinstance(cell, Among) and "" in cell.levels}
+    blank_levels = {cell.column for cell in program.level_tests() if "" in cell.levels}
+    dialect = Dialect(
+        target="SQL",
+        functions=_FUNCTIONS,
+        number=_number,
+        column=_column,
+        numeric=_numeric,
+        trimming=_TRIMMING,
+        among=partial(_among, blank_levels),
+        name="v{}".format,
+        most_weights=MOST_WEIGHTS,
     )
-    dialect = Dialect("SQL", _FUNCTIONS, _number, read, "v{}".format, MOST_WEIGHTS)
     if len(program.labels or ()) > 100:
         dialect.refuse(len(program.labels or ()), 100, "classes")
     formulas, stages, last_stages = Formulas(program, dialect), list[int](), dict[int, int]()
