@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::data::View1;
 use crate::random::Seed;
 
-const ALWAYS_TRAIN: u8 = u8::MAX;
+const ALWAYS_TRAIN: u32 = u32::MAX;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Fold {
@@ -28,7 +28,7 @@ struct Unit {
     size: u32,
     /// The rarest class in it.
     stratum: u16,
-    part: u8,
+    part: u32,
 }
 
 impl<'a> Splitter<'a> {
@@ -84,13 +84,14 @@ impl<'a> Splitter<'a> {
 
     /// The first `wanted` of `count` folds, less any that would be empty.
     pub fn folds(&self, rows: &[u32], count: usize, wanted: usize, seed: Seed) -> Vec<Fold> {
+        let count = count.min(rows.len().max(2));
         let parts = self.assign(rows, &vec![1.0 / count as f64; count], seed);
-        (0..count as u8).filter_map(|part| fold(rows, &parts, part)).take(wanted).collect()
+        (0..count as u32).filter_map(|part| fold(rows, &parts, part)).take(wanted).collect()
     }
 
     /// Deals the units, largest first, to whichever part is furthest below its share of their
     /// stratum.
-    fn assign(&self, rows: &[u32], shares: &[f64], seed: Seed) -> Vec<u8> {
+    fn assign(&self, rows: &[u32], shares: &[f64], seed: Seed) -> Vec<u32> {
         let class = |row: u32| self.classes.map_or(0, |classes| classes[row as usize] as usize);
         let unit_at = |position: usize| {
             self.units.as_ref().map_or(position, |units| units[rows[position] as usize] as usize)
@@ -147,13 +148,13 @@ impl<'a> Splitter<'a> {
             }
             owed[best] -= size;
             owed_overall[best] -= size;
-            unit.part = best as u8;
+            unit.part = best as u32;
         }
         (0..rows.len()).map(|position| units[unit_at(position)].part).collect()
     }
 }
 
-fn fold(rows: &[u32], parts: &[u8], part: u8) -> Option<Fold> {
+fn fold(rows: &[u32], parts: &[u32], part: u32) -> Option<Fold> {
     let held = parts.iter().filter(|&&own| own == part).count();
     let mut fold =
         Fold { train: Vec::with_capacity(rows.len() - held), held_out: Vec::with_capacity(held) };
