@@ -1,6 +1,7 @@
 //! Sizes past which a call is refused before anything is allocated. `docs/embedding.md` lists them.
 
 use crate::error::{Result, ensure};
+use crate::simd::{memory, reserve};
 
 pub const ROWS: usize = 2_000_000_000;
 pub const NODES: usize = 100_000;
@@ -31,11 +32,33 @@ pub fn check(size: usize, limit: usize, what: &str) -> Result<()> {
     Ok(())
 }
 
+/// Under a cap on memory: fails unless there is room for the lists of rows, and the vectors with a
+/// number for each row and output, that are made between two checks.
+pub fn room_for_rows(rows: usize, outputs: usize) -> Result<()> {
+    reserve::hold(rows, 24 + 24 * outputs)
+}
+
+/// The same for a solver's vectors, of which L-BFGS has the most.
+pub fn room_for_weights(weights: usize) -> Result<()> {
+    reserve::hold(weights, 32 * size_of::<f64>())
+}
+
+/// The same for the samples and summaries of so many columns.
+pub fn room_for_columns(columns: usize) -> Result<()> {
+    reserve::hold(columns, 4 << 10)
+}
+
+/// The same for so many bytes.
+pub fn room_for_bytes(bytes: usize) -> Result<()> {
+    reserve::hold(bytes, 1)
+}
+
 /// A zeroed matrix whose size follows from the caller's data, or an error in place of an abort.
 pub fn zeros<T: bytemuck::Zeroable>(rows: usize, columns: usize) -> Result<Vec<T>> {
     let mut values = bytemuck::try_zeroed_vec(rows.saturating_mul(columns)).map_err(|()| {
         crate::Error::Limit(format!("there is not enough memory for {rows} × {columns} numbers"))
     })?;
-    crate::simd::memory::prefer_huge_pages(&mut values);
+    reserve::check()?;
+    memory::prefer_huge_pages(&mut values);
     Ok(values)
 }

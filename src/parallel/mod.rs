@@ -17,7 +17,7 @@ use bytemuck::Zeroable;
 use crate::data::{Rows, Tile};
 use crate::error::{Error, Result};
 use crate::limits;
-use crate::simd::TILE;
+use crate::simd::{TILE, reserve};
 use pool::{Pool, Spare};
 
 /// Multiply-adds below which a task is not worth handing to another thread.
@@ -62,7 +62,8 @@ impl<'a> Job<'a> {
         }
     }
 
-    /// Fails once the job has been interrupted. Long loops call this every few milliseconds.
+    /// Fails once the job has been interrupted or memory has run out. Long loops call this every few
+    /// milliseconds.
     pub fn check(&self) -> Result<()> {
         if let Some(poll) = self.poll
             && thread::current().id() == self.caller.id()
@@ -75,7 +76,11 @@ impl<'a> Job<'a> {
                 *last = Some(Instant::now());
             }
         }
-        if self.cancelled.load(Ordering::Relaxed) { Err(Error::Interrupted) } else { Ok(()) }
+        if self.cancelled.load(Ordering::Relaxed) {
+            Err(Error::Interrupted)
+        } else {
+            reserve::check()
+        }
     }
 
     /// Makes every later check fail.
@@ -198,7 +203,9 @@ impl<'a> Job<'a> {
         if work < 2_000_000_000 {
             return Ok(task());
         }
-        let worker = thread::spawn(task);
+        let worker = thread::Builder::new()
+            .spawn(task)
+            .map_err(|error| Error::Limit(format!("a thread could not be started: {error}")))?;
         self.wait_until(|| worker.is_finished() || self.cancelled.load(Ordering::Relaxed));
         self.check()?;
         Ok(worker.join().unwrap_or_else(|panic| resume_unwind(panic)))

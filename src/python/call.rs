@@ -1,5 +1,6 @@
 //! Crossing the boundary: errors, plain data, and long calls with the GIL released.
 
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::{Mutex, PoisonError};
 
 use pyo3::exceptions::PyKeyboardInterrupt;
@@ -10,6 +11,7 @@ use serde::de::DeserializeOwned;
 
 use crate::error::{Error, Result};
 use crate::parallel::{Job, TASK_WORK};
+use crate::simd::reserve;
 
 import_exception!(ogive.errors, DataError);
 import_exception!(ogive.errors, SettingError);
@@ -41,6 +43,17 @@ pub fn plain<'py>(py: Python<'py>, value: &impl Serialize) -> PyResult<Bound<'py
     Ok(pythonize::pythonize(py, value)?)
 }
 
+#[global_allocator]
+static ALLOCATOR: reserve::Allocator = reserve::Allocator;
+
+/// Under a cap on memory, running out is an error. faer panics then, and is caught.
+pub fn within_memory<R>(task: impl FnOnce() -> Result<R>) -> Result<R> {
+    let Some(_call) = reserve::CappedCall::begin() else { return task() };
+    reserve::hold(0, 0)?;
+    catch_unwind(AssertUnwindSafe(task))
+        .unwrap_or_else(|panic| Err(reserve::check().err().unwrap_or_else(|| resume_unwind(panic))))
+}
+
 /// Runs `task` without the GIL, unless `work` is so small that releasing it would cost more.
 ///
 /// Signal handlers run every few hundredths of a second, and so does `progress(fraction)`. An
@@ -64,7 +77,8 @@ pub fn run<R: Send>(
     };
     // Made while the GIL is held, so that no other thread can fork in the middle of it.
     let job = Job::new(n_jobs, work, Some(&poll));
-    let result = if work < TASK_WORK { task(&job) } else { py.detach(|| task(&job)) };
+    let result =
+        if work < TASK_WORK { task(&job) } else { py.detach(|| within_memory(|| task(&job))) };
     drop(job);
     match raised.into_inner().unwrap_or_else(PoisonError::into_inner) {
         Some(error) => Err(error),

@@ -8,6 +8,7 @@ pub mod memory;
 pub mod outer;
 pub mod product;
 mod real;
+pub mod reserve;
 pub mod slice;
 pub mod transpose;
 mod vector;
