@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::simd::{Backend, Isa, Line, Real, TILE, V, kernel, vectorised, vectors};
+use crate::simd::{Backend, Isa, Line, Real, TILE, V, flat, flat_mut, kernel, vectorised, vectors};
 
 /// Named as in a generalised linear model: the prediction is the inverse link of the output.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -105,6 +105,20 @@ impl Criterion {
         }
     }
 
+    /// The loss of each prediction against its target. For classes, give the probability of the
+    /// true class.
+    pub fn of_predictions(self, predictions: &[f64], targets: &[f64]) -> Vec<f64> {
+        let in_lines = |values: &[f64]| {
+            let mut lines = vec![Line::<f64>::ONES; values.len().div_ceil(TILE)];
+            flat_mut(&mut lines)[..values.len()].copy_from_slice(values);
+            lines
+        };
+        let (criterion, mut losses) =
+            (Self { link: Link::Identity, ..self }, in_lines(predictions));
+        to_losses(Isa::current(), criterion, &in_lines(targets), &mut losses);
+        flat(&losses)[..predictions.len()].to_vec()
+    }
+
     /// Sets `deltas` to row `output` of a square root of the loss's curvature in the outputs, so
     /// that a backward pass gives a row of J with JᵀJ the Gauss-Newton matrix.
     ///
@@ -174,6 +188,17 @@ impl Link {
     pub fn invert<T: Real>(self, isa: Isa, outputs: &mut [Line<T>], rows: usize) {
         if self != Self::Identity {
             invert(isa, self, outputs, rows);
+        }
+    }
+}
+
+kernel! {
+    fn to_losses<T, S>(simd, criterion: Criterion, targets: &[Line<T>], outputs: &mut [Line<T>]) {
+        for (output, target) in outputs.iter_mut().zip(targets) {
+            for vector in 0..vectors::<T, S>(TILE) {
+                let [loss, ..] = criterion.terms(output.get(simd, vector), target.get(simd, vector));
+                output.set(vector, loss);
+            }
         }
     }
 }

@@ -4,8 +4,15 @@ use faer::linalg::triangular_inverse::invert_lower_triangular;
 use faer::{Mat, Par, Side};
 
 use super::kmeans::{Points, squared_distance};
+use crate::error::Result;
 use crate::network::Shape;
+use crate::parallel::Job;
 use crate::simd::slice::add_scaled;
+
+/// A point that this many rows share tells of none of them.
+const SHARED_BY: usize = 3;
+/// How far a centre on a lone row moves towards the nearest other row, and towards the next.
+const PULLS: [f64; 2] = [0.25, 0.25];
 
 /// The distance from a centre to the nearest other; two for a lone centre.
 pub fn nearest_other(centre: &[f64], centres: &[f64]) -> f64 {
@@ -114,6 +121,38 @@ impl Scatter {
             (0..dims).map(|i| inverse[(i, i)].ln()).sum(),
         )
     }
+}
+
+/// Moves each centre that is a row of its own part of the way to the two nearest other rows, so that
+/// a model holds no row. A point that many rows share, as in a design, is nobody's row.
+pub fn blur_lone_rows(
+    job: &Job,
+    points: Points<f64>,
+    labels: &[u32],
+    centres: &mut [f64],
+) -> Result<()> {
+    for (centre, label) in centres.chunks_mut(points.dims).zip(0..) {
+        let members = || (0..labels.len()).filter(|&row| labels[row] == label);
+        let Some(own) = members().next().map(|row| points.row(row)) else { continue };
+        if members().nth(SHARED_BY - 1).is_some() || members().any(|row| points.row(row) != own) {
+            continue;
+        }
+        let distance = |row: usize| (squared_distance(points.row(row), own), row);
+        let mut others: Vec<(f64, usize)> =
+            (0..points.count()).map(distance).filter(|other| other.0 > 0.0).collect();
+        if others.len() > PULLS.len() {
+            others.select_nth_unstable_by(PULLS.len(), |a, b| a.0.total_cmp(&b.0));
+            others.truncate(PULLS.len());
+        }
+        others.sort_by(|a, b| a.0.total_cmp(&b.0));
+        for (&(_, row), pull) in others.iter().zip(PULLS) {
+            for ((value, other), own) in centre.iter_mut().zip(points.row(row)).zip(own) {
+                *value += pull * (other - own);
+            }
+        }
+        job.check()?;
+    }
+    Ok(())
 }
 
 /// For each centre, an S of determinant one that follows its cluster's shape.
