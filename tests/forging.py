@@ -33,7 +33,11 @@ def body_of(path):
     return msgpack.unpackb(msgpack.unpackb(path.read_bytes())[2])
 
 
-def sealed(body, version=1):
+def version_of(path):
+    return msgpack.unpackb(path.read_bytes())[1]
+
+
+def sealed(body, version):
     """A file as `docs/format.md` describes it."""
     return msgpack.packb(["ogive", version, body, zlib.crc32(body)])
 
@@ -71,12 +75,12 @@ def forge(source, seed, folder):
         content = bytearray(msgpack.packb(body))
         for _ in range(chance.choice([1, 1, 3, 20])):
             content[chance.randrange(len(content) - len(body["notes"]))] = chance.randrange(256)
-        path.write_bytes(sealed(bytes(content)))
+        path.write_bytes(sealed(bytes(content), version_of(source)))
         return path, "bytes"
     tree = body["model"] if kind == "model" else json.loads(body["notes"])
     changes = [alter(tree, chance) for _ in range(chance.choice([1, 1, 1, 2, 3])) if tree]
     body["notes"] = json.dumps(tree) if kind == "notes" else body["notes"]
-    path.write_bytes(sealed(msgpack.packb(body)))
+    path.write_bytes(sealed(msgpack.packb(body), version_of(source)))
     return path, f"{kind}{'; '.join(changes)}"
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from ogive import RBFClassifier, RBFRegressor
-from ogive.errors import DataError, LimitError, SettingError
+from ogive.errors import DataError, DataWarning, LimitError, SettingError
 from samples import base_data, rmse
 from scipy.spatial.distance import cdist
 from scipy.special import softmax
@@ -106,7 +106,9 @@ def test_the_classifier_is_logistic_regression_on_the_basis(cuts):
 
 
 def test_four_distinct_points_and_six_centres():
-    model = RBFRegressor(6, alpha=0, random_state=0).fit(X[:4].repeat(10, axis=0), Y[:4].repeat(10))
+    model = RBFRegressor(6, alpha=0, random_state=0)
+    with pytest.warns(DataWarning, match="6 centres were asked for, but there are 4"):
+        model.fit(X[:4].repeat(10, axis=0), Y[:4].repeat(10))
     assert len(np.unique(model.centers_, axis=0)) == len(model.centers_) == 4
     assert model.widths_.min() > 0
     assert_allclose(model.predict(X[:4]), Y[:4], atol=1e-9)

@@ -25,6 +25,7 @@ from ogive.errors import FileError, OgiveError, SettingError
 from samples import base_data, named
 
 X, Y = base_data(300)
+VERSION = 2
 
 
 def reopened(model, folder, *code):
@@ -32,7 +33,7 @@ def reopened(model, folder, *code):
     return ogive.load(folder / "model.ogive", *code)
 
 
-def packed(body, version=1):
+def packed(body, version=VERSION):
     return sealed(msgpack.packb(body), version)
 
 
@@ -130,7 +131,9 @@ def test_a_bad_file_says_what_is_wrong(tmp_path):
             packed(body | {"notes": "{}"}),
         ],
         "not an ogive model": [pickle.dumps(os.system), b"a,b\n1,2\n", flipped(3)],
-        "version 2, which is newer": [packed(body, 2), packed("something else", 2)],
+        f"version {VERSION + 1}, which is newer": [
+            packed(each, VERSION + 1) for each in (body, "something else")
+        ],
     }
     for message, contents in cases.items():
         for content in contents:

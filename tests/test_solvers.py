@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from ogive import Network, NeuralClassifier, NeuralRegressor
-from ogive.errors import DataError, DataWarning, DivergenceError, SettingError
+from ogive.errors import DataError, DivergenceError, SettingError
 from ogive.solvers import LBFGS, Adam, ConjugateGradient, Momentum
 from samples import base_data, linear_data, standardised
 from scipy.optimize import least_squares, minimize
@@ -235,13 +235,7 @@ def test_a_batch_may_lack_classes_but_not_bring_new_ones():
         model.partial_fit(X[:1], ["other"])
 
 
-def test_partial_fit_after_a_committee_goes_on_from_its_leading_network():
-    X, y = base_data(400)
-    model = NeuralRegressor(effort="fast", random_state=0).fit(X, y).set_params(effort="normal")
-    with pytest.warns(DataWarning, match="leading network"):
-        model.partial_fit(X, y)
-    assert len(model.members_) == 1
-    assert model.score(X, y) > 0.9
+def test_a_solver_that_needs_all_the_rows_has_no_partial_fit():
     assert not hasattr(NeuralRegressor(solver="lm"), "partial_fit")
 
 

@@ -210,7 +210,7 @@ def compare(
         "Drop those rows",
     )
     with reader.naming_all_bad_columns():
-        used_kinds(_core.Design.learn(request.tables[0], request.names, None))
+        used_kinds(_core.Design.learn(request.tables[0], request.names, request.y, None))
     target = request.y[:, 0] if request.y.shape[1] == 1 else request.y
     target = target if outputs.classes is None else outputs.classes[target.astype(int)]
     if target.dtype == object:

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ogive import _checks, _core, _layers, _results
+from ogive import _checks, _core, _doubts, _layers, _results
 from ogive._base import Base
 from ogive._cases import Cases
 from ogive._fitted import Fitted, Outputs, learnt_schema, warn_of
@@ -20,6 +20,7 @@ from ogive._sklearn import TransformerMixin
 from ogive._streams import PathOrFile
 from ogive._summary import Summary, summarise
 from ogive._tables import Block, Schema, few_rows, plain_blocks
+from ogive._turns import turn_of
 
 
 class Estimator(TransformerMixin, Base[Fitted]):
@@ -27,8 +28,11 @@ class Estimator(TransformerMixin, Base[Fitted]):
     verbose: bool | int | str
     on_extrapolation: str
 
-    def _settings(self, *, partial: bool) -> dict[str, Any]:
-        """The core's settings, as far as they can be checked without the data."""
+    def _settings(self, *, partial: bool, follows_fit: bool = False) -> dict[str, Any]:
+        """The core's settings, as far as they can be checked without the data.
+
+        `follows_fit` if this is `partial_fit` of a model that `fit` made.
+        """
         raise NotImplementedError
 
     def _continues(self) -> bool:
@@ -42,6 +46,9 @@ class Estimator(TransformerMixin, Base[Fitted]):
         """Adds whatever needs the columns, and gives any centres."""
         raise NotImplementedError
 
+    def _review(self, fitted: Fitted, settings: dict[str, Any]) -> None:
+        """Warns of any way in which a new model is not what the settings asked for."""
+
     def _fit(
         self,
         read_y: Callable[[Reader], Outputs],
@@ -54,48 +61,59 @@ class Estimator(TransformerMixin, Base[Fitted]):
         offset: Any = None,
         partial: bool = False,
     ) -> Self:
-        settings = self._settings(partial=partial)
-        name, n_jobs = type(self).__name__, _checks.threads(self.n_jobs)
-        self._policy()
-        previous: Fitted | None = (
-            vars(self).get("_fitted") if partial or self._continues() else None
-        )
-        if y is not None and partitioned.takes(
-            X, settings, validation, continues=self._continues()
-        ):
-            by_row = {"y": y, "sample_weight": sample_weight, "validation": validation}
-            by_row |= {"groups": groups, "offset": offset}
-            with progress(self.verbose) as show:
-                self._fitted = partitioned.fit(self, settings, X, by_row, self._complete, show)
-            return self
+        by_row = {"y": y, "sample_weight": sample_weight, "validation": validation}
+        by_row |= {"groups": groups, "offset": offset}
+        with turn_of(self):
+            previous: Fitted | None = (
+                vars(self).get("_fitted") if partial or self._continues() else None
+            )
+            follows_fit = partial and previous is not None and not previous.model.is_stream()
+            settings = self._settings(partial=partial, follows_fit=follows_fit)
+            self._policy()
+            if y is not None and partitioned.takes(
+                X, settings, validation, continues=self._continues()
+            ):
+                with progress(self.verbose) as show:
+                    fitted = partitioned.fit(self, settings, X, by_row, self._complete, show)
+            else:
+                fitted = self._fit_in_memory(read_y, settings, previous, X, by_row)
+            if not previous:
+                self._review(fitted, settings)
+            self._fitted = fitted
+        return self
+
+    def _fit_in_memory(
+        self,
+        read_y: Callable[[Reader], Outputs],
+        settings: dict[str, Any],
+        previous: Fitted | None,
+        X: Any,
+        by_row: dict[str, Any],
+    ) -> Fitted:
+        name, n_jobs, offset = type(self).__name__, _checks.threads(self.n_jobs), by_row["offset"]
         if previous:
             previous.require_offset(offset)
-        reader = Reader(name, X, y, sample_weight, validation, previous)
+        reader = Reader(
+            name, X, by_row["y"], by_row["sample_weight"], by_row["validation"], previous
+        )
         outputs = read_y(reader)
-        request = reader.finish(outputs, groups, offset)
+        request = reader.finish(outputs, by_row["groups"], offset)
         request.centres = self._complete(settings, reader.schema())
         with progress(self.verbose) as show, reader.naming_all_bad_columns():
             model, summary = _core.fit(
                 request, settings, previous.model if previous else None, n_jobs, show
             )
-        if previous and len(previous.summary["members"]) > 1:
+        # They name cells, and the summary is saved.
+        warn_of(model, summary.pop("notes"))
+        _doubts.warn_of(_doubts.find(request, settings["loss"], settings["link"]), outputs.titles)
+        if not previous:
+            schema = learnt_schema(reader.schema(), model, reader.inspection)
+            return Fitted(name, model, schema, outputs, offset is not None, summary)
+        if not settings["partial"] and len(previous.summary["members"]) > 1:
             warn("training goes on from the committee's leading network, which now stands alone")
-        schema = (
-            previous.schema
-            if previous
-            else learnt_schema(reader.schema(), model, reader.inspection)
-        )
-        fitted = Fitted(
-            name,
-            model,
-            schema,
-            previous.outputs if previous else outputs,
-            offset is not None,
-            summary,
-        )
-        warn_of(fitted.model, summary["notes"])
-        self._fitted = fitted
-        return self
+        # The core describes no members where they are still the earlier ones.
+        summary["members"] = summary["members"] or previous.summary["members"]
+        return Fitted(name, model, previous.schema, previous.outputs, offset is not None, summary)
 
     def _policy(self) -> str:
         return _checks.choice(

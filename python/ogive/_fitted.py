@@ -8,7 +8,7 @@ from typing import Any, Protocol, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ogive import _checks, _core, _file, _tables, _text, _vectors
+from ogive import _checks, _core, _file, _notes, _tables, _text, _vectors
 from ogive._alignment import check_row_order
 from ogive._inspection import Inspection
 from ogive._messages import counted, listed, warn
@@ -169,9 +169,9 @@ class TableModel(Protocol):
 
 def _unpickle(content: bytes, classes: NDArray[Any] | None = None) -> Fitted:
     """Pickles name this function, so it must stay where it is."""
-    model, notes = _core.from_bytes(content)
+    model, notes, version = _core.from_bytes(content)
     assert isinstance(model, _core.Model)
-    fitted = Fitted.of_notes(model, json.loads(notes))
+    fitted = Fitted.of_notes(model, _notes.read(notes, version))
     return (
         fitted
         if classes is None
@@ -199,9 +199,14 @@ def warn_of(model: Core, notes: list[dict[str, Any]]) -> None:
                 for level in unseen[:3]
                 for match in _near(level.strip().lower(), known)
             )
+            stand_in = (
+                "one of the rare levels"
+                if levels["rare"]["has_pool"]
+                else "an average of the known levels"
+            )
             warn(
                 f"column {name!r} has {counted(len(unseen), 'level')} not seen in training: "
-                f"{listed(unseen)}. Each is treated as an average of the known levels.{hints}"
+                f"{listed(unseen)}. Each is treated as {stand_in}.{hints}"
             )
 
 

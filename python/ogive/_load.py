@@ -1,11 +1,10 @@
 """Opening a saved model."""
 
-import json
 from typing import Any
 
 import numpy as np
 
-from ogive import _core, _file, _streams
+from ogive import _core, _file, _notes, _streams
 from ogive._dynamic.black_box import NARX, RecurrentRegressor
 from ogive._dynamic.equation import Function
 from ogive._dynamic.fitted import FittedDynamic
@@ -33,9 +32,9 @@ def load(
     with _streams.reading(path) as file:
         content = _streams.read_up_to(file, len(_core.MAGIC))
         content += file.read() if content == _core.MAGIC else b""
-    model, text = _core.from_bytes(content)
+    model, text, version = _core.from_bytes(content)
     try:
-        notes = json.loads(text)
+        notes = _notes.read(text, version)
         fitted: Fitted | FittedDynamic
         if isinstance(model, _core.Model):
             kinds: tuple[type[Any], ...] = _TABLE_KINDS

@@ -23,7 +23,11 @@ class NeuralEstimator(_settings.Parameters, Estimator):
     def _criterion(self) -> dict[str, Any]:
         return LOG_LOSS
 
-    def _settings(self, *, partial: bool) -> dict[str, Any]:
+    def _settings(self, *, partial: bool, follows_fit: bool = False) -> dict[str, Any]:
+        if follows_fit:
+            # The parameters took effect in that fit, so none of them is idle.
+            settings = _settings.resolve(self, self._criterion(), partial=False)
+            return settings | {"partial": True, "committee": None}
         return _settings.resolve(self, self._criterion(), partial=partial)
 
     def _continues(self) -> bool:
@@ -69,6 +73,7 @@ class NeuralEstimator(_settings.Parameters, Estimator):
                 _layers.parse(hidden, "tanh"), blocks, seed, n_jobs, show
             )
         lost = {"fidelity": fidelity, "on_given_rows": X is not None}
+        del summary["notes"]
         small = replace(fitted, model=model, summary=summary | {"distillation": lost})
         if y is not None:
             key = "rmse" if fitted.outputs.classes is None else "log_loss"

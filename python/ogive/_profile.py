@@ -44,7 +44,7 @@ def factors(fitted: Fitted, at: Mapping[str, Any] | None = None) -> dict[str, Fa
                 quantiles[-1],
                 float(at.get(name, quantiles[len(quantiles) // 2])),
             )
-        elif column["kind"] == "levels":
+        elif column["kind"] == "levels" and column["kept"]:
             commonest = [
                 column["kept"][code]
                 for code in np.argsort(
@@ -80,6 +80,9 @@ def blocks(
 
     def block(name: str) -> Block:
         factor = all_factors.get(name)
+        if not factor and fitted.schema.kinds[fitted.schema.names.index(name)] == "levels":
+            # A young stream's column, in which no level has rows enough yet.
+            return np.full(rows, -1, np.int32), []
         values = varied.get(name, np.full(rows, factor.at if factor else np.nan))
         return (
             (values.round().astype(np.int32), factor.levels)

@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from ogive import _checks, _settings, solvers
 from ogive._classifier import LOG_LOSS, Classifier
 from ogive._estimator import Estimator
+from ogive._fitted import Fitted
+from ogive._messages import counted, warn
 from ogive._regressor import Regressor
 from ogive._tables import Block, Schema, Table
 from ogive.errors import SettingError
@@ -38,7 +40,7 @@ class RadialEstimator(Estimator):
     verbose: bool | int | str = "auto"
     on_extrapolation: str = "ignore"
 
-    def _settings(self, *, partial: bool) -> dict[str, Any]:
+    def _settings(self, *, partial: bool, follows_fit: bool = False) -> dict[str, Any]:
         if isinstance(self.alpha, str):
             _checks.choice("alpha", self.alpha, ("auto",), " or a number")
         linear = _settings.Parameters(
@@ -92,6 +94,15 @@ class RadialEstimator(Estimator):
         settings["radial"]["count"] = int(table.rows)
         # An array's columns are taken in order.
         return table.blocks_like(replace(schema, is_named=False), "n_centers")
+
+    def _review(self, fitted: Fitted, settings: dict[str, Any]) -> None:
+        names, centres, _ = fitted.model.centres()
+        asked, placed = settings["radial"]["count"], len(centres) // max(len(names), 1)
+        if asked is not None and placed < asked:
+            given = (
+                "X has too few distinct rows" if np.isscalar(self.n_centers) else "some are equal"
+            )
+            warn(f"{counted(asked, 'centre')} were asked for, but there are {placed}: {given}")
 
     def transform(self, X: Any) -> NDArray[np.float64]:
         """The basis functions' outputs, followed by any linear tail."""

@@ -34,6 +34,12 @@ def encoding(fitted: Fitted) -> dict[str, dict[str, Any]]:
     described = {}
     for column in fitted.model.encoding():
         ((kind, details),) = column["kind"].items()
+        if kind == "levels":
+            rare = details.pop("rare")
+            details |= {
+                "n_rare": rare["count"],
+                "has_pool": rare["has_pool"] or bool(details["pooled"]),
+            }
         described[column["name"]] = {
             "kind": kind,
             **({"reason": details} if kind == "ignored" else details),

@@ -203,19 +203,23 @@ def _treatment(column: dict[str, Any], is_limited: bool) -> str:
     if column["kind"] == "ignored":
         return f"ignored: {_IGNORED[column['reason']]}"
     if column["kind"] == "levels":
-        pooled = f"; {len(column['pooled'])} rare ones pooled" if column["pooled"] else ""
-        missing = "; missing is a level" if column["has_missing"] else ""
-        return counted(len(column["kept"]), "level") + pooled + missing
-    gaps = (
-        f"; {column['missing_share']:.1%} missing, filled and flagged"
-        if column["missing_share"]
-        else ""
-    )
-    reached = [end for end in column["fences"] if end in column["quantiles"] and is_limited]
-    limits = f"; limited at {' and '.join(map(number, reached))}" if reached else ""
-    return (
-        f"centred on {number(column['centre'])}, scaled by {number(column['spread'])}{limits}{gaps}"
-    )
+        parts = [counted(len(column["kept"]), "level")]
+        if column["n_rare"]:
+            fate = "pooled" if column["has_pool"] else "taken as average"
+            parts.append(f"{counted(column['n_rare'], 'rare one')} {fate}")
+        return "; ".join(parts + ["missing is a level"] * column["has_missing"])
+    parts = [f"centred on {number(column['centre'])}, scaled by {number(column['spread'])}"]
+    for fence, tail in zip(column["fences"], column["tails"], strict=True):
+        if is_limited and tail and tail["moves_response"]:
+            parts.append(f"a long tail to {number(tail['end'])}")
+        elif is_limited and fence in column["quantiles"]:
+            parts.append(f"limited at {number(fence)}")
+    if column["missing_share"]:
+        parts.append(f"{column['missing_share']:.1%} missing, filled and flagged")
+    if column["codes"]:
+        codes = " or ".join(f"{code:g}" for code in column["codes"])
+        parts.append(f"{column['coded_share']:.1%} hold the code {codes}, filled and flagged")
+    return "; ".join(parts)
 
 
 def _distillation(fitted: Fitted, lost: dict[str, Any]) -> list[str | Grid]:

@@ -7,11 +7,14 @@ use serde::{Deserialize, Serialize};
 use super::equation::Unit;
 use super::system::Layout;
 use crate::data::{Matrix, Rows, View2};
-use crate::encoding::{Cells, Encoder, Encoding, Kind, Note, Observed, Response, Style, Table};
+use crate::encoding::{
+    Cells, Codes, Encoder, Encoding, Kind, Note, Observed, Response, Scale, Style, Table,
+    TrainingRows,
+};
 use crate::error::{Result, ensure};
 use crate::limits;
 use crate::loss::Criterion;
-use crate::network::{Input, input_matrix};
+use crate::network::{CODED, Input, input_matrix};
 use crate::parallel::Job;
 
 /// A lone value this many sds out is a slip, and is left out of training as a gap is.
@@ -91,11 +94,16 @@ impl Scales {
         };
         let rows: Vec<u32> = (0..end).filter(is_whole).map(|row| row as u32).collect();
         ensure!(!rows.is_empty(), Data, "every sample has a missing cell");
-        let encoding = Encoding::learn(job, names, &series.u, Rows::of(&rows), None, false)?;
+        // A plant's input rests at zero when it is off.
+        let codes = if gaps == Gaps::None { Codes::Any } else { Codes::NotZero };
+        let y = (gaps == Gaps::None).then(|| series.y.view());
+        let training =
+            TrainingRows { y, codes, ..TrainingRows::new(names, &series.u, Rows::of(&rows)) };
+        let encoding = Encoding::learn(job, &training, false)?;
         let observed = Observed { y: series.y, offset: None, weights: None };
         let response =
             Response::of_numbers(job, Criterion::LEAST_SQUARES, &observed, Rows::of(&rows))?;
-        let unit = |y: &crate::encoding::Numeric| match y.spread {
+        let unit = |y: &Scale| match y.spread {
             0.0 => Unit::around(y.centre),
             scale => Unit { centre: y.centre, scale },
         };
@@ -166,9 +174,11 @@ impl Scales {
         let is_numeric =
             |column: &usize| matches!(self.encoding.columns[*column].kind, Kind::Numeric(_));
         let numeric: Vec<usize> = (0..columns).filter(is_numeric).collect();
+        // A network has an indicator for a code, but an equation would compute with it.
+        let is_gap = |cell: f64| cell.is_nan() || (cell == CODED && layout.raw > 0);
         record.leave_out(|_, row| {
             self.gaps != Gaps::None
-                && numeric.iter().any(|column| encoded[row * columns + column].is_nan())
+                && numeric.iter().any(|column| is_gap(encoded[row * columns + column]))
         });
         let mut notes = encoder.review(Rows::First(rows))?;
         notes.retain(|note| self.gaps == Gaps::None || !numeric.contains(&note.column));

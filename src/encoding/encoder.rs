@@ -37,26 +37,28 @@ impl Encoding {
     /// `None` for a cell that training gave no meaning to, or that is of the wrong type.
     #[inline]
     pub fn encode_cell(&self, column: usize, cell: Cell) -> Option<f64> {
-        let code = match (&self.columns[column].kind, cell) {
+        match (&self.columns[column].kind, cell) {
             (Kind::Numeric(numeric), Cell::Number(value)) => {
                 let is_known =
                     if value.is_nan() { numeric.missing_share > 0.0 } else { !is_too_large(value) };
-                return is_known.then(|| numeric.standardise(value));
+                is_known.then(|| numeric.encode(value, reach::<f64>()))
             }
-            (Kind::Levels(levels), Cell::Text(name)) => levels.code(name),
-            (Kind::Levels(levels), Cell::Number(value)) if value.is_nan() => levels.missing_code(),
+            (Kind::Levels(levels), Cell::Text(name)) => levels.encode_known(name),
+            (Kind::Levels(levels), Cell::Number(value)) if value.is_nan() => {
+                levels.missing_code().map(|code| code as f64)
+            }
             (Kind::Levels(levels), Cell::Number(value))
                 if value.fract() == 0.0 && value.abs() < 1e15 =>
             {
-                levels.code(&(value as i64).to_string())
+                levels.encode_known(&(value as i64).to_string())
             }
-            (Kind::Ignored(_), _) => Some(0),
+            (Kind::Ignored(_), _) => Some(0.0),
             _ => None,
-        };
-        code.map(|code| code as f64)
+        }
     }
 }
 
+/// [`Numeric::encode`] for a column with no codes, in a form that can be vectorised.
 #[derive(Clone, Copy)]
 struct Scale {
     centre: f64,
@@ -99,7 +101,9 @@ pub struct Encoder<'a> {
     /// For each column of levels: the encoded value of each of the table's codes, then of a missing
     /// cell.
     lookups: Vec<Vec<f64>>,
-    /// Whether a column has had a cell that is NaN when encoded, or infinite.
+    /// For each column of levels: the table's codes that training never had, in order.
+    unseen: Vec<Vec<usize>>,
+    /// Whether a column may have a cell that is new, NaN when encoded, or infinite.
     suspect: Vec<AtomicBool>,
 }
 
@@ -108,14 +112,17 @@ impl<'a> Encoder<'a> {
         let (given, expected) = (table.columns.len(), encoding.columns.len());
         ensure!(given == expected, Data, "X has {given} columns, but the model has {expected}");
         let mut lookups = vec![Vec::new(); expected];
-        for ((column, cells), lookup) in
-            encoding.columns.iter().zip(&table.columns).zip(&mut lookups)
-        {
+        let mut unseen = vec![Vec::new(); expected];
+        for (index, (column, cells)) in encoding.columns.iter().zip(&table.columns).enumerate() {
             match (&column.kind, cells) {
                 (Kind::Levels(levels), Cells::Levels { names, .. }) => {
-                    let codes =
-                        names.iter().map(|name| levels.code(name)).chain([levels.missing_code()]);
-                    lookup.extend(codes.map(|code| code.map_or(f64::NAN, |code| code as f64)));
+                    for (code, name) in names.iter().enumerate() {
+                        lookups[index].push(levels.encode_known(name).unwrap_or_else(|| {
+                            unseen[index].push(code);
+                            levels.encode_unnamed()
+                        }));
+                    }
+                    lookups[index].push(levels.missing_code().map_or(f64::NAN, |code| code as f64));
                 }
                 (Kind::Ignored(_), _) | (Kind::Numeric(_), Cells::F32(_) | Cells::F64(_)) => {}
                 _ => ensure!(
@@ -126,12 +133,16 @@ impl<'a> Encoder<'a> {
                 ),
             }
         }
-        Ok(Self {
-            encoding,
-            table,
-            lookups,
-            suspect: (0..expected).map(|_| false.into()).collect(),
-        })
+        let suspect = unseen.iter().map(|codes| (!codes.is_empty()).into()).collect();
+        Ok(Self { encoding, table, lookups, unseen, suspect })
+    }
+
+    /// Encodes a new level as NaN even where it could join a pool, so that it shows as new.
+    pub fn marking_unseen(mut self) -> Self {
+        for (lookup, unseen) in self.lookups.iter_mut().zip(&self.unseen) {
+            unseen.iter().for_each(|&code| lookup[code] = f64::NAN);
+        }
+        self
     }
 
     /// Encodes these rows of one column.
@@ -144,6 +155,12 @@ impl<'a> Encoder<'a> {
     ) {
         let mut suspect = false;
         match (&self.encoding.columns[column].kind, &self.table.columns[column]) {
+            (Kind::Numeric(numeric), cells) if !numeric.codes.is_empty() => {
+                for (value, to) in rows.map(|row| cells.get(row)).zip(to) {
+                    suspect |= value.is_nan() | is_too_large(value);
+                    *to = T::of(numeric.encode(value, reach::<T>()));
+                }
+            }
             (Kind::Numeric(numeric), cells) => {
                 let scale = Scale::of::<T>(numeric);
                 with_numbers!(cells, view => {
@@ -185,13 +202,14 @@ impl<'a> Encoder<'a> {
         whole.inspect(|whole| whole.load(isa, tile, lines, staging));
         let mut raw = Line([0.0; TILE]);
         for (column, line) in lines.iter_mut().enumerate() {
-            let (Kind::Numeric(numeric), cells) =
-                (&self.encoding.columns[column].kind, &self.table.columns[column])
-            else {
-                self.fill(column, rows.clone(), line.0.iter_mut());
-                continue;
+            let cells = &self.table.columns[column];
+            let scale = match &self.encoding.columns[column].kind {
+                Kind::Numeric(numeric) if numeric.codes.is_empty() => Scale::of::<T>(numeric),
+                _ => {
+                    self.fill(column, rows.clone(), line.0.iter_mut());
+                    continue;
+                }
             };
-            let scale = Scale::of::<T>(numeric);
             let suspect = if whole.is_some() {
                 vectorised! { scale.apply_to_line(&{ *line }, line, tile.rows) }
             } else {
@@ -212,7 +230,12 @@ impl<'a> Encoder<'a> {
     pub fn fill_matrix<T: Real>(&self, job: &Job, matrix: &mut [T]) -> Result<()> {
         let width = self.table.columns.len();
         let step = rows_per_task(30 * width);
-        if let Some(whole) = self.table.whole.filter(|_| self.table.rows >= TILE) {
+        let has_codes =
+            |column: &Column| matches!(&column.kind, Kind::Numeric(own) if !own.codes.is_empty());
+        if let Some(whole) = self.table.whole
+            && self.table.rows >= TILE
+            && !self.encoding.columns.iter().any(has_codes)
+        {
             return match whole.values {
                 Values::F32(values) => self.fill_from_whole(job, values, matrix),
                 Values::F64(values) => self.fill_from_whole(job, values, matrix),
@@ -290,10 +313,11 @@ impl<'a> Encoder<'a> {
             if let Cells::Levels { codes, names } = cells {
                 let mut counts = vec![0; names.len() + 1];
                 rows.iter().for_each(|row| counts[(codes[row] as usize).min(names.len())] += 1);
-                let is_new = |&code: &usize| counts[code] > 0 && self.lookups[index][code].is_nan();
-                note.unseen =
-                    (0..names.len()).filter(is_new).map(|code| names[code].clone()).collect();
-                note.missing = if is_new(&names.len()) { counts[names.len()] } else { 0 };
+                let unseen = self.unseen[index].iter().filter(|&&code| counts[code] > 0);
+                note.unseen = unseen.map(|&code| names[code].clone()).collect();
+                if self.lookups[index][names.len()].is_nan() {
+                    note.missing = counts[names.len()];
+                }
             } else {
                 reject_infinite(&column.name, cells, rows.iter())?;
                 if matches!(&column.kind, Kind::Numeric(numeric) if numeric.missing_share == 0.0) {

@@ -2,147 +2,124 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Cells;
+use super::codes::{Codes, is_code};
+use super::sample::{Sample, samples};
 use super::table::{is_too_large, with_numbers};
-use crate::data::Rows;
+use super::tails::{Bounds, Tail, TailSums};
+use super::{Cells, Scale};
+use crate::data::{Rows, View2};
 use crate::error::Result;
 use crate::limits::MAGNITUDE;
+use crate::network::CODED;
 use crate::parallel::{Job, blocks};
-use crate::simd::{Isa, Line, Real, TILE, V, flat_mut, kernel, lines, vectors};
+use crate::simd::{Isa, Line, Real, TILE, V, flat, flat_mut, kernel, lines, vectors};
 
-/// Quantiles come from at most this many rows, and from fewer where sorting would dominate a fit.
-pub const SAMPLE: usize = 8192;
-/// The fences lie this many 10%-to-90% ranges beyond that range: 14 sd from a normal mean.
-const FENCE: f64 = 5.0;
 /// Quantiles are kept at steps of one over this.
 pub const QUANTILE_STEPS: usize = 128;
+/// A share below this is the rounding of a sum of weights.
+const ROUNDING: f64 = 1e-13;
 
+// The defaults open the pickles of baselines, which have no model file.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Numeric {
     pub centre: f64,
     /// Zero for a constant.
     pub spread: f64,
     pub fences: [f64; 2],
-    /// From the minimum to the maximum, within the fences.
+    /// From the minimum to the maximum, within [`Numeric::modelled_range`].
     pub quantiles: Vec<f64>,
-    /// The total weight of the cells that hold a number, and the share of those that do not.
+    /// The total weight of the cells that hold an ordinary number.
     pub weight: f64,
     pub missing_share: f64,
+    /// Values such as −999 that stand for "missing", and the share of the cells that hold one.
+    #[serde(default)]
+    pub codes: Vec<f64>,
+    #[serde(default)]
+    pub coded_share: f64,
+    /// Below and above.
+    #[serde(default)]
+    pub tails: [Option<Tail>; 2],
 }
 
 impl Numeric {
+    pub fn scale(&self) -> Scale {
+        Scale { centre: self.centre, spread: self.spread, weight: self.weight }
+    }
+
+    pub fn set_scale(&mut self, scale: Scale) {
+        Scale { centre: self.centre, spread: self.spread, weight: self.weight } = scale;
+    }
+
     pub fn factor(&self) -> f64 {
-        if self.spread > 0.0 { 1.0 / self.spread } else { 0.0 }
+        self.scale().factor()
     }
 
     pub fn standardise(&self, value: f64) -> f64 {
-        (value - self.centre) * self.factor()
+        self.scale().standardise(value)
     }
 
-    pub fn is_settled(&self) -> bool {
-        self.weight >= 100.0 && self.spread > 0.0
-    }
-
-    /// Takes in a later batch, for as long as too little has been seen to fix the scale.
-    pub fn absorb(&mut self, batch: &Self) {
-        if batch.weight == 0.0 || self.is_settled() {
-            return;
+    /// A cell as it stands in an encoded row, kept within ±`reach`.
+    #[inline]
+    pub fn encode(&self, value: f64, reach: f64) -> f64 {
+        if is_code(&self.codes, value) {
+            return CODED;
         }
-        let total = self.weight + batch.weight;
-        let (share, gap) = (batch.weight / total, batch.centre - self.centre);
-        let within = (1.0 - share) * self.spread.powi(2) + share * batch.spread.powi(2);
-        self.spread = (within + share * (1.0 - share) * gap * gap).sqrt();
-        (self.centre, self.weight) = (self.centre + share * gap, total);
+        self.standardise(value).clamp(-reach, reach)
+    }
+
+    /// The cells of these rows that are neither missing, a code nor infinite.
+    pub fn ordinary_values(&self, cells: &Cells, rows: Rows, weights: Option<&[f64]>) -> Weighted {
+        let is_ordinary = |value: f64| value.abs() <= MAGNITUDE && !is_code(&self.codes, value);
+        let rows = rows.iter().filter(|&row| is_ordinary(cells.get(row)));
+        Weighted::of(rows, |row| cells.get(row), weights)
+    }
+
+    /// The fences, moved out to the end of any tail in which the response goes on changing.
+    pub fn modelled_range(&self) -> [f64; 2] {
+        let [low, high] = self.tails.map(|tail| tail.filter(|tail| tail.moves_response));
+        [
+            low.map_or(self.fences[0], |tail| tail.end.min(self.fences[0])),
+            high.map_or(self.fences[1], |tail| tail.end.max(self.fences[1])),
+        ]
     }
 }
 
-/// Sorted values with their cumulative weights.
+/// Finite values, each with a weight.
+pub struct Weighted {
+    pub values: Vec<f64>,
+    pub weights: Vec<f64>,
+}
+
+impl Weighted {
+    pub fn of(
+        rows: impl Iterator<Item = usize>,
+        value: impl Fn(usize) -> f64,
+        weights: Option<&[f64]>,
+    ) -> Self {
+        let (values, weights) =
+            rows.map(|row| (value(row), weights.map_or(1.0, |weights| weights[row]))).unzip();
+        Self { values, weights }
+    }
+
+    /// Of the values limited to their own fences.
+    pub fn scale(&self, job: &Job) -> Result<Scale> {
+        if self.values.is_empty() {
+            return Ok(Scale::default());
+        }
+        let (columns, rows) = ([Cells::F64((&self.values).into())], Rows::First(self.values.len()));
+        let numbers = Numbers { job, columns: &columns, rows, weights: Some(&self.weights) };
+        let summary = numbers.summarise(Codes::None, None)?.remove(0);
+        Ok(summary.map(|numeric| numeric.scale()).unwrap_or_default())
+    }
+}
+
+/// Sums of (limited value − median)/unit, which neither cancel nor overflow.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Sample(Vec<(f64, f64)>);
-
-impl Sample {
-    fn new(mut pairs: Vec<(f64, f64)>) -> Self {
-        pairs.retain(|pair| pair.0.abs() <= MAGNITUDE);
-        if pairs.iter().all(|pair| pair.1 == pairs[0].1) {
-            // Whole numbers sort several times as fast as pairs. Flipping makes them sort as floats
-            // do.
-            let flip = |bits: i64| bits ^ ((bits >> 63) & i64::MAX);
-            let mut keys: Vec<i64> =
-                pairs.iter().map(|pair| flip(pair.0.to_bits() as i64)).collect();
-            keys.sort_unstable();
-            pairs
-                .iter_mut()
-                .zip(keys)
-                .for_each(|(pair, key)| pair.0 = f64::from_bits(flip(key) as u64));
-        } else {
-            pairs.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
-        }
-        let mut total = 0.0;
-        for pair in &mut pairs {
-            total += pair.1;
-            pair.1 = total;
-        }
-        Self(pairs)
-    }
-
-    fn pairs(&self) -> impl Iterator<Item = (f64, f64)> {
-        let before = [0.0].into_iter().chain(self.0.iter().map(|pair| pair.1));
-        self.0.iter().zip(before).map(|(&(value, upto), before)| (value, upto - before))
-    }
-
-    pub fn weight(&self) -> f64 {
-        self.0.last().map_or(0.0, |pair| pair.1)
-    }
-
-    /// Takes in the sample of other rows.
-    pub fn merge(&mut self, other: &Self) {
-        *self = Self::new(self.pairs().chain(other.pairs()).collect());
-        self.thin(SAMPLE);
-    }
-
-    /// More values than this give way to evenly spaced quantiles.
-    pub fn thin(&mut self, most: usize) {
-        if self.0.len() > most {
-            let (step, last) = (self.weight() / most as f64, (most - 1) as f64);
-            let kept = |k: usize| (self.quantile(k as f64 / last), step * (k + 1) as f64);
-            self.0 = (0..most).map(kept).collect();
-        }
-    }
-
-    /// The first value at which the cumulative weight reaches the share, as if rows were repeated.
-    fn quantile(&self, share: f64) -> f64 {
-        let Some(&(largest, total)) = self.0.last() else { return 0.0 };
-        let position = self.0.partition_point(|pair| pair.1 < share * total);
-        self.0.get(position).map_or(largest, |pair| pair.0)
-    }
-
-    fn fences(&self) -> [f64; 2] {
-        let (low, high) = (self.quantile(0.1 + 1e-9), self.quantile(0.9 - 1e-9));
-        let mut range = high - low;
-        // Where most cells hold about one value, the others alone show what is ordinary.
-        let distance = |(value, weight): (f64, f64)| ((low - value).max(value - high), weight);
-        let is_far = |pair: &(f64, f64)| pair.0 > FENCE * range;
-        let has_far =
-            self.0.first().into_iter().chain(self.0.last()).any(|&end| is_far(&distance(end)));
-        let far = Self::new(if has_far {
-            self.pairs().map(distance).filter(is_far).collect()
-        } else {
-            Vec::new()
-        });
-        if range == 0.0
-            || (far.weight() > 0.02 * self.weight() && far.quantile(0.0) < far.quantile(1.0))
-        {
-            range = far.quantile(0.5);
-        }
-        if range > 0.0 { [low - FENCE * range, high + FENCE * range] } else { [f64::MIN, f64::MAX] }
-    }
-}
-
-/// Sums of (limited value − origin)/unit, which neither cancel nor overflow.
-#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Sums {
-    fences: [f64; 2],
-    origin: f64,
+    bounds: Bounds,
+    codes: Vec<f64>,
+    coded: f64,
+    tails: [TailSums; 2],
     per_unit: f64,
     weight: f64,
     missing: f64,
@@ -153,27 +130,32 @@ pub struct Sums {
 }
 
 impl Sums {
-    pub fn new(sample: &Sample) -> Self {
-        let (fences, origin) = (sample.fences(), sample.quantile(0.5));
-        let unit = sample.quantile(1.0).min(fences[1]) - sample.quantile(0.0).max(fences[0]);
-        let per_unit = if unit > 1e-280 { 1.0 / unit } else { 1.0 };
-        let (lowest, highest) = (f64::INFINITY, f64::NEG_INFINITY);
+    pub fn new(sample: &Sample, allowed: Codes) -> Self {
+        let codes = allowed.find(sample);
+        let sample = sample.without(&codes);
+        let bounds = Bounds::of(&sample);
+        let [low, high] = bounds.fences;
+        let unit = sample.quantile(1.0).min(high) - sample.quantile(0.0).max(low);
         Self {
-            fences,
-            origin,
-            per_unit,
+            bounds,
+            codes,
+            coded: 0.0,
+            tails: Default::default(),
+            per_unit: if unit > 1e-280 { 1.0 / unit } else { 1.0 },
             weight: 0.0,
             missing: 0.0,
             first: 0.0,
             second: 0.0,
-            lowest,
-            highest,
+            lowest: f64::INFINITY,
+            highest: f64::NEG_INFINITY,
         }
     }
 
     pub fn merge(&mut self, other: &Self) {
         self.weight += other.weight;
         self.missing += other.missing;
+        self.coded += other.coded;
+        self.tails.iter_mut().zip(&other.tails).for_each(|(own, other)| own.merge(other));
         self.first += other.first;
         self.second += other.second;
         (self.lowest, self.highest) =
@@ -193,17 +175,47 @@ impl Sums {
         let mean = if varies { self.first / self.weight } else { 0.0 };
         let variance =
             if varies { (self.second / self.weight - mean * mean).max(0.0) } else { 0.0 };
-        let quantile = |step| sample.quantile(step as f64 / QUANTILE_STEPS as f64);
-        self.is_finite().then(|| Numeric {
-            centre: self.origin + mean / self.per_unit,
+        // Coded cells were summed as missing ones.
+        let total = self.missing + self.weight;
+        let mut numeric = Numeric {
+            centre: self.bounds.median + mean / self.per_unit,
             spread: variance.sqrt() / self.per_unit,
-            fences: self.fences,
-            quantiles: (0..=QUANTILE_STEPS)
-                .map(|step| quantile(step).clamp(self.fences[0], self.fences[1]))
-                .collect(),
+            fences: self.bounds.fences,
+            quantiles: Vec::new(),
             weight: self.weight,
-            missing_share: self.missing / (self.missing + self.weight),
-        })
+            missing_share: Some((self.missing - self.coded) / total)
+                .filter(|&share| share > ROUNDING || self.coded == 0.0)
+                .unwrap_or(0.0),
+            codes: self.codes.clone(),
+            coded_share: if self.coded > 0.0 { self.coded / total } else { 0.0 },
+            tails: [0, 1].map(|side| self.tails[side].finish(&self.bounds, side)),
+        };
+        let sample = sample.without(&self.codes);
+        let [low, high] = numeric.modelled_range();
+        let quantile = |step: usize| sample.rounded_quantile(step as f64 / QUANTILE_STEPS as f64);
+        numeric.quantiles =
+            (0..=QUANTILE_STEPS).map(|step| quantile(step).clamp(low, high)).collect();
+        numeric.quantiles.sort_by(f64::total_cmp);
+        self.is_finite().then_some(numeric)
+    }
+
+    /// The values at either end that are far from all the others.
+    pub(super) fn isolated(&self) -> impl Iterator<Item = f64> {
+        (0..2).flat_map(|side| self.tails[side].isolated(&self.bounds, side))
+    }
+
+    pub(super) fn codes(&self) -> &[f64] {
+        &self.codes
+    }
+
+    /// Makes coded cells NaN, and counts them.
+    fn blank_codes(&mut self, values: &mut [f64], weights: &[f64]) {
+        for (value, weight) in values.iter_mut().zip(weights) {
+            if is_code(&self.codes, *value) {
+                *value = f64::NAN;
+                self.coded += weight;
+            }
+        }
     }
 }
 
@@ -211,69 +223,81 @@ kernel! {
     /// Spare lanes have a weight of zero, and repeat a real value.
     fn add_lines<T, S>(simd, sums: &mut Sums, values: &[Line<T>], weights: &[Line<T>]) {
         let of = |value: f64| V::<T, S>::of(simd, value);
-        let (zero, origin, per_unit) = (of(0.0), of(sums.origin), of(sums.per_unit));
+        let (zero, origin, per_unit) = (of(0.0), of(sums.bounds.median), of(sums.per_unit));
         let [mut present, mut missing, mut first, mut second] = [zero; 4];
         let (mut lowest, mut highest) = (of(sums.lowest), of(sums.highest));
         for (values, weights) in values.iter().zip(weights) {
             for vector in 0..vectors::<T, S>(TILE) {
                 let (value, weight) = (values.get(simd, vector), weights.get(simd, vector));
                 (lowest, highest) = (value.if_less(lowest, value, lowest), highest.if_less(value, value, highest));
-                let z = (value.clamp(sums.fences[0], sums.fences[1]) - origin) * per_unit;
+                let z = (value.clamp(sums.bounds.fences[0], sums.bounds.fences[1]) - origin) * per_unit;
                 let (z, own) = (value.if_equal(value, z, zero), value.if_equal(value, weight, zero));
                 (present, missing) = (present + own, missing + (weight - own));
                 (first, second) = (own.mul_add(z, first), (own * z).mul_add(z, second));
             }
         }
-        let [weight, missing, first, second] = [present.sum(), missing.sum(), first.sum(), second.sum()].map(T::widen);
+        sums.weight += present.sum().widen();
+        sums.missing += missing.sum().widen();
+        sums.first += first.sum().widen();
+        sums.second += second.sum().widen();
         let mut ends = [Line::<T>::ONES; 2];
         ends[0].set(0, lowest);
         ends[1].set(0, highest);
         let lanes = |end: usize| ends[end].0[..V::<T, S>::LANES].iter().map(|value| value.widen());
-        let (lowest, highest) = (lanes(0).fold(f64::INFINITY, f64::min), lanes(1).fold(f64::NEG_INFINITY, f64::max));
-        sums.merge(&Sums { weight, missing, first, second, lowest, highest, ..*sums });
+        sums.lowest = lanes(0).fold(f64::INFINITY, f64::min);
+        sums.highest = lanes(1).fold(f64::NEG_INFINITY, f64::max);
     }
 }
 
-/// Summarises numeric columns on these rows; `None` for one that holds an infinite value.
-pub fn summarise(
-    job: &Job,
-    columns: &[&Cells],
-    rows: Rows,
-    weights: Option<&[f64]>,
-) -> Result<Vec<Option<Numeric>>> {
-    let samples = samples(job, columns, rows, weights)?;
-    let totals = add_up(job, columns, samples.iter().map(Sums::new).collect(), rows, weights)?;
-    Ok(totals.iter().zip(&samples).map(|(sums, sample)| sums.finish(sample)).collect())
+/// Numeric columns, and the rows of them to summarise.
+#[derive(Clone, Copy)]
+pub struct Numbers<'a> {
+    pub job: &'a Job<'a>,
+    pub columns: &'a [Cells<'a>],
+    pub rows: Rows<'a>,
+    pub weights: Option<&'a [f64]>,
 }
 
-/// The first pass: each column's values in some of the rows, weighted to stand for them all.
-pub fn samples(
-    job: &Job,
-    columns: &[&Cells],
-    rows: Rows,
-    weights: Option<&[f64]>,
-) -> Result<Vec<Sample>> {
-    let sampled = sample_rows(rows, (rows.len() / 8).clamp(SAMPLE / 4, SAMPLE));
-    let stands_for = rows.len() as f64 / sampled.len() as f64;
-    let weight = |row: usize| weights.map_or(1.0, |weights| weights[row]);
-    job.map(columns.len(), |column| {
-        let pairs = with_numbers!(columns[column], view => {
-            sampled.iter().map(|&row| (view[row].widen(), weight(row))).collect()
-        }, _ => Vec::new());
-        let mut sample = Sample::new(pairs);
-        sample.0.iter_mut().for_each(|pair| pair.1 *= stands_for);
-        Ok(sample)
-    })
+impl Numbers<'_> {
+    /// The first pass.
+    pub fn samples(&self) -> Result<Vec<Sample>> {
+        samples(self.job, self.columns, self.rows, self.weights)
+    }
+
+    /// The second pass: adds these rows to each column's `empty` sums. Given responses, it also
+    /// reads the far values of the columns that have any.
+    pub fn add_up(&self, empty: Vec<Sums>, y: Option<View2<f64>>) -> Result<Vec<Sums>> {
+        let mut totals = add_up(self, empty)?;
+        let is_long = |sums: &Sums| sums.bounds.is_long([sums.lowest, sums.highest]);
+        let Some(y) = y.filter(|_| totals.iter().any(is_long)) else { return Ok(totals) };
+        let responses = super::tails::responses(self.job, y, self.rows)?;
+        self.job.for_each_with(
+            totals.iter_mut(),
+            &mut Vec::new(),
+            || (),
+            |_, column, sums| {
+                if is_long(sums) {
+                    let cells = self.rows.iter().map(|row| (row, self.columns[column].get(row)));
+                    let cells = cells.filter(|&(_, value)| !is_code(&sums.codes, value));
+                    sums.tails = TailSums::gather(&sums.bounds, cells, &responses);
+                }
+                self.job.check()
+            },
+        )?;
+        Ok(totals)
+    }
+
+    /// Both passes; `None` for a column that holds an infinite value.
+    pub fn summarise(&self, codes: Codes, y: Option<View2<f64>>) -> Result<Vec<Option<Numeric>>> {
+        let samples = self.samples()?;
+        let empty = samples.iter().map(|sample| Sums::new(sample, codes)).collect();
+        let totals = self.add_up(empty, y)?;
+        self.job.map(totals.len(), |column| Ok(totals[column].finish(&samples[column])))
+    }
 }
 
-/// The second pass: adds these rows to each column's `empty` sums.
-pub fn add_up(
-    job: &Job,
-    columns: &[&Cells],
-    empty: Vec<Sums>,
-    rows: Rows,
-    weights: Option<&[f64]>,
-) -> Result<Vec<Sums>> {
+fn add_up(numbers: &Numbers, empty: Vec<Sums>) -> Result<Vec<Sums>> {
+    let Numbers { job, columns, rows, weights } = *numbers;
     let weight = |row: usize| weights.map_or(1.0, |weights| weights[row]);
     let blocks: Vec<_> = blocks(rows.len(), 30 * columns.len(), 64).collect();
     let parts = job.map(blocks.len(), |block| {
@@ -290,6 +314,9 @@ pub fn add_up(
             for (sums, cells) in part.iter_mut().zip(columns) {
                 let pairs = flat_mut(&mut values[..used]).iter_mut().zip(run);
                 with_numbers!(cells, view => pairs.for_each(|(value, row)| *value = view[row].widen()), _ => ());
+                if !sums.codes.is_empty() {
+                    sums.blank_codes(flat_mut(&mut values[..used]), flat(&weights));
+                }
                 add_lines(isa, sums, &values[..used], &weights);
             }
             job.check()?;
@@ -301,20 +328,4 @@ pub fn add_up(
         totals.iter_mut().zip(part).for_each(|(total, sums)| total.merge(sums));
     }
     Ok(totals)
-}
-
-/// All the rows, or one from each of `most` equal runs, at a place that no period can follow.
-pub fn sample_rows(rows: Rows, most: usize) -> Vec<usize> {
-    if rows.len() <= most {
-        return rows.iter().collect();
-    }
-    let (run, golden) = (rows.len() as f64 / most as f64, (5f64.sqrt() - 1.0) / 2.0);
-    (0..most).map(|k| rows.get(((k as f64 + (k as f64 * golden).fract()) * run) as usize)).collect()
-}
-
-pub fn sample_list(rows: &[u32], most: usize) -> Vec<u32> {
-    if rows.len() <= most {
-        return rows.to_vec();
-    }
-    sample_rows(Rows::Listed(rows), most).into_iter().map(|row| row as u32).collect()
 }

@@ -3,9 +3,8 @@
 use ndarray::{CowArray, Ix1};
 use serde::{Deserialize, Serialize};
 
-use super::numeric::summarise;
 use super::table::is_too_large;
-use super::{Cells, Numeric, reject_cells};
+use super::{Cells, Codes, Numbers, Scale, reject_cells};
 use crate::data::{Rows, View2};
 use crate::error::{Error, Result};
 use crate::loss::{Criterion, Link, Loss};
@@ -105,7 +104,7 @@ pub struct Response {
     pub criterion: Criterion,
     pub n_outputs: usize,
     /// One for each response; none for classes.
-    pub scales: Vec<Numeric>,
+    pub scales: Vec<Scale>,
     pub offset_centres: Vec<f64>,
 }
 
@@ -124,8 +123,11 @@ impl Response {
     ) -> Result<Self> {
         let scale = |output: usize| {
             let net = observed.net(output, criterion.link);
-            summarise(job, &[&Cells::F64(net.view())], rows, observed.weights)?
-                .remove(0)
+            let columns = [Cells::F64(net.view())];
+            let numbers = Numbers { job, columns: &columns, rows, weights: observed.weights };
+            let summary = numbers.summarise(Codes::None, None)?.remove(0);
+            summary
+                .map(|numeric| numeric.scale())
                 .ok_or_else(|| Error::Data("y minus the offset is too large".into()))
         };
         let scales = (0..observed.y.ncols()).map(scale).collect::<Result<_>>()?;
@@ -133,7 +135,7 @@ impl Response {
     }
 
     /// From the summaries of [`Observed::net`], and [`Observed::sizes`].
-    pub fn of_summaries(criterion: Criterion, mut scales: Vec<Numeric>, sizes: &[Size]) -> Self {
+    pub fn of_summaries(criterion: Criterion, mut scales: Vec<Scale>, sizes: &[Size]) -> Self {
         let mut offset_centres = vec![0.0; scales.len()];
         for (output, scale) in scales.iter_mut().enumerate() {
             match criterion.link {
@@ -150,11 +152,11 @@ impl Response {
         Self { criterion, n_outputs: scales.len(), scales, offset_centres }
     }
 
-    /// Lets a later batch of a stream settle the scales. See [`Numeric::absorb`].
+    /// Lets a later batch of a stream settle the scales. See [`Scale::settled_by`].
     pub fn absorb(&mut self, batch: &Self) {
         for (scale, batch) in self.scales.iter_mut().zip(&batch.scales) {
             match self.criterion.link {
-                Link::Identity => scale.absorb(batch),
+                Link::Identity => *scale = scale.settled_by(*batch),
                 _ if scale.spread == 0.0 => scale.spread = batch.spread,
                 _ => {}
             }

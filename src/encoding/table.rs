@@ -31,6 +31,15 @@ macro_rules! with_numbers {
 pub(super) use with_numbers;
 
 impl Cells<'_> {
+    /// The same cells, borrowed for a shorter time.
+    pub fn view(&self) -> Cells<'_> {
+        match self {
+            Self::F64(values) => Cells::F64(values.view()),
+            Self::F32(values) => Cells::F32(values.view()),
+            Self::Levels { codes, names } => Cells::Levels { codes: codes.view(), names },
+        }
+    }
+
     /// A number or a level's code, and NaN for a missing cell.
     #[inline]
     pub fn get(&self, row: usize) -> f64 {

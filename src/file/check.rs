@@ -5,7 +5,7 @@ use crate::dynamic::{Block, DynamicModel, System, Tap};
 use crate::encoding::{Encoding, Kind, QUANTILE_STEPS};
 use crate::limits;
 use crate::loss::Link;
-use crate::model::{Member, Model};
+use crate::model::{Challenger, Member, Model};
 use crate::network::{Architecture, Form, Input};
 
 fn architecture(given: &Architecture) -> bool {
@@ -17,16 +17,18 @@ fn architecture(given: &Architecture) -> bool {
 fn encoding(encoding: &Encoding) -> bool {
     encoding.columns.iter().all(|column| match &column.kind {
         Kind::Numeric(numeric) => {
-            let mut numbers = numeric.quantiles.iter().chain([&numeric.centre, &numeric.spread]);
+            let ends = numeric.tails.iter().flatten().map(|tail| &tail.end);
+            let lists = numeric.quantiles.iter().chain(&numeric.codes).chain(ends);
+            let mut numbers = lists.chain([&numeric.centre, &numeric.spread]);
             numbers.all(|number| number.is_finite())
                 && numeric.quantiles.len() == QUANTILE_STEPS + 1
                 && numeric.fences[0] <= numeric.fences[1]
         }
         Kind::Levels(levels) => {
             let codes = levels.kept.len()
-                + usize::from(!levels.pooled.is_empty())
+                + usize::from(levels.pool_code().is_some())
                 + usize::from(levels.has_missing);
-            !levels.kept.is_empty() && levels.shares.len() == codes
+            levels.shares.len() == codes
         }
         Kind::Ignored(_) => true,
     })
@@ -103,6 +105,14 @@ pub fn table_model(model: &Model) -> bool {
                 && [0, size * (size + 1) / 2].contains(&delta.gram.len())
         })
         && resume.prior.as_ref().is_none_or(|prior| prior.alpha.len() >= size)
+        && resume.challenger.as_ref().is_none_or(|Challenger { member, average, .. }| {
+            let sizes =
+                |own: &Member| Vec::from_iter(own.networks.iter().map(|each| each.weights.len()));
+            members(&[member.clone(), average.clone()], columns, 0, width)
+                && sizes(member) == sizes(average)
+                && member.basis.is_none()
+                && average.basis.is_none()
+        })
         && resume.recursion.as_ref().is_none_or(|recursion| {
             recursion.is_sound(&first.architecture, model.members[0].inputs.len())
         })

@@ -11,10 +11,13 @@ use super::schema;
 use crate::dynamic::{
     Block, Call, DynamicMember, DynamicModel, Gaps, Layout, Scales, State, System, Tap, Term, Unit,
 };
-use crate::encoding::{Column, Encoding, Kind, Levels, Numeric, Reason, Response};
+use crate::encoding::{
+    Column, Encoding, Kind, Levels, Numeric, Rare, Reason, Response, Scale, Tail,
+};
 use crate::loss::{Criterion, Link, Loss};
 use crate::model::{
-    Calibration, Delta, Member, Model, Network, Parts, Resume, Scores, Support, Uncertainty,
+    Calibration, Challenger, Delta, Drift, Member, Model, Network, Parts, Resume, Scores, Support,
+    Uncertainty, Variable,
 };
 use crate::network::{Activation, Architecture, Basis, Form, Input, Kernel, Layer, Links, Shape};
 use crate::objective::{Penalty, Prior};
@@ -102,13 +105,16 @@ macro_rules! enums {
     };
 }
 
-plain!(bool, u32, u64, usize, i32, f32, f64, String, Range<usize>);
+plain!(bool, u16, u32, u64, usize, i32, f32, f64, String, Range<usize>);
 
 structs! {
     Encoding { columns };
     Column { name, kind };
-    Numeric { centre, spread, fences, quantiles, weight, missing_share };
-    Levels { kept, pooled, has_missing, shares };
+    Numeric { centre, spread, fences, quantiles, weight, missing_share, codes, coded_share, tails };
+    Tail { end, has_slip, is_populated, moves_response };
+    Levels { kept, pooled, rare, has_missing, shares, trims };
+    Rare { count, has_pool, fingerprints };
+    Scale { centre, spread, weight };
     Response { criterion, n_outputs, scales, offset_centres };
     Criterion { loss, link };
 
@@ -127,7 +133,9 @@ structs! {
     Calibration { scale, scores, jackknife, spreads };
     Scores { sorted, count, rms };
     Delta { gram, alpha, rss, total_weight, observations, includes_bias } with factored;
-    Resume { seed, streaming, prior, memory, recursion };
+    Resume { seed, streaming, weight, prior, memory, recursion, challenger, drifts };
+    Challenger { member, average, lead, squares, weight };
+    Drift { variable, rows, far, scale };
     Prior { penalty, alpha, masked, links, active };
     Memory { rng, change, moments, halvings, lowest, epochs_since_lowest };
     Moments { first, second, steps };
@@ -157,13 +165,15 @@ enums! {
         Limited { slope, intercept, low, high },
         Soft { limit },
         Level { code, share, scale },
-        Missing { share }
+        Missing { share },
+        Coded { share }
     };
     Activation { Tanh, Logistic, Arctan, Linear, Gaussian, Relu };
     Shape { Spherical, Diagonal, Full };
     Kernel { Gaussian, Compact };
     Precision { Float32, Float64 };
     Penalty { L2, L1, Elimination };
+    Variable { Column(column), Response(response) };
     Gaps { Any, Inputs, None };
     Block { Network { network, from, to }, Sum { terms, to }, Equation { call, to } };
 }

@@ -5,6 +5,7 @@
 mod check;
 mod convert;
 mod schema;
+mod version_1;
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -12,10 +13,11 @@ use serde_bytes::Bytes;
 
 use crate::dynamic::DynamicModel;
 use crate::error::{Error, Result, ensure};
+use crate::limits;
 use crate::model::Model;
 use convert::Convert;
 
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 /// An array of four, whose first entry is the text "ogive".
 pub const MAGIC: &[u8] = b"\x94\xa5ogive";
 /// Far deeper than any model is nested.
@@ -39,7 +41,7 @@ pub fn write(model: Saved<&Model, &DynamicModel>, notes: &str) -> Result<Vec<u8>
     };
     let body = rmp_serde::to_vec_named(&schema::Body { model, notes: notes.into() })
         .map_err(|error| Error::File(error.to_string()))?;
-    crate::limits::check(body.len(), u32::MAX as usize, "bytes in a model file")?;
+    limits::check(body.len(), u32::MAX as usize, "bytes in a model file")?;
     Ok(envelope(VERSION, &body))
 }
 
@@ -88,7 +90,10 @@ fn parse<Body: DeserializeOwned>(body: &[u8]) -> Result<Body> {
 
 /// The model of a file of any version so far, and its notes as they were written.
 pub fn read(bytes: &[u8]) -> Result<(Saved, String)> {
+    // The stored types, a migrated copy and the working types, each wider than the file.
+    limits::room_for_bytes(bytes.len().saturating_mul(6))?;
     let schema::Body { model, notes } = match open(bytes)? {
+        (1, body) => parse::<version_1::Body>(body)?.into(),
         (VERSION, body) => parse(body)?,
         _ => return Err(altered("there is no such format version")),
     };

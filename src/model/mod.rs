@@ -6,6 +6,7 @@ mod describe;
 mod gradient;
 pub mod measures;
 mod predictor;
+mod resume;
 mod row;
 mod scored;
 mod support;
@@ -19,15 +20,12 @@ use crate::data::{Matrix, Rows, View2};
 use crate::encoding::{Column, Encoder, Encoding, Kind, Note, Response, Table, check_offset};
 use crate::error::{Result, ensure};
 use crate::network::{Architecture, Basis, Features, Input};
-use crate::objective::Prior;
 use crate::parallel::Job;
-use crate::random::Seed;
-use crate::rbf::Recursion;
 use crate::simd::{Line, Precision, vectorised};
-use crate::solver::Memory;
 pub use delta::Delta;
 pub use density::Parts;
 pub use predictor::{Predictor, Source};
+pub use resume::{Challenger, Drift, Resume, Variable};
 pub use row::Scorer;
 pub use scored::Scored;
 pub use support::Support;
@@ -68,19 +66,6 @@ impl Member {
         self.networks.iter().map(|network| network.architecture.work()).sum::<usize>()
             + self.basis.as_ref().map_or(0, Basis::work)
     }
-}
-
-/// What `warm_start` and `partial_fit` need beyond the weights.
-#[derive(Clone, Debug)]
-pub struct Resume {
-    /// Repeats the hold-out split, so that a later call does not validate on rows already trained
-    /// on.
-    pub seed: Seed,
-    /// Whether `partial_fit` began the model, so that its scales may still be settling.
-    pub streaming: bool,
-    pub prior: Option<Prior>,
-    pub memory: Option<Memory>,
-    pub recursion: Option<Recursion>,
 }
 
 #[derive(Clone, Debug)]
@@ -185,7 +170,8 @@ impl Model {
 
     /// Each row's distance outside the training data or, `by_column`, its share for each column.
     pub fn extrapolation(&self, job: &Job, table: &Table, by_column: bool) -> Result<Vec<f64>> {
-        let (encoder, rows) = (Encoder::new(&self.encoding, table)?, Rows::First(table.rows));
+        let encoder = Encoder::new(&self.encoding, table)?.marking_unseen();
+        let rows = Rows::First(table.rows);
         let measure = if by_column { Support::blame } else { Support::scores };
         let values =
             measure(&self.support, job, Source::Table(&encoder, table.columns.len()), rows)?;

@@ -3,7 +3,7 @@
 
 use super::Model;
 use crate::encoding::{Cell, Encoder};
-use crate::network::{RowInputs, RowNetwork, Workspace};
+use crate::network::{CODED, RowInputs, RowNetwork, Workspace};
 use crate::simd::{Isa, Line, Precision, Real};
 
 #[derive(Clone, Debug)]
@@ -122,7 +122,8 @@ impl<T: Real> Buffers<T> {
             (Isa::current(), &model.response, crate::encoding::reach::<T>());
         let (first, link) = (answer.len() - response.n_outputs, response.prediction_link());
         self.encoded.clear();
-        self.encoded.extend(encoded.iter().map(|value| T::of(value.clamp(-reach, reach))));
+        let narrow = |&z: &f64| T::of(if z == CODED { z } else { z.clamp(-reach, reach) });
+        self.encoded.extend(encoded.iter().map(narrow));
         self.outputs.resize(answer.len(), Line::ONES);
         for (member, laid_out) in model.members.iter().zip(members) {
             let inputs = laid_out.inputs.apply(&self.encoded, &mut self.inputs);

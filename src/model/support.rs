@@ -296,7 +296,7 @@ fn is_closed(kind: &Kind, rows: usize) -> bool {
         Kind::Numeric(numeric) => numeric.missing_share == 0.0,
         Kind::Levels(levels) => {
             let once = levels.shares.iter().filter(|&&share| share * (rows as f64) < 1.5).count();
-            (once + levels.pooled.len()) as f64 <= 0.5 * FALSE_ALARMS * rows as f64
+            (once + levels.rare.count) as f64 <= 0.5 * FALSE_ALARMS * rows as f64
         }
         Kind::Ignored(_) => false,
     }

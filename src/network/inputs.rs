@@ -2,6 +2,7 @@
 //!
 //! They are computed tile by tile, so indicators and ramps never take memory for all rows, and the
 //! members of a committee share one matrix. A missing cell or unknown level is NaN, and gives zero.
+//! So does a code for "missing", which is [`CODED`].
 
 use serde::{Deserialize, Serialize};
 
@@ -13,6 +14,9 @@ use crate::simd::{
     Backend, Isa, Line, Real, TILE, V, flat, flat_mut, kernel, lines, vectorised, vectors,
     write_rows,
 };
+
+/// In an encoded row, a cell that held a code for "missing". Every other value is finite or NaN.
+pub const CODED: f64 = f64::INFINITY;
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Input {
@@ -52,9 +56,21 @@ pub enum Form {
     Missing {
         share: f64,
     },
+    /// [z is a code for "missing"] − share
+    Coded {
+        share: f64,
+    },
 }
 
 impl Form {
+    /// A limit that no real value reaches.
+    pub const OPEN: f64 = 1e11;
+
+    /// Whether this is the distance beyond a fence, which alone among limited forms rests at zero.
+    pub fn is_tail(self) -> bool {
+        matches!(self, Self::Limited { low, high, .. } if low == 0.0 && high > 0.0)
+    }
+
     /// `factor` times the derivative in the encoded column: zero for an indicator, and at a missing
     /// cell.
     pub fn slopes(self, values: &Line<f64>, factor: f64) -> Line<f64> {
@@ -63,15 +79,17 @@ impl Form {
         let each = slopes.0.iter_mut();
         vectorised! {
             match self {
-                Self::Value => each.for_each(|z| *z = only_if(!z.is_nan(), 1.0)),
+                Self::Value => each.for_each(|z| *z = only_if(z.is_finite(), 1.0)),
                 Self::Limited { slope, intercept, low, high } => each.for_each(|z| {
                     *z = only_if((slope * *z + intercept >= low) & (slope * *z + intercept < high), slope);
                 }),
                 Self::Soft { limit } => each.for_each(|z| {
                     let bend = 1.0 + (*z / limit).powi(2);
-                    *z = only_if(!z.is_nan(), 1.0 / (bend * bend.sqrt()));
+                    *z = only_if(z.is_finite(), 1.0 / (bend * bend.sqrt()));
                 }),
-                Self::Level { .. } | Self::Missing { .. } => each.for_each(|z| *z = 0.0),
+                Self::Level { .. } | Self::Missing { .. } | Self::Coded { .. } => {
+                    each.for_each(|z| *z = 0.0);
+                }
             }
         }
         slopes
@@ -81,7 +99,7 @@ impl Form {
     pub fn spread(self) -> f64 {
         match self {
             Self::Level { share, scale, .. } => scale * (share * (1.0 - share)).sqrt(),
-            Self::Missing { share } => (share * (1.0 - share)).sqrt(),
+            Self::Missing { share } | Self::Coded { share } => (share * (1.0 - share)).sqrt(),
             _ => 1.0,
         }
     }
@@ -103,8 +121,11 @@ impl Form {
             Self::Missing { share } => {
                 return z.if_equal(z, z.constant(-share), z.constant(1.0 - share));
             }
+            Self::Coded { share } => {
+                return z.if_equal(z.constant(CODED), z.constant(1.0 - share), z.constant(-share));
+            }
         };
-        z.if_equal(z, value, z.constant(0.0))
+        z.if_less(z.constant(CODED), value, z.constant(0.0))
     }
 }
 
@@ -133,7 +154,8 @@ kernel! {
                 Form::Limited { .. },
                 Form::Soft { .. },
                 Form::Level { .. },
-                Form::Missing { .. }
+                Form::Missing { .. },
+                Form::Coded { .. }
             );
         }
     }
@@ -164,18 +186,19 @@ pub struct RowInputs<T: Real> {
     lines: Vec<Coefficients<T>>,
 }
 
-/// Slope, intercept, low, high, bend, code (NaN for none), and the value at a missing cell.
-type Coefficients<T> = [Line<T>; 7];
+/// Slope, intercept, low, high, bend, code (NaN for none), and the values at a missing cell and at
+/// a coded one.
+type Coefficients<T> = [Line<T>; 8];
 
 impl Form {
-    pub fn coefficients(self) -> [f64; 7] {
+    pub fn coefficients(self) -> [f64; 8] {
         let (free, none) = (f64::INFINITY, f64::NAN);
         match self {
-            Self::Value => [1.0, 0.0, -free, free, 0.0, none, 0.0],
+            Self::Value => [1.0, 0.0, -free, free, 0.0, none, 0.0, 0.0],
             Self::Limited { slope, intercept, low, high } => {
-                [slope, intercept, low, high, 0.0, none, 0.0]
+                [slope, intercept, low, high, 0.0, none, 0.0, 0.0]
             }
-            Self::Soft { limit } => [1.0, 0.0, -free, free, 1.0 / (limit * limit), none, 0.0],
+            Self::Soft { limit } => [1.0, 0.0, -free, free, 1.0 / (limit * limit), none, 0.0, 0.0],
             // The two ends of the clamp are the indicator's two values.
             Self::Level { code, share, scale } => [
                 4.0 * scale,
@@ -185,8 +208,10 @@ impl Form {
                 0.0,
                 code.into(),
                 0.0,
+                0.0,
             ],
-            Self::Missing { share } => [0.0, -share, -free, free, 0.0, none, 1.0 - share],
+            Self::Missing { share } => [0.0, -share, -free, free, 0.0, none, 1.0 - share, -share],
+            Self::Coded { share } => [0.0, -share, -free, free, 0.0, none, -share, 1.0 - share],
         }
     }
 }
@@ -197,7 +222,7 @@ kernel! {
         for (index, (line, coefficients)) in values.iter_mut().zip(coefficients).enumerate() {
             let is_bent = coefficients[4].0[..(count - index * TILE).min(TILE)].iter().any(|&bend| bend != T::ZERO);
             for vector in 0..vectors::<T, S>(count - index * TILE) {
-                let [slope, intercept, low, high, bend, code, missing] = coefficients;
+                let [slope, intercept, low, high, bend, code, missing, coded] = coefficients;
                 let (z, code) = (line.get(simd, vector), code.get(simd, vector));
                 let bent = if is_bent { z / (z * z).mul_add(bend.get(simd, vector), one).sqrt() } else { z };
                 let value = code
@@ -205,6 +230,7 @@ kernel! {
                     .mul_add(slope.get(simd, vector), intercept.get(simd, vector))
                     .at_least(low.get(simd, vector))
                     .at_most(high.get(simd, vector));
+                let value = z.if_equal(z.constant(CODED), coded.get(simd, vector), value);
                 line.set(vector, z.if_equal(z, value, missing.get(simd, vector)));
             }
         }

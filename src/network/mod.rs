@@ -18,7 +18,7 @@ use crate::limits;
 use crate::random::Rng;
 pub use activation::Activation;
 pub use basis::{Basis, Kernel, Shape, Workspace};
-pub use inputs::{Features, Form, Input, RowInputs, expand, input_matrix};
+pub use inputs::{CODED, Features, Form, Input, RowInputs, expand, input_matrix};
 pub use pass::{Dropout, Pass};
 pub use row::RowNetwork;
 pub use sums::GradientSums;
@@ -110,6 +110,7 @@ impl Architecture {
         });
         let architecture = Self { n_inputs, hidden, n_outputs, links: links.collect() };
         limits::check(architecture.n_weights(), limits::WEIGHTS, "weights")?;
+        limits::room_for_weights(architecture.n_weights())?;
         Ok(architecture)
     }
 

@@ -16,7 +16,7 @@ use crate::baselines::mars::Mars;
 use crate::baselines::nonlinear_pls::NonlinearPls;
 use crate::baselines::pursuit::Pursuit;
 use crate::data::{Matrix, Rows};
-use crate::encoding::{Encoder, Encoding, Style};
+use crate::encoding::{Encoder, Encoding, Style, TrainingRows};
 use crate::error::ensure;
 use crate::limits;
 use crate::network::input_matrix;
@@ -46,12 +46,15 @@ impl Design {
         py: Python,
         blocks: Vec<Block>,
         names: Vec<String>,
+        y: PyReadonlyArray2<f64>,
         weights: Option<PyReadonlyArray1<f64>>,
     ) -> PyResult<Self> {
-        let table = table::view(&blocks)?;
+        let (table, y) = (table::view(&blocks)?, y.as_array());
+        ensure!(y.nrows() == table.rows, Data, "X and y differ in length");
         let weights = slice(&weights, table.rows)?;
         call::run(py, Some(1), usize::MAX, None, |job| {
-            Encoding::learn(job, &names, &table, Rows::First(table.rows), weights, false).map(Self)
+            let all = TrainingRows::new(&names, &table, Rows::First(table.rows));
+            Encoding::learn(job, &TrainingRows { weights, y: Some(y), ..all }, false).map(Self)
         })
     }
 

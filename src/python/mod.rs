@@ -3,6 +3,7 @@
 mod baselines;
 mod call;
 mod dynamic;
+mod encoding;
 mod equation;
 mod file;
 mod fit;
@@ -49,6 +50,8 @@ mod core {
     use super::baselines::{Design, fit_baseline, folds, predict_baseline};
     #[pymodule_export]
     use super::dynamic::{DynamicModel, fit_dynamic};
+    #[pymodule_export]
+    use super::encoding::{doubts, spellings};
     #[pymodule_export]
     use super::file::{from_bytes, to_bytes};
     #[pymodule_export]

@@ -178,6 +178,11 @@ impl Model {
         plain(py, &(&self.0.members, &self.0.response, self.0.precision))
     }
 
+    /// Whether `partial_fit` began it.
+    fn is_stream(&self) -> bool {
+        self.0.resume.streaming
+    }
+
     fn link<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         plain(py, &self.0.response.criterion.link)
     }

@@ -26,25 +26,17 @@ pub struct Blend {
 impl Blend {
     /// `predictions` has each family's, row-major, for `rows`.
     pub fn new(context: &Context, rows: &[u32], predictions: &[Vec<f64>]) -> Result<Self> {
-        let (data, width) = (&context.data, context.response.width());
-        let architecture = Architecture::new(predictions.len(), Vec::new(), 1, false)?;
-        let mut blend = Self {
-            x: Vec::new(),
-            y: Vec::new(),
-            weights: Vec::new(),
-            architecture,
-            cases_per_row: data.y.columns,
-        };
-        for (position, row) in Rows::Listed(rows).iter().enumerate() {
-            for column in 0..data.y.columns {
-                let y = data.y.get(row, column);
-                let entry = if context.response.is_classes() { y as usize } else { column };
-                blend.x.extend(predictions.iter().map(|family| family[position * width + entry]));
-                blend.y.push(y);
-                blend.weights.push(data.weight(row));
-            }
-        }
-        Ok(blend)
+        let (data, cases_per_row) = (&context.data, context.data.y.columns);
+        let entries: Vec<Vec<f64>> =
+            predictions.iter().map(|family| context.scored_entries(rows, family)).collect();
+        let cases = 0..rows.len() * cases_per_row;
+        Ok(Self {
+            x: cases.clone().flat_map(|case| entries.iter().map(move |own| own[case])).collect(),
+            y: context.targets(rows),
+            weights: cases.map(|case| data.weight(rows[case / cases_per_row] as usize)).collect(),
+            architecture: Architecture::new(predictions.len(), Vec::new(), 1, false)?,
+            cases_per_row,
+        })
     }
 
     /// Exponentiated gradient descent from equal weights, on the rows at the positions that `uses`.

@@ -6,7 +6,7 @@ use super::context::{Context, Plan};
 use super::recipe::Task;
 use super::report::{HeldOut, MemberReport, Report, Trained};
 use super::settings::EarlyStopping;
-use super::single::Procedure;
+use super::single::{Procedure, sound_attempts};
 use crate::data::{Data, Matrix, Rows};
 use crate::error::Result;
 use crate::loss::Link;
@@ -47,7 +47,7 @@ pub fn fit(procedure: &Procedure, plan: Plan, seed: Seed, share: f64) -> Result<
         let data = Data { offset: Some(Matrix::new(&sums, width)), ..context.data };
         let context = Context { data, intercepts: &zeros, ..*context };
         let procedure = Procedure { context: &context, ..*procedure };
-        let attempts = context.job.map(settings.n_init, |attempt| {
+        let attempts = sound_attempts(context.job, settings.n_init, |attempt| {
             recipe.train(
                 &context,
                 task,
@@ -57,7 +57,7 @@ pub fn fit(procedure: &Procedure, plan: Plan, seed: Seed, share: f64) -> Result<
         let outcome = attempts
             .into_iter()
             .min_by(|a, b| a.score.total_cmp(&b.score))
-            .expect("n_init is at least one");
+            .expect("an attempt has been sound");
         losses.push(if fold.is_some() {
             recipe.loss(&context, &outcome.weights, held_out)?
         } else {

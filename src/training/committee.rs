@@ -150,7 +150,11 @@ pub fn fit(
     let (mut fitted, share): (Vec<_>, _) =
         (all.iter().map(|_| Vec::new()).collect(), first as f64 / folds.len() as f64);
     run(&mut fitted, tasks(&all, 0..first), share)?;
-    let promising = promising((context, steps), &folds[..first], &fitted, &all)?;
+    let mut promising = promising((context, steps), &folds[..first], &fitted, &all)?;
+    // The linear family is the first. Its worth in a tail shows only on the folds with far rows.
+    if context.encoding.has_long_tail() && promising[0] != 0 {
+        promising.insert(0, 0);
+    }
     run(&mut fitted, tasks(&promising, first..folds.len()), 1.0 - share)?;
 
     let (rows, predictions) = out_of_fold(&folds, &fitted, &promising);

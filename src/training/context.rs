@@ -155,6 +155,29 @@ impl<'a> Context<'a> {
         Ok(objective.evaluate(&member.networks[0].weights, None)? / objective.total_weight())
     }
 
+    /// For each row and response, its prediction; for classes, that of each row's true class.
+    pub fn scored_entries(&self, rows: &[u32], predictions: &[f64]) -> Vec<f64> {
+        if !self.response.is_classes() {
+            return predictions.to_vec();
+        }
+        let by_row = Rows::Listed(rows).iter().zip(predictions.chunks(self.response.width()));
+        by_row.map(|(row, probabilities)| probabilities[self.data.y.get(row, 0) as usize]).collect()
+    }
+
+    /// Row-major, on the fitting scale.
+    pub fn targets(&self, rows: &[u32]) -> Vec<f64> {
+        let y = self.data.y;
+        let of_row = |row: usize| (0..y.columns).map(move |column| y.get(row, column));
+        Rows::Listed(rows).iter().flat_map(of_row).collect()
+    }
+
+    /// Each row's loss, summed over the responses, without its weight.
+    pub fn row_losses(&self, rows: &[u32], predictions: &[f64]) -> Vec<f64> {
+        let entries = self.scored_entries(rows, predictions);
+        let losses = self.response.criterion.of_predictions(&entries, &self.targets(rows));
+        losses.chunks(self.data.y.columns).map(|row| row.iter().sum()).collect()
+    }
+
     /// Row-major means or probabilities, on the fitting scale.
     pub fn predict(&self, members: &[Member], rows: &[u32]) -> Result<Vec<f64>> {
         if let Some(elsewhere) = self.elsewhere {

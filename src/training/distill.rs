@@ -9,7 +9,7 @@ use crate::encoding::{Encoder, Kind, QUANTILE_STEPS, Style, Table};
 use crate::error::Result;
 use crate::loss::{Criterion, Link, Loss};
 use crate::model::{Member, Model, Network, Predictor, Resume, Source, Uncertainty};
-use crate::network::{Architecture, Features, Layer};
+use crate::network::{Architecture, CODED, Features, Layer};
 use crate::objective::{Penalty, Prior, Problem, Setup, feedforward};
 use crate::parallel::Job;
 use crate::random::{Rng, Seed};
@@ -41,6 +41,11 @@ fn invent(model: &Model, count: usize, rng: &mut Rng) -> Vec<f64> {
     for (at, cell) in rows.iter_mut().enumerate() {
         *cell = match &model.encoding.columns[at % width].kind {
             Kind::Numeric(numeric) if rng.random::<f64>() < numeric.missing_share => f64::NAN,
+            Kind::Numeric(numeric)
+                if numeric.coded_share > 0.0 && rng.random::<f64>() < numeric.coded_share =>
+            {
+                CODED
+            }
             Kind::Numeric(numeric) => {
                 let place = (*cell * QUANTILE_STEPS as f64).min(QUANTILE_STEPS as f64 - 1e-9);
                 let (low, high) =
@@ -182,7 +187,7 @@ pub fn distill(
         precision: Precision::Float64,
         support: teacher.support.clone(),
         uncertainty: Uncertainty::default(),
-        resume: Resume { seed, streaming: false, prior: None, memory: None, recursion: None },
+        resume: Resume::new(seed, teacher.resume.weight),
         prepared: Default::default(),
     };
     Ok((model, summary, fidelity))

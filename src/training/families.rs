@@ -9,6 +9,7 @@ use super::recipe::Recipe;
 use super::settings::{Effort, Settings};
 use crate::encoding::Style;
 use crate::error::Result;
+use crate::loss::Link;
 use crate::network::{Activation, Architecture, Layer};
 use crate::projection;
 use crate::simd::Precision;
@@ -134,7 +135,10 @@ impl Builder<'_> {
     }
 
     fn linear(&self) -> Result<Candidate> {
-        let inputs = self.context.encoding.inputs(Style::Fenced);
+        // Through any other link, a line that went on would explode or saturate.
+        let is_straight = self.context.response.criterion.link == Link::Identity;
+        let inputs =
+            self.context.encoding.inputs(if is_straight { Style::Straight } else { Style::Fenced });
         let most_rows = (2_000_000_000 / (inputs.len() + 1).pow(2)).clamp(10_000, 200_000);
         let recipe = Recipe::linear(self.context, inputs, self.rows.min(most_rows))?;
         let work = 5.0 * recipe.curvature_work(self.rows.min(most_rows)).min(3e9);

@@ -27,6 +27,7 @@ mod session;
 mod settings;
 mod single;
 mod split;
+mod stream;
 
 use crate::data::Rows;
 use crate::encoding::{Observed, Table};
@@ -43,6 +44,7 @@ use session::Session;
 pub use settings::Settings;
 pub use split::Fold;
 
+#[derive(Clone)]
 pub struct Request<'a> {
     pub settings: Settings,
     pub names: &'a [String],
@@ -71,11 +73,21 @@ pub fn fit(job: &Job, request: &Request) -> Result<(Model, Summary)> {
     let (settings, observed) = (&request.settings, &request.observed);
     limits::check(observed.y.nrows(), limits::ROWS, "rows")?;
     limits::check(request.n_classes.unwrap_or(0), limits::CLASSES, "classes")?;
+    limits::room_for_rows(observed.y.nrows(), request.n_classes.unwrap_or(observed.y.ncols()))?;
+    limits::room_for_columns(request.names.len())?;
     let roles = Roles::new(job, request)?;
     observed.check(request.response_names, settings.criterion(), Rows::Listed(&roles.all()))?;
     let listed_weights = roles.listed_weights(observed.weights);
     let observed =
         Observed { weights: listed_weights.as_deref().or(observed.weights), ..*observed };
+
+    let is_stream = settings.partial && settings.radial.is_none();
+    let batch = stream::Batch { job, request, observed: &observed, rows: &roles.train };
+    let prepared =
+        request.previous.filter(|_| is_stream).map(|model| stream::prepare(batch, model));
+    let prepared = prepared.transpose()?;
+    let request =
+        &Request { previous: prepared.as_deref().or(request.previous), ..request.clone() };
 
     let (encoding, response) = scales::learn(job, request, &observed, Rows::of(&roles.train))?;
     let is_collinear =

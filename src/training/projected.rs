@@ -143,7 +143,7 @@ pub fn is_collinear(
     let numeric = encoding
         .inputs(Style::Fenced)
         .into_iter()
-        .filter(|input| matches!(input.form, Form::Limited { .. }));
+        .filter(|input| matches!(input.form, Form::Limited { .. }) && !input.form.is_tail());
     let (inputs, rows): (Vec<Input>, _) = (numeric.collect(), sample_list(rows, 200));
     if settings.committee.is_none()
         || settings.mask.is_some()
@@ -162,7 +162,7 @@ pub fn is_collinear(
                 row as usize..row as usize + 1,
                 std::iter::once(&mut *value),
             );
-            *value = if value.is_nan() { 0.0 } else { value.clamp(low, high) };
+            *value = if value.is_finite() { value.clamp(low, high) } else { 0.0 };
         }
     }
     let (count, no_y) = ((inputs.len().min(rows.len()) / 4).min(20), Mat::zeros(rows.len(), 0));

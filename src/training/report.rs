@@ -6,10 +6,9 @@ use super::prune::Round;
 use super::recipe::Recipe;
 use crate::encoding::{Encoding, Note, Response};
 use crate::model::measures::Measures;
-use crate::model::{Member, Model, Network, Resume, Support, Uncertainty};
+use crate::model::{Challenger, Member, Model, Network, Resume, Support, Uncertainty};
 use crate::network::Layer;
 use crate::objective::Prior;
-use crate::random::Seed;
 use crate::rbf::Recursion;
 use crate::simd::Precision;
 use crate::solver::{History, Memory, Outcome, Posterior, StopReason};
@@ -124,25 +123,41 @@ pub struct Trained {
     pub memory: Option<Memory>,
     #[serde(skip)]
     pub recursion: Option<Recursion>,
+    #[serde(skip)]
+    pub challenger: Option<Challenger>,
+    /// Of the rows behind the members, if that is not all the rows so far.
+    pub weight: Option<f64>,
 }
 
 impl Trained {
     pub fn new(members: Vec<Member>, member_reports: Vec<MemberReport>, report: Report) -> Self {
-        let (held_out, trained_on, prior, memory, recursion) = Default::default();
-        Self { members, member_reports, report, held_out, trained_on, prior, memory, recursion }
+        Self {
+            members,
+            member_reports,
+            report,
+            held_out: HeldOut::default(),
+            trained_on: None,
+            prior: None,
+            memory: None,
+            recursion: None,
+            challenger: None,
+            weight: None,
+        }
     }
 
-    /// The summary has no measures yet. See [`Resume`] for the seed and `streaming`.
+    /// The summary has no measures yet. What training itself has left is added to `resume`.
     pub fn finish(
         self,
         (encoding, response, precision): (Encoding, Response, Precision),
         support: Support,
         uncertainty: Uncertainty,
-        (seed, streaming): (Seed, bool),
+        resume: Resume,
     ) -> (Model, Summary) {
-        let Self { members, member_reports, report, prior, memory, recursion, .. } = self;
-        let (resume, prepared) =
-            (Resume { seed, streaming, prior, memory, recursion }, Default::default());
+        let Self { members, member_reports, report, prior, memory, recursion, challenger, .. } =
+            self;
+        let weight = self.weight.unwrap_or(resume.weight);
+        let resume = Resume { weight, prior, memory, recursion, challenger, ..resume };
+        let prepared = Default::default();
         let (measures, relevance, notes) = Default::default();
         (
             Model {

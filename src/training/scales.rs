@@ -3,7 +3,7 @@
 use super::Request;
 use super::settings::{LossName, Radial};
 use crate::data::Rows;
-use crate::encoding::{Encoding, Kind, Observed, Response};
+use crate::encoding::{Encoding, Kind, Observed, Response, TrainingRows};
 use crate::error::{Result, ensure};
 use crate::parallel::Job;
 
@@ -21,19 +21,14 @@ pub fn learn(
         Some(n_classes) => Response::of_classes(n_classes),
         None => Response::of_numbers(job, settings.criterion(), observed, rows)?,
     };
+    let training = TrainingRows {
+        weights: observed.weights,
+        y: Some(observed.y.view()),
+        ..TrainingRows::new(request.names, table, rows)
+    };
     let Some(previous) = request.previous else {
         let Some(radial) = settings.radial else {
-            return Ok((
-                Encoding::learn(
-                    job,
-                    request.names,
-                    table,
-                    rows,
-                    observed.weights,
-                    settings.partial,
-                )?,
-                response,
-            ));
+            return Ok((Encoding::learn(job, &training, settings.partial)?, response));
         };
         ensure!(
             !settings.partial
@@ -43,14 +38,7 @@ pub fn learn(
             "the first batch places the centres and sets the scales, so it should cover the \
              inputs' range. Begin with more rows, or give the centres and standardize=False"
         );
-        let mut encoding = Encoding::learn(
-            job,
-            request.names,
-            table,
-            rows,
-            observed.weights,
-            !radial.standardise,
-        )?;
+        let mut encoding = Encoding::learn(job, &training, !radial.standardise)?;
         suit_radial(radial, &mut encoding, &mut response);
         return Ok((encoding, response));
     };
@@ -63,7 +51,7 @@ pub fn learn(
         "the responses or the link differ from those of the model that is being continued"
     );
     if settings.partial && previous.resume.streaming {
-        encoding.absorb(job, table, rows, observed.weights)?;
+        encoding.settle(job, &training)?;
         kept.absorb(&response);
     }
     if settings.loss != LossName::Huber {

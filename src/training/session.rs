@@ -6,13 +6,13 @@ use super::recipe::Start;
 use super::report::{HeldOut, Summary, Trained};
 use super::roles::Roles;
 use super::settings::{LossName, Settings};
-use super::{Request, assess, calibrate, committee, huber, online, radial, single};
+use super::{Request, assess, calibrate, committee, huber, online, radial, single, stream};
 use crate::data::{Data, Matrix, Rows};
 use crate::encoding::{Encoder, Encoding, Note, Observed, Response};
 use crate::error::{Result, ensure};
 use crate::limits;
 use crate::loss::Loss;
-use crate::model::{Model, Support, Uncertainty};
+use crate::model::{Model, Resume, Support, Uncertainty};
 use crate::network::{Architecture, Input};
 use crate::parallel::Job;
 use crate::simd::{Precision, Real};
@@ -34,9 +34,12 @@ pub struct Session<'a> {
 fn continued(settings: &Settings, previous: &Model) -> Result<Networks> {
     let member = previous.leading_member();
     let architecture = &member.networks[0].architecture;
-    let is_alike = member.networks.len() == 1
-        && settings.architectures.iter().all(|hidden| *hidden == architecture.hidden)
-        && settings.skip == architecture.skip_links().is_some();
+    let is_listed = settings.architectures.is_empty()
+        || settings.architectures.contains(&architecture.hidden)
+        || settings.prunes();
+    let is_alike = is_listed
+        && (member.networks.len() == 1 || settings.partial)
+        && (settings.skip == architecture.skip_links().is_some() || member.is_linear());
     ensure!(
         is_alike,
         Setting,
@@ -120,6 +123,7 @@ impl Session<'_> {
         } else {
             Vec::new()
         };
+        let resume = self.resume(data.total_weight(Rows::Listed(train)));
         drop((x, y));
         let measures = assess::measure(
             self.job,
@@ -129,11 +133,26 @@ impl Session<'_> {
             predicted,
         )?;
 
-        let begun = (settings.seed, settings.partial && settings.radial.is_none());
-        let resume = previous.map_or(begun, |model| (model.resume.seed, model.resume.streaming));
         let (model, summary) =
             trained.finish((self.encoding, response, T::PRECISION), support, uncertainty, resume);
         Ok((model, Summary { measures, relevance, notes, ..summary }))
+    }
+
+    /// `weight` is that of this call's training rows.
+    fn resume(&self, weight: f64) -> Resume {
+        let settings = &self.request.settings;
+        let Some(Model { resume: earlier, .. }) = self.request.previous else {
+            let streaming = settings.partial && settings.radial.is_none();
+            return Resume { streaming, ..Resume::new(settings.seed, weight) };
+        };
+        if !settings.partial {
+            return Resume::new(earlier.seed, weight.max(earlier.weight));
+        }
+        Resume {
+            streaming: earlier.streaming,
+            drifts: earlier.drifts.clone(),
+            ..Resume::new(earlier.seed, earlier.weight + weight)
+        }
     }
 
     /// All tables in one matrix, and what was new in the training rows.
@@ -154,6 +173,9 @@ impl Session<'_> {
                 notes = encoder.review(Rows::Listed(&self.roles.train))?;
             }
             first += table.rows;
+        }
+        if self.request.settings.blanks_slips() {
+            self.encoding.blank_slips(&mut matrix, Rows::Listed(&self.roles.train));
         }
         Ok((matrix, notes))
     }
@@ -206,12 +228,18 @@ impl Session<'_> {
                     plan,
                 );
             }
+            (None, Some(previous), None) if settings.partial && !previous.resume.streaming => {
+                return stream::update(context, settings, previous, plan.train);
+            }
             (None, _, None) => {}
+        }
+        if settings.partial {
+            settings.reject_stopping("in partial_fit, which makes one pass")?;
         }
         let resumed = previous.map(|model| Start {
             weights: model.leading_member().networks[0].weights.clone(),
             prior: model.resume.prior.clone(),
-            memory: model.resume.memory.clone(),
+            memory: model.resume.memory.clone().filter(|_| model.resume.challenger.is_none()),
             seed: model.resume.seed,
         });
         let seed = previous.map_or(settings.seed, |model| model.resume.seed);

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::encoding::Response;
+use crate::error::{Result, ensure};
 use crate::loss::{Criterion, Link, Loss};
 use crate::network::{Activation, Kernel, Layer, Shape};
 use crate::objective::Penalty;
@@ -134,8 +135,25 @@ impl Settings {
         matches!(&self.architectures[..], [hidden] if hidden.is_empty())
     }
 
+    /// Fails if a setting says when to stop, where there are no iterations to stop.
+    pub fn reject_stopping(&self, reason: &str) -> Result<()> {
+        let given = [("max_iter", self.max_iter.is_some()), ("patience", self.patience.is_some())];
+        for (name, is_given) in given {
+            ensure!(!is_given, Setting, "{name} cannot take effect {reason}; leave it out");
+        }
+        Ok(())
+    }
+
+    /// A linear model on its own is the textbook's, and takes every value as it is.
+    pub fn blanks_slips(&self) -> bool {
+        !self.is_linear() && !self.partial
+    }
+
     /// Whether training may hold out some of its rows. `is_new` unless a model is being continued.
     pub fn may_split(&self, is_new: bool) -> bool {
+        if self.partial && !is_new {
+            return false;
+        }
         let may_stop_early = match self.early_stopping {
             EarlyStopping::Auto => !self.is_linear() && !self.partial,
             other => other != EarlyStopping::Off,

@@ -9,11 +9,28 @@ use super::report::{HeldOut, MemberReport, Report, Trained};
 use super::settings::{Alpha, EarlyStopping};
 use super::{boost, linear_start, prune};
 use crate::data::Rows;
-use crate::error::{Result, ensure};
+use crate::error::{Error, Result, ensure};
 use crate::network::{Architecture, Input};
+use crate::parallel::Job;
 use crate::random::Seed;
 
 const CANDIDATE_FOLDS: usize = 5;
+
+/// The attempts that did not diverge. It is an error only if they all did.
+pub fn sound_attempts<R: Send>(
+    job: &Job,
+    count: usize,
+    attempt: impl Fn(usize) -> Result<R> + Sync,
+) -> Result<Vec<R>> {
+    let mut results = job.map(count, |index| match attempt(index) {
+        diverged @ Err(Error::Diverged { .. }) => Ok(diverged),
+        other => other.map(Ok),
+    })?;
+    if results.iter().any(Result::is_ok) {
+        results.retain(Result::is_ok);
+    }
+    results.into_iter().collect()
+}
 
 /// A recipe, and the settings that say what to do around it.
 #[derive(Clone, Copy)]
@@ -105,7 +122,7 @@ impl Procedure<'_> {
 
         let stop_on = if early_stopping == EarlyStopping::Holdout { held_out } else { &[] };
         let task = Task { train, held_out: stop_on, share: share / settings.n_init as f64 };
-        let attempts = context.job.map(settings.n_init, |attempt| {
+        let attempts = sound_attempts(context.job, settings.n_init, |attempt| {
             let start = |rows: &[u32]| {
                 let start = self.start(rows, seed.child(1 + attempt))?;
                 path.as_ref().map_or(Ok(start.clone()), |path| {
@@ -121,7 +138,7 @@ impl Procedure<'_> {
             }
         })?;
         let best = attempts.into_iter().min_by(|a, b| a.1.score.total_cmp(&b.1.score));
-        let (mut report, mut outcome, mut predictions) = best.expect("n_init is at least one");
+        let (mut report, mut outcome, mut predictions) = best.expect("an attempt has been sound");
 
         if settings.prunes() && !held_out.is_empty() {
             let task = Task { train, held_out, share: 0.0 };
@@ -143,15 +160,13 @@ impl Procedure<'_> {
             };
         }
         let validation_loss = (!stop_on.is_empty() || folds.is_some()).then_some(outcome.score);
+        let member_reports = vec![MemberReport::new(&members[0], &report, validation_loss)];
         Ok(Trained {
-            member_reports: vec![MemberReport::new(&members[0], &report, validation_loss)],
-            members,
-            report,
             held_out: predictions,
             trained_on: fold.map(|fold| fold.into_owned().train),
             prior: Some(outcome.prior),
             memory: outcome.memory,
-            recursion: None,
+            ..Trained::new(members, member_reports, report)
         })
     }
 }
@@ -169,6 +184,9 @@ pub fn fit(
         .into_iter()
         .map(|network| choices.recipe(context, network))
         .collect::<Result<_>>()?;
+    if recipes.iter().all(|recipe| recipe.method.is_none()) {
+        choices.settings.reject_stopping("on a linear model that is solved directly")?;
+    }
     let procedure = |recipe| Procedure { context, choices, recipe, resumed };
     fit_best(&Vec::from_iter(recipes.iter().map(procedure)), plan, seed)
 }

@@ -161,7 +161,9 @@ def test_weight_zero_is_as_if_dropped(subject):
 )
 def test_weight_two_is_as_if_repeated(subject, settings):
     counts, y = 1 + np.arange(200) % 2, subject.target(Y[:200])
-    models = [subject.make(early_stopping=False, max_iter=20, **settings) for _ in range(2)]
+    is_solved_directly = settings == {"hidden": ()} and not subject.classifies
+    settings = settings | {"early_stopping": False, "max_iter": None if is_solved_directly else 20}
+    models = [subject.make(**settings) for _ in range(2)]
     models[0].fit(X[:200], y, counts)
     models[1].fit(X[:200].repeat(counts, axis=0), y.repeat(counts))
     assert_allclose(*(subject.answers(model, FRESH_X) for model in models), atol=1e-7)

@@ -127,7 +127,7 @@ def test_an_id_is_ignored_and_rare_levels_are_pooled(subject):
     table, y = mixed(4000, 2)
     table["town"] = ["capital" if row % 4 == 0 else f"village {row % 2500}" for row in range(4000)]
     town = subject.fit(table, y).encoding_["town"]
-    assert (town["kept"], len(town["pooled"])) == (["capital"], 1875)
+    assert (town["kept"], town["n_rare"], town["has_pool"]) == (["capital"], 1875, True)
 
 
 @every_estimator

@@ -118,7 +118,8 @@ def test_test_rows_influence_nothing(subject):
         60,
     ]
     changed = table.copy()
-    changed.loc[ROLES == 2, ["a", "b", "kind"]], y[ROLES == 2] = [1e7, np.nan, "new"], 1e5
+    changed.loc[ROLES == 2, ["a", "b", "kind"]] = [1e7, np.nan, "new"]
+    y[ROLES == 2] += 1e5
     other = subject.fit(changed, y, validation=ROLES)
     assert other.encoding_ == model.encoding_
     assert_array_equal(subject.answers(other, table), subject.answers(model, table))

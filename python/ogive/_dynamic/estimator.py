@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ogive import _checks, _core, _layers, _results, _settings, solvers
+from ogive import _checks, _core, _doubts, _layers, _results, _settings, solvers
 from ogive._base import Base
 from ogive._dynamic import index, series, stepper
 from ogive._dynamic.equation import Equation
@@ -117,6 +117,7 @@ class DynamicEstimator(Base[FittedDynamic]):
                 f"training leaves out {counted(len(slips), 'sample')} with a value far from all "
                 f"others, as if missing: row {listed(slips)}"
             )
+        _doubts.warn_of(_doubts.codes_in(whole.y), form.outputs.titles)
         if equation is None:
             form = replace(form, schema=replace(form.schema, kinds=used_kinds(model)))
         end_time = None if whole.times is None else float(whole.times[end - 1])

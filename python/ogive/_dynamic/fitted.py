@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ogive import _core
+from ogive import _core, _notes
 from ogive._dynamic import series
 from ogive._dynamic.equation import Equation, Names
 from ogive._dynamic.series import Form, Series
@@ -102,6 +102,6 @@ class FittedDynamic:
 
 def _unpickle(content: bytes, function: Any = None, derivative: Any = None) -> FittedDynamic:
     """Pickles name this function, so it must stay where it is."""
-    model, notes = _core.from_bytes(content)
+    model, notes, version = _core.from_bytes(content)
     assert isinstance(model, _core.DynamicModel)
-    return FittedDynamic.of_notes(model, json.loads(notes), function, derivative)
+    return FittedDynamic.of_notes(model, _notes.read(notes, version), function, derivative)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ogive import _checks, _core, _labels, _text, _validation
+from ogive import _checks, _core, _doubts, _labels, _text, _validation
 from ogive._fitted import Fitted, learnt_schema
 from ogive._partitions import source
 from ogive._partitions.reading import Reading, Survey, count_groups
@@ -79,6 +79,8 @@ def _merged(surveys: Iterator[Survey | None]) -> Survey:
             total.schema, kinds=["levels" if "levels" in pair else "numeric" for pair in pairs]
         )
         total.inspection.extend(survey.inspection, total.rows)
+        if total.doubts and survey.doubts:
+            total.doubts.extend(survey.doubts, total.rows)
         total.rows += survey.rows
         total.sketch = _core.merge_sketches(total.sketch, survey.sketch)
         total.numbers |= survey.numbers
@@ -138,5 +140,8 @@ def fit(
         store.sum_table, store.pack_table = reading.sum_table, reading.pack_table
         table = (found.schema.names, centres, has_groups)
         model, summary = _core.fit_partitions(store, settings, table, found.sketch, show)
+    if found.doubts:
+        _doubts.warn_of(found.doubts.conclude(), outputs.titles)
+    del summary["notes"]
     schema = learnt_schema(found.schema, model, found.inspection)
     return Fitted(name, model, schema, outputs, arguments["offset"] is not None, summary)

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ogive import _columns, _core, _tables, _vectors
+from ogive._doubts import PartitionDoubts
 from ogive._fitted import Outputs
 from ogive._inspection import Inspection
 from ogive._labels import check_labels
@@ -59,6 +60,7 @@ class Survey:
     # Each training label's weight, and the labels' type.
     classes: dict[Any, float] = field(default_factory=dict)
     dtype: Any = None
+    doubts: PartitionDoubts | None = None
 
 
 @dataclass(frozen=True)
@@ -129,8 +131,17 @@ class Reading:
             if not isinstance(cells, tuple)
             and not (np.isnan(cells[0, 0]) and np.isnan(cells).all())
         }
+        doubts = None if self.has_classes else PartitionDoubts.of(request, self.settings)
         return Survey(
-            rows, reader.schema(), outputs, sketch, numbers, reader.inspection, classes, dtype
+            rows,
+            reader.schema(),
+            outputs,
+            sketch,
+            numbers,
+            reader.inspection,
+            classes,
+            dtype,
+            doubts,
         )
 
     def _request(self, partition: dict[str, Any]) -> Request:

@@ -90,7 +90,7 @@ def _operations(fitted: Fitted, factors: dict[str, _profile.Factor]) -> list[dic
     def cell(cell: Cell) -> dict[str, Any]:
         described = asdict(cell) | {"column": columns.get(cell.column)}
         if isinstance(cell, Among):
-            shown = enumerate(factors[cell.column].levels or ())
+            shown = enumerate(factors[cell.column].levels or () if cell.column in factors else ())
             described["levels"] = [position for position, level in shown if level in cell.levels]
         return described
 

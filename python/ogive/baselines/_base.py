@@ -7,7 +7,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ogive import _checks, _core, _scores, _tables, _vectors
+from ogive import _checks, _core, _doubts, _scores, _tables, _vectors
 from ogive._alignment import check_row_order
 from ogive._base import HasState
 from ogive._fitted import Outputs, used_kinds, warn_of
@@ -112,7 +112,7 @@ class Baseline(HasState[FittedBaseline]):
         rows = slice(None) if weights.all() else np.flatnonzero(weights)
         blocks, y, weights = _tables.take(request.tables[0], rows), request.y[rows], weights[rows]
         with reader.naming_all_bad_columns():
-            design = _core.Design.learn(blocks, request.names, weights)
+            design = _core.Design.learn(blocks, request.names, y, weights)
         schema, x = replace(reader.schema(), kinds=used_kinds(design)), design.apply(blocks)[0]
         folds: Folds = []
         if len(y) >= _LEAST_ROWS and self._chooses_by_folds():
@@ -130,6 +130,7 @@ class Baseline(HasState[FittedBaseline]):
         if len(slips := _slips(x)):
             sample = sample.take(np.setdiff1d(np.arange(len(x)), slips))
         model = self._fit_matrix(sample) if x.shape[1] and spreads.any() else None
+        _doubts.warn_of(_doubts.find(request), outputs.titles)
         self._fitted = FittedBaseline(design, schema, outputs, centres, spreads, model)
         return self
 

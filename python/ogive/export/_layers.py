@@ -1,12 +1,13 @@
 """The parts of a model as operations: inputs, networks, basis functions and links."""
 
-import re
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
+from ogive import _core
 from ogive.export._program import (
     FAR,
     Among,
@@ -24,6 +25,8 @@ from ogive.export._program import (
 # As in the core, exponents are limited to ± this.
 _EXPONENT = 300
 _COMPACT_REACH = 20
+# Relative, as in the core. A code of zero has only the tiny one.
+_CODE_TOLERANCE, _TINY = 1e-6, 1e-30
 
 
 def _exp(z: Op) -> Op:
@@ -55,19 +58,31 @@ LINKS: dict[str, Callable[[Op], Op]] = {
 }
 
 
-def _spellings(levels: Sequence[str], known: Sequence[str]) -> tuple[str, ...]:
+def _spellings(levels: Sequence[str], named: Sequence[str]) -> tuple[str, ...]:
     """A level that is a number or a boolean may reach a target as other text."""
-    if not all(re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", level) for level in known):
-        return tuple(levels)
-    words = {"0": "false", "1": "true"}
-    others = [f"{level}.0" for level in levels if "." not in level]
-    others += [
-        case(words[level])
-        for level in levels
-        if level in words
-        for case in (str, str.title, str.upper)
-    ]
-    return (*levels, *(other for other in others if other not in known))
+    known = set(named)
+
+    def meaning(text: str) -> str:
+        return next(each for each in (text, *_core.spellings(text)) if each in known)
+
+    others = (
+        other for level in levels for other in _core.spellings(level) if meaning(other) == level
+    )
+    return tuple(dict.fromkeys((*levels, *others)))
+
+
+@dataclass(frozen=True)
+class _Term:
+    """An input: gate·clamp(slope·bent(value) + intercept, low, high) + lift."""
+
+    value: Entry
+    gate: Entry
+    slope: float = 1
+    intercept: float = 0
+    low: float = -FAR
+    high: float = FAR
+    bend: float = 0
+    lift: float = 0
 
 
 class Columns:
@@ -76,6 +91,7 @@ class Columns:
     def __init__(self, encoding: list[dict[str, Any]]) -> None:
         self._encoding, self._positions = encoding, dict[Cell, int]()
         self._read, self._inputs = Read(0, (), []), dict[str, Op]()
+        self._shared: dict[tuple[str, str], Entry] = {}
         kinds = {column["name"]: next(iter(column["kind"])) for column in encoding}
         self.is_text = {name: kind == "levels" for name, kind in kinds.items() if kind != "ignored"}
 
@@ -86,48 +102,73 @@ class Columns:
             self._read.size += 1
         return self._read, self._positions[cell]
 
-    def _terms(self, position: int, form: Any) -> tuple[Cell, Cell, dict[str, float]]:
-        """The cell, gate and numbers in gate·clamp(slope·bent(cell) + intercept) + lift."""
-        name, (details,) = (
-            self._encoding[position]["name"],
-            self._encoding[position]["kind"].values(),
-        )
+    def _level_term(self, name: str, levels: dict[str, Any], form: dict[str, Any]) -> _Term:
+        kept, has_pool = levels["kept"], levels["rare"]["has_pool"]
+        named, code, scale = [*kept, *levels["pooled"]], form["code"], form["scale"]
+
+        def among(group: Sequence[str], counts_missing: bool) -> Entry:
+            return self.cell(Among(name, _spellings(group, named), counts_missing, levels["trims"]))
+
+        if not has_pool:
+            gate = self._once((name, "known"), lambda: among(named, levels["has_missing"]))
+        else:
+            # Any text at all is a level or in the pool.
+            is_unknown = 0 if levels["has_missing"] else gather([among([], True)])
+            gate = self._once((name, "known"), lambda: (constant(1) - is_unknown, 0))
+        off = -scale * form["share"]
+        if code == len(kept) and has_pool:
+            return _Term(among(named, True), gate, -scale, scale + off)
+        group = kept[code : code + 1] or (levels["pooled"] if code == len(kept) else [])
+        return _Term(among(group, not group), gate, scale, off)
+
+    def _coded(self, name: str, codes: list[float]) -> Op:
+        """1 where the cell is within the core's tolerance of a code for "missing"."""
+        tolerances = (max(_CODE_TOLERANCE * abs(code), _TINY) for code in codes)
+        cells = (Number(name, code, 1 / each) for code, each in zip(codes, tolerances, strict=True))
+        distances = gather(list(map(self.cell, cells))).clamp(-2, 2)
+        matches = (constant(2) - distances * distances).clamp(0, 1).reduce("max")
+        return matches * gather([self.cell(Present(name))])
+
+    def _number_term(self, name: str, numeric: dict[str, Any], kind: str, form: Any) -> _Term:
+        gate = present = self.cell(Present(name))
+        if kind == "missing":
+            return _Term(present, present, slope=-1, lift=1 - form["share"])
+        if numeric["codes"]:
+            coded = self._once((name, "coded"), lambda: (self._coded(name, numeric["codes"]), 0))
+            if kind == "coded":
+                return _Term(coded, present, lift=-form["share"])
+            gate = self._once((name, "known"), lambda: (gather([present]) - gather([coded]), 0))
+        factor = numeric["spread"] and 1 / numeric["spread"]
+        value = self.cell(Number(name, numeric["centre"], factor))
+        return _Term(value, gate, **({"bend": form["limit"] ** -2} if kind == "soft" else form))
+
+    def _term(self, position: int, form: Any) -> _Term:
+        column = self._encoding[position]
+        (details,) = column["kind"].values()
         ((kind, given),) = [(form, {})] if isinstance(form, str) else form.items()
         if kind == "level":
-            groups = [
-                *([level] for level in details["kept"]),
-                *filter(None, [details["pooled"]]),
-                [],
-            ]
-            every, scale = [*details["kept"], *details["pooled"]], given["scale"]
-            levels = _spellings(groups[given["code"]], every)
-            known = Among(
-                name, _spellings(every, every), details["has_missing"], details.get("trims", True)
-            )
-            return (
-                Among(name, levels, not levels, known.trims),
-                known,
-                {"slope": scale, "intercept": -scale * given["share"]},
-            )
-        if kind == "missing":
-            return Present(name), Present(name), {"slope": -1, "lift": 1 - given["share"]}
-        number = Number(name, details["centre"], details["spread"] and 1 / details["spread"])
-        return number, Present(name), {"bend": given["limit"] ** -2} if kind == "soft" else given
+            return self._level_term(column["name"], details, given)
+        return self._number_term(column["name"], details, kind, given)
+
+    def _once(self, key: tuple[str, str], make: Callable[[], Entry]) -> Entry:
+        if key not in self._shared:
+            self._shared[key] = make()
+        return self._shared[key]
 
     def inputs(self, inputs: list[dict[str, Any]]) -> Op:
         if (key := repr(inputs)) not in self._inputs:
-            terms = [self._terms(each["column"], each["form"]) for each in inputs]
+            terms = [self._term(each["column"], each["form"]) for each in inputs]
 
-            def numbers(name: str, default: float) -> list[float]:
-                return [term[2].get(name, default) for term in terms]
+            def numbers(name: str) -> list[float]:
+                return [getattr(term, name) for term in terms]
 
-            values = gather([self.cell(term[0]) for term in terms])
-            gates = gather([self.cell(term[1]) for term in terms])
-            if any(bends := numbers("bend", 0)):
+            values = gather([term.value for term in terms])
+            gates = gather([term.gate for term in terms])
+            if any(bends := numbers("bend")):
                 values = values / (values * bends * values + 1).apply("sqrt")
-            values = values * numbers("slope", 1) + numbers("intercept", 0)
-            values = values.clamp(numbers("low", -FAR), numbers("high", FAR))
-            self._inputs[key] = values * gates + numbers("lift", 0) if terms else gather([])
+            values = values * numbers("slope") + numbers("intercept")
+            values = values.clamp(numbers("low"), numbers("high"))
+            self._inputs[key] = values * gates + numbers("lift") if terms else gather([])
         return self._inputs[key]
 
 

@@ -22,6 +22,7 @@ stored! {
         Soft { limit: f64 },
         Level { code: u32, share: f64, scale: f64 },
         Missing { share: f64 },
+        Coded { share: f64 },
     }
 
     pub struct Network {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Basis, Encoding, Input, Member, Response, stored};
+use super::{Basis, Encoding, Input, Member, Response, Scale, stored};
 
 stored! {
     pub struct Model {
@@ -74,9 +74,32 @@ stored! {
     pub struct Resume {
         pub seed: u64,
         pub streaming: bool,
+        pub weight: f64,
         pub prior: Option<Prior>,
         pub memory: Option<Memory>,
         pub recursion: Option<Recursion>,
+        pub challenger: Option<Challenger>,
+        pub drifts: Vec<Drift>,
+    }
+
+    pub struct Challenger {
+        pub member: Member,
+        pub average: Member,
+        pub lead: f64,
+        pub squares: f64,
+        pub weight: f64,
+    }
+
+    pub struct Drift {
+        pub variable: Variable,
+        pub rows: usize,
+        pub far: usize,
+        pub scale: Scale,
+    }
+
+    pub enum Variable {
+        Column(usize),
+        Response(usize),
     }
 
     pub struct Prior {

@@ -86,7 +86,7 @@ fn intervals(part: &Part) -> Vec<[f64; 2]> {
         terms.clear();
         terms.extend([data.weight(row), y, y * y]);
         terms.extend(
-            cells.map(|z| if z.is_nan() { -1.0 } else { z }).flat_map(|z| [z, z * z, z * y]),
+            cells.map(|z| if z.is_finite() { z } else { -1.0 }).flat_map(|z| [z, z * z, z * y]),
         );
         sums.iter_mut()
             .zip(&terms)

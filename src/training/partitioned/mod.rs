@@ -25,8 +25,8 @@ use crate::data::{Data, Matrix, Rows};
 use crate::encoding::Table;
 use crate::error::Result;
 use crate::loss::Loss;
-use crate::model::Model;
 use crate::model::measures::{Measures, Totals};
+use crate::model::{Model, Resume};
 use crate::network::{Architecture, Input};
 use crate::simd::slice::{add_scaled, scale};
 use crate::solver::Method;
@@ -135,7 +135,7 @@ fn prepare<'a>(
     let Request { settings, names, sketch, .. } = request;
     let moments = asker.all(
         Target::Tables,
-        &sketch.empty_sums(),
+        &sketch.empty_sums(names.len()),
         10 * names.len(),
         |total: &mut Moments, part| {
             total.merge(part);
@@ -260,7 +260,7 @@ fn assemble(context: &Context, remote: &Remote, trained: Trained) -> Result<(Mod
         (delta.rss, delta.total_weight, delta.observations) =
             (rss, total_weight, total_weight * context.information.per_weight);
     }
-    let resume = (settings.seed, false);
+    let resume = Resume::new(settings.seed, context.data.total_weight(Rows::Listed(&train)));
     let (model, summary) =
         trained.finish((encoding, response, precision), support, uncertainty, resume);
     Ok((model, Summary { measures, relevance, ..summary }))

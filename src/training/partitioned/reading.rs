@@ -5,10 +5,9 @@ use serde::{Deserialize, Serialize};
 use super::cluster::{decode, encode};
 use super::part::{BUCKETS, DEALT, PINNED, Sheets, TEST, VALIDATION};
 use crate::data::{Matrix, Rows};
-use crate::encoding::numeric::{self, SAMPLE, Sample, Sums};
 use crate::encoding::{
-    Cells, Column, Encoder, Encoding, Kind, Levels, Response, Size, Tally, reject_infinite,
-    sample_list,
+    Cells, Codes, Column, Encoder, Encoding, Kind, Numbers, Response, SAMPLE, Sample, Size, Sums,
+    Tally, TrainingRows, reject_infinite, sample_list,
 };
 use crate::error::{Error, Result};
 use crate::limits;
@@ -80,13 +79,14 @@ impl Sketch {
         self.collinear_rows += other.collinear_rows;
     }
 
-    /// The question for the second pass.
-    pub fn empty_sums(&self) -> Vec<Sums> {
-        let empty = |outline: &Outline| match outline {
-            Outline::Numbers(sample, _) => Some(Sums::new(sample)),
+    /// The question for the second pass, for a table of so many columns.
+    pub fn empty_sums(&self, columns: usize) -> Vec<Sums> {
+        let empty = |(index, outline): (usize, &Outline)| match outline {
+            Outline::Numbers(sample, _) if index < columns => Some(Sums::new(sample, Codes::Any)),
+            Outline::Numbers(sample, _) => Some(Sums::new(sample, Codes::None)),
             Outline::Levels(_) => None,
         };
-        self.outlines.iter().filter_map(empty).collect()
+        self.outlines.iter().enumerate().filter_map(empty).collect()
     }
 
     pub fn scales(
@@ -105,12 +105,12 @@ impl Sketch {
         for (index, outline) in self.outlines.iter().enumerate() {
             let kind = match outline {
                 Outline::Numbers(sample, _) if index >= names.len() => {
-                    responses.push(finish(sample)?);
+                    responses.push(finish(sample)?.scale());
                     continue;
                 }
                 Outline::Numbers(sample, _) if keeps_constants => Kind::Numeric(finish(sample)?),
                 Outline::Numbers(sample, _) => Kind::of_numbers(finish(sample)?),
-                Outline::Levels(tally) => Kind::of_levels(Levels::new(tally), keeps_constants),
+                Outline::Levels(tally) => Kind::of_levels(tally, keeps_constants),
             };
             columns.push(Column { name: names[index].clone(), kind });
         }
@@ -201,7 +201,7 @@ impl Reading<'_> {
     fn with_numbers<R>(
         &self,
         roles: &[Vec<u32>; 3],
-        task: impl FnOnce(&[&Cells]) -> Result<R>,
+        task: impl FnOnce(Numbers) -> Result<R>,
     ) -> Result<R> {
         let Request { observed, settings, response_names, n_classes, tables, .. } = self.request;
         let (criterion, count) =
@@ -213,16 +213,22 @@ impl Reading<'_> {
         let nets: Vec<Cells> = nets.iter().map(|net| Cells::F64(net.view())).collect();
         let numeric =
             tables[0].columns.iter().filter(|cells| !matches!(cells, Cells::Levels { .. }));
-        task(&Vec::from_iter(numeric.chain(&nets)))
+        let columns: Vec<Cells> =
+            numeric.map(Cells::view).chain(nets.iter().map(Cells::view)).collect();
+        task(Numbers {
+            job: self.job,
+            columns: &columns,
+            rows: Rows::of(&roles[0]),
+            weights: observed.weights,
+        })
     }
 
     /// Empty if there is no training row. There are `partitions` in all.
     pub fn sketch(&self, partitions: usize) -> Result<Vec<u8>> {
-        let (job, request, roles) = (self.job, self.request, self.roles()?);
+        let (request, roles) = (self.request, self.roles()?);
         let (table, weights, rows) =
             (&request.tables[0], request.observed.weights, Rows::of(&roles[0]));
-        let samples =
-            self.with_numbers(&roles, |columns| numeric::samples(job, columns, rows, weights))?;
+        let samples = self.with_numbers(&roles, |numbers| numbers.samples())?;
         if rows.is_empty() {
             return Ok(Vec::new());
         }
@@ -252,7 +258,11 @@ impl Reading<'_> {
         let (Request { settings, names, tables, .. }, rows) =
             (self.request, sample_list(train, 200));
         // Any fault in the cells is for the next pass to report, from all the rows.
-        match Encoding::learn(self.job, names, &tables[0], Rows::Listed(&rows), None, false) {
+        match Encoding::learn(
+            self.job,
+            &TrainingRows::new(names, &tables[0], Rows::Listed(&rows)),
+            false,
+        ) {
             Ok(encoding) => {
                 projected::is_collinear(self.job, settings, &encoding, &tables[0], &rows)
             }
@@ -268,8 +278,8 @@ impl Reading<'_> {
         if rows.is_empty() {
             return Ok(Vec::new());
         }
-        let sums = self.with_numbers(&roles, |columns| {
-            numeric::add_up(self.job, columns, decode(question)?, rows, observed.weights)
+        let sums = self.with_numbers(&roles, |numbers| {
+            numbers.add_up(decode(question)?, Some(observed.y.view()))
         })?;
         if !sums.iter().all(Sums::is_finite) {
             names
@@ -303,6 +313,9 @@ impl Reading<'_> {
             (Encoder::new(&packing.encoding, &tables[0])?, limits::zeros::<T>(rows, width)?);
         encoder.fill_matrix(self.job, &mut x)?;
         encoder.review(Rows::Listed(&[&validation[..], &test].concat()))?;
+        if self.request.settings.blanks_slips() {
+            packing.encoding.blank_slips(&mut x, Rows::Listed(&train));
+        }
         let mut buckets = self.deal(&train, packing)?;
         (buckets[VALIDATION as usize], buckets[TEST as usize]) = (validation, test);
         let (targets, link_offset) =

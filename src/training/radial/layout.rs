@@ -2,10 +2,10 @@
 
 use super::Fitter;
 use crate::data::{Matrix, Rows};
-use crate::encoding::{Encoder, Table, sample_list};
+use crate::encoding::{Column, Encoder, Kind, Table, sample_list};
 use crate::error::{Result, ensure};
 use crate::limits;
-use crate::network::{Basis, Form, Input, input_matrix};
+use crate::network::{Basis, input_matrix};
 use crate::rbf::kmeans::{self, Lloyd, Points};
 use crate::rbf::placement;
 use crate::training::context::Context;
@@ -36,24 +36,31 @@ impl Layout {
 }
 
 impl Fitter<'_> {
-    /// Without rows that have a value beyond its fences, if any others are left. A typing slip must
-    /// neither take a centre nor decide the width.
+    /// Without rows that have a value beyond its modelled range, if any others are left. A typing
+    /// slip must neither take a centre nor decide the width.
     pub fn ordinary(&self, rows: &[u32]) -> Vec<u32> {
-        let is_beyond = |row: u32, input: &Input| {
-            let z = self.context.data.x.get(row as usize, input.column);
-            matches!(input.form, Form::Limited { low, high, .. } if z < low || z > high)
+        let range = |(index, column): (usize, &Column)| match &column.kind {
+            Kind::Numeric(numeric) if self.radial.standardise => {
+                Some((index, numeric.modelled_range().map(|end| numeric.standardise(end))))
+            }
+            _ => None,
         };
-        let kept: Vec<u32> = rows
-            .iter()
-            .copied()
-            .filter(|&row| !self.inputs.iter().any(|input| is_beyond(row, input)))
-            .collect();
+        let ranges: Vec<_> =
+            self.context.encoding.columns.iter().enumerate().filter_map(range).collect();
+        let has_slip = |row: u32| {
+            ranges.iter().any(|&(column, [low, high])| {
+                let z = self.context.data.x.get(row as usize, column);
+                z.is_finite() && (z < low || z > high)
+            })
+        };
+        let kept: Vec<u32> = rows.iter().copied().filter(|&row| !has_slip(row)).collect();
         if kept.is_empty() { rows.to_vec() } else { kept }
     }
 
     pub fn layout(&self, rows: &[u32], count: usize, given: Option<Matrix>) -> Result<Layout> {
         let (context, radial, dims) = (self.context, self.radial, self.inputs.len());
         let (mut centres, mut scales) = (Vec::new(), Vec::new());
+        let mut unblurred = None;
         if dims > 0 {
             let sample = self.ordinary(&sample_list(rows, (ROWS_PER_CENTRE * count).max(5_000)));
             let values =
@@ -74,12 +81,24 @@ impl Fitter<'_> {
                 let clustering =
                     LLOYD.cluster(context.job, points, count, 1, self.settings.seed.child(1))?;
                 centres = clustering.centres;
+                // Asking for a centre at nearly every row is asking for interpolation.
+                if radial.count.is_none() || 2 * count <= rows.len() {
+                    unblurred = Some(centres.clone());
+                    placement::blur_lone_rows(
+                        context.job,
+                        points,
+                        &clustering.labels,
+                        &mut centres,
+                    )?;
+                }
                 clustering.labels
             };
             scales = placement::unit_shapes(points, &labels, &centres, radial.shape);
         }
-        let (half_nearest, count) =
-            (placement::half_nearest(&centres, dims.max(1)), centres.len() / dims.max(1));
+        // Blurring draws centres together. Widths that are free to do so follow the clusters.
+        let spaced = unblurred.as_ref().filter(|_| radial.width == Width::Auto).unwrap_or(&centres);
+        let half_nearest = placement::half_nearest(spaced, dims.max(1));
+        let count = centres.len() / dims.max(1);
         let Radial { shape, kernel, normalised, tail, .. } = *radial;
         Ok(Layout {
             basis: Basis {

@@ -1,0 +1,30 @@
+"""The JSON notes of a model file, brought from its format version to the current one.
+
+A change to what the notes hold, or to a parameter's name, gets a step here.
+"""
+
+import json
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+Notes: TypeAlias = dict[str, Any]
+
+
+def _from_version_1(notes: Notes) -> Notes:
+    # A dynamic model has these in its form.
+    holder = notes.get("form", notes)
+    holder["schema"] |= {"level_orders": None, "shortens_floats": False}
+    holder["outputs"] |= {"class_order": None}
+    notes["summary"].pop("notes", None)
+    return notes
+
+
+_STEPS: dict[int, Callable[[Notes], Notes]] = {1: _from_version_1}
+
+
+def read(text: str, version: int) -> Notes:
+    notes: Notes = json.loads(text)
+    for start, step in _STEPS.items():
+        if start >= version:
+            notes = step(notes)
+    return notes

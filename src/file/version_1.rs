@@ -1,0 +1,186 @@
+//! Format 1: the types in which it differs from the current schema, and the way from those to it.
+//!
+//! A migrated model keeps the encoding that it was fitted with, so it answers as it always did.
+
+use super::schema::{self, stored};
+
+stored! {
+    pub struct Body {
+        model: Saved,
+        notes: String,
+    }
+
+    enum Saved {
+        Table(Box<Model>),
+        Dynamic(Box<DynamicModel>),
+    }
+
+    struct Model {
+        encoding: Encoding,
+        response: Response,
+        members: Vec<schema::Member>,
+        precision: schema::Precision,
+        support: schema::Support,
+        uncertainty: schema::Uncertainty,
+        resume: Resume,
+    }
+
+    struct Encoding {
+        columns: Vec<Column>,
+    }
+
+    struct Column {
+        name: String,
+        kind: Kind,
+    }
+
+    enum Kind {
+        Numeric(Numeric),
+        Levels(Levels),
+        Ignored(schema::Reason),
+    }
+
+    struct Numeric {
+        centre: f64,
+        spread: f64,
+        fences: [f64; 2],
+        quantiles: Vec<f64>,
+        weight: f64,
+        missing_share: f64,
+    }
+
+    struct Levels {
+        kept: Vec<String>,
+        pooled: Vec<String>,
+        has_missing: bool,
+        shares: Vec<f64>,
+    }
+
+    struct Response {
+        criterion: schema::Criterion,
+        n_outputs: usize,
+        scales: Vec<Numeric>,
+        offset_centres: Vec<f64>,
+    }
+
+    struct Resume {
+        seed: u64,
+        streaming: bool,
+        prior: Option<schema::Prior>,
+        memory: Option<schema::Memory>,
+        recursion: Option<schema::Recursion>,
+    }
+
+    struct DynamicModel {
+        scales: Scales,
+        members: Vec<schema::DynamicMember>,
+        least_history: usize,
+        end: Option<schema::State>,
+    }
+
+    struct Scales {
+        encoding: Encoding,
+        inputs: Vec<schema::Input>,
+        outputs: Vec<schema::Unit>,
+        layout: schema::Layout,
+        gaps: schema::Gaps,
+        time_unit: f64,
+        max_step: f64,
+    }
+}
+
+impl From<Body> for schema::Body {
+    fn from(Body { model, notes }: Body) -> Self {
+        let model = match model {
+            Saved::Table(model) => schema::Saved::Table(Box::new((*model).into())),
+            Saved::Dynamic(model) => schema::Saved::Dynamic(Box::new((*model).into())),
+        };
+        Self { model, notes }
+    }
+}
+
+impl Model {
+    /// The format has no total, but each summary of numbers has its own. With none, the rarest
+    /// level had a row at least.
+    fn training_weight(&self) -> f64 {
+        let of_column = |column: &Column| match &column.kind {
+            Kind::Numeric(numeric) => numeric.weight,
+            Kind::Levels(levels) => 1.0 / levels.shares.iter().copied().fold(1.0, f64::min),
+            Kind::Ignored(_) => 0.0,
+        };
+        let of_responses = self.response.scales.iter().map(|scale| scale.weight);
+        self.encoding.columns.iter().map(of_column).chain(of_responses).fold(1.0, f64::max)
+    }
+}
+
+impl From<Model> for schema::Model {
+    fn from(model: Model) -> Self {
+        let weight = model.training_weight();
+        let Model { encoding, response, members, precision, support, uncertainty, resume } = model;
+        let Resume { seed, streaming, prior, memory, recursion } = resume;
+        let (challenger, drifts) = (None, Vec::new());
+        let resume = schema::Resume {
+            seed,
+            streaming,
+            weight,
+            prior,
+            memory,
+            recursion,
+            challenger,
+            drifts,
+        };
+        let (encoding, response) = (encoding.into(), response.into());
+        Self { encoding, response, members, precision, support, uncertainty, resume }
+    }
+}
+
+impl From<Encoding> for schema::Encoding {
+    fn from(encoding: Encoding) -> Self {
+        let column = |Column { name, kind }| {
+            let kind = match kind {
+                Kind::Numeric(numeric) => schema::Kind::Numeric(numeric.into()),
+                Kind::Levels(levels) => schema::Kind::Levels(levels.into()),
+                Kind::Ignored(reason) => schema::Kind::Ignored(reason),
+            };
+            schema::Column { name, kind }
+        };
+        Self { columns: encoding.columns.into_iter().map(column).collect() }
+    }
+}
+
+impl From<Numeric> for schema::Numeric {
+    fn from(Numeric { centre, spread, fences, quantiles, weight, missing_share }: Numeric) -> Self {
+        let (codes, coded_share, tails) = (Vec::new(), 0.0, [None, None]);
+        Self { centre, spread, fences, quantiles, weight, missing_share, codes, coded_share, tails }
+    }
+}
+
+impl From<Levels> for schema::Levels {
+    fn from(Levels { kept, pooled, has_missing, shares }: Levels) -> Self {
+        let rare = schema::Rare { count: pooled.len(), has_pool: false, fingerprints: Vec::new() };
+        Self { kept, pooled, rare, has_missing, shares, trims: false }
+    }
+}
+
+impl From<Response> for schema::Response {
+    fn from(Response { criterion, n_outputs, scales, offset_centres }: Response) -> Self {
+        let scale =
+            |Numeric { centre, spread, weight, .. }| schema::Scale { centre, spread, weight };
+        Self {
+            criterion,
+            n_outputs,
+            scales: scales.into_iter().map(scale).collect(),
+            offset_centres,
+        }
+    }
+}
+
+impl From<DynamicModel> for schema::DynamicModel {
+    fn from(DynamicModel { scales, members, least_history, end }: DynamicModel) -> Self {
+        let Scales { encoding, inputs, outputs, layout, gaps, time_unit, max_step } = scales;
+        let encoding = encoding.into();
+        let scales =
+            schema::Scales { encoding, inputs, outputs, layout, gaps, time_unit, max_step };
+        Self { scales, members, least_history, end }
+    }
+}

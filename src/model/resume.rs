@@ -1,0 +1,72 @@
+//! What `warm_start` and `partial_fit` need beyond the members.
+
+use super::Member;
+use crate::encoding::Scale;
+use crate::objective::Prior;
+use crate::random::Seed;
+use crate::rbf::Recursion;
+use crate::solver::Memory;
+
+#[derive(Clone, Debug)]
+pub struct Resume {
+    /// Repeats the hold-out split, so that a later call does not validate on rows already trained
+    /// on.
+    pub seed: Seed,
+    /// Whether `partial_fit` began the model, so that its scales may still be settling.
+    pub streaming: bool,
+    /// Of all the rows that the members have learnt from.
+    pub weight: f64,
+    pub prior: Option<Prior>,
+    /// The challenger's, if there is one.
+    pub memory: Option<Memory>,
+    pub recursion: Option<Recursion>,
+    pub challenger: Option<Challenger>,
+    pub drifts: Vec<Drift>,
+}
+
+impl Resume {
+    pub fn new(seed: Seed, weight: f64) -> Self {
+        let (prior, memory, recursion, challenger, drifts) = Default::default();
+        Self { seed, streaming: false, weight, prior, memory, recursion, challenger, drifts }
+    }
+}
+
+/// A network that learns a stream quickly beside the members, in case the source changes.
+#[derive(Clone, Debug)]
+pub struct Challenger {
+    pub member: Member,
+    /// The same with its weights averaged over the last steps, which is what is scored.
+    pub average: Member,
+    /// Over the rows of the trial: the sum of the members' losses less the challenger's, the sum of
+    /// those differences' squares, and the rows' weight.
+    pub lead: f64,
+    pub squares: f64,
+    pub weight: f64,
+}
+
+impl Challenger {
+    pub fn of(member: &Member) -> Self {
+        let member = Member { weight: 1.0, fold: None, ..member.clone() };
+        Self { average: member.clone(), member, lead: 0.0, squares: 0.0, weight: 0.0 }
+    }
+
+    pub fn restart_trial(&mut self) {
+        (self.lead, self.squares, self.weight) = (0.0, 0.0, 0.0);
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Variable {
+    Column(usize),
+    Response(usize),
+}
+
+/// A variable's values in a stream, since one of them was far outside its scale.
+#[derive(Clone, Debug)]
+pub struct Drift {
+    pub variable: Variable,
+    pub rows: usize,
+    /// How many of the rows were far.
+    pub far: usize,
+    pub scale: Scale,
+}

@@ -1,0 +1,51 @@
+//! A feed-forward model that goes on learning from batches.
+//!
+//! A model that `partial_fit` began is one network, and each batch is an epoch of its solver. One
+//! that `fit` began is too finely tuned for such steps: `rivalry` updates it. Before either, the
+//! model is made ready for values (`drift`) and levels (`levels`) that are new to it.
+
+mod drift;
+mod levels;
+mod rivalry;
+
+use std::borrow::Cow;
+
+use super::Request;
+use crate::encoding::Observed;
+use crate::error::Result;
+use crate::model::{Member, Model};
+use crate::parallel::Job;
+pub use rivalry::update;
+
+/// One call's rows.
+#[derive(Clone, Copy)]
+pub struct Batch<'a, 'data> {
+    pub job: &'a Job<'a>,
+    pub request: &'a Request<'data>,
+    pub observed: &'a Observed<'a>,
+    pub rows: &'a [u32],
+}
+
+/// The model, able to learn from this batch. It is copied only if it has to change.
+pub fn prepare<'m>(batch: Batch, model: &'m Model) -> Result<Cow<'m, Model>> {
+    let mut model = Cow::Borrowed(model);
+    drift::follow(batch, &mut model)?;
+    levels::admit(batch, &mut model)?;
+    Ok(model)
+}
+
+impl Model {
+    /// The members that answer, and both copies of any challenger.
+    fn all_members(&mut self) -> impl Iterator<Item = &mut Member> {
+        let challengers = self.resume.challenger.iter_mut();
+        self.members
+            .iter_mut()
+            .chain(challengers.flat_map(|own| [&mut own.member, &mut own.average]))
+    }
+
+    /// The solver's state belongs to weights whose meaning or number has changed.
+    fn forget_solver(&mut self) {
+        (self.resume.prior, self.resume.memory) = (None, None);
+        self.prepared = Default::default();
+    }
+}
