@@ -92,7 +92,9 @@ class PartitionDoubts:
         return list(merged.values())
 
 
-def warn_of(doubts: Sequence[Doubt], titles: Sequence[str]) -> None:
+def warn_of(
+    doubts: Sequence[Doubt], titles: Sequence[str], remedy: str = "drop those rows"
+) -> None:
     for response, title in enumerate(titles):
         name = "y" if title == "y" else f"y (column {title!r})"
         own = [doubt for doubt in doubts if doubt.response == response]
@@ -100,7 +102,7 @@ def warn_of(doubts: Sequence[Doubt], titles: Sequence[str]) -> None:
             warn(
                 f"{name} is {code.value:.12g} in {counted(code.count, 'row')}, first in row "
                 f"{code.first_row}, and far from that in all others. It is fitted as a "
-                "measurement; if it is a code for 'missing', drop those rows"
+                f"measurement; if it is a code for 'missing', {remedy}"
             )
         if wild := [doubt for doubt in own if not doubt.is_code]:
             cells = " and ".join(f"{each.value:.12g} in row {each.first_row}" for each in wild)

@@ -117,7 +117,7 @@ class DynamicEstimator(Base[FittedDynamic]):
                 f"training leaves out {counted(len(slips), 'sample')} with a value far from all "
                 f"others, as if missing: row {listed(slips)}"
             )
-        _doubts.warn_of(_doubts.codes_in(whole.y), form.outputs.titles)
+        _doubts.warn_of(_doubts.codes_in(whole.y), form.outputs.titles, "make those cells NaN")
         if equation is None:
             form = replace(form, schema=replace(form.schema, kinds=used_kinds(model)))
         end_time = None if whole.times is None else float(whole.times[end - 1])
