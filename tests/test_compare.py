@@ -108,6 +108,12 @@ def test_leave_one_out_gives_the_pooled_rmse():
     assert_allclose(result.errors["line"].mean(), np.sqrt(np.mean(misses**2)))
 
 
+def test_more_folds_than_a_byte_counts():
+    X, y = linear_data(600)
+    result = compare(X, y, {"line": LinearRegression()}, cv=300, include=[])
+    assert len(result.errors["line"]) == 300
+
+
 def test_responses_as_people_have_them():
     X, y = (each[:60] for each in linear_data()[:2])
     with pytest.raises(DataError, match="text"):

@@ -93,6 +93,21 @@ def test_solvers_take_the_local_path(settings):
         assert_allclose(*(each.predict_interval(X_new, offset=0) for each in (here, there)))
 
 
+def test_tails_codes_and_doubts_are_the_local_ones():
+    table = named(X).assign(y=y)
+    table.loc[::7, "b"] = -999
+    table.loc[5::100, ["a", "y"]] = np.linspace(100, 900, 20)[:, None] * [1, 2]
+    lazy, model = frame(table, [300, 900]), NeuralRegressor(effort="fast", random_state=0)
+    here = clone(model).fit(table.drop(columns="y"), table["y"]).encoding_
+    there = model.fit(lazy.drop(columns="y"), lazy["y"]).encoding_
+    assert list(there["b"]["codes"]) == [-999]
+    assert there["a"]["tails"] == here["a"]["tails"]
+    assert model.predict(table.drop(columns="y")[5::100]) == pytest.approx(table["y"][5::100], 0.15)
+    slipped = np.where(np.arange(len(y)) == 1500, 1e6, y)
+    with pytest.warns(DataWarning, match="y is 1000000 in row 1500"):
+        NeuralRegressor(()).fit(*arrays(X, slipped))
+
+
 def test_the_measures_of_each_role_are_over_all_its_rows():
     table = named(X).assign(role=np.resize(["train", "validation", "test", "train"], len(X)))
     labels = np.digitize(y + np.random.default_rng(0).standard_normal(len(y)), [-1, 1])

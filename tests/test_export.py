@@ -51,11 +51,16 @@ _TABLE = pd.DataFrame(
         "constant": 1,
     }
 )
+# A code for "missing" beside missing cells, and a long tail.
+_TABLE.loc[3::11, AWKWARD[2]] = -999
+_TABLE.loc[5::60, AWKWARD[0]] = 100 + 20 * np.arange(6)
+_Y[5::60] = 7 + np.arange(6) / 4
 TABLE, NEW = _TABLE[:300], _TABLE[290:].reset_index(drop=True)
 NEW.loc[[0, 5], AWKWARD[0]] = np.nan, 40
 NEW.loc[[1, 2], AWKWARD[3]] = "GRÖSSE", 'A"B'
 NEW.loc[3, AWKWARD[4]] = None
 NEW.loc[4] = None
+NEW.loc[6, AWKWARD[4]] = "lot of a new kind"
 Y, EXPOSURE = _Y[:300], np.linspace(0, 2, 300)
 LABELS = np.array(AWKWARD)[np.digitize(Y, [-0.6, 0.6]) + 1]
 
@@ -103,6 +108,14 @@ def assert_agrees(kind, answers, labels, tolerance=1e-9):
     )
     if is_classifier:
         assert list(map(str, labels)) == list(map(str, model.classes_[expected.argmax(axis=1)]))
+
+
+def test_the_table_has_a_tail_a_code_and_a_pool():
+    columns = case("linear")[0].encoding_
+    assert columns[AWKWARD[0]]["tails"][1]["moves_response"]
+    assert list(columns[AWKWARD[2]]["codes"]) == [-999]
+    assert (NEW[AWKWARD[2]] == -999).any()
+    assert columns[AWKWARD[4]]["has_pool"]
 
 
 @pytest.mark.parametrize("kind", SMALL | LARGE)

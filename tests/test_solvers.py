@@ -235,6 +235,21 @@ def test_a_batch_may_lack_classes_but_not_bring_new_ones():
         model.partial_fit(X[:1], ["other"])
 
 
+def test_a_start_that_diverges_is_passed_over():
+    X, y = base_data(200)
+    solver = Momentum(0.5, batch_size=None, schedule="constant")
+
+    def diverges(seed, n_init):
+        model = NeuralRegressor(6, activation="relu", solver=solver, max_iter=150, n_init=n_init)
+        try:
+            return not np.isfinite(model.set_params(random_state=seed).fit(X, y).predict(X)).all()
+        except DivergenceError:
+            return True
+
+    assert any(diverges(seed, 1) for seed in range(20))
+    assert not any(diverges(seed, 8) for seed in range(20))
+
+
 def test_a_solver_that_needs_all_the_rows_has_no_partial_fit():
     assert not hasattr(NeuralRegressor(solver="lm"), "partial_fit")
 
