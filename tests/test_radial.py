@@ -202,3 +202,11 @@ def test_a_stream_stuck_at_one_point_does_not_wind_up():
 def test_bad_arguments_are_explained(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+def test_centres_in_a_long_tail_keep_the_columns_of_x():
+    rng = np.random.default_rng(0)
+    inputs = np.c_[rng.lognormal(0, 2, 500), rng.standard_normal(500)]
+    first = RBFRegressor(10, random_state=0).fit(inputs, inputs.sum(axis=1))
+    assert first.centers_[:, 0].max() > first.encoding_["x0"]["fences"][1]
+    assert RBFRegressor(first.centers_).fit(inputs, inputs.sum(axis=1)).centers_.shape == (10, 2)

@@ -4,7 +4,7 @@
 use serde::Serialize;
 
 use super::codes::is_code;
-use super::{Cells, Codes, Numbers, Sums, Table};
+use super::{Cells, Codes, Numbers, Table};
 use crate::data::{Rows, View2};
 use crate::error::Result;
 use crate::parallel::Job;
@@ -26,10 +26,10 @@ pub fn doubts(job: &Job, y: View2<f64>, table: Option<&Table>, rows: Rows) -> Re
     }
     let columns: Vec<Cells> = y.columns().into_iter().map(Cells::F64).collect();
     let numbers = Numbers { job, columns: &columns, rows, weights: None };
-    let empty = numbers.samples()?.iter().map(|sample| Sums::new(sample, Codes::NotZero)).collect();
     let no_responses = y.slice_move(ndarray::s![.., ..0]);
+    let totals = numbers.totals(&numbers.samples()?, Codes::NotZero, Some(no_responses))?;
     let mut doubts = Vec::new();
-    for (response, sums) in numbers.add_up(empty, Some(no_responses))?.iter().enumerate() {
+    for (response, sums) in totals.iter().enumerate() {
         for value in sums.codes().iter().copied().chain(sums.isolated()) {
             let mut holders = rows.iter().filter(|&row| y[(row, response)] == value);
             let Some(first_row) = holders.next() else { continue };

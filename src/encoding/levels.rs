@@ -14,12 +14,11 @@ use crate::data::{Rows, View1};
 /// A level is kept if it has this many rows, and is among the commonest so many.
 const LEAST_ROWS: f64 = 5.0;
 const MOST_LEVELS: usize = 500;
-/// In a column of at most this many levels, fewer rows will do; so will a large share of a small
-/// table, unless many levels have one row each.
+/// In a column of at most this many levels, fewer rows will do; so will two that are a large share
+/// of a small table.
 const FEW_LEVELS: usize = 20;
 const LEAST_ROWS_AMONG_FEW: f64 = 3.0;
 const LEAST_SHARE_AMONG_FEW: f64 = 0.02;
-const MOST_LONE_LEVELS: usize = 3;
 /// In a longer table, one row with a large weight is more likely a person than a count.
 const LONGEST_TABLE_OF_COUNTS: usize = 100;
 /// Levels that are counted across partitions.
@@ -154,7 +153,11 @@ impl Tally {
 
     /// The rows that a level stands for: its weight, where weights count repeats.
     fn cases(&self, count: Count) -> f64 {
-        let is_one_person = count.rows == 1 && self.rows > LONGEST_TABLE_OF_COUNTS;
+        // Among many levels, a row or two with a large weight is more likely a person than a count.
+        let is_one_person = match self.seen.len() {
+            ..=FEW_LEVELS => count.rows == 1 && self.rows > LONGEST_TABLE_OF_COUNTS,
+            _ => (count.rows as f64) < LEAST_ROWS_AMONG_FEW,
+        };
         if self.has_fractions || is_one_person { count.rows as f64 } else { count.weight }
     }
 
@@ -163,11 +166,8 @@ impl Tally {
         if self.seen.len() > FEW_LEVELS {
             return LEAST_ROWS;
         }
-        let cases = || self.seen.values().map(|&count| self.cases(count));
-        let many_are_lone = cases().filter(|&cases| cases < 2.0).count() > MOST_LONE_LEVELS;
-        let least = if many_are_lone { 2.0 } else { 1.0 };
-        let rows = cases().sum::<f64>().max(self.rows as f64);
-        (LEAST_SHARE_AMONG_FEW * rows).clamp(least, LEAST_ROWS_AMONG_FEW)
+        let cases: f64 = self.seen.values().map(|&count| self.cases(count)).sum();
+        (LEAST_SHARE_AMONG_FEW * cases.max(self.rows as f64)).clamp(2.0, LEAST_ROWS_AMONG_FEW)
     }
 }
 

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::codes::{Codes, is_code};
-use super::sample::{Sample, samples};
+use super::codes::{Codes, is_code, is_on_the_line, is_unmistakable};
+use super::sample::{SAMPLE, Sample, sample_rows, samples};
 use super::table::{is_too_large, with_numbers};
 use super::tails::{Bounds, Tail, TailSums};
 use super::{Cells, Scale};
@@ -18,6 +18,9 @@ use crate::simd::{Isa, Line, Real, TILE, V, flat, flat_mut, kernel, lines, vecto
 pub const QUANTILE_STEPS: usize = 128;
 /// A share below this is the rounding of a sum of weights.
 const ROUNDING: f64 = 1e-13;
+/// A value counts as a code if it is within this share of the code's distance from the ordinary
+/// values, as 0.01 does where a stopped pump has read 0.
+const CODE_REACH: f64 = 0.05;
 
 // The defaults open the pickles of baselines, which have no model file.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -61,15 +64,36 @@ impl Numeric {
     /// A cell as it stands in an encoded row, kept within ±`reach`.
     #[inline]
     pub fn encode(&self, value: f64, reach: f64) -> f64 {
-        if is_code(&self.codes, value) {
+        if self.is_coded(value) {
             return CODED;
         }
         self.standardise(value).clamp(-reach, reach)
     }
 
+    #[inline]
+    fn is_coded(&self, value: f64) -> bool {
+        let is_near = |code: &f64| {
+            let gap = (self.quantiles[0] - code).max(code - self.quantiles[QUANTILE_STEPS]);
+            (value - code).abs() <= CODE_REACH * gap
+        };
+        is_code(&self.codes, value) || self.codes.iter().any(is_near)
+    }
+
+    /// Codes such as −999 that these later rows are the first to hold.
+    pub fn new_codes(&self, cells: &Cells, rows: Rows) -> Vec<f64> {
+        let values =
+            || rows.iter().map(|row| cells.get(row)).filter(|&value| !self.is_coded(value));
+        if !values().any(is_unmistakable) {
+            return Vec::new();
+        }
+        let known = self.quantiles.iter().copied().filter(|_| self.weight > 0.0);
+        let all = Sample::new(known.chain(values()).map(|value| (value, 1.0)).collect());
+        Codes::Any.find(&all).into_iter().filter(|&code| is_unmistakable(code)).collect()
+    }
+
     /// The cells of these rows that are neither missing, a code nor infinite.
     pub fn ordinary_values(&self, cells: &Cells, rows: Rows, weights: Option<&[f64]>) -> Weighted {
-        let is_ordinary = |value: f64| value.abs() <= MAGNITUDE && !is_code(&self.codes, value);
+        let is_ordinary = |value: f64| value.abs() <= MAGNITUDE && !self.is_coded(value);
         let rows = rows.iter().filter(|&row| is_ordinary(cells.get(row)));
         Weighted::of(rows, |row| cells.get(row), weights)
     }
@@ -130,8 +154,7 @@ pub struct Sums {
 }
 
 impl Sums {
-    pub fn new(sample: &Sample, allowed: Codes) -> Self {
-        let codes = allowed.find(sample);
+    pub fn new(sample: &Sample, codes: Vec<f64>) -> Self {
         let sample = sample.without(&codes);
         let bounds = Bounds::of(&sample);
         let [low, high] = bounds.fences;
@@ -287,11 +310,45 @@ impl Numbers<'_> {
         Ok(totals)
     }
 
+    /// The second pass, made again if it meets a code that was too rare to show in the sample.
+    pub(super) fn totals(
+        &self,
+        samples: &[Sample],
+        allowed: Codes,
+        y: Option<View2<f64>>,
+    ) -> Result<Vec<Sums>> {
+        let codes_in = |sample: &Sample, cells: &Cells| {
+            let mut codes = allowed.find(sample);
+            if let Some(y) = y {
+                codes.retain(|&code| {
+                    !is_on_the_line(code, cells, y, &sample_rows(self.rows, SAMPLE))
+                });
+            }
+            codes
+        };
+        let columns = || samples.iter().zip(self.columns);
+        let mut empty: Vec<Sums> =
+            columns().map(|(sample, cells)| Sums::new(sample, codes_in(sample, cells))).collect();
+        let totals = self.add_up(empty.clone(), y)?;
+        let mut has_missed = false;
+        for (((sample, cells), total), sums) in columns().zip(&totals).zip(&mut empty) {
+            let furthest: Vec<f64> = total.tails.iter().flat_map(TailSums::furthest).collect();
+            if furthest.is_empty() {
+                continue;
+            }
+            let missed = codes_in(&sample.without(&total.codes).with(&furthest), cells);
+            if !missed.is_empty() {
+                *sums = Sums::new(sample, [&total.codes[..], &missed].concat());
+                has_missed = true;
+            }
+        }
+        if has_missed { self.add_up(empty, y) } else { Ok(totals) }
+    }
+
     /// Both passes; `None` for a column that holds an infinite value.
     pub fn summarise(&self, codes: Codes, y: Option<View2<f64>>) -> Result<Vec<Option<Numeric>>> {
         let samples = self.samples()?;
-        let empty = samples.iter().map(|sample| Sums::new(sample, codes)).collect();
-        let totals = self.add_up(empty, y)?;
+        let totals = self.totals(&samples, codes, y)?;
         self.job.map(totals.len(), |column| Ok(totals[column].finish(&samples[column])))
     }
 }

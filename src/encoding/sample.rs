@@ -122,8 +122,15 @@ impl Sample {
         first..self.0.partition_point(|pair| pair.0 <= value)
     }
 
-    pub(super) fn rows_at(&self, value: f64) -> usize {
-        self.positions(value).len()
+    /// Each distinct value with its number of rows, in rising order.
+    pub(super) fn counts(&self) -> impl DoubleEndedIterator<Item = (f64, usize)> {
+        self.0.chunk_by(|a, b| a.0 == b.0).map(|run| (run[0].0, run.len()))
+    }
+
+    /// With these values as often as they are listed, in place of any rows that it has of them.
+    pub(super) fn with(&self, values: &[f64]) -> Self {
+        let listed = values.iter().map(|&value| (value, 1.0));
+        Self::new(self.without(values).pairs().chain(listed).collect())
     }
 
     pub(super) fn has_distinct(&self, count: usize) -> bool {

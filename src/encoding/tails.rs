@@ -202,6 +202,10 @@ impl TailSums {
         (1..=self.rows.min(POPULATION - 1).min(spacings.len())).rfind(is_isolated).unwrap_or(0)
     }
 
+    pub fn furthest(&self) -> impl Iterator<Item = f64> {
+        self.furthest.iter().map(|far| far.value)
+    }
+
     pub fn isolated(&self, bounds: &Bounds, side: usize) -> impl Iterator<Item = f64> + use<'_> {
         self.furthest[..self.count_isolated(bounds, side)].iter().map(|far| far.value)
     }

@@ -34,12 +34,20 @@ impl Model {
             };
             (place, 1.0 / (sharpness * slope))
         };
-        let (centres, widths) = (0..basis.centres.len()).map(place).unzip();
-        Some((
-            inputs.iter().map(|input| self.encoding.input_name(input)).collect(),
-            centres,
-            widths,
-        ))
+        let is_tail = |input: usize| inputs[input].form.is_tail();
+        let (mut centres, mut widths) = (Vec::<f64>::new(), Vec::new());
+        for at in 0..basis.centres.len() {
+            let (place, width) = place(at);
+            if !is_tail(at % basis.dims) {
+                centres.push(place);
+                widths.push(width);
+            } else if let Some(value) = centres.last_mut().filter(|_| basis.centres[at] > 0.0) {
+                // A tail's input follows its column's, which stops at the fence.
+                *value += basis.centres[at] / self.encoding.input_line(&inputs[at % basis.dims]).0;
+            }
+        }
+        let shown = inputs.iter().filter(|input| !input.form.is_tail());
+        Some((shown.map(|input| self.encoding.input_name(input)).collect(), centres, widths))
     }
 
     /// `None` unless the model is one network with no hidden layer. An ignored column gets a zero.

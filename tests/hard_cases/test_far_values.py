@@ -97,6 +97,37 @@ def test_a_code_has_its_own_effect_beside_that_of_a_missing_cell(model):
     assert model.predict(probes.astype("float32"))[1] == pytest.approx(7, abs=1e-3)
 
 
+@pytest.mark.parametrize(
+    ("rows", "codes"),
+    [
+        (600, [-999] * 89 + [-9999]),
+        (600, [-999] * 45 + [-998] * 45),
+        (600, [-999] * 89 + [9999]),
+        (600, [-999]),
+        (50_000, [-999] * 12),
+        (50_000, [-500] * 12),
+    ],
+    ids=["a stray", "two codes", "both ends", "one row", "a long table", "no sentinel"],
+)
+def test_codes_that_are_several_or_scarce_are_found(rows, codes):
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal(rows)
+    y = 3 * x + 0.1 * rng.standard_normal(rows)
+    x[rng.choice(rows, len(codes), replace=False)] = codes
+    assert NeuralRegressor(()).fit(x[:, None], y).coef_[0] == pytest.approx(3, abs=0.05)
+
+
+@every_regressor
+@pytest.mark.parametrize("slope", [0.1, 0])
+def test_a_stopped_pump_that_reads_nearly_zero_is_still_stopped(subject, slope):
+    rng = np.random.default_rng(0)
+    speed = np.where(rng.random(400) < 0.15, 0, rng.normal(1480, 15, 400))
+    flow = (speed > 0) * (148 + slope * (speed - 1480)) + 0.3 * rng.standard_normal(400)
+    model = subject.fit(speed[:, None], flow)
+    assert_allclose(model.predict([[0], [0.01], [5], [1480]]), [0, 0, 0, 148], atol=3)
+    assert list(model.encoding_["x0"]["codes"]) == ([] if slope else [0])
+
+
 @every_regressor
 def test_a_code_in_y_is_named(subject):
     with pytest.warns(DataWarning, match="y is -999 in 100 rows, first in row 3"):

@@ -56,6 +56,20 @@ def test_rare_text_is_written_nowhere(subject, column):
     assert [name for name, content in files.items() if common not in content] in ([], ["summary"])
 
 
+@pytest.mark.filterwarnings("ignore::ogive.errors.DataWarning")
+@pytest.mark.parametrize("way", ["twenty rows", "survey weights", "a stream"])
+def test_nor_from_a_small_table_or_batch(way):
+    model, table = NeuralRegressor(2, random_state=0), named(X[:90, :2])
+    table["who"] = ADDRESSES[:2] + ["unknown"] * 88
+    if way == "twenty rows":
+        model.fit(table[:20], Y[:20])
+    elif way == "survey weights":
+        model.fit(table.assign(who=ADDRESSES[:45] * 2), Y[:90], np.arange(5, 95))
+    else:
+        model.partial_fit(table[:1], Y[:1]).partial_fit(table[1:], Y[1:90])
+    assert b"@example" not in written(model.save)
+
+
 def test_nor_in_the_pickle_of_a_baseline():
     table = named(X[:ROWS]).assign(who=COLUMNS["mostly rare"])
     assert b"@example" not in pickle.dumps(baselines.LinearRegression().fit(table, Y[:ROWS]))

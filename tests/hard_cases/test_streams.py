@@ -149,3 +149,19 @@ def test_a_rule_for_stopping_is_never_passed_over(setting):
         NeuralRegressor(3, **{setting: 5}).partial_fit(X, Y)
     with pytest.raises(SettingError, match=f"{setting}.* cannot take effect"):
         NeuralRegressor((), **{setting: 5}).fit(X, Y)
+
+
+@pytest.mark.parametrize("begins_with", ["fit", "a clean batch", "a coded row"])
+def test_a_code_that_comes_later_gets_its_indicator(begins_with):
+    model, coded = NeuralRegressor(8, random_state=0), LATER_X.copy()
+    coded[::4, 3] = -999
+    if begins_with == "fit":
+        model.fit(X[:500], Y[:500])
+    elif begins_with == "a clean batch":
+        model.partial_fit(X[:10], Y[:10])
+    else:
+        model.partial_fit(coded[:1], LATER_Y[:1])
+    clean = feed(copy.deepcopy(model), LATER_X[:3000], LATER_Y[:3000], 10)
+    feed(model, coded[:3000], LATER_Y[:3000], 10)
+    assert list(model.encoding_["x3"]["codes"]) == [-999]
+    assert model.score(FRESH_X, FRESH_Y) > clean.score(FRESH_X, FRESH_Y) - 0.1

@@ -25,8 +25,11 @@ from ogive.export._program import (
 # As in the core, exponents are limited to ± this.
 _EXPONENT = 300
 _COMPACT_REACH = 20
-# Relative, as in the core. A code of zero has only the tiny one.
-_CODE_TOLERANCE, _TINY = 1e-6, 1e-30
+# As in the core: a code reaches this share of its gap from the other values, or of its own size.
+_CODE_REACH, _CODE_TOLERANCE = 0.05, 1e-6
+_TINY = 1e-30
+# A ramp this steep stands for a step.
+_STEEP = 1e7
 
 
 def _exp(z: Op) -> Op:
@@ -121,12 +124,17 @@ class Columns:
         group = kept[code : code + 1] or (levels["pooled"] if code == len(kept) else [])
         return _Term(among(group, not group), gate, scale, off)
 
-    def _coded(self, name: str, codes: list[float]) -> Op:
-        """1 where the cell is within the core's tolerance of a code for "missing"."""
-        tolerances = (max(_CODE_TOLERANCE * abs(code), _TINY) for code in codes)
-        cells = (Number(name, code, 1 / each) for code, each in zip(codes, tolerances, strict=True))
-        distances = gather(list(map(self.cell, cells))).clamp(-2, 2)
-        matches = (constant(2) - distances * distances).clamp(0, 1).reduce("max")
+    def _coded(self, name: str, numeric: dict[str, Any]) -> Op:
+        """1 where the cell is within the reach of a code for "missing"."""
+        lowest, highest = numeric["quantiles"][0], numeric["quantiles"][-1]
+
+        def distance(code: float) -> Entry:
+            gap = max(lowest - code, code - highest)
+            reach = max(_CODE_REACH * gap, _CODE_TOLERANCE * abs(code), _TINY)
+            return self.cell(Number(name, code, 1 / reach))
+
+        distances = gather(list(map(distance, numeric["codes"]))).clamp(-2, 2)
+        matches = ((constant(1) - distances * distances) * _STEEP + 1).clamp(0, 1).reduce("max")
         return matches * gather([self.cell(Present(name))])
 
     def _number_term(self, name: str, numeric: dict[str, Any], kind: str, form: Any) -> _Term:
@@ -134,7 +142,7 @@ class Columns:
         if kind == "missing":
             return _Term(present, present, slope=-1, lift=1 - form["share"])
         if numeric["codes"]:
-            coded = self._once((name, "coded"), lambda: (self._coded(name, numeric["codes"]), 0))
+            coded = self._once((name, "coded"), lambda: (self._coded(name, numeric), 0))
             if kind == "coded":
                 return _Term(coded, present, lift=-form["share"])
             gate = self._once((name, "known"), lambda: (gather([present]) - gather([coded]), 0))

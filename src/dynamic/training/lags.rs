@@ -34,7 +34,7 @@ fn screen(job: &Job, record: &Record, parts: &[Range<usize>], reach: usize) -> R
     let from =
         [taps(layout.measured(), 1..reach + 1), taps(0..layout.inputs, 0..reach + 1)].concat();
     let (x, count) = (
-        lagged(record, &rows, &[&from[..], &taps(layout.measured(), 0..1)].concat()),
+        lagged(record, &rows, &[&from[..], &taps(layout.measured(), 0..1)].concat())?,
         2 * from.len(),
     );
     let mut design = Mat::from_fn(rows.len(), count + layout.outputs, |row, column| {

@@ -6,12 +6,15 @@ use faer::Mat;
 
 use crate::dynamic::{Lags, Record, System, Tap};
 use crate::error::{Error, Result};
+use crate::limits;
 use crate::parallel::Job;
 use crate::solver::Information;
 use crate::solver::direct::{Factored, merge};
 
 /// A linear start reads at most about this many numbers.
 const MOST_NUMBERS: usize = 2_000_000;
+/// Matrices of the size of one of lagged values that a regression on it makes.
+const COPIES: usize = 6;
 /// The subspace method's past has at most this many values.
 const MOST_PAST: usize = 200;
 
@@ -21,10 +24,11 @@ pub fn inner_rows(parts: &[Range<usize>], before: usize, after: usize) -> Vec<us
 }
 
 /// Rows × taps.
-pub fn lagged(record: &Record, rows: &[usize], taps: &[Tap]) -> Mat<f64> {
-    Mat::from_fn(rows.len(), taps.len(), |row, tap| {
+pub fn lagged(record: &Record, rows: &[usize], taps: &[Tap]) -> Result<Mat<f64>> {
+    limits::room_for_bytes(COPIES * rows.len() * (taps.len() + 1) * size_of::<f64>())?;
+    Ok(Mat::from_fn(rows.len(), taps.len(), |row, tap| {
         record.row(rows[row] - taps[tap].lag)[taps[tap].variable]
-    })
+    }))
 }
 
 pub fn taps(variables: Range<usize>, lags: Range<usize>) -> Vec<Tap> {
@@ -81,8 +85,11 @@ pub fn arx(
         .copied()
         .step_by((rows.len() * (from.len() + 2)).div_ceil(MOST_NUMBERS))
         .collect();
-    let map =
-        regress(job, &lagged(record, &rows, &from), &lagged(record, &rows, &taps(measured, 0..1)))?;
+    let map = regress(
+        job,
+        &lagged(record, &rows, &from)?,
+        &lagged(record, &rows, &taps(measured, 0..1))?,
+    )?;
     let entry = |row: usize, column| match row {
         _ if row < from.len() => map[(row, column)],
         _ if row < n_inputs => 0.0,
@@ -116,9 +123,9 @@ pub fn subspace(
         record,
         &rows,
         &[taps(measured.clone(), 1..reach + 1), taps(inputs.clone(), 1..reach + 1)].concat(),
-    );
-    let [future_u, future_y] =
-        [&inputs, &measured].map(|each| lagged(record, &ends, &taps(each.clone(), 0..reach)));
+    )?;
+    let future_u = lagged(record, &ends, &taps(inputs.clone(), 0..reach))?;
+    let future_y = lagged(record, &ends, &taps(measured.clone(), 0..reach))?;
     let map = regress(job, &beside(&[&past, &future_u]), &future_y)?;
     let mut foreseen = &past * map.subrows(0, past.ncols());
     for column in foreseen.col_iter_mut() {
@@ -142,7 +149,8 @@ pub fn subspace(
     };
     let (now, next, rows) =
         (state(1), state(0), pairs.iter().map(|&at| rows[at - 1]).collect::<Vec<_>>());
-    let [u, y] = [inputs, measured].map(|each| lagged(record, &rows, &taps(each, 0..1)));
+    let u = lagged(record, &rows, &taps(inputs, 0..1))?;
+    let y = lagged(record, &rows, &taps(measured, 0..1))?;
     let known = beside(&[&now, &u]);
     let output = regress(job, &known, &y)?;
     let moves = regress(job, &beside(&[&known, &(&y - apply(&known, &output))]), &next)?;

@@ -82,8 +82,10 @@ impl Sketch {
     /// The question for the second pass, for a table of so many columns.
     pub fn empty_sums(&self, columns: usize) -> Vec<Sums> {
         let empty = |(index, outline): (usize, &Outline)| match outline {
-            Outline::Numbers(sample, _) if index < columns => Some(Sums::new(sample, Codes::Any)),
-            Outline::Numbers(sample, _) => Some(Sums::new(sample, Codes::None)),
+            Outline::Numbers(sample, _) if index < columns => {
+                Some(Sums::new(sample, Codes::Any.find(sample)))
+            }
+            Outline::Numbers(sample, _) => Some(Sums::new(sample, Vec::new())),
             Outline::Levels(_) => None,
         };
         self.outlines.iter().enumerate().filter_map(empty).collect()

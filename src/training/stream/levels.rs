@@ -6,8 +6,8 @@ use std::collections::BTreeMap;
 use super::Batch;
 use crate::encoding::{Cells, Kind, Levels};
 use crate::error::Result;
-use crate::model::{Member, Model, Network};
-use crate::network::{Architecture, Form, Input};
+use crate::model::{Member, Model};
+use crate::network::{Form, Input};
 use crate::training::repeats::Identity;
 
 /// A level that has just been given a code.
@@ -83,31 +83,7 @@ fn add_input(member: &mut Member, level: NewLevel) -> Result<()> {
         _ => 0.0,
     };
     let falls: Vec<f64> = member.inputs.iter().map(fall).collect();
-    let place = member.inputs.partition_point(|input| input.column <= level.column);
-    for network in &mut member.networks {
-        *network = with_source(network, place, &falls)?;
-    }
     renumber(&mut member.inputs, level);
     let form = Form::Level { code: level.code, share: 0.0, scale: 1.0 };
-    member.inputs.insert(place, Input { column: level.column, form });
-    Ok(())
-}
-
-/// With one more input, whose weights are this `mixture` of the other inputs' weights.
-fn with_source(network: &Network, place: usize, mixture: &[f64]) -> Result<Network> {
-    let (old, mut weights) = (&network.architecture, network.weights.clone());
-    // From the last links, so that the earlier ones stay where they are.
-    for links in old.links.iter().rev().filter(|links| links.from == 0) {
-        let mixed = |node: usize| -> f64 {
-            let term =
-                |(source, part): (usize, &f64)| part * network.weights[links.at(source, node)];
-            mixture.iter().enumerate().map(term).sum()
-        };
-        let start = links.at(place, 0);
-        weights.splice(start..start, (0..links.nodes).map(mixed));
-    }
-    let has_skip = old.skip_links().is_some();
-    let architecture =
-        Architecture::new(old.n_inputs + 1, old.hidden.clone(), old.n_outputs, has_skip)?;
-    Ok(Network { architecture, weights })
+    member.insert_input(Input { column: level.column, form }, &falls)
 }

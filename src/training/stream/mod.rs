@@ -2,8 +2,9 @@
 //!
 //! A model that `partial_fit` began is one network, and each batch is an epoch of its solver. One
 //! that `fit` began is too finely tuned for such steps: `rivalry` updates it. Before either, the
-//! model is made ready for values (`drift`) and levels (`levels`) that are new to it.
+//! model is made ready for codes (`codes`), values (`drift`) and levels (`levels`) that are new to it.
 
+mod codes;
 mod drift;
 mod levels;
 mod rivalry;
@@ -13,7 +14,8 @@ use std::borrow::Cow;
 use super::Request;
 use crate::encoding::Observed;
 use crate::error::Result;
-use crate::model::{Member, Model};
+use crate::model::{Member, Model, Network};
+use crate::network::{Architecture, Input};
 use crate::parallel::Job;
 pub use rivalry::update;
 
@@ -29,6 +31,7 @@ pub struct Batch<'a, 'data> {
 /// The model, able to learn from this batch. It is copied only if it has to change.
 pub fn prepare<'m>(batch: Batch, model: &'m Model) -> Result<Cow<'m, Model>> {
     let mut model = Cow::Borrowed(model);
+    codes::admit(batch, &mut model)?;
     drift::follow(batch, &mut model)?;
     levels::admit(batch, &mut model)?;
     Ok(model)
@@ -48,4 +51,34 @@ impl Model {
         (self.resume.prior, self.resume.memory) = (None, None);
         self.prepared = Default::default();
     }
+}
+
+impl Member {
+    /// After its column's other inputs. Its weights are this `mixture` of the earlier inputs'.
+    fn insert_input(&mut self, input: Input, mixture: &[f64]) -> Result<()> {
+        let place = self.inputs.partition_point(|other| other.column <= input.column);
+        for network in &mut self.networks {
+            *network = with_source(network, place, mixture)?;
+        }
+        self.inputs.insert(place, input);
+        Ok(())
+    }
+}
+
+fn with_source(network: &Network, place: usize, mixture: &[f64]) -> Result<Network> {
+    let (old, mut weights) = (&network.architecture, network.weights.clone());
+    // From the last links, so that the earlier ones stay where they are.
+    for links in old.links.iter().rev().filter(|links| links.from == 0) {
+        let mixed = |node: usize| -> f64 {
+            let term =
+                |(source, part): (usize, &f64)| part * network.weights[links.at(source, node)];
+            mixture.iter().enumerate().map(term).sum()
+        };
+        let start = links.at(place, 0);
+        weights.splice(start..start, (0..links.nodes).map(mixed));
+    }
+    let has_skip = old.skip_links().is_some();
+    let architecture =
+        Architecture::new(old.n_inputs + 1, old.hidden.clone(), old.n_outputs, has_skip)?;
+    Ok(Network { architecture, weights })
 }
