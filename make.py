@@ -34,7 +34,9 @@ def install(*groups: str) -> None:
         venv.create(TOOLS.parent, with_pip=True)
     pip = (PYTHON, "-m", "pip", "install", "--quiet", "--disable-pip-version-check")
     print("Installing and building; the first time takes a few minutes.", flush=True)
-    run(*pip, "--constraint", "requirements.lock", *wanted)
+    # Some of the benchmarks' peers need an older NumPy.
+    lock = "benches/requirements.lock" if "bench" in groups else "requirements.lock"
+    run(*pip, "--constraint", lock, *wanted)
     run(*pip, "--no-build-isolation", "--no-deps", "--editable", ".")
 
 

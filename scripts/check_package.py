@@ -45,8 +45,7 @@ def check(kind: str, folder: Path) -> None:
     wanted = [requirement(kind, folder / "dist"), "pandas"]
     if kind == "lowest":
         wanted += [each.replace(">=", "==") for each in PROJECT["project"]["dependencies"]]
-        # Later releases of pyarrow need NumPy 2, and do not declare it.
-        wanted += [*PROJECT["dependency-groups"]["dev"], "pyarrow<21"]
+        wanted += PROJECT["dependency-groups"]["dev"]
     run("-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--no-compile", *wanted)
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
     run(

@@ -97,7 +97,7 @@ def test_refinement_improves_a_few_centres(solver, shape):
 def test_the_classifier_is_logistic_regression_on_the_basis(cuts):
     labels = np.digitize(surface(600, noise=0.3)[1], cuts)
     model = RBFClassifier(**FIXED, alpha=0.5).fit(X, labels)
-    expected = LogisticRegression(C=1, tol=1e-10, solver="newton-cg").fit(
+    expected = LogisticRegression(alpha=1, tol=1e-10, solver="newton-cg").fit(
         model.transform(X), labels
     )
     assert_allclose(

@@ -91,7 +91,7 @@ def test_class_weight_is_as_in_scikit_learn(class_weight):
     labels, weights = np.where(y > 1.5, "rare", "usual"), 1.0 + np.arange(400) % 2
     # As repeated rows, since before 1.7 scikit-learn balanced the classes without the weights.
     rows = np.repeat(np.arange(400), weights.astype(int))
-    expected = LogisticRegression(C=np.inf, class_weight=class_weight, tol=1e-10).fit(
+    expected = LogisticRegression(alpha=0, class_weight=class_weight, tol=1e-10).fit(
         X[rows], labels[rows]
     )
     model = NeuralClassifier((), alpha=0, class_weight=class_weight).fit(X, labels, weights)

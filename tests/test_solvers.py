@@ -40,7 +40,7 @@ def test_alpha_means_one_thing(solver, precision):
 def test_logistic_regression(solver, precision, n_classes):
     X, y = linear_data(noise=4)
     X, y = standardised(X), np.digitize(y, np.quantile(y, np.arange(1, n_classes) / n_classes))
-    expected = LogisticRegression(C=1 / (2 * 3), tol=1e-12, solver="newton-cg").fit(X, y)
+    expected = LogisticRegression(alpha=2 * 3, tol=1e-12, solver="newton-cg").fit(X, y)
     model = plain((), NeuralClassifier, alpha=3, solver=solver).fit(X, y)
     assert_allclose(model.predict_proba(X), expected.predict_proba(X), atol=3 * precision)
     assert_allclose(model.coef_, expected.coef_, atol=3 * precision)

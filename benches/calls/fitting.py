@@ -178,7 +178,7 @@ def linear(rows, task="regression", interface="array", alpha=0.1):
     )
     peers = {
         "regression": [Ridge(alpha) if alpha else LinearRegression()],
-        "classes": [LogisticRegression(C=0.5 / 0.1, solver=each, tol=1e-8) for each in solvers],
+        "classes": [LogisticRegression(alpha=0.2, solver=each, tol=1e-8) for each in solvers],
         "counts": [PoissonRegressor(alpha=alpha / rows, solver=each, tol=1e-8) for each in solvers],
     }[task]
     calls = {

@@ -1,6 +1,6 @@
 """What every estimator is: parameters, and one fitted value."""
 
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Protocol
 
 from sklearn.exceptions import NotFittedError
 
@@ -14,11 +14,7 @@ class Savable(Protocol):
     def to_bytes(self, more_notes: dict[str, Any]) -> bytes: ...
 
 
-State = TypeVar("State")
-Saved = TypeVar("Saved", bound=Savable)
-
-
-class HasState(BaseEstimator, Generic[State]):
+class HasState[State](BaseEstimator):
     """Each method reads `_fitted` once, so a refit on another thread cannot mix two models."""
 
     _fitted: State
@@ -35,7 +31,7 @@ class HasState(BaseEstimator, Generic[State]):
         return "_fitted" in vars(self)
 
 
-class Base(HasState[Saved]):
+class Base[Saved: Savable](HasState[Saved]):
     def save(self, path: PathOrFile) -> None:
         """Write the whole model to one file, which `ogive.load` opens. It holds no code.
 

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable
 from decimal import Decimal
 from numbers import Real
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -40,7 +40,7 @@ class Coded(NamedTuple):
         return int(np.argmax(self.codes == code))
 
 
-Column: TypeAlias = NDArray[np.floating[Any]] | Coded
+type Column = NDArray[np.floating[Any]] | Coded
 
 
 def joined(parts: list[Coded]) -> Coded:
@@ -72,7 +72,7 @@ def _categories(chunk: Any) -> list[Any]:
     return list(chunk.dictionary.to_pandas() if is_extension else chunk.dictionary.to_pylist())
 
 
-def decoded(series: "nw.Series[Any]") -> "nw.Series[Any]":
+def decoded(series: nw.Series[Any]) -> nw.Series[Any]:
     """A pyarrow dictionary's values, since its own `to_numpy` turns nulls into the last value."""
     if (column := _arrow_dictionary(series.to_native())) is None:
         return series
@@ -103,7 +103,7 @@ def category_order(column: Any) -> list[Any] | None:
     return [value for value in dict.fromkeys(values) if value is not None]
 
 
-def read_series(series: "nw.Series[Any]", name: str) -> Column:
+def read_series(series: nw.Series[Any], name: str) -> Column:
     dtype = series.dtype
     if dtype in (nw.Categorical, nw.Enum):
         coded = _factorise_series(decoded(series))
@@ -151,7 +151,7 @@ def factorise_numbers(array: NDArray[Any]) -> Coded:
     )
 
 
-def _factorise_series(series: "nw.Series[Any]") -> Coded:
+def _factorise_series(series: nw.Series[Any]) -> Coded:
     if series.implementation.is_pandas_like():
         try:
             codes, distinct = series.to_native().factorize()

@@ -66,13 +66,13 @@ class PartitionDoubts:
     ends: NDArray[np.float64]
 
     @classmethod
-    def of(cls, request: Request, settings: dict[str, Any]) -> "PartitionDoubts":
+    def of(cls, request: Request, settings: dict[str, Any]) -> PartitionDoubts:
         doubts, y = find(request, settings["loss"], settings["link"]), request.y
         is_plain = np.isfinite(y) & ~np.isin(y, [doubt.value for doubt in doubts])
         ends = [y.min(0, where=is_plain, initial=np.inf), y.max(0, where=is_plain, initial=-np.inf)]
         return cls(doubts, np.array(ends))
 
-    def extend(self, other: "PartitionDoubts", first_row: int) -> None:
+    def extend(self, other: PartitionDoubts, first_row: int) -> None:
         self.doubts += [
             replace(each, first_row=each.first_row + first_row) for each in other.doubts
         ]

@@ -3,7 +3,7 @@
 import difflib
 import json
 from dataclasses import asdict, dataclass, replace
-from typing import Any, Protocol, Self, TypeAlias
+from typing import Any, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,8 +15,8 @@ from ogive._messages import counted, listed, warn
 from ogive._tables import Block, Schema, Table, take
 from ogive.errors import DataError, ExtrapolationError, ExtrapolationWarning, FileError
 
-Core: TypeAlias = _core.Model | _core.DynamicModel | _core.Design
-Inputs: TypeAlias = tuple[list[Block], NDArray[np.float64] | None, int | None]
+type Core = _core.Model | _core.DynamicModel | _core.Design
+type Inputs = tuple[list[Block], NDArray[np.float64] | None, int | None]
 
 
 @dataclass(frozen=True)

@@ -68,7 +68,7 @@ def positions(labels: Sequence[Any], known: Sequence[Any]) -> NDArray[np.intp]:
     found = np.array([exact.get(label, UNKNOWN) for label in labels], np.intp)
     looser: tuple[Callable[[Any], Any], ...] = (_text.trimmed, _across_types)
     for key in looser:
-        if len(unmatched := np.flatnonzero(found == UNKNOWN)):
+        if len(unmatched := np.flatnonzero(found == UNKNOWN).tolist()):
             places = {key(label): place for label, place in reversed(exact.items())}
             found[unmatched] = [places.get(key(labels[each]), UNKNOWN) for each in unmatched]
     return found
@@ -76,7 +76,8 @@ def positions(labels: Sequence[Any], known: Sequence[Any]) -> NDArray[np.intp]:
 
 def class_numbers(labels: _columns.Coded, classes: NDArray[Any]) -> NDArray[np.intp]:
     """Each row's place in `classes`, or `UNKNOWN` for a missing label or one of no class."""
-    return np.append(positions(labels.values, classes.tolist()), UNKNOWN)[labels.codes]
+    places: NDArray[np.intp] = np.append(positions(labels.values, classes.tolist()), UNKNOWN)
+    return places[labels.codes]
 
 
 def reject_missing(labels: _columns.Coded, is_used: NDArray[np.bool_]) -> None:

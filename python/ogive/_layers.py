@@ -1,16 +1,15 @@
 """The `hidden` argument, to and from the core's runs of (activation, nodes)."""
 
 from collections.abc import Mapping, Sequence
-from typing import TypeAlias
 
 from ogive import _checks, _core
 
 ACTIVATIONS = tuple(_core.ACTIVATIONS)
 MOST_NODES = 100_000
 
-Layer: TypeAlias = int | Mapping[str, int]
-Hidden: TypeAlias = Layer | Sequence[Layer]
-Runs: TypeAlias = list[list[tuple[str, int]]]
+type Layer = int | Mapping[str, int]
+type Hidden = Layer | Sequence[Layer]
+type Runs = list[list[tuple[str, int]]]
 
 
 def as_sequence(hidden: object) -> Sequence[object]:

@@ -5,9 +5,9 @@ A change to what the notes hold, or to a parameter's name, gets a step here.
 
 import json
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
-Notes: TypeAlias = dict[str, Any]
+type Notes = dict[str, Any]
 
 
 def _from_version_1(notes: Notes) -> Notes:

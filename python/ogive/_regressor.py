@@ -1,7 +1,7 @@
 """What all regressors share."""
 
 from functools import partial
-from typing import Any, Literal, Self, TypeAlias, overload
+from typing import Any, Literal, Self, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,7 @@ from ogive._partitions.source import is_lazy
 from ogive._request import Reader
 from ogive._sklearn import RegressorMixin
 
-Floats: TypeAlias = NDArray[np.float64]
+type Floats = NDArray[np.float64]
 
 
 def _layout(fitted: Fitted, *more: list[str]) -> lazy.Layout:

@@ -8,9 +8,9 @@ import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, Any, TypeAlias
+from typing import IO, Any
 
-PathOrFile: TypeAlias = str | os.PathLike[str] | IO[bytes]
+type PathOrFile = str | os.PathLike[str] | IO[bytes]
 
 # How the system refuses a new file, its attributes or its renaming, though the old one is writable.
 _REFUSALS = (errno.EACCES, errno.EPERM, errno.EROFS, errno.EBUSY, errno.EINVAL, errno.ENOTSUP)
@@ -142,7 +142,7 @@ def _copy_access(target: Path, old: os.stat_result, draft: int) -> None:
 def _attributes(file: Path | int) -> dict[str, bytes]:
     try:
         names = os.listxattr(file)
-    except (AttributeError, OSError):
+    except AttributeError, OSError:
         # This system, or this file system, has none.
         return {}
     return {name: os.getxattr(file, name) for name in names}

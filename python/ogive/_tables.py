@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -18,7 +18,7 @@ from ogive._messages import listed, warn
 from ogive._problems import Problem
 from ogive.errors import DataError, DataTypeError
 
-Block: TypeAlias = NDArray[np.floating[Any]] | tuple[NDArray[np.int32], list[str]]
+type Block = NDArray[np.floating[Any]] | tuple[NDArray[np.int32], list[str]]
 _FEW_ROWS = 50
 # Up to this many cells, copying a table of numbers is quicker than getting its columns.
 _FEW_CELLS = 1 << 21
@@ -78,7 +78,9 @@ def join(tables: list[list[Block]]) -> list[Block]:
         coded = _columns.joined([_columns.Coded(*part) for part in parts])
         return coded.codes, coded.values
 
-    return tables[0] if len(tables) == 1 else list(map(joined, *map(by_column, tables)))
+    return (
+        tables[0] if len(tables) == 1 else list(map(joined, *map(by_column, tables), strict=True))
+    )
 
 
 def row_blocks(row: Any, schema: Schema, estimator: str, title: str) -> list[Block]:
@@ -142,7 +144,7 @@ def few_rows(X: Any, schema: Schema) -> list[dict[Any, Any]]:
     return [dict(zip(names, row, strict=True)) for row in rows]
 
 
-def as_frame(values: Any) -> "nw.DataFrame[Any] | None":
+def as_frame(values: Any) -> nw.DataFrame[Any] | None:
     if isinstance(values, np.ndarray):
         return None
     if is_from("pyarrow", "RecordBatch", values):

@@ -96,7 +96,7 @@ def is_number(text: str) -> bool:
 def is_plain_number(value: Any) -> bool:
     try:
         float(value)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         return False
     return True
 

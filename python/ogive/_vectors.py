@@ -32,7 +32,7 @@ def column_places(given: list[str], names: list[str]) -> list[int]:
     return [given.index(name) for name in names]
 
 
-def as_series(values: Any) -> "nw.Series[Any] | None":
+def as_series(values: Any) -> nw.Series[Any] | None:
     if isinstance(values, np.ndarray):
         return None
     if type(values).__module__ == "pyarrow.lib" and not hasattr(values, "num_chunks"):
@@ -85,7 +85,9 @@ def numbers(values: Any, name: str, rows: int) -> Numbers:
             array.ndim == 1,
         )
     titles = [f"{name} (column {each!r})" for each in names] if names else [name] * len(columns)
-    if problems := list(filter(None, map(_columns.text_among_numbers, columns, titles))):
+    if problems := list(
+        filter(None, map(_columns.text_among_numbers, columns, titles, strict=True))
+    ):
         raise _problems.error(problems)
     vectors = [_columns.as_numbers(column, name) for column in columns]
     matrix = vectors[0][:, None] if len(vectors) == 1 else np.column_stack(vectors)

@@ -16,7 +16,7 @@ impl Spare {
     /// Takes up to `wanted` and says how many.
     pub fn take(&self, wanted: usize) -> usize {
         let take = |free: usize| Some(free.saturating_sub(wanted));
-        self.0.fetch_update(Ordering::AcqRel, Ordering::Acquire, take).unwrap_or(0).min(wanted)
+        self.0.try_update(Ordering::AcqRel, Ordering::Acquire, take).unwrap_or(0).min(wanted)
     }
 
     pub fn give_back(&self, count: usize) {

@@ -137,7 +137,7 @@ def test_real_tables_read_as_text_are_left_alone(reference_data):
         Table(table).inspect(inspection)
         try:
             inspection.conclude()
-        except (DataError, DataWarning):
+        except DataError, DataWarning:
             named.add(path.name)
     # Its codes are digits, with "not_applicable" among them.
     assert named == {"anneal.csv.gz"}

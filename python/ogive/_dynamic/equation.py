@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ogive._messages import counted, listed
 from ogive.errors import SettingError
 
-Function: TypeAlias = Callable[[dict[str, NDArray[np.float64]]], Any]
+type Function = Callable[[dict[str, NDArray[np.float64]]], Any]
 
 
 @dataclass(frozen=True)

@@ -190,7 +190,9 @@ class HybridRegressor(DynamicEstimator):
 
         states = np.hstack([block(name, "numeric") for name in names.results], dtype=np.float64)
         found, notes = fitted.model.unknowns(
-            Series(rows, list(map(block, schema.names, schema.kinds)), states, None, [0])
+            Series(
+                rows, list(map(block, schema.names, schema.kinds, strict=True)), states, None, [0]
+            )
         )
         warn_of(fitted.model, [note for note in notes if schema.names[note["column"]] in given])
         return dict(zip(names.unknowns, found.T, strict=True))

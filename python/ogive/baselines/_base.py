@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,8 +17,8 @@ from ogive._sklearn import ClassifierMixin, RegressorMixin
 from ogive._tables import Schema, Table
 from ogive.errors import DataError
 
-Floats: TypeAlias = NDArray[np.float64]
-Folds: TypeAlias = list[tuple[NDArray[np.uint32], NDArray[np.uint32]]]
+type Floats = NDArray[np.float64]
+type Folds = list[tuple[NDArray[np.uint32], NDArray[np.uint32]]]
 _FOLDS = 5
 # With more rows than this, one fold is enough to choose by; with fewer than the least, none is.
 _AMPLE_ROWS, _LEAST_ROWS = 5_000, 4
@@ -36,7 +36,7 @@ class Sample:
     folds: Folds
     seed: int
 
-    def take(self, rows: NDArray[Any]) -> "Sample":
+    def take(self, rows: NDArray[Any]) -> Sample:
         """With what the folds have of these rows."""
         places = np.full(len(self.x), -1)
         places[rows] = np.arange(len(rows))
@@ -47,7 +47,7 @@ class Sample:
         folds = [(train, held_out) for train, held_out in parts if len(train) > 1 and len(held_out)]
         return Sample(self.x[rows], self.y[rows], self.weights[rows], folds, self.seed)
 
-    def best(self, losses: Callable[["Sample", "Sample"], Iterable[Floats]]) -> int:
+    def best(self, losses: Callable[[Sample, Sample], Iterable[Floats]]) -> int:
         """Where the cross-validated loss is least, of those that `losses(train, held_out)` gives.
 
         Each is row by row. With no folds it is the first, which is the simplest.

@@ -41,7 +41,7 @@ def _best_logistic(sample: Sample) -> Any:
     def fitted(part: Sample, inverse_penalty: float) -> Any:
         classes = part.y.argmax(axis=1)
         model = (
-            linear_model.LogisticRegression(C=inverse_penalty, max_iter=200)
+            linear_model.LogisticRegression(alpha=1 / inverse_penalty, max_iter=200)
             if np.ptp(classes)
             else dummy.DummyClassifier()
         )

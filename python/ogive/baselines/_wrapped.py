@@ -26,10 +26,8 @@ class Linear:
     intercepts: Floats
 
     def predict(self, x: Floats) -> Floats:
-        return (
-            self.intercepts
-            + (x if self.features is None else self.features.transform(x)) @ self.slopes
-        )
+        features: Floats = x if self.features is None else self.features.transform(x)
+        return self.intercepts + features @ self.slopes
 
 
 def _centred(sample: Sample) -> tuple[Floats, Floats, Floats, Floats]:

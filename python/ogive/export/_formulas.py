@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, NoReturn, TypeAlias
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 
@@ -38,7 +38,7 @@ class Formula(NamedTuple):
     is_name: bool = False
 
 
-Value: TypeAlias = Formula | float
+type Value = Formula | float
 
 
 @dataclass(frozen=True)

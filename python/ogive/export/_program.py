@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import count, groupby
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,47 +40,47 @@ class Among:
     trims: bool
 
 
-Cell: TypeAlias = Number | Present | Among
+type Cell = Number | Present | Among
 
 
 @dataclass(eq=False)
 class Op:
     size: int
-    sources: tuple["Op", ...]
+    sources: tuple[Op, ...]
     # Sources are made first, so this gives an order to compute in.
     serial: int = field(default_factory=_serials.__next__, init=False)
 
-    def apply(self, function: str, *others: Any) -> "Op":
+    def apply(self, function: str, *others: Any) -> Op:
         sources = (self, *(each if isinstance(each, Op) else constant(each) for each in others))
         return Apply(max(source.size for source in sources), sources, function)
 
-    def __add__(self, other: Any) -> "Op":
+    def __add__(self, other: Any) -> Op:
         return self if _is_all(other, 0) else self.apply("add", other)
 
-    def __sub__(self, other: Any) -> "Op":
+    def __sub__(self, other: Any) -> Op:
         return self if _is_all(other, 0) else self.apply("sub", other)
 
-    def __mul__(self, other: Any) -> "Op":
+    def __mul__(self, other: Any) -> Op:
         return self if _is_all(other, 1) else self.apply("mul", other)
 
-    def __truediv__(self, other: Any) -> "Op":
+    def __truediv__(self, other: Any) -> Op:
         return self.apply("div", other)
 
-    def clamp(self, low: Any = -FAR, high: Any = FAR) -> "Op":
+    def clamp(self, low: Any = -FAR, high: Any = FAR) -> Op:
         raised = self if _is_all(low, -FAR) else self.apply("max", low)
         return raised if _is_all(high, FAR) else raised.apply("min", high)
 
-    def reduce(self, function: str, groups: int = 1) -> "Op":
+    def reduce(self, function: str, groups: int = 1) -> Op:
         return self if groups == self.size else Reduce(groups, (self,), function)
 
-    def entries(self, positions: Iterable[int] | None = None) -> list["Entry"]:
+    def entries(self, positions: Iterable[int] | None = None) -> list[Entry]:
         return [(self, index) for index in (range(self.size) if positions is None else positions)]
 
-    def take(self, positions: Iterable[int]) -> "Op":
+    def take(self, positions: Iterable[int]) -> Op:
         return gather(self.entries(positions))
 
 
-Entry: TypeAlias = tuple[Op, int]
+type Entry = tuple[Op, int]
 
 
 @dataclass(eq=False)

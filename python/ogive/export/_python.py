@@ -116,7 +116,7 @@ class Stepper:
 '''
 
 
-def _cell(cell: Cell, declare: "Constants") -> str:
+def _cell(cell: Cell, declare: Constants) -> str:
     value = f"row[{cell.column!a}]"
     if isinstance(cell, Number):
         return f"_number({value}, {cell.centre!r}, {cell.factor!r})"

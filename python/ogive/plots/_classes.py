@@ -1,7 +1,7 @@
 """How well a classifier ranks, and whether its probabilities come true."""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,7 @@ from ogive.plots import _common
 from ogive.plots._common import GREY, ROLE_COLOURS, text
 
 # From whether each row is of the class, and its probability, to the points of a curve.
-Curve: TypeAlias = Callable[[NDArray[np.bool_], NDArray[np.float64]], tuple[Any, Any]]
+type Curve = Callable[[NDArray[np.bool_], NDArray[np.float64]], tuple[Any, Any]]
 _MOST_ROWS = 100_000
 
 
