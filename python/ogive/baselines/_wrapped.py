@@ -27,7 +27,8 @@ class Linear:
 
     def predict(self, x: Floats) -> Floats:
         features: Floats = x if self.features is None else self.features.transform(x)
-        return self.intercepts + features @ self.slopes
+        predictions: Floats = self.intercepts + features @ self.slopes
+        return predictions
 
 
 def _centred(sample: Sample) -> tuple[Floats, Floats, Floats, Floats]:
