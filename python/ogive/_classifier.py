@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils.metaestimators import available_if
 
-from ogive import _checks, _intervals, _scores
+from ogive import _checks, _intervals, _named, _scores
 from ogive._alignment import check_row_order
 from ogive._estimator import Estimator
 from ogive._fitted import Fitted, Outputs
@@ -44,6 +44,7 @@ class Classifier(ClassifierMixin, Estimator):
         *,
         validation: Any = None,
         groups: Any = None,
+        time: Any = None,
         offset: Any = None,
     ) -> Self:
         """See `NeuralRegressor.fit`. An offset is added to the logits."""
@@ -54,6 +55,7 @@ class Classifier(ClassifierMixin, Estimator):
             sample_weight,
             validation=validation,
             groups=groups,
+            time=time,
             offset=offset,
         )
 
@@ -116,7 +118,7 @@ class Classifier(ClassifierMixin, Estimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
         """The share of rows whose class is predicted rightly."""
-        classes = self.classes_
+        classes, y = self.classes_, _named.column(X, y, "y")
         if not is_lazy(X):
             check_row_order(X=X, y=y, sample_weight=sample_weight, offset=offset)
         return _scores.accuracy(*lazy.scored(self, X, y, sample_weight, offset), classes)
@@ -124,7 +126,7 @@ class Classifier(ClassifierMixin, Estimator):
     def predict_set(self, X: Any, level: float = 0.95, *, offset: Any = None) -> NDArray[np.bool_]:
         """Rows × `classes_`: the classes to name so as to include the true one this often.
 
-        That is over all rows: a rare class may be named far less often when it is the true one.
+        That holds for each class, however rare, so a set often names more than one.
         """
         fitted = self._state()
         if is_lazy(X):

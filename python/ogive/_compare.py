@@ -221,15 +221,16 @@ def compare(
         folds = _core.folds(
             request.tables[0],
             request.y,
-            is_classes,
+            request.n_classes,
             request.groups,
+            request.time,
             _checks.count("cv", cv, 2, 1_000),
             seed,
         )
         if unscored := len(target) - sum(len(held_out) for _, held_out in folds):
             remark += (
                 f"\nNot scored: {counted(unscored, 'row')}, to keep a class of one row or group "
-                "in training."
+                "in training, or a group whole."
             )
     elif hasattr(cv, "split"):
         folds = _validation.folds(cv, X, target, groups)

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ogive import _checks, _core, _doubts, _layers, _results
+from ogive import _checks, _constants, _core, _doubts, _held_out, _layers, _leaks, _named, _results
 from ogive._base import Base
 from ogive._cases import Cases
 from ogive._fitted import Fitted, Outputs, learnt_schema, warn_of
@@ -19,8 +19,28 @@ from ogive._request import Reader
 from ogive._sklearn import TransformerMixin
 from ogive._streams import PathOrFile
 from ogive._summary import Summary, summarise
-from ogive._tables import Block, Schema, few_rows, plain_blocks
+from ogive._tables import Block, Schema, Table, few_rows, plain_blocks
 from ogive._turns import turn_of
+
+# A counter carries the fit if shuffling it costs this much R², and that share of all that there is.
+_CARRIED_R2, _CARRIED_SHARE = 0.1, 0.5
+
+
+def _warn_of_counters(cases: Cases, is_training: NDArray[np.bool_], clock: object) -> None:
+    """A lone input that counts the rows is the x of a curve."""
+    names, kinds = cases.fitted.schema.names, cases.fitted.schema.kinds
+    rows = np.flatnonzero(is_training)
+    counters = [index for index in _leaks.counters(cases.blocks, rows) if names[index] != clock]
+    if not counters or len(kinds) - kinds.count("ignored") < 2:
+        return
+    trained = cases.take(rows)
+    for name, loss in trained.importance(counters).items():
+        if loss > max(_CARRIED_R2, _CARRIED_SHARE * trained.goodness()):
+            warn(
+                f"column {name!r} just counts the rows, and carries the fit. If it is a row "
+                f"number, drop it: it tells only how the table was sorted. If it is the time, "
+                f"pass time={name!r}"
+            )
 
 
 class Estimator(TransformerMixin, Base[Fitted]):
@@ -58,25 +78,29 @@ class Estimator(TransformerMixin, Base[Fitted]):
         *,
         validation: Any = None,
         groups: Any = None,
+        time: Any = None,
         offset: Any = None,
         partial: bool = False,
     ) -> Self:
         by_row = {"y": y, "sample_weight": sample_weight, "validation": validation}
-        by_row |= {"groups": groups, "offset": offset}
+        by_row |= {"groups": groups, "time": time, "offset": offset}
+        clock = time if isinstance(time, str) else getattr(time, "name", None)
+        X, by_row = _named.take_out(X, by_row)
         with turn_of(self):
             previous: Fitted | None = (
                 vars(self).get("_fitted") if partial or self._continues() else None
             )
             follows_fit = partial and previous is not None and not previous.model.is_stream()
             settings = self._settings(partial=partial, follows_fit=follows_fit)
+            settings["validates"] = validation is not False
             self._policy()
             if y is not None and partitioned.takes(
-                X, settings, validation, continues=self._continues()
+                X, settings, by_row, continues=self._continues()
             ):
                 with progress(self.verbose) as show:
                     fitted = partitioned.fit(self, settings, X, by_row, self._complete, show)
             else:
-                fitted = self._fit_in_memory(read_y, settings, previous, X, by_row)
+                fitted = self._fit_in_memory(read_y, settings, previous, X, by_row, clock)
             if not previous:
                 self._review(fitted, settings)
             self._fitted = fitted
@@ -89,7 +113,9 @@ class Estimator(TransformerMixin, Base[Fitted]):
         previous: Fitted | None,
         X: Any,
         by_row: dict[str, Any],
+        clock: object,
     ) -> Fitted:
+        """`clock` is the name of any column that was given as the time."""
         name, n_jobs, offset = type(self).__name__, _checks.threads(self.n_jobs), by_row["offset"]
         if previous:
             previous.require_offset(offset)
@@ -97,18 +123,29 @@ class Estimator(TransformerMixin, Base[Fitted]):
             name, X, by_row["y"], by_row["sample_weight"], by_row["validation"], previous
         )
         outputs = read_y(reader)
-        request = reader.finish(outputs, by_row["groups"], offset)
+        request = reader.finish(outputs, by_row["groups"], offset, by_row["time"])
+        if not previous:
+            settings["identifiers"] = reader.identifiers()
+            reader.blank(settings["identifiers"])
         request.centres = self._complete(settings, reader.schema())
         with progress(self.verbose) as show, reader.naming_all_bad_columns():
-            model, summary = _core.fit(
+            model, summary, held_out = _core.fit(
                 request, settings, previous.model if previous else None, n_jobs, show
             )
         # They name cells, and the summary is saved.
         warn_of(model, summary.pop("notes"))
         _doubts.warn_of(_doubts.find(request, settings["loss"], settings["link"]), outputs.titles)
         if not previous:
-            schema = learnt_schema(reader.schema(), model, reader.inspection)
-            return Fitted(name, model, schema, outputs, offset is not None, summary)
+            rows, blocks = reader.table.rows, request.tables[0]
+            is_training = request.is_training()[:rows]
+            first_row = _constants.numbers_in_row(blocks, int(is_training.argmax()))
+            schema = learnt_schema(reader.schema(), model, reader.inspection, first_row)
+            hashes = model.row_hashes(blocks, request.y[:rows], n_jobs)
+            summary["digest"] = _held_out.digest(hashes[is_training])
+            evidence = _held_out.HeldOut(held_out, hashes, is_training)
+            fitted = Fitted(name, model, schema, outputs, offset is not None, summary, evidence)
+            _warn_of_counters(Cases.of_request(fitted, request, n_jobs), is_training, clock)
+            return fitted
         if not settings["partial"] and len(previous.summary["members"]) > 1:
             warn("training goes on from the committee's leading network, which now stands alone")
         # The core describes no members where they are still the earlier ones.
@@ -157,14 +194,14 @@ class Estimator(TransformerMixin, Base[Fitted]):
         fitted = self._state()
         if is_lazy(X):
             return lazy.call(self, "extrapolation", X, lazy.Layout(name="extrapolation"))
-        return fitted.model.extrapolation(fitted.blocks(X), False, _checks.threads(self.n_jobs))[
-            :, 0
-        ]
+        return fitted.extrapolation(Table(X), fitted.blocks(X), _checks.threads(self.n_jobs))[:, 0]
 
     def extrapolation_by_column(self, X: Any) -> dict[str, NDArray[np.float64]]:
         """Each row's `extrapolation`, shared among the columns that make it unusual."""
         fitted = self._state()
-        shares = fitted.model.extrapolation(fitted.blocks(X), True, _checks.threads(self.n_jobs))
+        shares = fitted.extrapolation(
+            Table(X), fitted.blocks(X), _checks.threads(self.n_jobs), by_column=True
+        )
         return dict(zip(fitted.schema.names, shares.T, strict=True))
 
     def summary(self, *, test: bool = True) -> Summary:
@@ -195,11 +232,11 @@ class Estimator(TransformerMixin, Base[Fitted]):
         """By column, largest first: how much the loss rises when that column is shuffled.
 
         The unit is R², or entropy R² for classes. With roles, only the validation rows are used
-        or, if there are none, the training rows.
+        or, if there are none, the training rows. A training row is predicted by the fold that held
+        it out, as long as the model has its `held_out_predictions_`.
         """
-        return Cases.read(
-            self._state(), X, y, self.n_jobs, validation, sample_weight, offset
-        ).importance()
+        cases = Cases.read(self._state(), X, y, self.n_jobs, validation, sample_weight, offset)
+        return cases.recognised().importance()
 
     def gradient(self, X: Any, *, offset: Any = None) -> dict[str, NDArray[np.float64]]:
         """By numeric column: each prediction's exact derivative, in the user's units."""
@@ -230,11 +267,8 @@ class Estimator(TransformerMixin, Base[Fitted]):
         """
         from ogive._report import write
 
-        write(
-            Cases.read(self._state(), X, y, self.n_jobs, validation, sample_weight, offset),
-            path,
-            response,
-        )
+        cases = Cases.read(self._state(), X, y, self.n_jobs, validation, sample_weight, offset)
+        write(cases.recognised(), path, response)
 
     def _reported(self, key: str, needs: str) -> Any:
         if not (value := self._state().summary["report"][key]):
@@ -271,6 +305,23 @@ class Estimator(TransformerMixin, Base[Fitted]):
     def measures_(self) -> dict[str, dict[str, Any]]:
         """Measures of fit, as `measures_[role][name]`."""
         return _results.measures(self._state().summary)
+
+    @property
+    def held_out_predictions_(self) -> NDArray[np.float64]:
+        """For each row of X, its prediction by a model that it neither trained nor steered.
+
+        Shaped as `predict`, or for classes as `predict_proba`, with NaN for a row that was never
+        held out. They are kept in memory, and are never saved or pickled.
+        """
+        fitted = self._state()
+        if fitted.held_out is None:
+            raise AttributeError(
+                "held_out_predictions_ exist only after a fit in memory. They are not saved or "
+                "pickled, and end when the model goes on learning"
+            )
+        classes = fitted.outputs.classes
+        width = fitted.outputs.count if classes is None else len(classes)
+        return fitted.shaped(fitted.held_out.predictions(width))
 
     @property
     def members_(self) -> list[dict[str, Any]]:

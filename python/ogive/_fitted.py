@@ -8,8 +8,9 @@ from typing import Any, Protocol, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ogive import _checks, _core, _file, _notes, _tables, _text, _vectors
+from ogive import _checks, _constants, _core, _file, _notes, _tables, _text, _vectors
 from ogive._alignment import check_row_order
+from ogive._held_out import HeldOut
 from ogive._inspection import Inspection
 from ogive._messages import counted, listed, warn
 from ogive._tables import Block, Schema, Table, take
@@ -53,6 +54,8 @@ class Fitted:
     outputs: Outputs
     has_offset: bool
     summary: dict[str, Any]
+    # Only in the process that made the fit, and only until it goes on learning.
+    held_out: HeldOut | None = None
 
     def columns(self) -> list[str]:
         return self.schema.names
@@ -94,27 +97,40 @@ class Fitted:
         """The arguments of a prediction, after any complaint about extrapolation."""
         if offset is not None:
             check_row_order(X=X, offset=offset)
-        return self._checked(self.blocks(X), offset, n_jobs, policy)
+        inputs = self._checked(self.blocks(X), offset, n_jobs)
+        if policy != "ignore":
+            self._object_to_extrapolation(Table(X), inputs, policy)
+        return inputs
 
     def predict_row(self, row: Any, offset: Any, policy: str) -> NDArray[np.float64]:
         """By way of a table, and so with all of its warnings and errors."""
         if offset is not None and np.ndim(offset) > 1:
             raise DataError("offset must be a number, or one for each output")
         blocks = _tables.row_blocks(row, self.schema, self.estimator, "the row")
-        values: NDArray[np.float64] = self.predict(
-            self._checked(blocks, offset if offset is None else [np.ravel(offset)], 1, policy)
-        )[0]
+        inputs = self._checked(blocks, offset if offset is None else [np.ravel(offset)], 1)
+        if policy != "ignore":
+            self._object_to_extrapolation(
+                _tables.row_table(row, self.schema, "the row"), inputs, policy
+            )
+        values: NDArray[np.float64] = self.predict(inputs)[0]
         return values
 
-    def _checked(self, blocks: list[Block], offset: Any, n_jobs: object, policy: str) -> Inputs:
-        threads, rows = (
-            _checks.threads(n_jobs),
-            len(blocks[0][0] if isinstance(blocks[0], tuple) else blocks[0]),
-        )
+    def _checked(self, blocks: list[Block], offset: Any, n_jobs: object) -> Inputs:
+        threads = _checks.threads(n_jobs)
+        rows = len(blocks[0][0] if isinstance(blocks[0], tuple) else blocks[0])
         self.require_offset(offset)
-        if policy != "ignore":
-            self._object_to_extrapolation(blocks, threads, policy)
         return blocks, _vectors.offset(offset, rows, self.outputs.count), threads
+
+    def extrapolation(
+        self, table: Table, blocks: list[Block], threads: int | None, *, by_column: bool = False
+    ) -> NDArray[np.float64]:
+        """Rows × 1, or rows × columns. `blocks` are the table's."""
+        scores = self.model.extrapolation(blocks, by_column, threads)
+        for column, is_other in _constants.departures(self.schema, table):
+            is_raised = is_other & (scores.sum(axis=1) < _constants.SCORE)
+            scores[is_raised] = 0
+            scores[is_raised, column if by_column else 0] = _constants.SCORE
+        return scores
 
     def require_offset(self, offset: Any) -> None:
         if offset is None and self.has_offset:
@@ -123,13 +139,14 @@ class Fitted:
                 "offset=0 asks for the rate: the answer at an exposure of 1"
             )
 
-    def _object_to_extrapolation(
-        self, blocks: list[Block], threads: int | None, policy: str
-    ) -> None:
-        scores = self.model.extrapolation(blocks, False, threads)[:, 0]
+    def _object_to_extrapolation(self, table: Table, inputs: Inputs, policy: str) -> None:
+        blocks, _, threads = inputs
+        scores = self.extrapolation(table, blocks, threads)[:, 0]
         if (scores > 1).any():
             worst = int(scores.argmax())
-            shares = self.model.extrapolation(take(blocks, [worst]), True, threads)
+            shares = self.model.extrapolation(take(blocks, [worst]), True, threads)[0]
+            for column, is_other in _constants.departures(self.schema, table):
+                shares[column] = is_other[worst] * _constants.SCORE
             message = (
                 f"X has {counted(int((scores > 1).sum()), 'row')} outside what the model has seen. "
                 f"The furthest is row {worst}, with an extrapolation score of {scores[worst]:.3g}, "
@@ -216,8 +233,11 @@ def _near(level: str, known: dict[str, str]) -> list[str]:
     return difflib.get_close_matches(level, known, n=1, cutoff=1 if is_code else 0.75)
 
 
-def learnt_schema(schema: Schema, model: Core, inspection: Inspection) -> Schema:
-    """With what the fit made of each column. A level too rare to keep is not named here either."""
+def learnt_schema(schema: Schema, model: Core, inspection: Inspection, row: list[float]) -> Schema:
+    """With what the fit made of each column. A level too rare to keep is not named here either.
+
+    `row` has one training row's numbers, of which only those of constant columns are kept.
+    """
     orders = {}
     for column in model.encoding() if inspection.level_orders else ():
         name = column["name"]
@@ -225,7 +245,10 @@ def learnt_schema(schema: Schema, model: Core, inspection: Inspection) -> Schema
             kept = {_text.trimmed(level): level for level in column["kind"]["levels"]["kept"]}
             ordered = dict.fromkeys(map(_text.trimmed, inspection.level_orders[name]))
             orders[name] = [kept[level] for level in ordered if level in kept]
-    return replace(schema, kinds=used_kinds(model), level_orders=orders or None)
+    constants = _constants.learn(schema.names, model.kinds(), row, inspection) or None
+    return replace(
+        schema, kinds=used_kinds(model), level_orders=orders or None, constants=constants
+    )
 
 
 def used_kinds(model: Core) -> list[str]:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import stdtrit
+from scipy.special import ndtri, stdtrit
 
 from ogive import _checks, _core
 from ogive._fitted import Fitted, Inputs, warn_of
@@ -20,7 +20,10 @@ def checked_level(level: object) -> float:
 
 def _multiple(recipe: dict[str, Any], level: float) -> float:
     if recipe["observed"] is not None:
-        return float(recipe["observed"])
+        # Few independent rows leave the scale itself uncertain.
+        upper, freedom = 0.5 + level / 2, recipe["widening"]
+        widening = 1 if freedom is None else stdtrit(freedom, upper) / ndtri(upper)
+        return float(recipe["observed"] * widening)
     student = float(stdtrit(recipe["freedom"], 0.5 + level / 2))
     if recipe["least"] is None:
         return student
@@ -43,10 +46,10 @@ def bounds(fitted: Fitted, inputs: Inputs, level: float, *, of_mean: bool) -> ND
 
 def sets(fitted: Fitted, inputs: Inputs, level: float) -> NDArray[np.bool_]:
     level, probabilities = checked_level(level), fitted.predict(inputs)
-    threshold = fitted.model.set_threshold(level)
-    if threshold is not None:
+    thresholds = fitted.model.set_thresholds(level)
+    if thresholds is not None:
         return np.asarray(
-            probabilities >= np.minimum(threshold, probabilities.max(axis=1, keepdims=True))
+            probabilities >= np.minimum(thresholds, probabilities.max(axis=1, keepdims=True))
         )
     if fitted.summary["members"][0]["family"] != "linear":
         raise IntervalError(

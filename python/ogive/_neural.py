@@ -74,7 +74,9 @@ class NeuralEstimator(_settings.Parameters, Estimator):
             )
         lost = {"fidelity": fidelity, "on_given_rows": X is not None}
         del summary["notes"]
-        small = replace(fitted, model=model, summary=summary | {"distillation": lost})
+        small = replace(
+            fitted, model=model, summary=summary | {"distillation": lost}, held_out=None
+        )
         if y is not None:
             key = "rmse" if fitted.outputs.classes is None else "log_loss"
             both = (

@@ -13,9 +13,12 @@ type Notes = dict[str, Any]
 def _from_version_1(notes: Notes) -> Notes:
     # A dynamic model has these in its form.
     holder = notes.get("form", notes)
-    holder["schema"] |= {"level_orders": None, "shortens_floats": False}
+    holder["schema"] |= {"level_orders": None, "shortens_floats": False, "constants": None}
     holder["outputs"] |= {"class_order": None}
     notes["summary"].pop("notes", None)
+    # Its validation measures were of the rows that steered it.
+    if "form" not in notes:
+        notes["summary"]["is_steered"] = True
     return notes
 
 

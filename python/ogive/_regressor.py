@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils.metaestimators import available_if
 
-from ogive import _checks, _intervals, _scores, _vectors
+from ogive import _checks, _intervals, _named, _scores, _vectors
 from ogive._alignment import check_row_order
 from ogive._estimator import Estimator
 from ogive._fitted import Fitted, warn_of
@@ -33,17 +33,24 @@ class Regressor(RegressorMixin, Estimator):
         *,
         validation: Any = None,
         groups: Any = None,
+        time: Any = None,
         offset: Any = None,
     ) -> Self:
         """Fit to a table or an array.
+
+        `y`, `sample_weight`, `groups` and `time` may each be the name of a column of X. That column
+        is then no input, unless it is a time in numbers.
 
         Parameters
         ----------
         sample_weight : array
             A weight of 2 counts a row twice, and 0 leaves it out.
         validation : fraction, (X, y), splitter, column of roles, or that column's name in X
+            False holds no rows out just to measure the fit.
         groups : array
             Rows of one group stay together in every split that ogive makes.
+        time : array of dates or numbers
+            Rows are held out in blocks of time, so that measures describe the next period.
         offset : array
             Added to the output before the link, such as the log of an exposure.
         """
@@ -54,6 +61,7 @@ class Regressor(RegressorMixin, Estimator):
             sample_weight,
             validation=validation,
             groups=groups,
+            time=time,
             offset=offset,
         )
 
@@ -123,7 +131,7 @@ class Regressor(RegressorMixin, Estimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
         """R², averaged over the responses."""
-        names = self._state().outputs.names
+        names, y = self._state().outputs.names, _named.column(X, y, "y")
         if not is_lazy(X):
             check_row_order(X=X, y=y, sample_weight=sample_weight, offset=offset)
         elif names and hasattr(y, "iloc") and y.ndim == 2:

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ogive import _columns, _labels, _validation, _vectors
+from ogive import _clock, _columns, _labels, _leaks, _validation, _vectors
 from ogive._alignment import check_row_order
 from ogive._fitted import Fitted, Outputs
 from ogive._inspection import Inspection
 from ogive._messages import counted, listed, warn
-from ogive._tables import Block, Schema, Table, kinds, named_columns
+from ogive._tables import Block, Schema, Table, by_column, kinds, named_columns
 from ogive._validation import NO_ROLE, TRAIN, VALIDATION
 from ogive.errors import DataError, SettingError
 
@@ -35,6 +35,13 @@ class Request:
     fraction: float | None = None
     folds: list[tuple[NDArray[np.uint32], ...]] = field(default_factory=list)
     groups: NDArray[np.uint32] | None = None
+    time: NDArray[np.float64] | None = None
+    is_shuffled: bool = False
+
+    def is_training(self) -> NDArray[np.bool_]:
+        """For each row of every table."""
+        has_role = np.full(len(self.y), True) if self.roles is None else self.roles == TRAIN
+        return np.asarray(has_role if self.weights is None else has_role & (self.weights > 0))
 
 
 class Known(NamedTuple):
@@ -68,6 +75,7 @@ class Reader:
         if previous:
             blocks = self.table.blocks_like(previous.schema, estimator)
         else:
+            _leaks.reject_response_in_x(X, y, self.table.names)
             blocks = self.table.inspect(self.inspection)
             if not is_partition:
                 self.inspection.conclude(named_columns(self.table.names, blocks))
@@ -196,9 +204,23 @@ class Reader:
             weights, len(codes), is_partition=self._is_partition
         )
 
-    def finish(self, outputs: Outputs, groups: Any, offset: Any) -> Request:
+    def identifiers(self) -> list[int]:
+        """The numeric columns that label the training rows. It needs y to have been read."""
+        rows = self.request.is_training()[: self.table.rows]
+        return _leaks.identifiers(self.request.names, self.request.tables[0], rows)
+
+    def blank(self, columns: list[int]) -> None:
+        """Makes every cell of these columns missing."""
+        blank = np.broadcast_to(np.nan, (self.table.rows, 1))
+        if columns:
+            each = enumerate(by_column(self.request.tables[0]))
+            self.request.tables[0] = [blank if index in columns else own for index, own in each]
+
+    def finish(self, outputs: Outputs, groups: Any, offset: Any, time: Any = None) -> Request:
         request, rows = self.request, self.table.rows
-        check_row_order(**self._by_row, groups=groups, offset=offset)
+        check_row_order(**self._by_row, groups=groups, offset=offset, time=time)
+        if (times := _clock.read(time, self._X, rows)) is not None:
+            request.time = np.pad(times, (0, len(request.y) - rows))
         if offset is not None and self._validation.pair:
             raise SettingError(_validation.PAIR_HAS_NO_OFFSET)
         request.offset = _vectors.offset(offset, rows, outputs.count)
@@ -206,6 +228,7 @@ class Reader:
         if self._validation.splitter is not None:
             y = request.y[:, 0] if request.y.shape[1] == 1 else request.y
             request.folds = _validation.folds(self._validation.splitter, self._X, y, groups)
+            request.is_shuffled = _validation.is_shuffled(self._validation.splitter)
         if request.groups is not None:
             _validation.warn_if_groups_straddle(request.groups, self._validation.roles)
             request.groups = np.pad(request.groups, (0, len(request.y) - rows))

@@ -104,6 +104,8 @@ def resolve(given: Parameters, criterion: dict[str, Any], *, partial: bool) -> d
         "boost": _checks.count("boost", given.boost, least=0, most=10_000),
         "boost_rate": _checks.number("boost_rate", given.boost_rate, "(]", 0, 1),
         "precision": None if is_word(given.dtype, "auto") else _checks.precision(given.dtype),
+        "validates": True,
+        "identifiers": [],
         "partial": partial,
         "seed": _checks.seed(given.random_state),
     }

@@ -118,7 +118,7 @@ def _model(fitted: Fitted) -> list[str | Grid]:
                 ]
             )
         return [
-            f"{opening}: a committee.\nEach member was stopped by its own held-out rows.",
+            f"{opening}: a committee.\nEach member was stopped where the other folds did best.",
             Grid(rows),
         ]
 
@@ -155,7 +155,7 @@ def tables(outputs: Outputs, measures: dict[str, dict[str, Any]]) -> list[str | 
         rows = [
             [label, *(number(np.ravel(each[name])[index]) for each in measures.values())]
             for name, label in _MEASURES.items()
-            if name in measures["train"]
+            if all(name in each for each in measures.values())
         ]
         grids.append(Grid([[title, *map(str.capitalize, measures)], *rows]))
     if 0 < len(classes := outputs.shown_classes()) <= _MOST_CLASSES:
@@ -170,16 +170,50 @@ def tables(outputs: Outputs, measures: dict[str, dict[str, Any]]) -> list[str | 
     return grids
 
 
+def _splitting(found: dict[str, Any]) -> list[str]:
+    """How rows that depend on each other were held out."""
+    sentences = []
+    if found["groups"]:
+        sentences.append(
+            f"The rows are in {counted(found['groups'], 'group')}, and no split parts a group."
+        )
+    if sets := found["sets_of_copies"]:
+        sentences.append(
+            f"The rows fall into {counted(sets, 'set')} of copies or near copies, and no split "
+            "parts a set."
+        )
+    if found["gap"] is not None:
+        order = (
+            "Each row is like the one before, so the rows are taken to be"
+            if found["is_inferred"]
+            else "The rows are"
+        )
+        gaps = f", with gaps of {counted(found['gap'], 'row')}" if found["gap"] else ""
+        earlier = ", each predicted from earlier rows alone" if found["is_forward"] else ""
+        sentences.append(
+            f"{order} in time order.\nThey were held out in blocks{gaps}{earlier}, so the "
+            "validation measures and the intervals describe the next period."
+        )
+    return sentences
+
+
 def _cautions(fitted: Fitted, measures: dict[str, dict[str, Any]]) -> list[str]:
     cautions, key = [], "r2" if fitted.outputs.classes is None else "entropy_r2"
     if "validation" in measures:
         train, validation = (
             float(np.mean(measures[role][key])) for role in ("train", "validation")
         )
+        is_steered = fitted.summary.get("is_steered")
         if train - validation > 0.1 and 1 - validation > 1.25 * (1 - train):
+            outlook = "at best" if is_steered else "about"
             cautions.append(
                 f"Overfitting: {_MEASURES[key]} is {train:.2f} on training rows but "
-                f"{validation:.2f} on validation rows. Expect the second on new data."
+                f"{validation:.2f} on validation rows. Expect {outlook} the second on new data."
+            )
+        if is_steered:
+            cautions.append(
+                "The validation rows also steered training, so their measures are a little too "
+                "good. Test rows give an unbiased figure."
             )
     elif fitted.summary["members"][0]["family"] != "linear":
         cautions.append("No rows were held out, so overfitting would not show in these measures.")
@@ -267,6 +301,11 @@ def summarise(fitted: Fitted, *, test: bool) -> Summary:
         [
             *_model(fitted),
             *tables(fitted.outputs, measures),
+            *(
+                _splitting(found)
+                if (found := fitted.summary.get("dependence")) and "validation" in measures
+                else ()
+            ),
             *_cautions(fitted, measures),
             treatments,
         ]

@@ -38,6 +38,8 @@ class Schema:
     level_orders: dict[str, list[str]] | None = None
     # Models from 0.1.0 name a level of float32 by all the digits of its float64.
     shortens_floats: bool = False
+    # The value of each column that is ignored for having had only one.
+    constants: dict[str, float | str] | None = None
 
     def feature_names(self) -> NDArray[np.object_]:
         if not self.is_named:
@@ -84,6 +86,10 @@ def join(tables: list[list[Block]]) -> list[Block]:
 
 
 def row_blocks(row: Any, schema: Schema, estimator: str, title: str) -> list[Block]:
+    return row_table(row, schema, title).blocks_like(replace(schema, is_named=False), estimator)
+
+
+def row_table(row: Any, schema: Schema, title: str) -> Table:
     """One row, by name if it has keys and otherwise in order."""
     if hasattr(row, "keys") and getattr(row, "ndim", 1) == 1:
         by_name = {str(key): cell for key, cell in row.items()}
@@ -95,8 +101,7 @@ def row_blocks(row: Any, schema: Schema, estimator: str, title: str) -> list[Blo
         raise DataError(
             f"{title} must be one row: a dict, or a 1-D array of {listed(schema.names)}"
         )
-    table = Table(np.fromiter(row, object)[None], title, schema.names)
-    return table.blocks_like(replace(schema, is_named=False), estimator)
+    return Table(np.fromiter(row, object)[None], title, schema.names)
 
 
 def _as_one_matrix(X: Any) -> NDArray[Any] | None:

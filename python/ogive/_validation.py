@@ -48,7 +48,7 @@ def check_pair(pair: tuple[Any, Any]) -> None:
 
 def read(validation: Any, table: Table) -> Validation:
     """A column of roles that is given by name is taken out of `table`."""
-    if validation is None:
+    if validation is None or validation is False:
         return Validation()
     if isinstance(validation, Real):
         return Validation(fraction=fraction(validation))
@@ -71,6 +71,14 @@ def _roles(column: _columns.Column) -> NDArray[np.uint8]:
             f"validation has the unknown role {names[codes[row]]!r} in row {row}. {_WAY_OUT}"
         )
     return roles
+
+
+def is_shuffled(splitter: Any) -> bool:
+    """Whether it deals rows at random, which says that they are independent."""
+    from sklearn.model_selection import BaseShuffleSplit
+
+    is_random = isinstance(splitter, BaseShuffleSplit) or hasattr(splitter, "n_repeats")
+    return is_random or bool(getattr(splitter, "shuffle", False))
 
 
 def folds(

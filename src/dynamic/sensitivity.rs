@@ -161,8 +161,8 @@ impl<'a> Sensitivities<'a> {
             let is_full = self.gram.append_with(simulator.lanes, |matrix, stride| vectorised! {
                 let roots = weights.0.map(|weight| (2.0 * weight).sqrt());
                 for (to, from) in matrix.chunks_mut(stride).zip(columns) {
-                    let groups = to.chunks_exact_mut(GROUP).zip(from.chunks_exact(GROUP));
-                    for ((to, from), roots) in groups.zip(roots.chunks_exact(GROUP)) {
+                    let groups = to.as_chunks_mut::<GROUP>().0.iter_mut().zip(from.as_chunks::<GROUP>().0.iter());
+                    for ((to, from), roots) in groups.zip(roots.as_chunks::<GROUP>().0.iter()) {
                         for lane in 0..GROUP {
                             to[lane] = if roots[lane] > f64::ZERO { roots[lane] * from[lane] } else { 0.0 };
                         }

@@ -121,6 +121,16 @@ impl Encoding {
         Ok(Self { columns })
     }
 
+    /// With these columns ignored as IDs.
+    pub fn ignoring(mut self, identifiers: &[usize]) -> Self {
+        for (index, column) in self.columns.iter_mut().enumerate() {
+            if identifiers.contains(&index) {
+                column.kind = Kind::Ignored(Reason::Identifier);
+            }
+        }
+        self
+    }
+
     /// Lets a later batch of a stream settle the scales. See [`Scale::settled_by`].
     pub fn settle(&mut self, job: &Job, batch: &TrainingRows) -> Result<()> {
         for (column, cells) in self.columns.iter_mut().zip(&batch.table.columns) {

@@ -92,11 +92,12 @@ pub fn table_model(model: &Model) -> bool {
         && uncertainty.calibration.as_ref().is_none_or(|calibration| {
             let counts = [calibration.scores.len(), calibration.spreads.len()];
             members(&calibration.scale, columns, width, width)
-                && calibration.scores.iter().all(|scores| !scores.is_empty())
                 && if response.is_classes() {
-                    counts[0] == 1
+                    counts[0] == response.width()
                 } else {
-                    counts == [width; 2] && !calibration.scale.is_empty()
+                    counts == [width; 2]
+                        && !calibration.scale.is_empty()
+                        && calibration.scores.iter().all(|scores| !scores.is_empty())
                 }
         })
         && uncertainty.delta.as_ref().is_none_or(|delta| {

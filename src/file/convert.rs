@@ -129,8 +129,8 @@ structs! {
     Support { inputs, floor, first, closed, later, outside, recent };
     Parts { local, overall, ranges, gaps };
     Scatter { dims, sums, weight };
-    Uncertainty { calibration, delta, needs_calibration };
-    Calibration { scale, scores, jackknife, spreads };
+    Uncertainty { calibration, delta, needs_calibration, widens_new_levels };
+    Calibration { scale, scores, jackknife, spreads, bias_share, independent };
     Scores { sorted, count, rms };
     Delta { gram, alpha, rss, total_weight, observations, includes_bias } with factored;
     Resume { seed, streaming, weight, prior, memory, recursion, challenger, drifts };

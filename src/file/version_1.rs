@@ -3,6 +3,7 @@
 //! A migrated model keeps the encoding that it was fitted with, so it answers as it always did.
 
 use super::schema::{self, stored};
+use crate::limits;
 
 stored! {
     pub struct Body {
@@ -21,8 +22,21 @@ stored! {
         members: Vec<schema::Member>,
         precision: schema::Precision,
         support: schema::Support,
-        uncertainty: schema::Uncertainty,
+        uncertainty: Uncertainty,
         resume: Resume,
+    }
+
+    struct Uncertainty {
+        calibration: Option<Calibration>,
+        delta: Option<schema::Delta>,
+        needs_calibration: bool,
+    }
+
+    struct Calibration {
+        scale: Vec<schema::Member>,
+        scores: Vec<schema::Scores>,
+        jackknife: f64,
+        spreads: Vec<f64>,
     }
 
     struct Encoding {
@@ -129,8 +143,31 @@ impl From<Model> for schema::Model {
             challenger,
             drifts,
         };
+        let uncertainty = uncertainty.migrate(&response);
         let (encoding, response) = (encoding.into(), response.into());
         Self { encoding, response, members, precision, support, uncertainty, resume }
+    }
+}
+
+impl Uncertainty {
+    fn migrate(self, response: &Response) -> schema::Uncertainty {
+        let Self { calibration, delta, needs_calibration } = self;
+        let calibration =
+            calibration.map(|Calibration { scale, mut scores, jackknife, spreads }| {
+                // All classes shared one list of scores.
+                if let (schema::Loss::Log, [shared]) = (&response.criterion.loss, &scores[..]) {
+                    scores = vec![shared.clone(); response.n_outputs.clamp(2, limits::CLASSES)];
+                }
+                schema::Calibration {
+                    scale,
+                    scores,
+                    jackknife,
+                    spreads,
+                    bias_share: 0.0,
+                    independent: None,
+                }
+            });
+        schema::Uncertainty { calibration, delta, needs_calibration, widens_new_levels: false }
     }
 }
 

@@ -5,6 +5,7 @@ mod density;
 mod describe;
 mod gradient;
 pub mod measures;
+mod new_levels;
 mod predictor;
 mod resume;
 mod row;
@@ -91,6 +92,7 @@ impl Model {
     /// Runs `task` on a table's rows, and then says what was new in them.
     fn with_predictor<R>(
         &self,
+        members: &[Member],
         table: &Table,
         offset: Option<View2<f64>>,
         task: impl FnOnce(Predictor, Source, Rows) -> Result<R>,
@@ -109,7 +111,7 @@ impl Model {
         let link_offset = self.response.link_offset(offset, table.rows);
         let link_offset =
             link_offset.as_ref().map(|values| Matrix::new(values, self.response.n_outputs));
-        let predictor = Predictor::new(&self.members, &self.response, self.precision, link_offset);
+        let predictor = Predictor::new(members, &self.response, self.precision, link_offset);
         Ok((
             task(predictor, Source::Table(&encoder, table.columns.len()), rows)?,
             encoder.review(rows)?,
@@ -128,21 +130,39 @@ impl Model {
         Ok((predictions, notes))
     }
 
+    /// The same from other members, such as one fold's.
+    pub fn predict_by(
+        &self,
+        job: &Job,
+        members: &[Member],
+        table: &Table,
+        offset: Option<View2<f64>>,
+    ) -> Result<(Vec<f64>, Vec<Note>)> {
+        let (mut predictions, notes) =
+            self.with_predictor(members, table, offset, |predictor, source, rows| {
+                predictor.run(job, source, rows)
+            })?;
+        self.response.decode(&mut predictions, offset, Rows::First(table.rows));
+        Ok((predictions, notes))
+    }
+
     fn predict_standardised(
         &self,
         job: &Job,
         table: &Table,
         offset: Option<View2<f64>>,
     ) -> Result<(Vec<f64>, Vec<Note>)> {
-        self.with_predictor(table, offset, |predictor, source, rows| match (source, offset) {
-            (Source::Table(encoder, _), None) if rows.len() <= FEW_ROWS => {
-                let mut scorer = Scorer::default();
-                Ok(rows
-                    .iter()
-                    .flat_map(|row| scorer.of_table(self, encoder, row).to_vec())
-                    .collect())
+        self.with_predictor(&self.members, table, offset, |predictor, source, rows| {
+            match (source, offset) {
+                (Source::Table(encoder, _), None) if rows.len() <= FEW_ROWS => {
+                    let mut scorer = Scorer::default();
+                    Ok(rows
+                        .iter()
+                        .flat_map(|row| scorer.of_table(self, encoder, row).to_vec())
+                        .collect())
+                }
+                _ => predictor.run(job, source, rows),
             }
-            _ => predictor.run(job, source, rows),
         })
     }
 
@@ -157,7 +177,7 @@ impl Model {
             if let Kind::Numeric(numeric) = &column.kind { numeric.factor() } else { 0.0 }
         };
         let factors: Vec<f64> = self.encoding.columns.iter().map(factor).collect();
-        self.with_predictor(table, offset, |predictor, source, rows| {
+        self.with_predictor(&self.members, table, offset, |predictor, source, rows| {
             let route = |_, input: &Input, values: &Line<f64>| {
                 (input.column, input.form.slopes(values, factors[input.column]))
             };

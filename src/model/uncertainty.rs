@@ -23,19 +23,25 @@ pub struct Uncertainty {
     pub delta: Option<Delta>,
     /// Whether training was cut short or cut down, so that its residuals understate the noise.
     pub needs_calibration: bool,
+    /// Whether a level with no weight of its own gets the variance between the known ones too.
+    pub widens_new_levels: bool,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Calibration {
     /// Their average is the typical size of a residual, from the columns and then the predictions.
     /// None for classes.
     pub scale: Vec<Member>,
-    /// For each response, |residual|/scale; for classes, one minus the true class's probability.
+    /// For each response, |residual|/scale; for each class, one minus its own rows' probability.
     pub scores: Vec<Scores>,
     /// Turns the variance between a committee's folds into that of their mean.
     pub jackknife: f64,
     /// Each response's sd, on the fitting scale.
     pub spreads: Vec<f64>,
+    /// The share of a new response's variance that is allowed for bias in the estimated mean.
+    pub bias_share: f64,
+    /// If the rows depend on each other, the number of independent ones that they are worth.
+    pub independent: Option<f64>,
 }
 
 /// Sorted, each with the share of the weight up to and including it.
@@ -52,8 +58,8 @@ impl Scores {
         weighted.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
         let (total, mut upto) = (weighted.iter().map(|each| each.1).sum::<f64>(), 0.0);
         let rms = (weighted.iter().map(|(score, weight)| weight * score * score).sum::<f64>()
-            / total)
-            .sqrt();
+            / total.max(f64::MIN_POSITIVE))
+        .sqrt();
         let cumulate = |(score, weight): (f64, f64)| {
             upto += weight / total;
             ((score as f32).next_up(), upto as f32)
@@ -69,7 +75,16 @@ impl Scores {
     pub fn quantile(&self, level: f64) -> Option<f64> {
         let share = level * (self.count + 1.0) / self.count;
         let position = self.sorted.partition_point(|each| f64::from(each.1) < share - 1e-7);
-        (share <= 1.0 + 1e-9).then(|| self.sorted[position.min(self.sorted.len() - 1)].0.into())
+        let score = self.sorted.get(position).or(self.sorted.last())?.0;
+        (share <= 1.0 + 1e-9).then(|| score.into())
+    }
+
+    /// The least probability that puts this class in a set. With too few rows for the level, the
+    /// chance of a lower one than was seen, 1/(count + 1), is taken as spread evenly down to zero.
+    fn threshold(&self, level: f64) -> f64 {
+        let lowest = self.sorted.last().map_or(0.0, |last| 1.0 - f64::from(last.0));
+        self.quantile(level)
+            .map_or(lowest * (self.count + 1.0) * (1.0 - level), |score| 1.0 - score)
     }
 }
 
@@ -89,11 +104,13 @@ pub struct Multiple {
     /// Otherwise Student's t with these degrees of freedom, and at least `least`.
     pub freedom: f64,
     pub least: Option<f64>,
+    /// For dependent rows, `observed` is to be raised by t/z on these degrees of freedom.
+    pub widening: Option<f64>,
 }
 
 impl Multiple {
     fn student(freedom: f64) -> Self {
-        Self { observed: None, freedom, least: None }
+        Self { observed: None, freedom, least: None, widening: None }
     }
 }
 
@@ -114,7 +131,8 @@ impl Model {
         of_mean: bool,
     ) -> Result<Spread> {
         let (width, columns) = (self.response.n_outputs, table.columns.len());
-        let Uncertainty { calibration, delta, needs_calibration } = &self.uncertainty;
+        let Uncertainty { calibration, delta, needs_calibration, widens_new_levels } =
+            &self.uncertainty;
         let is_sound = |delta: &Delta| {
             delta.factored(job).map(|factored| self.has_freedom(delta, factored.parameters))
         };
@@ -156,13 +174,17 @@ impl Model {
                 rows,
                 offset: link_offset.as_ref().map(|values| Matrix::new(values, width)),
             };
-            let variances;
-            (variances, result.multiples) = match (by_calibration, delta) {
-                (Some(calibration), _) => batch.calibrated(calibration, level, of_mean)?,
-                (None, Some(delta)) => batch.by_delta(delta, of_mean, way_out)?,
+            let variances_of = |batch: &Batch| match (by_calibration, delta) {
+                (Some(calibration), _) => batch.calibrated(calibration, level, of_mean),
+                (None, Some(delta)) => batch.by_delta(delta, of_mean, way_out),
                 (None, None) => unreachable!("refused above"),
             };
-            let pairs = result.pairs[2 * start * width..].chunks_exact_mut(2);
+            let mut variances;
+            (variances, result.multiples) = variances_of(&batch)?;
+            if *widens_new_levels {
+                batch.widen_at_new_levels(&mut variances, &|batch| Ok(variances_of(batch)?.0))?;
+            }
+            let pairs = result.pairs[2 * start * width..].as_chunks_mut::<2>().0.iter_mut();
             for ((pair, variance), scale) in
                 pairs.zip(variances).zip(self.response.scales.iter().cycle())
             {
@@ -171,16 +193,21 @@ impl Model {
         }
         let mut predictions = predictions;
         self.response.decode(&mut predictions, offset, Rows::First(table.rows));
-        result.pairs.chunks_exact_mut(2).zip(predictions).for_each(|(pair, mean)| pair[0] = mean);
+        result
+            .pairs
+            .as_chunks_mut::<2>()
+            .0
+            .iter_mut()
+            .zip(predictions)
+            .for_each(|(pair, mean)| pair[0] = mean);
         Ok(result)
     }
 
-    /// The least probability that puts a class in a set of this level; `None` if no rows were held
-    /// out.
-    pub fn set_threshold(&self, level: f64) -> Option<f64> {
-        self.uncertainty.calibration.as_ref().map(|calibration| {
-            calibration.scores[0].quantile(level).map_or(0.0, |score| 1.0 - score)
-        })
+    /// For each class, the least probability that puts it in a set of this level; `None` if no rows
+    /// were held out.
+    pub fn set_thresholds(&self, level: f64) -> Option<Vec<f64>> {
+        let calibration = self.uncertainty.calibration.as_ref()?;
+        Some(calibration.scores.iter().map(|scores| scores.threshold(level)).collect())
     }
 }
 
@@ -201,20 +228,21 @@ pub fn with_predictions(x: &Matrix, rows: Rows, predictions: &[f64]) -> Vec<f64>
     joined
 }
 
-struct Batch<'a> {
-    model: &'a Model,
-    job: &'a Job<'a>,
-    x: Matrix<'a>,
+#[derive(Clone, Copy)]
+pub(super) struct Batch<'a> {
+    pub model: &'a Model,
+    pub job: &'a Job<'a>,
+    pub x: Matrix<'a>,
     /// On the fitting scale.
-    predictions: &'a [f64],
-    rows: Rows<'a>,
-    offset: Option<Matrix<'a>>,
+    pub predictions: &'a [f64],
+    pub rows: Rows<'a>,
+    pub offset: Option<Matrix<'a>>,
 }
 
 type Variances = (Vec<f64>, Vec<Multiple>);
 
 impl Batch<'_> {
-    fn predict(&self, members: &[Member]) -> Result<Vec<f64>> {
+    pub fn predict(&self, members: &[Member]) -> Result<Vec<f64>> {
         Predictor::new(members, &self.model.response, self.model.precision, self.offset).run(
             self.job,
             Source::Encoded(self.x),
@@ -295,12 +323,13 @@ impl Batch<'_> {
         let multiple = |scores: &Scores| {
             let in_sds = |score: f64| score / scores.rms.max(1e-30);
             let largest = scores.sorted.last().map(|last| in_sds(last.0.into()));
-            let student = Multiple::student((scores.count - 1.0).max(1.0));
+            let freedom = (calibration.independent.unwrap_or(scores.count) - 1.0).max(1.0);
             if of_mean {
-                student
-            } else {
-                Multiple { observed: scores.quantile(level).map(in_sds), least: largest, ..student }
+                return Multiple::student(freedom);
             }
+            let (observed, widening) =
+                (scores.quantile(level).map(in_sds), calibration.independent.map(|_| freedom));
+            Multiple { observed, freedom, least: largest, widening }
         };
         Ok((variances, calibration.scores.iter().map(multiple).collect()))
     }
@@ -324,7 +353,7 @@ impl Batch<'_> {
                         .response
                         .noise_shape(at % delta.rss.len(), predictions[at])
                         .powi(2);
-                *variance *= leverage / (noise + leverage);
+                *variance *= (leverage / (noise + leverage) + calibration.bias_share).min(1.0);
             }
             return Ok(());
         }
@@ -345,7 +374,8 @@ impl Batch<'_> {
             }
         }
         for (variance, between) in variances.iter_mut().zip(between) {
-            *variance = (calibration.jackknife * between + *variance / count).min(*variance);
+            let share = 1.0 / count + calibration.bias_share;
+            *variance = (calibration.jackknife * between + share * *variance).min(*variance);
         }
         Ok(())
     }

@@ -41,7 +41,9 @@ impl Function<'_> {
                 pass.jacobian(&mut columns, TILE);
                 for (row, result) in result.chunks_exact_mut(n_outputs * size).enumerate() {
                     let result = result[output * size..].iter_mut();
-                    result.zip(columns.chunks_exact(TILE)).for_each(|(to, line)| *to = line[row]);
+                    result
+                        .zip(columns.as_chunks::<TILE>().0.iter())
+                        .for_each(|(to, line)| *to = line[row]);
                 }
             }
         })

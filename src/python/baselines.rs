@@ -9,6 +9,7 @@ use pyo3::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::call::{self, plain};
+use super::fit::order;
 use super::model::{WithNotes, matrix, slice};
 use super::table::{self, Block};
 use crate::baselines::Sample;
@@ -93,21 +94,25 @@ impl Design {
 
 type Positions<'py> = Bound<'py, PyArray1<u32>>;
 
-/// As `fit` would cut them: groups and repeated rows stay together, and classes are spread evenly.
+/// As `fit` would cut them: groups and copies stay together, classes are spread evenly, and rows in
+/// time order are held out in blocks.
 #[pyfunction]
 pub fn folds<'py>(
     blocks: Vec<Block<'py>>,
     y: PyReadonlyArray2<'py, f64>,
-    is_classes: bool,
+    n_classes: Option<usize>,
     groups: Option<PyReadonlyArray1<'py, u32>>,
+    time: Option<PyReadonlyArray1<'py, f64>>,
     count: usize,
     seed: u64,
 ) -> PyResult<Vec<(Positions<'py>, Positions<'py>)>> {
     let (py, table, y) = (y.py(), table::view(&blocks)?, y.as_array());
-    let groups = slice(&groups, table.rows)?;
+    let (groups, order) = (slice(&groups, table.rows)?, order(slice(&time, table.rows)?, false));
     ensure!(y.nrows() == table.rows, Data, "X and y differ in length");
     let folds = call::run(py, Some(1), usize::MAX, None, |job| {
-        training::folds(job, (&table, y), (is_classes, groups), count, Seed(seed))
+        let rows = &Vec::from_iter(0..table.rows as u32);
+        let survey = training::Survey { table: &table, y, n_classes, rows, groups, order };
+        Ok(survey.splitter(job)?.0.folds(rows, count, count, Seed(seed)))
     })?;
     Ok(folds
         .into_iter()

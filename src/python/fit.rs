@@ -4,11 +4,12 @@ use numpy::{PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 
 use super::call::{self, plain};
+use super::held_out::HeldOut;
 use super::model::{Model, slice};
 use super::table::{self, Block};
 use crate::encoding::Observed;
 use crate::error::Result;
-use crate::training::{self, Fold, Request, Settings};
+use crate::training::{self, Fold, Order, Request, Settings};
 
 /// Read from the attributes of `ogive._request.Request`.
 #[derive(FromPyObject)]
@@ -26,10 +27,20 @@ pub struct Arguments<'py> {
     fraction: Option<f64>,
     folds: Vec<[PyReadonlyArray1<'py, u32>; 2]>,
     groups: Option<PyReadonlyArray1<'py, u32>>,
+    time: Option<PyReadonlyArray1<'py, f64>>,
+    is_shuffled: bool,
 }
 
 pub fn fold([train, held_out]: &[PyReadonlyArray1<u32>; 2]) -> Fold {
     Fold { train: train.as_array().to_vec(), held_out: held_out.as_array().to_vec() }
+}
+
+pub fn order(time: Option<&[f64]>, is_shuffled: bool) -> Order<'_> {
+    match time {
+        _ if is_shuffled => Order::Shuffled,
+        Some(times) => Order::Clock(times),
+        None => Order::Unknown,
+    }
 }
 
 impl Arguments<'_> {
@@ -56,6 +67,7 @@ impl Arguments<'_> {
             fraction: self.fraction,
             folds: self.folds.iter().map(fold).collect(),
             groups: slice(&self.groups, rows)?,
+            order: order(slice(&self.time, rows)?, self.is_shuffled),
             previous: previous.map(|model| &model.0),
         })
     }
@@ -69,7 +81,7 @@ pub fn fit<'py>(
     previous: Option<&Model>,
     n_jobs: Option<isize>,
     progress: Option<Py<PyAny>>,
-) -> PyResult<(Model, Bound<'py, PyAny>)> {
+) -> PyResult<(Model, Bound<'py, PyAny>, HeldOut)> {
     let settings: Settings = call::parse(settings)?;
     // A step of a stream is often tiny; any other fit may be long, however few its rows.
     let work = if settings.partial && (previous.is_some() || settings.radial.is_none()) {
@@ -81,5 +93,5 @@ pub fn fit<'py>(
     let (model, summary) = arguments.with_request(settings, previous, |request| {
         call::run(py, n_jobs, work, progress.as_ref(), |job| training::fit(job, request))
     })?;
-    Ok((Model::new(py, model), plain(py, &summary)?))
+    Ok((Model::new(py, model), plain(py, &summary)?, HeldOut(summary.held_out)))
 }

@@ -7,6 +7,7 @@ mod encoding;
 mod equation;
 mod file;
 mod fit;
+mod held_out;
 mod kmeans;
 mod model;
 mod network;
@@ -72,7 +73,7 @@ mod core {
     #[pymodule_export]
     use super::stepper::Stepper;
     #[pymodule_export]
-    use super::{fit::fit, model::Model, model::to_bounds};
+    use super::{fit::fit, held_out::HeldOut, model::Model, model::to_bounds};
     #[pymodule_export]
     use super::{fma_peak, instruction_sets, threads, use_instruction_set};
 

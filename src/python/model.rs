@@ -30,7 +30,7 @@ thread_local! {
     static SCORER: Cell<Option<Box<Scorer>>> = const { Cell::new(None) };
 }
 
-type Offset<'py> = Option<PyReadonlyArray2<'py, f64>>;
+pub type Offset<'py> = Option<PyReadonlyArray2<'py, f64>>;
 
 type Spread<'py> = (Bound<'py, PyArray3<f64>>, Bound<'py, PyAny>, Bound<'py, PyAny>);
 pub type WithNotes<'py> = (Bound<'py, PyArray2<f64>>, Bound<'py, PyAny>);
@@ -51,7 +51,7 @@ impl Model {
 
     /// Runs a task that gives some numbers for each row of a table, and notes. It costs about as
     /// much as so many `passes` through the model.
-    fn by_row<'py, Notes: Serialize + Send>(
+    pub fn by_row<'py, Notes: Serialize + Send>(
         &self,
         py: Python<'py>,
         (blocks, offset): (Vec<Block<'py>>, Offset<'py>),
@@ -168,8 +168,22 @@ impl Model {
         Ok((Self::new(py, model), plain(py, &(summary, fidelity))?))
     }
 
-    fn set_threshold(&self, level: f64) -> Option<f64> {
-        self.0.set_threshold(level)
+    fn set_thresholds(&self, level: f64) -> Option<Vec<f64>> {
+        self.0.set_thresholds(level)
+    }
+
+    /// A number for each row, the same for rows that are equal in y and in every column in use.
+    fn row_hashes<'py>(
+        &self,
+        blocks: Vec<Block<'py>>,
+        y: PyReadonlyArray2<'py, f64>,
+        n_jobs: Option<isize>,
+    ) -> PyResult<Bound<'py, PyArray1<u64>>> {
+        let (py, table, y) = (y.py(), table::view(&blocks)?, y.as_array());
+        ensure!(y.nrows() == table.rows, Data, "X and y differ in length");
+        let work = table.rows.saturating_mul(60 * table.columns.len());
+        let hash = |job: &Job| training::row_hashes(job, &self.0.encoding, &table, y);
+        Ok(call::run(py, n_jobs, work, None, hash)?.into_pyarray(py))
     }
 
     /// The members, the response's scale and the precision: with the encoding, all that prediction
@@ -268,7 +282,8 @@ impl Model {
 /// Turns the result of `Model.spread` into lower and upper bounds, in place.
 #[pyfunction]
 pub fn to_bounds(mut pairs: PyReadwriteArray3<f64>, multiples: Vec<f64>) -> PyResult<()> {
-    for (pair, multiple) in pairs.as_slice_mut()?.chunks_exact_mut(2).zip(multiples.iter().cycle())
+    for (pair, multiple) in
+        pairs.as_slice_mut()?.as_chunks_mut::<2>().0.iter_mut().zip(multiples.iter().cycle())
     {
         (pair[0], pair[1]) = (pair[0] - multiple * pair[1], pair[0] + multiple * pair[1]);
     }

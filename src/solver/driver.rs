@@ -129,7 +129,7 @@ impl<'a> Run<'a> {
         self.history.validation_loss.last().copied().unwrap_or(start)
     }
 
-    fn iterations(&self) -> usize {
+    pub fn iterations(&self) -> usize {
         self.history.objective.len()
     }
 

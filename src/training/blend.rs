@@ -20,7 +20,6 @@ pub struct Blend {
     y: Vec<f64>,
     weights: Vec<f64>,
     architecture: Architecture,
-    cases_per_row: usize,
 }
 
 impl Blend {
@@ -35,12 +34,11 @@ impl Blend {
             y: context.targets(rows),
             weights: cases.map(|case| data.weight(rows[case / cases_per_row] as usize)).collect(),
             architecture: Architecture::new(predictions.len(), Vec::new(), 1, false)?,
-            cases_per_row,
         })
     }
 
-    /// Exponentiated gradient descent from equal weights, on the rows at the positions that `uses`.
-    pub fn fit(&self, context: &Context, uses: impl Fn(usize) -> bool) -> Result<Vec<f64>> {
+    /// Exponentiated gradient descent from equal weights.
+    pub fn fit(&self, context: &Context) -> Result<Vec<f64>> {
         let families = self.architecture.n_inputs;
         let data = Data {
             x: Matrix::new(&self.x, families),
@@ -51,10 +49,7 @@ impl Blend {
         let criterion = Criterion { link: Link::Identity, ..context.response.criterion };
         let setup =
             Setup::bare(context.job, data, &self.architecture, criterion, Precision::Float64);
-        let cases: Vec<u32> = (0..self.y.len() as u32)
-            .filter(|&case| uses(case as usize / self.cases_per_row))
-            .collect();
-        let mut objective = feedforward(setup, Rows::Listed(&cases));
+        let mut objective = feedforward(setup, Rows::First(self.y.len()));
 
         // The last weight is the bias, which stays zero.
         let mut weights =

@@ -3,8 +3,9 @@
 //! Every stage but the last is shrunk by the rate. Validation chooses which is the last.
 
 use super::context::{Context, Plan};
+use super::crossfit::{CrossFit, Parts};
 use super::recipe::Task;
-use super::report::{HeldOut, MemberReport, Report, Trained};
+use super::report::{MemberReport, Report, Trained};
 use super::settings::EarlyStopping;
 use super::single::{Procedure, sound_attempts};
 use crate::data::{Data, Matrix, Rows};
@@ -12,7 +13,7 @@ use crate::error::Result;
 use crate::loss::Link;
 use crate::model::{Member, Network, Predictor, Source};
 use crate::random::Seed;
-use crate::simd::slice::scale;
+use crate::simd::slice::{add_scaled, scale};
 
 /// Stages to wait for a better validation loss, at a rate of one.
 const PATIENCE: f64 = 2.0;
@@ -43,6 +44,9 @@ pub fn fit(procedure: &Procedure, plan: Plan, seed: Seed, share: f64) -> Result<
     let (mut networks, mut losses, mut best) =
         (Vec::new(), Vec::new(), None::<(usize, Network, Report)>);
     let zeros = vec![0.0; width];
+    let folds = fold.as_deref().map_or(&[][..], std::slice::from_ref);
+    let parts = Parts::of(context, folds, seed.child(0));
+    let mut contest = parts.contest();
     for stage in 0..stages {
         let data = Data { offset: Some(Matrix::new(&sums, width)), ..context.data };
         let context = Context { data, intercepts: &zeros, ..*context };
@@ -58,13 +62,18 @@ pub fn fit(procedure: &Procedure, plan: Plan, seed: Seed, share: f64) -> Result<
             .into_iter()
             .min_by(|a, b| a.score.total_cmp(&b.score))
             .expect("an attempt has been sound");
-        losses.push(if fold.is_some() {
-            recipe.loss(&context, &outcome.weights, held_out)?
-        } else {
-            outcome.score
+        let summed = |rows: &[u32]| {
+            Ok(recipe.loss(&context, &outcome.weights, rows)? * context.weight(rows))
+        };
+        let by_part =
+            parts.0.iter().map(|part| summed(&part.rows)).collect::<Result<Vec<f64>>>()?;
+        losses.push(match fold {
+            Some(_) => by_part.iter().sum::<f64>() / context.weight(held_out),
+            None => outcome.score,
         });
         let report = Report::new(recipe, &outcome);
         let mut member = recipe.member(outcome.weights);
+        contest.enter(&by_part, |_| (stage, member.networks[0].clone()));
         if best.as_ref().is_none_or(|best| losses[stage] < losses[best.0]) {
             best = Some((stage, member.networks[0].clone(), report));
         } else if best.as_ref().is_some_and(|best| {
@@ -85,26 +94,26 @@ pub fn fit(procedure: &Procedure, plan: Plan, seed: Seed, share: f64) -> Result<
         networks.append(&mut member.networks);
     }
 
-    let (stage, mut last, mut report) = best.expect("there is at least one stage");
-    let biases = last.architecture.output_links().biases();
-    last.weights[biases]
-        .iter_mut()
-        .zip(context.intercepts)
-        .for_each(|(bias, intercept)| *bias += intercept);
-    networks.truncate(stage);
-    networks.push(last);
-    let members = vec![Member {
-        weight: 1.0,
-        fold: None,
-        inputs: recipe.inputs.clone(),
-        basis: None,
-        networks,
-    }];
+    let ending_with = |(stage, mut last): (usize, Network)| {
+        let biases = last.architecture.output_links().biases();
+        add_scaled(&mut last.weights[biases], 1.0, context.intercepts);
+        let networks = networks[..stage].iter().cloned().chain([last]).collect();
+        vec![Member {
+            weight: 1.0,
+            fold: None,
+            inputs: recipe.inputs.clone(),
+            basis: None,
+            networks,
+        }]
+    };
+    let (stage, last, mut report) = best.expect("there is at least one stage");
+    let members = ending_with((stage, last));
+    // Stages that were each stopped on the held-out rows have all been steered by both parts.
+    let cross_fit =
+        if stop_on.is_empty() { contest.cross_fit(ending_with) } else { CrossFit::default() };
     let member_reports =
         vec![MemberReport::new(&members[0], &report, fold.is_some().then_some(losses[stage]))];
     report.stage_losses = losses;
-    let held_out =
-        HeldOut { rows: held_out.to_vec(), predictions: context.predict(&members, held_out)? };
     let trained_on = fold.map(|fold| fold.into_owned().train);
-    Ok(Trained { held_out, trained_on, ..Trained::new(members, member_reports, report) })
+    Ok(Trained { cross_fit, trained_on, ..Trained::new(members, member_reports, report) })
 }

@@ -1,35 +1,28 @@
 //! The default model: several families, each fitted on every fold, blended by their held-out loss.
+//!
+//! Three things are steered: which families go on after the first folds, where each member stops,
+//! and the blend. For the predictions that score a fold, all three come from the other folds.
 
 use std::ops::Range;
 
-use serde::{Deserialize, Serialize};
-
 use super::blend::Blend;
 use super::context::{Context, Plan};
+use super::crossfit::{self, CrossFit, Parts, Unseen};
 use super::families::{Builder, Candidate, Family};
-use super::recipe::Task;
-use super::report::{HeldOut, MemberReport, Report, Trained};
+use super::report::{MemberReport, Report, Trained};
 use super::settings::{Effort, Settings};
 use super::split::Fold;
-use crate::encoding::sample_list;
+use super::trail::Trail;
 use crate::error::Result;
 use crate::model::Member;
 use crate::random::Seed;
 
-/// The blend is cross-fitted over this many runs of the held-out rows.
-const BLEND_PARTS: usize = 5;
-/// A family goes on if its relative excess loss is below this over √rows: about two standard
-/// errors.
+/// A family goes on if it has this weight, or if its relative excess loss is below that over
+/// √rows: about two standard errors.
+const PROMISING_WEIGHT: f64 = 0.1;
 const MARGIN: f64 = 3.0;
-
-#[derive(Serialize, Deserialize)]
-pub struct Fitted {
-    member: Member,
-    report: Report,
-    loss: f64,
-    /// For its fold's held-out rows.
-    predictions: Vec<f64>,
-}
+/// A run that its own fold ended early is made again if the other folds gain this share by going on.
+const WORTH_GOING_ON: f64 = 0.01;
 
 /// The steps that read the rows themselves, done wherever those are.
 pub trait Steps: Sync {
@@ -39,15 +32,10 @@ pub trait Steps: Sync {
         fold: &Fold,
         seed: Seed,
         share: f64,
-    ) -> Result<Fitted>;
+    ) -> Result<Trail>;
 
-    /// The families' weights and, if asked for, their cross-fitted blend on these rows.
-    fn blend(
-        &self,
-        rows: &[u32],
-        predictions: &[Vec<f64>],
-        cross_fits: bool,
-    ) -> Result<(Vec<f64>, Vec<f64>)>;
+    /// The families' weights, from their predictions for these rows.
+    fn blend(&self, rows: &[u32], predictions: &[Vec<f64>]) -> Result<Vec<f64>>;
 }
 
 impl Steps for Context<'_> {
@@ -57,201 +45,302 @@ impl Steps for Context<'_> {
         fold: &Fold,
         seed: Seed,
         share: f64,
-    ) -> Result<Fitted> {
-        fit_member(self, candidate, fold, seed, share)
+    ) -> Result<Trail> {
+        Trail::train(self, candidate, fold, seed, share)
     }
 
+    fn blend(&self, rows: &[u32], predictions: &[Vec<f64>]) -> Result<Vec<f64>> {
+        Blend::new(self, rows, predictions)?.fit(self)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Committee<'a> {
+    pub context: &'a Context<'a>,
+    pub steps: &'a dyn Steps,
+    pub settings: &'a Settings,
+    pub effort: Effort,
+    /// Whether to try projections.
+    pub is_collinear: bool,
+}
+
+/// A member, stopped where the other folds prefer.
+struct Stopped {
+    member: Member,
+    report: Report,
+    /// On its fold's held-out rows.
+    loss: f64,
+    predictions: Vec<f64>,
+}
+
+/// One family. Each list is by fold, and is short if the family was dropped.
+struct Entry {
+    family: Family,
+    candidates: Vec<Candidate>,
+    trails: Vec<Trail>,
+    stopped: Vec<Stopped>,
+}
+
+/// The families on one set of folds.
+struct Field<'a> {
+    committee: Committee<'a>,
+    folds: &'a [Fold],
+    parts: Parts,
+    entries: Vec<Entry>,
+}
+
+impl Committee<'_> {
+    pub fn fit(&self, plan: Plan) -> Result<Trained> {
+        let (context, seed) = (self.context, self.settings.seed.child(0));
+        if plan.is_forward {
+            let cross_fit = self.fit_on(plan, 0.4)?.cross_fit;
+            return Ok(Trained { cross_fit, ..self.fit_on(Plan::on(plan.train), 0.6)? });
+        }
+        let mut trained = self.fit_on(plan, 1.0)?;
+        // With one fold or none, there is no other to steer by.
+        if trained.cross_fit.is_empty() && plan.validation.is_empty() && self.settings.validates {
+            let folds = crossfit::nested_folds(context, plan, 0, seed);
+            let fit = |_, train: &[u32]| Ok(self.fit_on(Plan::on(train), 0.0)?.members);
+            trained.cross_fit = crossfit::nested(context, &folds, fit)?;
+        }
+        Ok(trained)
+    }
+
+    fn fit_on(&self, plan: Plan, share: f64) -> Result<Trained> {
+        let Self { context, settings, effort, is_collinear, .. } = *self;
+        let builder =
+            Builder { context, settings, effort, rows: context.count(plan.train), is_collinear };
+        let (count, wanted) = builder.folds();
+        let mut folds = context.folds(plan, count, wanted, settings.seed.child(0));
+        let tried = if folds.is_empty() { &[Family::Linear][..] } else { &Family::ALL };
+        if folds.is_empty() {
+            folds.to_mut().push(Fold { train: plan.train.to_vec(), held_out: Vec::new() });
+        }
+        let mut entries = Vec::new();
+        for &family in tried {
+            let candidates: Result<Option<_>> =
+                (0..folds.len()).map(|fold| builder.candidate(family, fold)).collect();
+            let (trails, stopped) = Default::default();
+            entries.extend(candidates?.map(|candidates| Entry {
+                family,
+                candidates,
+                trails,
+                stopped,
+            }));
+        }
+        let parts = Parts::of_folds(context, &folds);
+        Field { committee: *self, folds: &folds, parts, entries }.fit(share)
+    }
+}
+
+impl Field<'_> {
+    fn fit(mut self, share: f64) -> Result<Trained> {
+        // The first folds show which families cannot matter.
+        let count = self.folds.len();
+        let first = count.div_ceil(3).max(2).min(count);
+        let first_share = share * first as f64 / count as f64;
+        self.train(&Vec::from_iter(0..self.entries.len()), 0..first, first_share)?;
+        let promising = self.promising(&Vec::from_iter(0..first))?;
+        self.train(&promising, first..count, share - first_share)?;
+        self.stop_all()?;
+
+        let score = |fold: usize| match fold < first {
+            true => self.unseen(fold, &self.promising(&self.steering(fold, first))?),
+            false => self.unseen(fold, &promising),
+        };
+        let scored = if count > 1 { count } else { 0 };
+        let cross_fit = CrossFit(self.committee.context.job.map(scored, score)?);
+        let mut weights = vec![0.0; self.entries.len()];
+        let found = self.blend(&promising, &Vec::from_iter(0..count), Entry::predictions)?;
+        promising.iter().zip(found).for_each(|(&entry, weight)| weights[entry] = weight);
+        Ok(Trained { cross_fit, ..self.assemble(&weights) })
+    }
+
+    fn seed(&self, entry: &Entry, fold: usize) -> Seed {
+        self.committee.settings.seed.child(1 + entry.family as usize).child(fold)
+    }
+
+    fn train(&mut self, entries: &[usize], folds: Range<usize>, share: f64) -> Result<()> {
+        let Committee { context, steps, .. } = self.committee;
+        let work = |&(entry, fold): &(usize, usize)| self.entries[entry].candidates[fold].work;
+        let mut tasks: Vec<(usize, usize)> = entries
+            .iter()
+            .flat_map(|&entry| folds.clone().map(move |fold| (entry, fold)))
+            .collect();
+        // Costly members go first, so that no thread is left with a long one at the end.
+        tasks.sort_by(|a, b| work(b).total_cmp(&work(a)));
+        let total_work: f64 = tasks.iter().map(work).sum();
+        let trails = context.job.map(tasks.len(), |index| {
+            let (entry, fold) = (&self.entries[tasks[index].0], tasks[index].1);
+            let share = share * work(&tasks[index]) / total_work;
+            steps.fit_member(
+                &entry.candidates[fold],
+                &self.folds[fold],
+                self.seed(entry, fold),
+                share,
+            )
+        })?;
+        let mut done: Vec<_> = tasks.into_iter().zip(trails).collect();
+        done.sort_by_key(|(task, _)| *task);
+        done.into_iter().for_each(|((entry, _), trail)| self.entries[entry].trails.push(trail));
+        Ok(())
+    }
+
+    /// Those of the first so many folds that may steer for this one; itself, if it is the only one.
+    fn steering(&self, fold: usize, among: usize) -> Vec<usize> {
+        let apart = self.parts.0[fold].steering.iter().copied().filter(|&other| other < among);
+        let others = (0..among).filter(|&other| other != fold || among == 1);
+        Some(Vec::from_iter(apart)).filter(|apart| !apart.is_empty()).unwrap_or(others.collect())
+    }
+
+    fn held_out(&self, folds: &[usize]) -> Vec<u32> {
+        folds.iter().flat_map(|&fold| &self.folds[fold].held_out).copied().collect()
+    }
+
+    /// The weights of some families, from their predictions on some folds.
     fn blend(
         &self,
-        rows: &[u32],
-        predictions: &[Vec<f64>],
-        cross_fits: bool,
-    ) -> Result<(Vec<f64>, Vec<f64>)> {
-        let blend = Blend::new(self, rows, predictions)?;
-        let count = if cross_fits { rows.len() } else { 0 };
-        Ok((blend.fit(self, |_| true)?, cross_fitted(self, &blend, count, predictions)?))
-    }
-}
-
-fn fit_member(
-    context: &Context,
-    candidate: &Candidate,
-    fold: &Fold,
-    seed: Seed,
-    share: f64,
-) -> Result<Fitted> {
-    let train = sample_list(&fold.train, candidate.most_rows);
-    let (recipe, task) =
-        (&candidate.recipe, Task { train: &train, held_out: &fold.held_out, share });
-    let scores =
-        recipe.projected.map(|projected| projected.fit(context, &train, false)).transpose()?;
-    let own = scores.as_ref().map_or(*context, |scores| scores.context(context));
-    let outcome = recipe.train(&own, task, recipe.random_start(context, seed))?;
-    let (report, loss, mut member) =
-        (Report::new(recipe, &outcome), outcome.score, recipe.member(outcome.weights));
-    if let Some(scores) = &scores {
-        member = scores.unproject(member)?;
-    }
-    let predictions = context.predict(std::slice::from_ref(&member), &fold.held_out)?;
-    Ok(Fitted { member, report, loss, predictions })
-}
-
-pub fn fit(
-    (context, steps): (&Context, &dyn Steps),
-    settings: &Settings,
-    (effort, is_collinear): (Effort, bool),
-    plan: Plan,
-) -> Result<Trained> {
-    let (seed, builder) = (
-        settings.seed,
-        Builder { context, settings, effort, rows: context.count(plan.train), is_collinear },
-    );
-    let (count, wanted) = builder.folds();
-    let mut folds = context.folds(plan, count, wanted, seed.child(0));
-    let tried = if folds.is_empty() { &[Family::Linear][..] } else { &Family::ALL };
-    if folds.is_empty() {
-        folds.to_mut().push(Fold { train: plan.train.to_vec(), held_out: Vec::new() });
-    }
-    // Each family that suits the data, with a candidate for each fold.
-    let mut families: Vec<(Family, Vec<Candidate>)> = Vec::new();
-    for &family in tried {
-        let candidates: Result<Option<_>> =
-            (0..folds.len()).map(|fold| builder.candidate(family, fold)).collect();
-        families.extend(candidates?.map(|candidates| (family, candidates)));
-    }
-
-    let work = |&(family, fold): &(usize, usize)| families[family].1[fold].work;
-    let tasks = |families: &[usize], folds: Range<usize>| -> Vec<(usize, usize)> {
-        families.iter().flat_map(|&family| folds.clone().map(move |fold| (family, fold))).collect()
-    };
-    let run =
-        |fitted: &mut [Vec<Fitted>], mut tasks: Vec<(usize, usize)>, share: f64| -> Result<()> {
-            // Costly members go first, so that no thread is left with a long one at the end.
-            tasks.sort_by(|a, b| work(b).total_cmp(&work(a)));
-            let total_work: f64 = tasks.iter().map(work).sum();
-            let done = context.job.map(tasks.len(), |index| {
-                let ((family, candidates), fold) = (&families[tasks[index].0], tasks[index].1);
-                let seed = seed.child(1 + *family as usize).child(fold);
-                steps.fit_member(
-                    &candidates[fold],
-                    &folds[fold],
-                    seed,
-                    share * work(&tasks[index]) / total_work,
-                )
-            })?;
-            let mut done: Vec<_> = tasks.into_iter().zip(done).collect();
-            done.sort_by_key(|member| member.0);
-            done.into_iter().for_each(|((family, _), member)| fitted[family].push(member));
-            Ok(())
-        };
-    // The first folds show which families cannot matter.
-    let (all, first): (Vec<usize>, _) =
-        ((0..families.len()).collect(), folds.len().div_ceil(3).max(2).min(folds.len()));
-    let (mut fitted, share): (Vec<_>, _) =
-        (all.iter().map(|_| Vec::new()).collect(), first as f64 / folds.len() as f64);
-    run(&mut fitted, tasks(&all, 0..first), share)?;
-    let mut promising = promising((context, steps), &folds[..first], &fitted, &all)?;
-    // The linear family is the first. Its worth in a tail shows only on the folds with far rows.
-    if context.encoding.has_long_tail() && promising[0] != 0 {
-        promising.insert(0, 0);
-    }
-    run(&mut fitted, tasks(&promising, first..folds.len()), 1.0 - share)?;
-
-    let (rows, predictions) = out_of_fold(&folds, &fitted, &promising);
-    let mut weights = vec![0.0; families.len()];
-    let (found, predictions) = if rows.is_empty() {
-        (vec![1.0], Vec::new())
-    } else {
-        steps.blend(&rows, &predictions, true)?
-    };
-    promising.iter().zip(found).for_each(|(&family, weight)| weights[family] = weight);
-    let held_out = HeldOut { predictions, rows };
-
-    let mut members = Vec::new();
-    for ((family, fitted), weight) in families.iter().zip(fitted).zip(weights) {
-        for (fold, mut fitted) in fitted.into_iter().enumerate() {
-            fitted.member.weight = weight / folds.len() as f64;
-            let loss = (!folds[fold].held_out.is_empty()).then_some(fitted.loss);
-            fitted.member.fold = loss.map(|_| fold);
-            let described = MemberReport::new(&fitted.member, &fitted.report, loss);
-            members.push((
-                MemberReport {
-                    family: family.0.name(),
-                    components: family.1[fold].recipe.projected.map(|projected| projected.count),
-                    ..described
-                },
-                fitted,
-            ));
+        entries: &[usize],
+        folds: &[usize],
+        predictions: fn(&Entry, usize) -> &[f64],
+    ) -> Result<Vec<f64>> {
+        if entries.len() == 1 {
+            return Ok(vec![1.0]);
         }
-    }
-    members.sort_by(|a, b| b.0.weight.total_cmp(&a.0.weight));
-    let report = members[0].1.report.clone();
-    let (member_reports, fitted): (Vec<_>, Vec<_>) = members.into_iter().unzip();
-    let members = fitted
-        .into_iter()
-        .map(|fitted| fitted.member)
-        .filter(|member| member.weight > 0.0)
-        .collect();
-    Ok(Trained { held_out, ..Trained::new(members, member_reports, report) })
-}
-
-/// The folds' held-out rows, and each of these families' predictions for them.
-fn out_of_fold(
-    folds: &[Fold],
-    fitted: &[Vec<Fitted>],
-    families: &[usize],
-) -> (Vec<u32>, Vec<Vec<f64>>) {
-    let joined = |&family: &usize| {
-        fitted[family].iter().flat_map(|member| &member.predictions).copied().collect()
-    };
-    (
-        folds.iter().flat_map(|fold| &fold.held_out).copied().collect(),
-        families.iter().map(joined).collect(),
-    )
-}
-
-/// The families that these folds give some weight, or whose loss is close to the best.
-fn promising(
-    (context, steps): (&Context, &dyn Steps),
-    folds: &[Fold],
-    fitted: &[Vec<Fitted>],
-    all: &[usize],
-) -> Result<Vec<usize>> {
-    if all.len() == 1 {
-        return Ok(all.to_vec());
-    }
-    let (rows, predictions) = out_of_fold(folds, fitted, all);
-    let weights = steps.blend(&rows, &predictions, false)?.0;
-    let loss = |family: usize| fitted[family].iter().map(|member| member.loss).sum::<f64>();
-    let lowest = all.iter().map(|&family| loss(family)).fold(f64::MAX, f64::min);
-    let margin = 1.0 + MARGIN / (context.count(&rows) as f64).sqrt();
-    Ok(all
-        .iter()
-        .copied()
-        .filter(|&family| weights[family] > 0.1 || loss(family) <= margin * lowest)
-        .collect())
-}
-
-/// Blends each run of rows with weights fitted on the others, so that the measures are not
-/// flattered.
-fn cross_fitted(
-    context: &Context,
-    blend: &Blend,
-    rows: usize,
-    predictions: &[Vec<f64>],
-) -> Result<Vec<f64>> {
-    let (width, mut blended) = (context.response.width(), Vec::new());
-    for part in 0..BLEND_PARTS.min(rows) {
-        let run = part * rows / BLEND_PARTS.min(rows)..(part + 1) * rows / BLEND_PARTS.min(rows);
-        let weights = blend.fit(context, |position| !run.contains(&position))?;
-        let mix = |at: usize| {
-            predictions
+        let joined = |&entry: &usize| {
+            folds
                 .iter()
-                .zip(&weights)
-                .map(|(family, weight)| weight * family[at])
-                .sum::<f64>()
+                .flat_map(|&fold| predictions(&self.entries[entry], fold))
+                .copied()
+                .collect()
         };
-        blended.extend((run.start * width..run.end * width).map(mix));
+        self.committee
+            .steps
+            .blend(&self.held_out(folds), &Vec::from_iter(entries.iter().map(joined)))
     }
-    Ok(blended)
+
+    /// The families that these folds give some weight, or whose loss is close to the best.
+    fn promising(&self, folds: &[usize]) -> Result<Vec<usize>> {
+        let (context, mut entries) =
+            (self.committee.context, Vec::from_iter(0..self.entries.len()));
+        let weights = self.blend(&entries, folds, Entry::best_predictions)?;
+        let loss = |entry: usize| -> f64 {
+            folds.iter().map(|&fold| self.entries[entry].trails[fold].best_loss).sum()
+        };
+        let lowest = entries.iter().map(|&entry| loss(entry)).fold(f64::MAX, f64::min);
+        let margin = 1.0 + MARGIN / (context.count(&self.held_out(folds)) as f64).sqrt();
+        // A line's worth in a tail shows only on the folds with far rows.
+        let has_tail = context.encoding.has_long_tail();
+        entries.retain(|&entry| {
+            weights[entry] > PROMISING_WEIGHT
+                || loss(entry) <= margin * lowest
+                || (has_tail && self.entries[entry].family == Family::Linear)
+        });
+        Ok(entries)
+    }
+
+    fn stop_all(&mut self) -> Result<()> {
+        let context = self.committee.context;
+        let weights: Vec<f64> =
+            self.folds.iter().map(|fold| context.weight(&fold.held_out)).collect();
+        let stopped = context.job.map(self.entries.len(), |index| {
+            let entry = &self.entries[index];
+            context.job.map(entry.trails.len(), |fold| self.stop(entry, fold, &weights))
+        })?;
+        for (entry, stopped) in self.entries.iter_mut().zip(stopped) {
+            entry.stopped = stopped;
+            entry.trails.iter_mut().for_each(|trail| trail.checkpoints.clear());
+        }
+        Ok(())
+    }
+
+    /// At the last checkpoint whose loss on the other folds is within the recipe's slack of the
+    /// lowest. `weights` are those of each fold's held-out rows.
+    fn stop(&self, entry: &Entry, fold: usize, weights: &[f64]) -> Result<Stopped> {
+        let Committee { context, steps, .. } = self.committee;
+        let (candidate, trail) = (&entry.candidates[fold], &entry.trails[fold]);
+        let others = self.steering(fold, entry.trails.len());
+        let loss = |stop: usize| -> f64 {
+            others.iter().map(|&other| weights[other] * entry.trails[other].at(stop).loss).sum()
+        };
+        let count = others.iter().map(|&other| entry.trails[other].checkpoints.len()).max();
+        let stops = 0..count.unwrap_or(1);
+        let lowest = stops.clone().map(loss).fold(f64::MAX, f64::min);
+        let is_good = |&stop: &usize| loss(stop) <= (1.0 + candidate.recipe.slack) * lowest;
+        let stop = stops.rev().find(is_good).unwrap_or(0);
+
+        let reached = trail.checkpoints.len() - 1;
+        let iteration = candidate.stops.get(stop).copied().unwrap_or(0);
+        let again = (trail.was_cut_before(iteration)
+            && loss(reached.saturating_sub(1)) > (1.0 + WORTH_GOING_ON) * loss(stop))
+        .then(|| {
+            let mut candidate = Candidate { stops: vec![iteration], ..candidate.clone() };
+            candidate.recipe.stopping.max_iter = iteration;
+            candidate.recipe.stopping.patience = usize::MAX;
+            steps.fit_member(&candidate, &self.folds[fold], self.seed(entry, fold), 0.0)
+        })
+        .transpose()?;
+        let trail = again.as_ref().unwrap_or(trail);
+        let checkpoint = trail.at(stop);
+        let member = checkpoint.member.clone();
+        Ok(Stopped {
+            predictions: context
+                .predict(std::slice::from_ref(&member), &self.folds[fold].held_out)?,
+            member,
+            report: Report { best_iter: checkpoint.iteration, ..trail.report.clone() },
+            loss: checkpoint.loss,
+        })
+    }
+
+    /// A fold's members of these families, blended as the other folds prefer.
+    fn unseen(&self, fold: usize, entries: &[usize]) -> Result<Unseen> {
+        let fitted = entries.iter().map(|&entry| self.entries[entry].stopped.len()).min();
+        let others = self.steering(fold, fitted.unwrap_or(0));
+        let weights = self.blend(entries, &others, Entry::predictions)?;
+        let weighted = entries.iter().zip(weights).filter(|&(_, weight)| weight > 0.0);
+        let member = |(&entry, weight): (&usize, f64)| Member {
+            weight,
+            ..self.entries[entry].stopped[fold].member.clone()
+        };
+        Ok(Unseen {
+            rows: self.folds[fold].held_out.clone(),
+            members: weighted.map(member).collect(),
+        })
+    }
+
+    /// `weights` are the families'.
+    fn assemble(self, weights: &[f64]) -> Trained {
+        let mut members = Vec::new();
+        for (entry, weight) in self.entries.into_iter().zip(weights) {
+            for (fold, mut stopped) in entry.stopped.into_iter().enumerate() {
+                let loss = (!self.folds[fold].held_out.is_empty()).then_some(stopped.loss);
+                stopped.member.weight = weight / self.folds.len() as f64;
+                stopped.member.fold = loss.map(|_| fold);
+                let described = MemberReport {
+                    family: entry.family.name(),
+                    components: entry.candidates[fold]
+                        .recipe
+                        .projected
+                        .map(|projected| projected.count),
+                    ..MemberReport::new(&stopped.member, &stopped.report, loss)
+                };
+                members.push((described, stopped));
+            }
+        }
+        members.sort_by(|(a, _), (b, _)| b.weight.total_cmp(&a.weight));
+        let (member_reports, stopped): (Vec<_>, Vec<Stopped>) = members.into_iter().unzip();
+        let report = stopped[0].report.clone();
+        let members = stopped.into_iter().map(|stopped| stopped.member);
+        Trained::new(members.filter(|member| member.weight > 0.0).collect(), member_reports, report)
+    }
+}
+
+impl Entry {
+    fn predictions(&self, fold: usize) -> &[f64] {
+        &self.stopped[fold].predictions
+    }
+
+    fn best_predictions(&self, fold: usize) -> &[f64] {
+        &self.trails[fold].best_predictions
+    }
 }

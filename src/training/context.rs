@@ -21,6 +21,10 @@ pub const LEAST_ROWS_TO_SPLIT: usize = 15;
 const HOLD_OUT_FRACTION: f64 = 0.15;
 /// More held-out rows than this would add only time.
 pub const MOST_HELD_OUT: usize = 50_000;
+/// The most blocks of time, where the dependence is long.
+const LONG_BLOCKS: usize = 5;
+/// In sd. A target beyond this is not let throw the starting intercept.
+const WILD_TARGET: f64 = 10.0;
 
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
@@ -75,11 +79,14 @@ pub struct Plan<'a> {
     pub validation: &'a [u32],
     /// Folds within the training rows; may be empty.
     pub folds: &'a [Fold],
+    /// Whether each of the folds trains only on rows before its own. They can measure a model, but
+    /// one that was fitted on them would lack the latest rows.
+    pub is_forward: bool,
 }
 
 impl<'a> Plan<'a> {
     pub fn on(train: &'a [u32]) -> Self {
-        Self { train, validation: &[], folds: &[] }
+        Self { train, validation: &[], folds: &[], is_forward: false }
     }
 }
 
@@ -128,7 +135,7 @@ impl<'a> Context<'a> {
             }));
         }
         let fraction = HOLD_OUT_FRACTION.min(MOST_HELD_OUT as f64 / plan.train.len() as f64);
-        match plan.folds.first() {
+        match plan.folds.first().filter(|_| !plan.is_forward) {
             Some(fold) => Some(Cow::Borrowed(fold)),
             None if self.count(plan.train) < LEAST_ROWS_TO_SPLIT => None,
             None => self.splitter.hold_out(plan.train, fraction, seed).map(Cow::Owned),
@@ -146,7 +153,31 @@ impl<'a> Context<'a> {
         if !plan.folds.is_empty() || self.count(plan.train) < LEAST_ROWS_TO_SPLIT {
             return Cow::Borrowed(plan.folds);
         }
+        let count = if self.splitter.needs_long_blocks() { count.min(LONG_BLOCKS) } else { count };
         Cow::Owned(self.splitter.folds(plan.train, count, wanted, seed))
+    }
+
+    /// The outputs that predict the mean of these rows. Those for all the training rows would tell
+    /// a fold's network something of its held-out rows.
+    pub fn intercepts_of(&self, rows: &[u32]) -> Vec<f64> {
+        let (data, link) = (&self.data, self.response.criterion.link);
+        if self.elsewhere.is_some() {
+            return self.intercepts.to_vec();
+        }
+        if link != Link::Identity {
+            return intercepts(data, self.response, rows);
+        }
+        let rows = Rows::Listed(rows);
+        let term = |row: usize, output: usize| {
+            data.weight(row) * data.y.get(row, output).clamp(-WILD_TARGET, WILD_TARGET)
+        };
+        let total = data.total_weight(rows);
+        let mean = |output| rows.iter().map(|row| term(row, output)).sum::<f64>() / total;
+        (0..self.response.n_outputs).map(mean).collect()
+    }
+
+    pub fn weight(&self, rows: &[u32]) -> f64 {
+        self.data.total_weight(Rows::Listed(rows))
     }
 
     /// The mean loss of a member's first network.

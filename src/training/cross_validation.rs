@@ -1,11 +1,11 @@
 //! Choosing the number of iterations, or the weight decay, by cross-validation.
 
 use super::context::{Context, Plan};
+use super::crossfit::{Contest, CrossFit, Parts};
 use super::recipe::{Recipe, Start, Task};
-use super::report::{HeldOut, Report};
+use super::report::Report;
 use super::single::Procedure;
 use super::split::Fold;
-use crate::data::Rows;
 use crate::error::Result;
 use crate::random::Seed;
 use crate::solver::{Outcome, Run, StopReason};
@@ -21,21 +21,12 @@ fn pooled(weights: &[f64], losses: impl Iterator<Item = f64>) -> f64 {
 }
 
 fn held_out_weights(context: &Context, folds: &[Fold]) -> Vec<f64> {
-    folds.iter().map(|fold| context.data.total_weight(Rows::Listed(&fold.held_out))).collect()
+    folds.iter().map(|fold| context.weight(&fold.held_out)).collect()
 }
 
-fn predict_folds(
-    context: &Context,
-    recipe: &Recipe,
-    folds: &[Fold],
-    weights: Vec<Vec<f64>>,
-) -> Result<HeldOut> {
-    let mut held_out = HeldOut::default();
-    for (fold, weights) in folds.iter().zip(weights) {
-        held_out
-            .extend(&fold.held_out, context.predict(&[recipe.member(weights)], &fold.held_out)?);
-    }
-    Ok(held_out)
+/// From each fold's mean loss.
+fn summed(weights: &[f64], losses: impl Iterator<Item = f64>) -> Vec<f64> {
+    losses.zip(weights).map(|(loss, weight)| loss * weight).collect()
 }
 
 /// Trains on all folds in step, and refits on all rows for as long as their mean curve fell.
@@ -45,7 +36,8 @@ pub fn stop_by_folds(
     task: Task,
     folds: &[Fold],
     start: impl Fn(&[u32]) -> Result<Start> + Sync,
-) -> Result<(Report, Outcome, HeldOut)> {
+    contest: &mut Contest<Vec<f64>>,
+) -> Result<(Report, Outcome)> {
     let mut patient = recipe.clone();
     patient.stopping.patience = usize::MAX;
     let share = task.share / (folds.len() + 1) as f64;
@@ -55,9 +47,13 @@ pub fn stop_by_folds(
     })?;
     let fold_weights = held_out_weights(context, folds);
     let mean_loss = |runs: &[Run]| pooled(&fold_weights, runs.iter().map(Run::validation_loss));
-    let snapshot = |runs: &[Run]| runs.iter().map(|run| run.weights().to_vec()).collect();
-    let (mut curve, mut best) = (Vec::new(), (0, mean_loss(&runs), snapshot(&runs)));
-    while curve.len() - best.0 < recipe.stopping.patience
+    let mut enter = |runs: &[Run]| {
+        let losses = summed(&fold_weights, runs.iter().map(Run::validation_loss));
+        contest.enter(&losses, |fold| runs[fold].weights().to_vec());
+    };
+    enter(&runs);
+    let (mut curve, mut best_iter, mut lowest) = (Vec::new(), 0, mean_loss(&runs));
+    while curve.len() - best_iter < recipe.stopping.patience
         && runs.iter().any(|run| run.stopped.is_none())
     {
         context.job.for_each_with(
@@ -68,26 +64,27 @@ pub fn stop_by_folds(
         )?;
         let loss = mean_loss(&runs);
         curve.push(loss);
-        if loss < best.1 {
-            best = (curve.len(), loss, snapshot(&runs));
+        enter(&runs);
+        if loss < lowest {
+            (best_iter, lowest) = (curve.len(), loss);
         }
     }
 
     let mut refit = recipe.clone();
-    (refit.stopping.max_iter, refit.stopping.tol) = (best.0, 0.0);
+    (refit.stopping.max_iter, refit.stopping.tol) = (best_iter, 0.0);
     let mut outcome = refit.train(context, Task { share, ..task }, start(task.train)?)?;
-    (outcome.score, outcome.stop_reason) = (best.1, StopReason::CrossValidation);
+    (outcome.score, outcome.stop_reason) = (lowest, StopReason::CrossValidation);
     let fold_histories = runs.into_iter().map(|run| run.history).collect();
     let report =
         Report { fold_histories, mean_validation_loss: curve, ..Report::new(recipe, &outcome) };
-    Ok((report, outcome, predict_folds(context, recipe, folds, best.2)?))
+    Ok((report, outcome))
 }
 
 pub struct Path {
     /// (alpha, cross-validated loss), from the strongest penalty down.
     pub losses: Vec<(f64, f64)>,
     best: usize,
-    pub held_out: HeldOut,
+    pub cross_fit: CrossFit,
 }
 
 impl Path {
@@ -119,8 +116,7 @@ pub fn choose_alpha(
     // Half a decade apart, from a penalty that leaves almost nothing to one that does almost
     // nothing.
     let reach = if recipe.architecture.hidden.is_empty() { 100.0 } else { 0.3 };
-    let strongest =
-        (2.0 * (reach * context.data.total_weight(Rows::Listed(plan.train))).log10()).ceil() as i32;
+    let strongest = (2.0 * (reach * context.weight(plan.train)).log10()).ceil() as i32;
     let weakest = (2.0 * (1e-4 / context.information.per_weight).log10()).floor() as i32;
     let share = share / (folds.len() as f64 * f64::from(strongest - weakest + 1));
 
@@ -128,8 +124,9 @@ pub fn choose_alpha(
         .job
         .map(folds.len(), |index| procedure.start(&folds[index].train, seed.child(1)))?;
     let fold_weights = held_out_weights(context, &folds);
-    let (mut starts, mut losses, mut best, mut worse) =
-        (firsts.clone(), Vec::new(), (0, f64::MAX, Vec::new()), 0);
+    let parts = Parts::of_folds(context, &folds);
+    let (mut starts, mut contest) = (firsts.clone(), parts.contest());
+    let (mut losses, mut best, mut lowest, mut worse) = (Vec::new(), 0, f64::MAX, 0);
     for half_decades in (weakest..=strongest).rev() {
         recipe.alpha = 10f64.powf(f64::from(half_decades) / 2.0);
         let fits = context.job.map(folds.len(), |index| {
@@ -141,20 +138,20 @@ pub fn choose_alpha(
         })?;
         let loss = pooled(&fold_weights, fits.iter().map(|fit| fit.0));
         starts = fits.iter().zip(&firsts).map(|(fit, first)| revive(&fit.1, first)).collect();
-        worse = if loss > 1.05 * best.1 { worse + 1 } else { 0 };
-        if loss < best.1 {
-            best = (losses.len(), loss, fits.into_iter().map(|fit| fit.1).collect());
+        worse = if loss > 1.05 * lowest { worse + 1 } else { 0 };
+        if loss < lowest {
+            (best, lowest) = (losses.len(), loss);
         }
+        contest.enter(&summed(&fold_weights, fits.iter().map(|fit| fit.0)), |fold| {
+            fits[fold].1.clone()
+        });
         losses.push((recipe.alpha, loss));
         if worse == PATH_PATIENCE {
             break;
         }
     }
-    Ok(Some(Path {
-        losses,
-        best: best.0,
-        held_out: predict_folds(context, &recipe, &folds, best.2)?,
-    }))
+    let cross_fit = contest.cross_fit(|weights| vec![recipe.member(weights)]);
+    Ok(Some(Path { losses, best, cross_fit }))
 }
 
 /// Takes `first` along the path to just before its best alpha, as the folds were.

@@ -173,13 +173,8 @@ pub fn distill(
             .push(1.0 - missed / pairs.clone().map(|pair| (pair.0 - mean).powi(2)).sum::<f64>());
         fidelity.largest.push(unit * pairs.map(|(a, b)| (a - b).abs()).fold(0.0, f64::max));
     }
-    let summary = Summary {
-        members: vec![MemberReport::new(&members[0], &report, None)],
-        report,
-        measures: Vec::new(),
-        relevance: Vec::new(),
-        notes: Vec::new(),
-    };
+    let member_report = MemberReport::new(&members[0], &report, None);
+    let summary = Summary::new(report, vec![member_report]);
     let model = Model {
         encoding: teacher.encoding.clone(),
         response: response.clone(),

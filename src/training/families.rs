@@ -23,6 +23,9 @@ const MOST_INPUTS: usize = 1_200;
 const FINE_INPUTS: usize = 320;
 /// Validation checks in the training of a wide network.
 const ROUNDS: usize = 50;
+/// A member has between so many stops, as far as their weights come to no more than that.
+const STOPS: [usize; 2] = [6, 14];
+const CHECKPOINT_WEIGHTS: usize = 500_000;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Family {
@@ -65,6 +68,21 @@ pub struct Candidate {
     pub most_rows: usize,
     /// Rough multiply-adds.
     pub work: f64,
+    /// The iterations at which it may be stopped, rising from zero to the last.
+    pub stops: Vec<usize>,
+}
+
+impl Candidate {
+    fn new(recipe: Recipe, most_rows: usize, work: f64) -> Self {
+        let count =
+            (CHECKPOINT_WEIGHTS / recipe.architecture.n_weights()).clamp(STOPS[0], STOPS[1]);
+        // The loss changes fastest at first, so the stops are closest there.
+        let stop =
+            |index: usize| (recipe.stopping.max_iter * index * index).div_ceil(count * count);
+        let mut stops: Vec<usize> = (0..=count).map(stop).collect();
+        stops.dedup();
+        Self { recipe, most_rows, work, stops }
+    }
 }
 
 pub struct Builder<'a> {
@@ -142,7 +160,7 @@ impl Builder<'_> {
         let most_rows = (2_000_000_000 / (inputs.len() + 1).pow(2)).clamp(10_000, 200_000);
         let recipe = Recipe::linear(self.context, inputs, self.rows.min(most_rows))?;
         let work = 5.0 * recipe.curvature_work(self.rows.min(most_rows)).min(3e9);
-        Ok(Candidate { recipe, most_rows, work })
+        Ok(Candidate::new(recipe, most_rows, work))
     }
 
     /// With at least `per_group` nodes in each layer for each group of the mask.
@@ -196,7 +214,7 @@ impl Builder<'_> {
         (recipe.method, recipe.evidence, recipe.ard) = (Some(Method::LM), true, true);
         recipe.stopping = Stopping { max_iter, tol: 1e-3, patience: max_iter / 5 };
         let work = 0.3 * max_iter as f64 * recipe.curvature_work(self.rows.min(most_rows));
-        Some(Candidate { recipe, most_rows, work })
+        Some(Candidate::new(recipe, most_rows, work))
     }
 
     /// `pulls` are those of [`Selection`] at 2,000 rows; they fall as the noise in a gradient does.
@@ -243,10 +261,7 @@ impl Builder<'_> {
         recipe.stopping = Stopping { max_iter: ROUNDS, tol: 0.0, patience };
         // An average of members gains from training a little past each one's own best.
         recipe.slack = 0.02;
-        Ok(Candidate {
-            work: 2.0 * cases * recipe.architecture.work() as f64,
-            recipe,
-            most_rows: usize::MAX,
-        })
+        let work = 2.0 * cases * recipe.architecture.work() as f64;
+        Ok(Candidate::new(recipe, usize::MAX, work))
     }
 }

@@ -8,6 +8,7 @@ mod choices;
 mod committee;
 mod context;
 mod cross_validation;
+mod crossfit;
 mod distill;
 mod families;
 mod huber;
@@ -28,6 +29,7 @@ mod settings;
 mod single;
 mod split;
 mod stream;
+mod trail;
 
 use crate::data::Rows;
 use crate::encoding::{Observed, Table};
@@ -36,13 +38,14 @@ use crate::limits;
 use crate::model::Model;
 use crate::parallel::Job;
 use crate::simd::with_precision;
+pub use assess::HeldOut;
 pub use distill::distill;
+pub use repeats::row_hashes;
 pub use report::Summary;
 use roles::Roles;
-pub use roles::folds;
 use session::Session;
 pub use settings::Settings;
-pub use split::Fold;
+pub use split::{Fold, Order, Survey};
 
 #[derive(Clone)]
 pub struct Request<'a> {
@@ -65,6 +68,7 @@ pub struct Request<'a> {
     pub folds: Vec<Fold>,
     /// Numbered from zero.
     pub groups: Option<&'a [u32]>,
+    pub order: Order<'a>,
     /// A model to go on training.
     pub previous: Option<&'a Model>,
 }

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::context::Context;
+use super::crossfit::Contest;
 use super::projected::Projected;
 use crate::data::Rows;
 use crate::error::Result;
@@ -19,6 +20,8 @@ use crate::solver::{
 
 /// Past this many rows and as many inputs, a linear model is fitted by iteration.
 const MOST_DIRECT: usize = 3_000;
+/// A run is entered in a contest at iterations that grow by this factor.
+const ENTRY_GROWTH: f64 = 1.2;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Recipe {
@@ -214,6 +217,31 @@ impl Recipe {
         });
         let alpha = posterior.as_ref().map_or(self.alpha, |posterior| posterior.alpha);
         self.solved(context, task, factored.solve(alpha), alpha, posterior)
+    }
+
+    /// As `train`, and enters the weights along the way in a contest among the held-out rows.
+    pub fn train_in_contest(
+        &self,
+        context: &Context,
+        task: Task,
+        start: Start,
+        contest: &mut Contest<Vec<f64>>,
+    ) -> Result<Outcome> {
+        let parts = contest.parts.0.iter();
+        let mut validators: Vec<_> =
+            parts.map(|part| context.validator(self.setup(context), &part.rows)).collect();
+        let (mut run, mut due) = (self.begin(context, task, start)?, 0.0);
+        loop {
+            if run.iterations() as f64 >= due || run.stopped.is_some() {
+                let losses = validators.iter_mut().map(|part| part.evaluate(run.weights(), None));
+                contest.enter(&losses.collect::<Result<Vec<f64>>>()?, |_| run.weights().to_vec());
+                due = ENTRY_GROWTH * run.iterations() as f64;
+            }
+            if run.stopped.is_some() {
+                return run.finish();
+            }
+            run.step()?;
+        }
     }
 
     /// The outcome for weights that came from a direct solve.

@@ -1,7 +1,9 @@
 //! Rows that are equal in X and y: copies, which must not straddle a split, or natural repeats.
 
+use std::collections::HashSet;
+
 use crate::data::{Rows, Tile, View2};
-use crate::encoding::{Cells, Table, sample_rows};
+use crate::encoding::{Cells, Encoding, Kind, Table, sample_rows};
 use crate::error::Result;
 use crate::parallel::Job;
 
@@ -30,6 +32,10 @@ impl<'a> Identity<'a> {
     pub fn new(table: &Table<'a>, y: View2<'a, f64>, rows: &[u32]) -> Self {
         let mut columns = table.columns.clone();
         columns.retain(|cells| !cells.is_identifier(Rows::Listed(rows)));
+        Self::of_columns(columns, y)
+    }
+
+    pub fn of_columns(mut columns: Vec<Cells<'a>>, y: View2<'a, f64>) -> Self {
         let n_inputs = columns.len();
         columns.extend(
             (0..y.ncols()).map(|column| Cells::F64(y.index_axis_move(ndarray::Axis(1), column))),
@@ -65,9 +71,19 @@ impl<'a> Identity<'a> {
         )
     }
 
-    /// (copy, first equal row) for each of `rows` that repeats an earlier one, unless that is
-    /// natural.
-    pub fn copies(&self, job: &Job, rows: &[u32]) -> Result<Vec<(u32, u32)>> {
+    /// Of these inputs alone.
+    pub fn inputs(&self, is_kept: impl Fn(&Cells) -> bool) -> Self {
+        let mut columns = self.columns[..self.n_inputs].to_vec();
+        columns.retain(is_kept);
+        Self { n_inputs: columns.len(), columns }
+    }
+
+    pub fn columns(&self) -> &[Cells<'a>] {
+        &self.columns
+    }
+
+    /// [copy, first equal row] for each of `rows` that repeats an earlier one.
+    pub fn equal_rows(&self, job: &Job, rows: &[u32]) -> Result<Vec<[u32; 2]>> {
         // A hash in the high bits, and the row's number in the low ones.
         let low = u64::from(rows.iter().max().map_or(1, |&last| last + 1)).next_power_of_two() - 1;
         let mut keys = self.hashes(job, rows)?;
@@ -88,7 +104,7 @@ impl<'a> Identity<'a> {
             for (count, key) in (1u32..).zip(run) {
                 let row = (key & low) as u32;
                 match firsts.iter().find(|&&first| equal(first, row)) {
-                    Some(&first) => copies.push((row, first)),
+                    Some(&first) => copies.push([row, first]),
                     None => firsts.push(row),
                 }
                 if count % 4096 == 1 {
@@ -96,9 +112,15 @@ impl<'a> Identity<'a> {
                 }
             }
         }
-        if !copies.is_empty() {
-            let mut is_copy = vec![false; low as usize + 1];
-            copies.iter().for_each(|&(row, _)| is_copy[row as usize] = true);
+        Ok(copies)
+    }
+
+    /// The same, unless the repeats are natural.
+    pub fn copies(&self, job: &Job, rows: &[u32]) -> Result<Vec<[u32; 2]>> {
+        let mut copies = self.equal_rows(job, rows)?;
+        if let Some(&last) = rows.iter().max().filter(|_| !copies.is_empty()) {
+            let mut is_copy = vec![false; last as usize + 1];
+            copies.iter().for_each(|&[row, _]| is_copy[row as usize] = true);
             let distinct: Vec<u32> =
                 rows.iter().copied().filter(|&row| !is_copy[row as usize]).collect();
             if self.repeats_by_nature(&distinct, distinct.len()) {
@@ -106,6 +128,17 @@ impl<'a> Identity<'a> {
             }
         }
         Ok(copies)
+    }
+
+    /// Whether one column of levels nearly tells these rows apart: the others are then facts about
+    /// its levels, and each level's mean is wanted.
+    pub fn is_named_by_a_column(&self, distinct: &[u32]) -> bool {
+        let names_them = |cells: &Cells| {
+            let codes = distinct.iter().map(|&row| bits(cells.get(row as usize)));
+            matches!(cells, Cells::Levels { .. })
+                && 2 * HashSet::<u64>::from_iter(codes).len() > distinct.len()
+        };
+        self.columns.iter().any(names_them)
     }
 
     /// Whether `count` independent rows like these would often be equal, as when all columns are
@@ -149,4 +182,17 @@ impl<'a> Identity<'a> {
         }
         Some((listed, times))
     }
+}
+
+/// What a model reads of each row, and its response, as one number.
+pub fn row_hashes(
+    job: &Job,
+    encoding: &Encoding,
+    table: &Table,
+    y: View2<f64>,
+) -> Result<Vec<u64>> {
+    let columns = table.columns.iter().zip(&encoding.columns);
+    let used = columns.filter(|(_, column)| !matches!(column.kind, Kind::Ignored(_)));
+    Identity::of_columns(used.map(|(cells, _)| cells.view()).collect(), y.view())
+        .hashes(job, &Vec::from_iter(0..table.rows as u32))
 }

@@ -2,8 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::assess::HeldOut;
+use super::crossfit::CrossFit;
 use super::prune::Round;
 use super::recipe::Recipe;
+use super::split::Dependence;
 use crate::encoding::{Encoding, Note, Response};
 use crate::model::measures::Measures;
 use crate::model::{Challenger, Member, Model, Network, Resume, Support, Uncertainty};
@@ -95,18 +98,11 @@ impl MemberReport {
     }
 }
 
-/// Row-major predictions on the fitting scale, each from a model that was not trained on its row.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub struct HeldOut {
+/// Row-major predictions on the fitting scale.
+#[derive(Clone, Default)]
+pub struct Predicted {
     pub rows: Vec<u32>,
     pub predictions: Vec<f64>,
-}
-
-impl HeldOut {
-    pub fn extend(&mut self, rows: &[u32], predictions: Vec<f64>) {
-        self.rows.extend(rows);
-        self.predictions.extend(predictions);
-    }
 }
 
 /// What a way of training hands back.
@@ -116,7 +112,7 @@ pub struct Trained {
     #[serde(skip)]
     pub member_reports: Vec<MemberReport>,
     pub report: Report,
-    pub held_out: HeldOut,
+    pub cross_fit: CrossFit,
     /// The rows trained on, if a hold-out left fewer than all the training rows.
     pub trained_on: Option<Vec<u32>>,
     pub prior: Option<Prior>,
@@ -135,7 +131,7 @@ impl Trained {
             members,
             member_reports,
             report,
-            held_out: HeldOut::default(),
+            cross_fit: CrossFit::default(),
             trained_on: None,
             prior: None,
             memory: None,
@@ -158,7 +154,6 @@ impl Trained {
         let weight = self.weight.unwrap_or(resume.weight);
         let resume = Resume { weight, prior, memory, recursion, challenger, ..resume };
         let prepared = Default::default();
-        let (measures, relevance, notes) = Default::default();
         (
             Model {
                 encoding,
@@ -170,7 +165,7 @@ impl Trained {
                 resume,
                 prepared,
             },
-            Summary { report, members: member_reports, measures, relevance, notes },
+            Summary::new(report, member_reports),
         )
     }
 }
@@ -183,4 +178,25 @@ pub struct Summary {
     /// Under relevance determination, for each column.
     pub relevance: Vec<f64>,
     pub notes: Vec<Note>,
+    pub dependence: Dependence,
+    /// Whether the validation measures are of rows that also steered the model.
+    pub is_steered: bool,
+    /// Kept in memory only.
+    #[serde(skip)]
+    pub held_out: HeldOut,
+}
+
+impl Summary {
+    pub fn new(report: Report, members: Vec<MemberReport>) -> Self {
+        Self {
+            report,
+            members,
+            measures: Vec::new(),
+            relevance: Vec::new(),
+            notes: Vec::new(),
+            dependence: Dependence::default(),
+            is_steered: false,
+            held_out: HeldOut::default(),
+        }
+    }
 }

@@ -3,12 +3,9 @@
 use super::Request;
 use super::context::Plan;
 use super::repeats::Identity;
-use super::split::{Fold, Splitter};
-use crate::data::View2;
-use crate::encoding::Table;
+use super::split::{Dependence, Fold, Order, Splitter, Survey};
 use crate::error::{Error, Result, ensure};
 use crate::parallel::Job;
-use crate::random::Seed;
 
 pub const TRAIN: u8 = 0;
 pub const VALIDATION: u8 = 1;
@@ -20,8 +17,9 @@ pub struct Roles<'a> {
     pub test: Vec<u32>,
     folds: Vec<Fold>,
     pub splitter: Splitter<'a>,
-    /// The share of the training rows that are not copies of others.
-    pub distinct_share: f64,
+    pub dependence: Dependence,
+    /// Whether the folds each train on earlier rows only, so that none has the latest.
+    is_forward: bool,
     /// How many times each row is listed, if a table of counts was unfolded.
     listings: Option<Vec<f64>>,
 }
@@ -53,12 +51,14 @@ impl<'a> Roles<'a> {
                 .filter(|fold| !fold.train.is_empty() && !fold.held_out.is_empty())
                 .collect(),
             splitter: Splitter::default(),
-            distinct_share: 1.0,
+            dependence: Dependence { distinct_share: 1.0, ..Dependence::default() },
+            is_forward: false,
             listings: None,
         };
         ensure!(!roles.train.is_empty(), Data, "there is no training row with a weight above zero");
 
-        if request.fraction.is_some() || settings.may_split(request.previous.is_none()) {
+        let is_new = request.previous.is_none();
+        if request.fraction.is_some() || settings.may_steer(is_new) || settings.is_scored(is_new) {
             roles.prepare_splits(job, request)?;
         }
         if let Some(fraction) = request.fraction {
@@ -71,19 +71,35 @@ impl<'a> Roles<'a> {
             };
             Fold { train: roles.train, held_out: roles.validation } = fold.ok_or_else(too_few)?;
         }
+        if roles.dependence.is_forward
+            && roles.folds.is_empty()
+            && roles.validation.is_empty()
+            && settings.is_scored(is_new)
+        {
+            roles.folds = roles.splitter.forward_folds(&roles.train);
+            roles.is_forward = !roles.folds.is_empty();
+        }
+        roles.dependence.is_forward = roles.is_forward;
         Ok(roles)
     }
 
     fn prepare_splits(&mut self, job: &Job, request: &Request<'a>) -> Result<()> {
-        let y = request.observed.y;
-        let identity = Identity::new(&request.tables[0], y, &self.train);
-        let copies = identity.copies(job, &self.train)?;
-        self.distinct_share = 1.0 - copies.len() as f64 / self.train.len() as f64;
-        let classes = request.n_classes.map(|_| y.index_axis_move(ndarray::Axis(1), 0));
-        self.splitter = Splitter::new(y.nrows(), request.groups, &copies, classes);
-        if let (Some(counts), None, true) =
-            (request.sample_weights, request.groups, copies.is_empty() && self.folds.is_empty())
-            && let Some((listed, times)) = identity.unfold(&self.train, counts)
+        let looks_ahead = |fold: &Fold| fold.train.iter().max() < fold.held_out.iter().min();
+        self.is_forward = self.folds.len() > 1 && self.folds.iter().all(looks_ahead);
+        let (table, y) = (&request.tables[0], request.observed.y);
+        let order = match request.order {
+            Order::Unknown if self.is_forward => Order::Rows,
+            order => order,
+        };
+        let Request { groups, n_classes, .. } = *request;
+        (self.splitter, self.dependence) =
+            Survey { table, y, n_classes, rows: &self.train, groups, order }.splitter(job)?;
+        let may_unfold = !self.splitter.is_dependent
+            && self.dependence.distinct_share == 1.0
+            && self.folds.is_empty();
+        if let Some(counts) = request.sample_weights.filter(|_| may_unfold)
+            && let Some((listed, times)) =
+                Identity::new(table, y, &self.train).unfold(&self.train, counts)
         {
             (self.train, self.listings) = (listed, Some(times));
         }
@@ -102,7 +118,12 @@ impl<'a> Roles<'a> {
     }
 
     pub fn plan(&self) -> Plan<'_> {
-        Plan { train: &self.train, validation: &self.validation, folds: &self.folds }
+        Plan {
+            train: &self.train,
+            validation: &self.validation,
+            folds: &self.folds,
+            is_forward: self.is_forward,
+        }
     }
 
     /// The rows that have any role, in order and once each.
@@ -121,18 +142,4 @@ impl<'a> Roles<'a> {
             times
         })
     }
-}
-
-/// Folds of all the rows, cut as those of a fit are.
-pub fn folds(
-    job: &Job,
-    (table, y): (&Table, View2<f64>),
-    (is_classes, groups): (bool, Option<&[u32]>),
-    count: usize,
-    seed: Seed,
-) -> Result<Vec<Fold>> {
-    let rows = Vec::from_iter(0..table.rows as u32);
-    let copies = Identity::new(table, y, &rows).copies(job, &rows)?;
-    let classes = is_classes.then(|| y.index_axis_move(ndarray::Axis(1), 0));
-    Ok(Splitter::new(table.rows, groups, &copies, classes).folds(&rows, count, count, seed))
 }

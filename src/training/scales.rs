@@ -28,7 +28,8 @@ pub fn learn(
     };
     let Some(previous) = request.previous else {
         let Some(radial) = settings.radial else {
-            return Ok((Encoding::learn(job, &training, settings.partial)?, response));
+            let encoding = Encoding::learn(job, &training, settings.partial)?;
+            return Ok((encoding.ignoring(&settings.identifiers), response));
         };
         ensure!(
             !settings.partial
@@ -38,7 +39,8 @@ pub fn learn(
             "the first batch places the centres and sets the scales, so it should cover the \
              inputs' range. Begin with more rows, or give the centres and standardize=False"
         );
-        let mut encoding = Encoding::learn(job, &training, !radial.standardise)?;
+        let mut encoding =
+            Encoding::learn(job, &training, !radial.standardise)?.ignoring(&settings.identifiers);
         suit_radial(radial, &mut encoding, &mut response);
         return Ok((encoding, response));
     };

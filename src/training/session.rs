@@ -1,12 +1,15 @@
 //! A fit whose encoding is settled: encode the rows, train, and assemble the model.
 
+use super::assess::HeldOut;
 use super::choices::Choices;
+use super::committee::Committee;
 use super::context::{self, Context};
+use super::crossfit::CrossFit;
 use super::recipe::Start;
-use super::report::{HeldOut, Summary, Trained};
+use super::report::{Predicted, Summary, Trained};
 use super::roles::Roles;
 use super::settings::{LossName, Settings};
-use super::{Request, assess, calibrate, committee, huber, online, radial, single, stream};
+use super::{Request, assess, calibrate, huber, online, radial, single, stream};
 use crate::data::{Data, Matrix, Rows};
 use crate::encoding::{Encoder, Encoding, Note, Observed, Response};
 use crate::error::{Result, ensure};
@@ -57,7 +60,7 @@ impl Session<'_> {
             encoding: &self.encoding,
             response,
             rows: plan.train.len(),
-            given_folds: plan.folds.len(),
+            given_folds: if self.request.folds.is_empty() { 0 } else { plan.folds.len() },
         }
     }
 
@@ -113,8 +116,14 @@ impl Session<'_> {
         }
         let context = Context { response: &response, ..context };
         let mut trained = self.train(&context, networks)?;
+        // Validation rows that the user picked get the finished model's measures, as from `evaluate`.
+        if request.fraction.is_none() && assess::covers(&trained.cross_fit, &self.roles.validation)
+        {
+            trained.cross_fit = CrossFit::default();
+        }
+        let is_steered = assess::is_steered(settings, &trained, &self.roles.validation);
         let predicted =
-            assess::predict_roles(&context, self.roles.plan(), &self.roles.test, &mut trained)?;
+            assess::predict_roles(&context, self.roles.plan(), &self.roles.test, &trained)?;
         let (uncertainty, support) = self
             .job
             .join(|| self.uncertainty(&context, &trained, &predicted), || self.support(&data))?;
@@ -124,6 +133,8 @@ impl Session<'_> {
             Vec::new()
         };
         let resume = self.resume(data.total_weight(Rows::Listed(train)));
+        let held_out = HeldOut::new(&context, observed, &mut trained, &self.roles.validation)?;
+        let dependence = self.roles.dependence.clone();
         drop((x, y));
         let measures = assess::measure(
             self.job,
@@ -135,7 +146,10 @@ impl Session<'_> {
 
         let (model, summary) =
             trained.finish((self.encoding, response, T::PRECISION), support, uncertainty, resume);
-        Ok((model, Summary { measures, relevance, notes, ..summary }))
+        Ok((
+            model,
+            Summary { measures, relevance, notes, dependence, is_steered, held_out, ..summary },
+        ))
     }
 
     /// `weight` is that of this call's training rows.
@@ -184,7 +198,7 @@ impl Session<'_> {
         let rows = Rows::Listed(&self.roles.train);
         let total = data.total_weight(rows);
         let effective = || {
-            self.roles.distinct_share
+            self.roles.dependence.distinct_share
                 / rows.iter().map(|row| (data.weight(row) / total).powi(2)).sum::<f64>()
         };
         self.request.settings.information(response, (total, rows.len()), effective)
@@ -221,12 +235,9 @@ impl Session<'_> {
                 );
             }
             (None, _, Some(effort)) => {
-                return committee::fit(
-                    (context, context),
-                    settings,
-                    (effort, self.is_collinear),
-                    plan,
-                );
+                let is_collinear = self.is_collinear;
+                return Committee { context, steps: context, settings, effort, is_collinear }
+                    .fit(plan);
             }
             (None, Some(previous), None) if settings.partial && !previous.resume.streaming => {
                 return stream::update(context, settings, previous, plan.train);
@@ -257,7 +268,7 @@ impl Session<'_> {
         &self,
         context: &Context,
         trained: &Trained,
-        predicted: &[(&str, HeldOut)],
+        predicted: &[(&str, Predicted)],
     ) -> Result<Uncertainty> {
         let settings = &self.request.settings;
         match (self.request.previous, settings.radial) {

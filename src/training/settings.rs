@@ -46,6 +46,10 @@ pub struct Settings {
     pub boost: usize,
     pub boost_rate: f64,
     pub precision: Option<Precision>,
+    /// Whether to hold rows out just to measure the fit.
+    pub validates: bool,
+    /// Numeric columns that label the rows, and have been blanked.
+    pub identifiers: Vec<usize>,
     /// One epoch on one batch of a stream.
     pub partial: bool,
     pub seed: Seed,
@@ -112,6 +116,13 @@ pub enum LossName {
     LogLoss,
 }
 
+impl Radial {
+    /// Whether validation has anything to choose.
+    pub fn has_choice(self) -> bool {
+        self.count.is_none() || self.width == Width::Auto || self.refine
+    }
+}
+
 impl Settings {
     pub fn criterion(&self) -> Criterion {
         let loss = match self.loss {
@@ -149,8 +160,13 @@ impl Settings {
         !self.is_linear() && !self.partial
     }
 
-    /// Whether training may hold out some of its rows. `is_new` unless a model is being continued.
-    pub fn may_split(&self, is_new: bool) -> bool {
+    /// Whether the fit is to have validation measures. `is_new` unless a model is being continued.
+    pub fn is_scored(&self, is_new: bool) -> bool {
+        self.validates && is_new && !self.partial
+    }
+
+    /// Whether training may hold out some of its rows to make its choices by.
+    pub fn may_steer(&self, is_new: bool) -> bool {
         if self.partial && !is_new {
             return false;
         }
@@ -158,10 +174,8 @@ impl Settings {
             EarlyStopping::Auto => !self.is_linear() && !self.partial,
             other => other != EarlyStopping::Off,
         };
-        let has_choice =
-            |radial: Radial| radial.count.is_none() || radial.width == Width::Auto || radial.refine;
         may_stop_early
-            || (is_new && self.radial.is_some_and(has_choice))
+            || (is_new && self.radial.is_some_and(Radial::has_choice))
             || self.alpha == Alpha::Cv
             || self.architectures.len() > 1
             || self.projection.is_some()

@@ -1,20 +1,32 @@
 //! One network: restarts, and the choice among architectures.
 
 use super::choices::Choices;
-use super::context::{Context, Plan};
+use super::context::{Context, LEAST_ROWS_TO_SPLIT, Plan};
 use super::cross_validation::{choose_alpha, follow_path, stop_by_folds};
+use super::crossfit::{self, CrossFit, Parts};
 use super::projected::Projected;
 use super::recipe::{Recipe, Start, Task};
-use super::report::{HeldOut, MemberReport, Report, Trained};
+use super::report::{MemberReport, Report, Trained};
 use super::settings::{Alpha, EarlyStopping};
 use super::{boost, linear_start, prune};
-use crate::data::Rows;
+use crate::encoding::sample_list;
 use crate::error::{Error, Result, ensure};
+use crate::model::Member;
 use crate::network::{Architecture, Input};
 use crate::parallel::Job;
 use crate::random::Seed;
+use crate::solver::Method;
 
 const CANDIDATE_FOLDS: usize = 5;
+/// From this many training rows, the two halves of a hold-out are enough to measure a fit by.
+const ROWS_FOR_HALVES: usize = 400;
+/// Nested folds score about this many rows of a network, and of a linear model, which costs little.
+const SCORED_ROWS: usize = 200;
+const SCORED_ROWS_OF_LINEAR: usize = 1_000;
+/// A full-batch fit that is only for measuring trains on at most this many rows, or that many for
+/// each weight if that is more.
+const MEASURING_ROWS: usize = 50_000;
+const MEASURING_ROWS_PER_WEIGHT: usize = 200;
 
 /// The attempts that did not diverge. It is an error only if they all did.
 pub fn sound_attempts<R: Send>(
@@ -56,11 +68,36 @@ impl Procedure<'_> {
         Ok(start)
     }
 
-    fn splits_rows(&self) -> bool {
-        let settings = self.choices.settings;
-        let stops_early =
-            self.choices.early_stopping(&self.recipe.architecture) != EarlyStopping::Off;
-        stops_early || settings.alpha == Alpha::Cv || settings.boost > 0 || settings.prunes()
+    /// Whether its own contest gives measures that will do, so that it needs no nested folds.
+    fn scores_itself(&self, plan: Plan) -> bool {
+        let (context, settings) = (self.context, self.choices.settings);
+        let early_stopping = self.choices.early_stopping(&self.recipe.architecture);
+        let choices =
+            [early_stopping != EarlyStopping::Off, settings.alpha == Alpha::Cv, settings.boost > 0];
+        if settings.prunes() || choices.iter().filter(|&&is_made| is_made).count() != 1 {
+            return false;
+        }
+        let rows = context.count(plan.train);
+        if self.holds_out() {
+            return rows >= ROWS_FOR_HALVES
+                && plan.folds.is_empty()
+                && !context.splitter.is_scarce(plan.train);
+        }
+        // A projection has seen the rows of any folds inside the procedure.
+        self.recipe.projected.is_none() && rows >= LEAST_ROWS_TO_SPLIT && plan.folds.len() != 1
+    }
+
+    /// The members of a fit to one fold's training rows.
+    fn fit_within(&self, train: &[u32], seed: Seed, share: f64) -> Result<Vec<Member>> {
+        let context = &Context { intercepts: &self.context.intercepts_of(train), ..*self.context };
+        let most = match self.recipe.method {
+            Some(Method::Descent(_)) => usize::MAX,
+            _ => {
+                MEASURING_ROWS.max(MEASURING_ROWS_PER_WEIGHT * self.recipe.architecture.n_weights())
+            }
+        };
+        let train = sample_list(train, most);
+        Ok(Procedure { context, ..*self }.fit(Plan::on(&train), seed, share)?.members)
     }
 
     fn holds_out(&self) -> bool {
@@ -78,21 +115,18 @@ impl Procedure<'_> {
         share: f64,
     ) -> Result<Trained> {
         let fold = self.holds_out().then(|| self.context.hold_out(plan, seed.child(0))).flatten();
-        let plan = fold.as_ref().map_or(plan, |fold| Plan {
-            train: &fold.train,
-            validation: &fold.held_out,
-            folds: &[],
-        });
+        let plan = fold
+            .as_ref()
+            .map_or(plan, |fold| Plan { validation: &fold.held_out, ..Plan::on(&fold.train) });
         let scores =
             projected.fit(self.context, plan.train, self.recipe.architecture.hidden.is_empty())?;
         let (context, recipe) =
             (&scores.context(self.context), &Recipe { projected: None, ..self.recipe.clone() });
         let mut trained = Procedure { context, recipe, ..*self }.fit(plan, seed, share)?;
-        trained.members = trained
-            .members
-            .into_iter()
-            .map(|member| scores.unproject(member))
-            .collect::<Result<_>>()?;
+        let scoring = trained.cross_fit.0.iter_mut().flat_map(|part| &mut part.members);
+        for member in trained.members.iter_mut().chain(scoring) {
+            *member = scores.unproject(member.clone())?;
+        }
         trained.member_reports[0].components = Some(scores.rank());
         Ok(Trained { prior: None, memory: None, ..trained })
     }
@@ -122,6 +156,13 @@ impl Procedure<'_> {
 
         let stop_on = if early_stopping == EarlyStopping::Holdout { held_out } else { &[] };
         let task = Task { train, held_out: stop_on, share: share / settings.n_init as f64 };
+        let parts = match (&folds, &fold) {
+            (Some(folds), _) => Parts::of_folds(context, folds),
+            (None, Some(fold)) if !stop_on.is_empty() && !settings.prunes() => {
+                Parts::of(context, std::slice::from_ref(fold), seed.child(0))
+            }
+            _ => Parts(Vec::new()),
+        };
         let attempts = sound_attempts(context.job, settings.n_init, |attempt| {
             let start = |rows: &[u32]| {
                 let start = self.start(rows, seed.child(1 + attempt))?;
@@ -129,16 +170,24 @@ impl Procedure<'_> {
                     follow_path(context, &recipe, path, rows, start)
                 })
             };
-            match &folds {
-                Some(folds) => stop_by_folds(context, &recipe, task, folds, start),
-                None => {
-                    let outcome = recipe.train(context, task, start(train)?)?;
-                    Ok((Report::new(&recipe, &outcome), outcome, HeldOut::default()))
-                }
-            }
+            let mut contest = parts.contest();
+            let (report, outcome) = if let Some(folds) = &folds {
+                stop_by_folds(context, &recipe, task, folds, start, &mut contest)?
+            } else {
+                let outcome = match parts.0.len() {
+                    0 | 1 => recipe.train(context, task, start(train)?)?,
+                    _ => recipe.train_in_contest(context, task, start(train)?, &mut contest)?,
+                };
+                (Report::new(&recipe, &outcome), outcome)
+            };
+            Ok(((report, outcome), contest))
         })?;
-        let best = attempts.into_iter().min_by(|a, b| a.1.score.total_cmp(&b.1.score));
-        let (mut report, mut outcome, mut predictions) = best.expect("an attempt has been sound");
+        let (attempts, contests): (Vec<_>, Vec<_>) = attempts.into_iter().unzip();
+        let best = attempts.into_iter().min_by(|(_, a), (_, b)| a.score.total_cmp(&b.score));
+        let (mut report, mut outcome) = best.expect("an attempt has been sound");
+        let mut contest = parts.contest();
+        contests.into_iter().for_each(|other| contest.merge(other));
+        let mut cross_fit = contest.cross_fit(|weights| vec![recipe.member(weights)]);
 
         if settings.prunes() && !held_out.is_empty() {
             let task = Task { train, held_out, share: 0.0 };
@@ -148,21 +197,15 @@ impl Procedure<'_> {
         }
         if let Some(path) = path {
             report.alpha_path = path.losses;
-            if predictions.rows.is_empty() {
-                predictions = path.held_out;
+            if cross_fit.is_empty() {
+                cross_fit = path.cross_fit;
             }
         }
         let members = vec![recipe.member(outcome.weights)];
-        if !held_out.is_empty() {
-            predictions = HeldOut {
-                rows: held_out.to_vec(),
-                predictions: context.predict(&members, held_out)?,
-            };
-        }
         let validation_loss = (!stop_on.is_empty() || folds.is_some()).then_some(outcome.score);
         let member_reports = vec![MemberReport::new(&members[0], &report, validation_loss)];
         Ok(Trained {
-            held_out: predictions,
+            cross_fit,
             trained_on: fold.map(|fold| fold.into_owned().train),
             prior: Some(outcome.prior),
             memory: outcome.memory,
@@ -188,26 +231,35 @@ pub fn fit(
         choices.settings.reject_stopping("on a linear model that is solved directly")?;
     }
     let procedure = |recipe| Procedure { context, choices, recipe, resumed };
-    fit_best(&Vec::from_iter(recipes.iter().map(procedure)), plan, seed)
+    match &Vec::from_iter(recipes.iter().map(procedure))[..] {
+        [only] => fit_and_score(only, plan, seed),
+        candidates => fit_best(candidates, plan, seed),
+    }
+}
+
+/// Where the procedure cannot score itself, it is run again inside some folds.
+fn fit_and_score(procedure: &Procedure, plan: Plan, seed: Seed) -> Result<Trained> {
+    let Procedure { context, choices, resumed, .. } = *procedure;
+    let is_wanted = choices.settings.is_scored(resumed.is_none()) && plan.validation.is_empty();
+    if !is_wanted || procedure.scores_itself(plan) {
+        return procedure.fit(plan, seed, 1.0);
+    }
+    let rows = if choices.settings.is_linear() { SCORED_ROWS_OF_LINEAR } else { SCORED_ROWS };
+    let folds = crossfit::nested_folds(context, plan, rows, seed.child(0));
+    let share = 1.0 / (folds.len() + 1) as f64;
+    let within =
+        |index: usize, train: &[u32]| procedure.fit_within(train, seed.child(1 + index), share);
+    // A learning rate that only some folds cannot bear costs the measures, and not the model.
+    let score = || match crossfit::nested(context, &folds, within) {
+        Err(Error::Diverged { .. }) => Ok(CrossFit::default()),
+        other => other,
+    };
+    let (trained, cross_fit) = context.job.join(|| procedure.fit(plan, seed, share), score)?;
+    Ok(Trained { cross_fit, ..trained })
 }
 
 /// Runs each candidate's whole procedure inside every fold, and refits the one with the least loss.
 fn fit_best(candidates: &[Procedure], plan: Plan, seed: Seed) -> Result<Trained> {
-    // The user's folds always give validation measures, even when training has no use for them. So
-    // do these for a projection, which has seen the rows of any folds inside the procedure.
-    if let [only] = candidates {
-        let is_measured = match only.recipe.projected {
-            None => plan.folds.is_empty() || only.splits_rows(),
-            Some(_) => {
-                only.holds_out()
-                    || !plan.validation.is_empty()
-                    || only.context.folds(plan, 2, 2, seed).is_empty()
-            }
-        };
-        if is_measured {
-            return only.fit(plan, seed, 1.0);
-        }
-    }
     let context = candidates[0].context;
     let folds = context.folds(plan, CANDIDATE_FOLDS, CANDIDATE_FOLDS, seed.child(0));
     ensure!(
@@ -217,27 +269,26 @@ fn fit_best(candidates: &[Procedure], plan: Plan, seed: Seed) -> Result<Trained>
          hidden"
     );
     let share = 1.0 / (candidates.len() * folds.len() + 1) as f64;
-    let scored = context.job.map(candidates.len() * folds.len(), |index| {
-        let (candidate, fold) = (&candidates[index / folds.len()], &folds[index % folds.len()]);
-        let trained =
-            candidate.fit(Plan::on(&fold.train), seed.child(1 + index % folds.len()), share)?;
-        let loss = context.loss(&trained.members[0], &fold.held_out)?;
-        let weight = context.data.total_weight(Rows::Listed(&fold.held_out));
-        Ok((weight, loss, context.predict(&trained.members, &fold.held_out)?))
+    let fitted = context.job.map(candidates.len() * folds.len(), |index| {
+        let (candidate, fold) = (&candidates[index / folds.len()], index % folds.len());
+        candidate.fit_within(&folds[fold].train, seed.child(1 + fold), share)
     })?;
-    let mean = |fits: &[(f64, f64, Vec<f64>)]| {
-        fits.iter().map(|fit| fit.0 * fit.1).sum::<f64>()
-            / fits.iter().map(|fit| fit.0).sum::<f64>()
-    };
-    let losses: Vec<f64> = scored.chunks(folds.len()).map(mean).collect();
+    let parts = Parts::of(context, &folds, seed.child(0));
+    let total_weight: f64 = parts.0.iter().map(|part| context.weight(&part.rows)).sum();
+    let (mut contest, mut losses) = (parts.contest(), Vec::new());
+    for by_fold in fitted.chunks(folds.len()) {
+        let by_part = context.job.map(parts.0.len(), |index| {
+            let part = &parts.0[index];
+            Ok(context.loss(&by_fold[part.fold][0], &part.rows)? * context.weight(&part.rows))
+        })?;
+        losses.push(by_part.iter().sum::<f64>() / total_weight);
+        contest.enter(&by_part, |fold| by_fold[fold].clone());
+    }
     let best = (0..losses.len())
         .fold(0, |best, index| if losses[index] < losses[best] { index } else { best });
 
     let mut trained = candidates[best].fit(plan, seed, share)?;
-    trained.held_out = HeldOut::default();
-    for (fold, fit) in folds.iter().zip(scored.into_iter().skip(best * folds.len())) {
-        trained.held_out.extend(&fold.held_out, fit.2);
-    }
+    trained.cross_fit = contest.cross_fit(|members| members);
     trained.report.candidate_losses = losses;
     Ok(trained)
 }

@@ -19,7 +19,7 @@ from ogive._tables import Block, Schema
 from ogive.errors import DataError, SettingError
 
 
-def takes(X: Any, settings: dict[str, Any], validation: Any, *, continues: bool) -> bool:
+def takes(X: Any, settings: dict[str, Any], by_row: dict[str, Any], *, continues: bool) -> bool:
     """Whether X is to be fitted in partitions. A file falls back on memory for what those lack."""
     is_lazy = source.is_lazy(X)
     if not is_lazy and not source.is_large_file(X):
@@ -29,7 +29,8 @@ def takes(X: Any, settings: dict[str, Any], validation: Any, *, continues: bool)
         "warm_start": continues,
         "boost": settings["boost"],
         "projection": settings["projection"],
-        "a splitter as validation": hasattr(validation, "get_n_splits"),
+        "a splitter as validation": hasattr(by_row["validation"], "get_n_splits"),
+        "time": by_row["time"] is not None,
     }
     for name, is_asked in lacking.items():
         if is_asked and is_lazy:
@@ -84,6 +85,8 @@ def _merged(surveys: Iterator[Survey | None]) -> Survey:
         total.rows += survey.rows
         total.sketch = _core.merge_sketches(total.sketch, survey.sketch)
         total.numbers |= survey.numbers
+        total.identifiers &= survey.identifiers
+        total.first_row = total.first_row or survey.first_row
         total.classes = dict(Counter(total.classes) + Counter(survey.classes))
         total.dtype = total.dtype and np.result_type(total.dtype, survey.dtype)
     if total is None or not total.sketch:
@@ -108,6 +111,9 @@ def fit(
     show: Callable[[float], None] | None,
 ) -> Fitted:
     name, has_groups = type(estimator).__name__, arguments["groups"] is not None
+    arguments = {key: values for key, values in arguments.items() if key != "time"}
+    if arguments["validation"] is False:
+        arguments["validation"] = None
     with Store(X, _partitions(X, arguments), _checks.threads(estimator.n_jobs)) as store:
         reading = Reading(name, dict(settings), len(store.partitions))
         if has_groups and isinstance(arguments["validation"], Real):
@@ -136,6 +142,7 @@ def fit(
                     )
                 )
         centres = complete(settings, found.schema)
+        settings["identifiers"] = sorted(found.identifiers)
         reading = replace(reading, known=Known(found.schema, outputs), class_weight=factors)
         store.sum_table, store.pack_table = reading.sum_table, reading.pack_table
         table = (found.schema.names, centres, has_groups)
@@ -143,5 +150,5 @@ def fit(
     if found.doubts:
         _doubts.warn_of(found.doubts.conclude(), outputs.titles)
     del summary["notes"]
-    schema = learnt_schema(found.schema, model, found.inspection)
+    schema = learnt_schema(found.schema, model, found.inspection, found.first_row)
     return Fitted(name, model, schema, outputs, arguments["offset"] is not None, summary)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ogive import _columns, _core, _tables, _vectors
+from ogive import _columns, _constants, _core, _tables, _vectors
 from ogive._doubts import PartitionDoubts
 from ogive._fitted import Outputs
 from ogive._inspection import Inspection
@@ -57,6 +57,9 @@ class Survey:
     # The numeric columns that have some number.
     numbers: set[str]
     inspection: Inspection
+    # The numeric columns that look like IDs, and a training row's numbers if there is one.
+    identifiers: set[int]
+    first_row: list[float]
     # Each training label's weight, and the labels' type.
     classes: dict[Any, float] = field(default_factory=dict)
     dtype: Any = None
@@ -131,6 +134,7 @@ class Reading:
             if not isinstance(cells, tuple)
             and not (np.isnan(cells[0, 0]) and np.isnan(cells).all())
         }
+        is_training = request.is_training()
         doubts = None if self.has_classes else PartitionDoubts.of(request, self.settings)
         return Survey(
             rows,
@@ -139,6 +143,10 @@ class Reading:
             sketch,
             numbers,
             reader.inspection,
+            set(reader.identifiers()),
+            _constants.numbers_in_row(blocks, int(is_training.argmax()))
+            if is_training.any()
+            else [],
             classes,
             dtype,
             doubts,

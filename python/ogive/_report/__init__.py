@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from ogive import _profile, _streams
-from ogive._cases import Cases
+from ogive._cases import ALL, HELD_OUT, OTHER, TRAINING, Cases
 from ogive._extras import extra
 from ogive._fitted import Fitted
 from ogive._streams import PathOrFile
-from ogive._summary import summarise
+from ogive._summary import Grid, Summary, summarise, tables
 from ogive.export._program import Among, Cell
 from ogive.export._table import lower_fitted
 from ogive.plots import _classes, _common, _diagram, _effects, _fit
@@ -44,7 +44,7 @@ def _pictures(
     yield (
         "Importance",
         (5.2, max(4, 0.2 * min(len(importance), 30))),
-        partial(_effects.draw_importance, fitted, importance),
+        partial(_effects.draw_importance, cases, importance),
     )
     if len(inputs) > 1:
         yield (
@@ -128,6 +128,26 @@ def _model(fitted: Fitted, inputs: list[str], shown: Any) -> dict[str, Any]:
     }
 
 
+def _evidence(cases: Cases) -> Summary:
+    """What the pictures are of, and the measures of any rows that the fit has not reported on."""
+    by_role = cases.by_role()
+    parts: list[str | Grid] = []
+    if HELD_OUT in by_role:
+        parts.append(
+            f"The plots and the importances are of {len(by_role[HELD_OUT].y):,} held-out training "
+            "rows. Each is predicted by a model that it neither trained nor steered."
+        )
+    elif TRAINING in by_role:
+        parts.append(
+            "The plots and the importances are of training rows, which flatter the model: it has "
+            "no held-out predictions for them. Give it other rows to see how it does on those."
+        )
+    for rows in filter(None, map(by_role.get, (ALL, OTHER))):
+        parts.append(f"The measures on {len(rows.y):,} rows that were given for this report:")
+        parts += tables(cases.fitted.outputs, {"these rows": rows.measures()})
+    return Summary(parts)
+
+
 def write(cases: Cases, path: PathOrFile, shown: Any) -> None:
     if (
         shown is None
@@ -142,6 +162,7 @@ def write(cases: Cases, path: PathOrFile, shown: Any) -> None:
     page = environment.get_template("page.html").render(
         title=f"{fitted.estimator} for {', '.join(fitted.outputs.titles)}",
         summary=summarise(fitted, test=True)._repr_html_(),
+        evidence=_evidence(cases)._repr_html_(),
         pictures=[
             (title, size[0] > 6, _png(size, draw))
             for title, size, draw in _pictures(cases, importance, inputs, shown)

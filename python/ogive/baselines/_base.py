@@ -117,9 +117,10 @@ class Baseline(HasState[FittedBaseline]):
         folds: Folds = []
         if len(y) >= _LEAST_ROWS and self._chooses_by_folds():
             own = None if request.groups is None else request.groups[rows]
-            folds = _core.folds(blocks, y, is_classes, own, _FOLDS, seed)
+            time = None if request.time is None else request.time[rows]
+            folds = _core.folds(blocks, y, request.n_classes, own, time, _FOLDS, seed)
             if own is not None and len(folds) < 3:
-                folds = _core.folds(blocks, y, is_classes, None, _FOLDS, seed)
+                folds = _core.folds(blocks, y, request.n_classes, None, time, _FOLDS, seed)
             folds = folds[:1] if len(y) > _AMPLE_ROWS and not is_classes else folds
         if outputs.classes is not None:
             y = np.eye(len(outputs.classes))[y[:, 0].astype(int)]

@@ -22,20 +22,22 @@ def _draw(cases: Cases, response: Any, ax: Any, curve: Curve, **style: Any) -> A
     ax, fitted = _common.axes(ax), cases.fitted
     classes = fitted.outputs.shown_classes()
     if response is None and len(classes) > 2:
-        title, rows = cases.least_seen()
+        role, rows = cases.least_seen()
+        title, roles = "", [role]
         rows = rows.sample(_MOST_ROWS)
         lines = [(rows, index, {"label": text(label)}) for index, label in classes.items()]
     else:
         index, title = _common.pick(fitted.outputs, response)
+        roles = list(by_role := cases.by_role())
         lines = [
             (rows.sample(_MOST_ROWS), index, {"label": role, "color": ROLE_COLOURS[role]})
-            for role, rows in cases.by_role().items()
+            for role, rows in by_role.items()
         ]
     for rows, index, look in lines:
         is_class = rows.y[:, 0] == index
         if 0 < is_class.sum() < len(is_class):
             ax.plot(*curve(is_class, rows.predictions[:, index]), **look, **style)
-    ax.set_title(title if cases.has_roles else f"{title}, on the rows given", fontsize="medium")
+    _common.title(ax, roles, title)
     _common.legend(ax)
     return ax
 
@@ -150,5 +152,5 @@ def draw_confusion(cases: Cases, ax: Any) -> Any:
                 color="white" if shares[row, column] > 0.6 else "black",
             )
     ax.set(xlabel=f"Predicted {name}", ylabel=f"Actual {name}")
-    ax.set_title(role, fontsize="medium")
+    _common.title(ax, [role])
     return ax

@@ -1,18 +1,29 @@
 """What the plots share."""
 
+from collections.abc import Collection
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from ogive._cases import Cases
+from ogive._cases import ALL, HELD_OUT, OTHER, TRAINING, Cases
 from ogive._extras import extra
 from ogive._fitted import Outputs, TableModel
 from ogive._messages import listed
 from ogive.errors import SettingError
 
 BLUE, ORANGE, GREEN, GREY = "#0072b2", "#d55e00", "#009e73", "#777777"
-ROLE_COLOURS = {"all rows": BLUE, "train": BLUE, "validation": ORANGE, "test": GREEN}
+ROLE_COLOURS = dict.fromkeys((ALL, HELD_OUT, TRAINING, "train"), BLUE) | {
+    "validation": ORANGE,
+    "test": GREEN,
+    OTHER: GREEN,
+}
+_ROWS = {
+    ALL: "the rows given",
+    "train": TRAINING,
+    "validation": "validation rows",
+    "test": "test rows",
+}
 # A scatter plot shows a sample of at most this many rows of each role.
 MOST_POINTS = 2_000
 
@@ -53,7 +64,7 @@ def cases(
     fitted = model._state()
     if classes is not None and classes != (fitted.outputs.classes is not None):
         raise SettingError(f"this plot is for a {'classifier' if classes else 'regressor'}")
-    return Cases.read(fitted, X, y, model.n_jobs, validation, offset=offset)
+    return Cases.read(fitted, X, y, model.n_jobs, validation, offset=offset).recognised()
 
 
 def pick(outputs: Outputs, response: Any) -> tuple[int, str]:
@@ -71,6 +82,13 @@ def pick(outputs: Outputs, response: Any) -> tuple[int, str]:
     return index, text(
         names[index] if classes is None else f"P({outputs.titles[0]} = {names[index]})"
     )
+
+
+def title(ax: Any, roles: Collection[str], subject: str = "") -> None:
+    """Says which rows are shown, unless there are several kinds for the legend to name."""
+    rows = [f"on {_ROWS.get(role, role)}" for role in roles if len(roles) == 1]
+    words = ", ".join([subject, *rows]) if subject else "".join(rows).capitalize()
+    ax.set_title(words, fontsize="medium")
 
 
 def legend(ax: Any) -> None:

@@ -22,12 +22,12 @@ def importance(
     model: TableModel, X: Any, y: Any, validation: Any = None, *, offset: Any = None, ax: Any = None
 ) -> Any:
     """The model's `importance`, for the thirty columns that matter most."""
-    cases = Cases.read(model._state(), X, y, model.n_jobs, validation, offset=offset)
-    return draw_importance(cases.fitted, cases.importance(), ax)
+    cases = _common.cases(model, X, y, validation, offset, classes=None)
+    return draw_importance(cases, cases.importance(), ax)
 
 
-def draw_importance(fitted: Fitted, losses: Mapping[str, float], ax: Any) -> Any:
-    names = list(losses)[:_MOST_BARS]
+def draw_importance(cases: Cases, losses: Mapping[str, float], ax: Any) -> Any:
+    fitted, names = cases.fitted, list(losses)[:_MOST_BARS]
     ax = _common.axes(ax, (5, 1.2 + 0.22 * len(names)))
     ax.barh(range(len(names)), [losses[name] for name in names], color=BLUE)
     ax.set_yticks(range(len(names)), map(text, names), fontsize="small")
@@ -35,6 +35,7 @@ def draw_importance(fitted: Fitted, losses: Mapping[str, float], ax: Any) -> Any
         ylim=(len(names) - 0.4, -0.6),
         xlabel=f"Fall in {'R²' if fitted.outputs.classes is None else 'entropy R²'} when shuffled",
     )
+    _common.title(ax, [cases.least_seen()[0]])
     return ax
 
 

@@ -29,7 +29,7 @@ def actual_vs_predicted(
 
 def draw_actual(cases: Cases, response: Any, ax: Any) -> Any:
     ax, (column, name) = _common.axes(ax), _common.pick(cases.fitted.outputs, response)
-    for role, rows in cases.by_role().items():
+    for role, rows in (by_role := cases.by_role()).items():
         shown = rows.sample(MOST_POINTS)
         ax.scatter(
             shown.predictions[:, column],
@@ -40,6 +40,7 @@ def draw_actual(cases: Cases, response: Any, ax: Any) -> Any:
         )
     ax.axline([np.mean(ax.get_xlim())] * 2, slope=1, color=GREY, linewidth=1)
     ax.set(xlabel=f"Predicted {name}", ylabel=f"Actual {name}")
+    _common.title(ax, by_role)
     _common.legend(ax)
     return ax
 
@@ -87,6 +88,7 @@ def draw_residuals(cases: Cases, response: Any, ax: Any) -> Any:
         )
     side.set_axis_off()
     ax.set(xlabel=f"Predicted {name}", ylabel=f"Residual of {name}")
+    _common.title(ax, misses)
     _common.legend(ax)
     return ax
 

@@ -47,6 +47,7 @@ stored! {
         pub calibration: Option<Calibration>,
         pub delta: Option<Delta>,
         pub needs_calibration: bool,
+        pub widens_new_levels: bool,
     }
 
     pub struct Calibration {
@@ -54,8 +55,11 @@ stored! {
         pub scores: Vec<Scores>,
         pub jackknife: f64,
         pub spreads: Vec<f64>,
+        pub bias_share: f64,
+        pub independent: Option<f64>,
     }
 
+    #[derive(Clone)]
     pub struct Scores {
         pub sorted: Vec<(f32, f32)>,
         pub count: f64,

@@ -24,7 +24,7 @@ use crate::training::context::{self, Context, Plan};
 use crate::training::families::Candidate;
 use crate::training::recipe::Recipe;
 use crate::training::repeats::Identity;
-use crate::training::report::{HeldOut, Trained};
+use crate::training::report::{Predicted, Trained};
 use crate::training::settings::Settings;
 use crate::training::split::{Fold, Splitter};
 use crate::training::{assess, calibrate, huber, online, radial};
@@ -56,7 +56,6 @@ pub enum Errand<'a> {
     Blend {
         rows: Cow<'a, [u32]>,
         predictions: Cow<'a, [Vec<f64>]>,
-        cross_fits: bool,
     },
     ChooseBasis {
         centres: Option<Vec<f64>>,
@@ -89,7 +88,7 @@ fn targets<'a>(part: &Part<'a>) -> View2<'a, f64> {
 fn scored<R>(
     part: &Part,
     response: &Response,
-    mut held: HeldOut,
+    mut held: Predicted,
     task: impl FnOnce(Scored) -> R,
 ) -> R {
     response.decode(&mut held.predictions, part.view(Sheet::Offset), Rows::Listed(&held.rows));
@@ -117,7 +116,7 @@ fn distinct_share(job: &Job, part: &Part, rows: &[u32], has_groups: bool) -> Res
     let copies = identity.copies(job, rows)?;
     let starts = Vec::from_iter((0..BUCKETS as u32).map(|bucket| part.bucket(bucket).start));
     let bucket = |row: u32| starts.partition_point(|&start| start <= row as usize);
-    let straddling = copies.iter().filter(|&&(copy, first)| bucket(copy) != bucket(first)).count();
+    let straddling = copies.iter().filter(|&&[copy, first]| bucket(copy) != bucket(first)).count();
     ensure!(
         !has_groups || 20 * straddling <= rows.len(),
         Data,
@@ -148,7 +147,7 @@ impl Errand<'_> {
             )
         });
         let classes = response.is_classes().then(|| targets(part).index_axis_move(Axis(1), 0));
-        let splitter = Splitter::new(part.n_rows(), groups.as_deref(), &[], classes);
+        let splitter = Splitter::of_buckets(groups, classes);
         let context = Context {
             job,
             data: part.data(),
@@ -162,10 +161,10 @@ impl Errand<'_> {
             elsewhere: None,
         };
         let (train, validation) = (part.list(&scene.train), part.list(&scene.validation));
-        let plan = Plan { train: &train, validation: &validation, folds: &[] };
+        let plan = Plan { validation: &validation, ..Plan::on(&train) };
         Ok(match self {
             Self::Begin { has_groups } => {
-                let share = if settings.may_split(true) {
+                let share = if settings.may_steer(true) {
                     distinct_share(job, part, &train, has_groups)?
                 } else {
                     1.0
@@ -181,8 +180,8 @@ impl Errand<'_> {
                     Fold { train: part.list(&fold.train), held_out: part.list(&fold.held_out) };
                 encode(&context.fit_member(&candidate, &fold, seed, 0.0)?)
             }
-            Self::Blend { rows, predictions, cross_fits } => {
-                encode(&context.blend(&part.list(&rows), &predictions, cross_fits)?)
+            Self::Blend { rows, predictions } => {
+                encode(&context.blend(&part.list(&rows), &predictions)?)
             }
             Self::ChooseBasis { centres } => {
                 let radial = settings.radial.expect("only a radial basis network has a basis");
@@ -211,7 +210,7 @@ fn assessment(
 ) -> Result<Assessment> {
     let (job, seed) = (context.job, settings.support_seed());
     trained.trained_on = trained.trained_on.map(|buckets| part.list(&buckets));
-    let mut predicted = assess::predict_roles(context, plan, &[], &mut trained)?;
+    let mut predicted = assess::predict_roles(context, plan, &[], &trained)?;
     let rows = (plan.train.len(), part.numbers(Sheet::SampleWeights));
     let uncertainty = calibrate::uncertainty(context, settings, &trained, &predicted, rows)?;
     let held_out = predicted.pop().filter(|role| role.0 == "validation");
@@ -239,7 +238,7 @@ fn measure(
     let (response, mut totals) = (context.response, Vec::new());
     let mut rss = vec![0.0; response.n_outputs];
     for rows in roles.iter().map(|buckets| part.list(buckets)) {
-        let held = HeldOut { predictions: context.predict(members, &rows)?, rows };
+        let held = Predicted { predictions: context.predict(members, &rows)?, rows };
         if totals.is_empty() && !response.is_classes() {
             rss = calibrate::residual_squares(context, &held);
         }

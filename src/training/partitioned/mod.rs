@@ -16,11 +16,12 @@ mod tour;
 use std::borrow::Cow;
 
 use super::choices::Choices;
+use super::committee::Committee;
 use super::context::{Context, Plan};
 use super::report::{Summary, Trained};
 use super::settings::{LossName, Settings};
 use super::split::Splitter;
-use super::{calibrate, committee, radial, single};
+use super::{assess, calibrate, radial, single};
 use crate::data::{Data, Matrix, Rows};
 use crate::encoding::Table;
 use crate::error::Result;
@@ -97,7 +98,7 @@ pub fn fit(asker: Asker, request: &Request) -> Result<(Model, Summary)> {
         intercepts,
         elsewhere: Some(&remote),
     };
-    let plan = Plan { train, validation, folds: &[] };
+    let plan = Plan { validation, ..Plan::on(train) };
     let mut trained = if let Some(radial) = &settings.radial {
         let centres = request
             .centres
@@ -114,15 +115,18 @@ pub fn fit(asker: Asker, request: &Request) -> Result<(Model, Summary)> {
             remote.triangles(&remote.question(errand), recipe.architecture.n_inputs)
         })?
     } else if let Some(effort) = settings.committee {
-        committee::fit((&context, &(&context, &remote)), settings, (effort, is_collinear), plan)?
+        let steps = &(&context, &remote);
+        Committee { context: &context, steps, settings, effort, is_collinear }.fit(plan)?
     } else {
         let choices =
             Choices { settings, encoding, response, rows: context.count(train), given_folds: 0 };
         single::fit(&context, &choices, networks, None, plan, settings.seed)?
     };
-    if settings.radial.is_none() {
-        trained.held_out.rows = remote.sampled.list(&trained.held_out.rows);
+    // A basis is chosen where the sample is, and so already has its rows' own numbers.
+    for part in trained.cross_fit.0.iter_mut().filter(|_| settings.radial.is_none()) {
+        part.rows = remote.sampled.list(&part.rows);
     }
+    trained.cross_fit.0.retain(|part| !part.rows.is_empty());
     assemble(&context, &remote, trained)
 }
 
@@ -215,6 +219,7 @@ fn assemble(context: &Context, remote: &Remote, trained: Trained) -> Result<(Mod
     let Scene { settings, encoding, response, precision, train, validation, .. } =
         remote.scene.clone();
     let train = trained.trained_on.clone().unwrap_or(train);
+    let is_steered = assess::is_steered(&settings, &trained, &validation);
     let roles = vec![train.clone(), validation, vec![TEST]];
     let question = remote.question(Errand::Measure(Cow::Borrowed(&trained.members), roles));
     let measure = || {
@@ -236,9 +241,9 @@ fn assemble(context: &Context, remote: &Remote, trained: Trained) -> Result<(Mod
             },
         )
     };
-    let assess = || remote.on_sample(Errand::Assess(Cow::Borrowed(&trained)));
+    let assessment = || remote.on_sample(Errand::Assess(Cow::Borrowed(&trained)));
     let ((totals, rss), Assessment { mut uncertainty, support, relevance, measures: mut held_out }) =
-        context.job.join(measure, assess)?;
+        context.job.join(measure, assessment)?;
     if let Some(Measures::Continuous(each)) = &mut held_out {
         // Their rows are the sample's, whose numbers mean nothing to the user.
         each.iter_mut().for_each(|measures| measures.outliers = (0, 0));
@@ -263,5 +268,5 @@ fn assemble(context: &Context, remote: &Remote, trained: Trained) -> Result<(Mod
     let resume = Resume::new(settings.seed, context.data.total_weight(Rows::Listed(&train)));
     let (model, summary) =
         trained.finish((encoding, response, precision), support, uncertainty, resume);
-    Ok((model, Summary { measures, relevance, ..summary }))
+    Ok((model, Summary { measures, relevance, is_steered, ..summary }))
 }

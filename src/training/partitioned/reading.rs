@@ -120,7 +120,7 @@ impl Sketch {
             0 => Response::of_summaries(settings.criterion(), responses, &moments.sizes),
             n_classes => Response::of_classes(n_classes),
         };
-        let mut encoding = Encoding { columns };
+        let mut encoding = Encoding { columns }.ignoring(&settings.identifiers);
         settings
             .radial
             .inspect(|&radial| scales::suit_radial(radial, &mut encoding, &mut response));
@@ -349,7 +349,10 @@ impl Reading<'_> {
             rows.is_some_and(|&rows| rows < FEW_OF_A_CLASS)
         };
         // The lowest 16 bits of a draw have been spent on `fraction`.
-        for (&row, draw) in train.iter().zip(self.draws(train, settings.may_split(true))?) {
+        for (&row, draw) in train
+            .iter()
+            .zip(self.draws(train, settings.may_steer(true) || settings.is_scored(true))?)
+        {
             let is_dealt =
                 ((draw >> 32) as f64) < packing.dealt * (1u64 << 32) as f64 && !is_rare(row);
             let bucket = if is_dealt { u32::from((draw >> 16) as u16) % DEALT } else { PINNED };

@@ -18,10 +18,11 @@ use crate::objective::{Objective, Quadratic, Setup};
 use crate::random::{Rng, Seed};
 use crate::simd::slice::add_scaled;
 use crate::solver::{Solver, Stochastic, direct};
-use crate::training::committee::{Fitted, Steps};
+use crate::training::committee::Steps;
 use crate::training::context::{Context, Elsewhere};
 use crate::training::families::Candidate;
 use crate::training::split::Fold;
+use crate::training::trail::Trail;
 
 pub struct Remote<'a> {
     pub asker: Asker<'a>,
@@ -121,7 +122,7 @@ impl Steps for (&Context<'_>, &Remote<'_>) {
         fold: &Fold,
         seed: Seed,
         share: f64,
-    ) -> Result<Fitted> {
+    ) -> Result<Trail> {
         let (context, remote) = self;
         if candidate.most_rows == usize::MAX && !remote.is_in_sample(&fold.train) {
             return context.fit_member(candidate, fold, seed, share);
@@ -135,17 +136,8 @@ impl Steps for (&Context<'_>, &Remote<'_>) {
         fitted
     }
 
-    fn blend(
-        &self,
-        rows: &[u32],
-        predictions: &[Vec<f64>],
-        cross_fits: bool,
-    ) -> Result<(Vec<f64>, Vec<f64>)> {
-        self.1.on_sample(Errand::Blend {
-            rows: rows.into(),
-            predictions: predictions.into(),
-            cross_fits,
-        })
+    fn blend(&self, rows: &[u32], predictions: &[Vec<f64>]) -> Result<Vec<f64>> {
+        self.1.on_sample(Errand::Blend { rows: rows.into(), predictions: predictions.into() })
     }
 }
 

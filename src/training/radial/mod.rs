@@ -10,15 +10,17 @@ use faer::Mat;
 use serde::{Deserialize, Serialize};
 
 use super::context::{Context, MOST_HELD_OUT, Plan};
+use super::crossfit::{self, CrossFit, Part, Parts, Unseen};
 use super::online;
 use super::recipe::{Recipe, Start, Task};
-use super::report::{HeldOut, MemberReport, Report, Trained};
+use super::report::{MemberReport, Report, Trained};
 use super::settings::{Alpha, Radial, Settings, Width};
 use super::split::Fold;
 use crate::data::{Matrix, Rows};
 use crate::encoding::{Style, sample_list};
 use crate::error::Result;
 use crate::limits;
+use crate::model::Member;
 use crate::network::{Architecture, Basis, Input};
 use crate::solver::{Method, Outcome, Stopping};
 pub use layout::encode_centres;
@@ -29,6 +31,29 @@ const SEARCH_ROWS: usize = 20_000;
 const WIDEST_STEP: i32 = 14;
 /// Very wide functions need huge weights that cancel, which iterative solvers find slowly.
 const WIDEST_FOR_ITERATION: i32 = 5;
+/// Where nothing is chosen, folds score about this many rows.
+const SCORED_ROWS: usize = 400;
+
+/// Folds, and their held-out rows in parts.
+#[derive(Clone, Copy)]
+struct Splits<'a> {
+    folds: &'a [Fold],
+    parts: &'a Parts,
+}
+
+/// One basis and penalty on every fold.
+struct Trial {
+    /// Summed over each part's rows.
+    losses: Vec<f64>,
+    /// By fold.
+    members: Vec<Member>,
+}
+
+impl Trial {
+    fn loss(&self) -> f64 {
+        self.losses.iter().sum()
+    }
+}
 
 #[derive(Clone, Copy)]
 struct Fitter<'a> {
@@ -74,20 +99,21 @@ impl Fitter<'_> {
         )
     }
 
-    /// The pooled held-out loss, and the predictions.
-    fn validate(&self, context: &Context, basis: Basis, folds: &[Fold]) -> Result<(f64, HeldOut)> {
-        let recipe = self.recipe(context, basis)?;
-        let fits = context.job.map(folds.len(), |index| {
-            let Fold { train, held_out } = &folds[index];
-            let weights = self.train(context, &recipe, train)?.weights;
-            let scored = self.ordinary(held_out);
-            let loss = recipe.loss(context, &weights, &scored)?
-                * context.data.total_weight(Rows::Listed(&scored));
-            Ok((loss, context.predict(&[recipe.member(weights)], held_out)?))
+    /// The linear or logistic model on a basis, fitted to at most so many rows as a search sees.
+    fn member(&self, context: &Context, basis: &Basis, train: &[u32]) -> Result<Member> {
+        let recipe = self.recipe(context, basis.clone())?;
+        Ok(recipe.member(self.train(context, &recipe, &sample_list(train, SEARCH_ROWS))?.weights))
+    }
+
+    fn validate(&self, context: &Context, basis: &Basis, splits: Splits) -> Result<Trial> {
+        let Splits { folds, parts } = splits;
+        let members =
+            context.job.map(folds.len(), |fold| self.member(context, basis, &folds[fold].train))?;
+        let losses = context.job.map(parts.0.len(), |index| {
+            let (part, scored) = (&parts.0[index], self.ordinary(&parts.0[index].rows));
+            Ok(context.loss(&members[part.fold], &scored)? * context.weight(&scored))
         })?;
-        let (loss, mut held_out) = (fits.iter().map(|fit| fit.0).sum(), HeldOut::default());
-        folds.iter().zip(fits).for_each(|(fold, fit)| held_out.extend(&fold.held_out, fit.1));
-        Ok((loss, held_out))
+        Ok(Trial { losses, members })
     }
 
     /// Moves centres and widths with the output weights, stopped early on the fold. Gives its loss
@@ -97,7 +123,7 @@ impl Fitter<'_> {
         basis: Basis,
         train: &[u32],
         held_out: &[u32],
-    ) -> Result<(f64, Basis, Report, HeldOut)> {
+    ) -> Result<(f64, Basis, Report)> {
         let (context, settings) = (self.context, self.settings);
         let mut recipe = self.recipe(context, basis)?;
         let linear = self.train(context, &recipe, train)?;
@@ -130,16 +156,9 @@ impl Fitter<'_> {
             Task { train, held_out, share: 0.15 },
             Start::at(weights, settings.seed),
         )?;
-        let (report, mut members) =
-            (Report::new(&recipe, &outcome), [recipe.member(outcome.weights)]);
-        let held_out =
-            HeldOut { rows: held_out.to_vec(), predictions: context.predict(&members, held_out)? };
-        Ok((
-            outcome.score,
-            members[0].basis.take().expect("the recipe has a basis"),
-            report,
-            held_out,
-        ))
+        let report = Report::new(&recipe, &outcome);
+        let basis = recipe.member(outcome.weights).basis.expect("the recipe has a basis");
+        Ok((outcome.score, basis, report))
     }
 }
 
@@ -147,7 +166,7 @@ impl Fitter<'_> {
 #[derive(Serialize, Deserialize)]
 pub struct Chosen {
     pub recipe: Recipe,
-    held_out: HeldOut,
+    cross_fit: CrossFit,
     refinement: Option<Report>,
 }
 
@@ -192,6 +211,7 @@ pub fn choose(
         limits::WEIGHTS,
         "numbers for the centres and their shapes",
     )?;
+    let seed = settings.seed.child(0);
     let layout = move |count: usize| fitter.layout(plan.train, count, given.map(|given| given.0));
 
     let has_choice = counts.len() > 1 || radial.width == Width::Auto || radial.refine;
@@ -201,7 +221,12 @@ pub fn choose(
             train: plan.train.to_vec(),
             held_out: plan.validation.to_vec(),
         }]),
-        rows => context.folds(plan, 5, if rows < 2_000 { 5 } else { 1 }, settings.seed.child(0)),
+        rows => context.folds(
+            plan,
+            5,
+            if rows < 2_000 || context.splitter.is_scarce(plan.train) { 5 } else { 1 },
+            seed,
+        ),
     };
     if plan.train.len() > SEARCH_ROWS && has_choice {
         let sampled = |fold: &Fold| Fold {
@@ -210,17 +235,19 @@ pub fn choose(
         };
         folds = Cow::Owned(folds.iter().map(sampled).collect());
     }
-    let choose = |fitter: &Fitter| match &folds[..] {
-        [] => Ok((layout(counts[0])?.basis(radial.width, 3), HeldOut::default())),
-        folds => fitter.choose(
+    let parts = Parts::of(context, &folds, seed);
+    let splits = Splits { folds: &folds, parts: &parts };
+    let choose = |fitter: &Fitter| match folds.len() {
+        0 => Ok((layout(counts[0])?.basis(radial.width, 3), Vec::new())),
+        _ => fitter.choose(
             counts.iter().map(|&count| layout(count)),
-            folds,
+            splits,
             0.6 / counts.len() as f64,
         ),
     };
-    let ((mut basis, mut held_out), mut refinement) = (choose(&fitter)?, None);
+    let ((mut basis, mut winners), mut refinement) = (choose(&fitter)?, None);
     if context.response.is_classes() && !folds.is_empty() {
-        (fitter.alpha, held_out) = fitter.calibrate(&basis, &folds)?;
+        (fitter.alpha, winners) = fitter.calibrate(&basis, &winners, splits)?;
     }
     if radial.refine {
         // From the best basis as it stands, and from the best that is easy to move.
@@ -237,10 +264,26 @@ pub fn choose(
             .map(starts.len(), |index| fitter.refine(starts[index].clone(), train, rows))?;
         let best =
             refined.into_iter().min_by(|a, b| a.0.total_cmp(&b.0)).expect("there is a start");
-        (basis, refinement, held_out) = (best.1, Some(best.2), best.3);
+        (basis, refinement, winners) = (best.1, Some(best.2), Vec::new());
     }
 
-    Ok(Chosen { recipe: fitter.recipe(context, basis)?, held_out, refinement })
+    let unseen =
+        |(part, member): (&Part, Member)| Unseen { rows: part.rows.clone(), members: vec![member] };
+    let mut cross_fit = CrossFit(parts.0.iter().zip(winners).map(unseen).collect());
+    let is_wanted = settings.validates && (has_choice || !settings.partial);
+    if cross_fit.is_empty() && plan.validation.is_empty() && is_wanted {
+        let inner = &Settings { validates: false, ..settings.clone() };
+        let folds = crossfit::nested_folds(context, plan, SCORED_ROWS, seed);
+        cross_fit = crossfit::nested(context, &folds, |_, train| {
+            // A refined basis has seen the responses. Any other, here, has not been chosen.
+            let own = radial
+                .refine
+                .then(|| self::choose(context, inner, radial, Plan::on(train), centres));
+            let own = own.transpose()?.and_then(|chosen| chosen.recipe.basis);
+            Ok(vec![fitter.member(context, own.as_ref().unwrap_or(&basis), train)?])
+        })?;
+    }
+    Ok(Chosen { recipe: fitter.recipe(context, basis)?, cross_fit, refinement })
 }
 
 /// Fits the output weights on all the training rows. `triangles` is as [`online::triangles`].
@@ -248,7 +291,7 @@ pub fn finish(
     context: &Context,
     (settings, radial): (&Settings, &Radial),
     train: &[u32],
-    Chosen { recipe, held_out, refinement }: Chosen,
+    Chosen { recipe, cross_fit, refinement }: Chosen,
     triangles: impl Fn(&Recipe, Option<&[f64]>, &[f64]) -> Result<Vec<Mat<f64>>>,
 ) -> Result<Trained> {
     let (task, start) =
@@ -268,7 +311,7 @@ pub fn finish(
     let members = vec![recipe.member(outcome.weights)];
     let member_reports = vec![MemberReport::new(&members[0], &report, None)];
     Ok(Trained {
-        held_out,
+        cross_fit,
         recursion: Some(recursion),
         ..Trained::new(members, member_reports, report)
     })

@@ -1,17 +1,16 @@
 //! Choosing the number of centres, their width and a classifier's penalty by validation.
 
-use super::Fitter;
 use super::layout::Layout;
+use super::{Fitter, Splits, Trial};
 use crate::data::{Data, Matrix};
 use crate::encoding::Response;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::limits;
 use crate::loss::Criterion;
+use crate::model::Member;
 use crate::network::Basis;
 use crate::training::context::Context;
-use crate::training::report::HeldOut;
 use crate::training::settings::{Alpha, Width};
-use crate::training::split::Fold;
 
 impl Fitter<'_> {
     /// The numbers of centres to try, in rising order.
@@ -32,18 +31,20 @@ impl Fitter<'_> {
         counts
     }
 
-    /// Climbs the widths at each number of centres, and adds centres while that helps.
+    /// Climbs the widths at each number of centres, and adds centres while that helps. Gives the best
+    /// basis, and for each part the member that the others prefer.
     fn search(
         &self,
         context: &Context,
         layouts: impl Iterator<Item = Result<Layout>>,
-        folds: &[Fold],
+        splits: Splits,
         share: f64,
-    ) -> Result<(Basis, HeldOut)> {
+    ) -> Result<(Basis, Vec<Member>)> {
         let (width, widest) = (self.radial.width, self.widest);
-        let (mut best, mut step, mut failures) = (None::<(f64, Basis, HeldOut)>, 3, 0);
+        let (mut best, mut step, mut failures) = (None::<(f64, Basis)>, 3, 0);
+        let mut contest = splits.parts.contest();
         for layout in layouts {
-            let (layout, mut tried) = (layout?, Vec::<(i32, (f64, HeldOut))>::new());
+            let (layout, mut tried) = (layout?, Vec::<(i32, f64)>::new());
             loop {
                 // Very wide functions are a plateau of their own, so two narrower widths are always
                 // tried.
@@ -60,24 +61,27 @@ impl Fitter<'_> {
                 if steps.is_empty() {
                     break;
                 }
-                let scores = context.job.map(steps.len(), |index| {
-                    self.validate(context, layout.basis(width, steps[index]), folds)
+                let trials = context.job.map(steps.len(), |index| {
+                    self.validate(context, &layout.basis(width, steps[index]), splits)
                 })?;
-                tried.extend(steps.into_iter().zip(scores));
-                tried.sort_by(|a, b| a.1.0.total_cmp(&b.1.0));
+                for trial in &trials {
+                    contest.enter(&trial.losses, |fold| trial.members[fold].clone());
+                }
+                tried.extend(steps.into_iter().zip(trials.iter().map(Trial::loss)));
+                tried.sort_by(|a, b| a.1.total_cmp(&b.1));
                 step = tried[0].0;
             }
             context.job.advance(share);
-            let (loss, held_out) = tried.swap_remove(0).1;
+            let loss = tried[0].1;
             failures += 1;
             if best.as_ref().is_none_or(|best| loss < 0.995 * best.0) {
-                (best, failures) = (Some((loss, layout.basis(width, step), held_out)), 0);
+                (best, failures) = (Some((loss, layout.basis(width, step))), 0);
             }
             if failures == 2 {
                 break;
             }
         }
-        Ok(best.map(|best| (best.1, best.2)).expect("there is at least one layout"))
+        Ok((best.expect("there is at least one layout").1, contest.winners()))
     }
 
     /// For classes the search is by least squares on their indicators, which ranks bases much as
@@ -85,15 +89,16 @@ impl Fitter<'_> {
     pub fn choose(
         &self,
         layouts: impl Iterator<Item = Result<Layout>>,
-        folds: &[Fold],
+        splits: Splits,
         share: f64,
-    ) -> Result<(Basis, HeldOut)> {
+    ) -> Result<(Basis, Vec<Member>)> {
         let context = self.context;
         if !context.response.is_classes() {
-            return self.search(context, layouts, folds, share);
+            return self.search(context, layouts, splits, share);
         }
         let n_outputs = context.response.n_outputs;
-        let rows = folds
+        let rows = splits
+            .folds
             .iter()
             .flat_map(|fold| fold.train.iter().chain(&fold.held_out))
             .max()
@@ -111,32 +116,50 @@ impl Fitter<'_> {
             vec![0.0; n_outputs],
         );
         let context = Context { data, response: &response, intercepts: &zeros, ..*context };
-        Ok((self.search(&context, layouts, folds, share)?.0, HeldOut::default()))
+        self.search(&context, layouts, splits, share)
     }
 
-    /// A classifier's alpha and its held-out probabilities. Evidence leaves probabilities too timid
-    /// where classes are nearly separate, so alpha falls from there while the held-out loss does.
-    pub fn calibrate(&self, basis: &Basis, folds: &[Fold]) -> Result<(Alpha, HeldOut)> {
-        let try_alpha = |alpha| {
-            Fitter { alpha, ..*self }
-                .validate(self.context, basis.clone(), folds)
-                .map(|found| (alpha, found))
+    /// A classifier's alpha. Evidence leaves probabilities too timid where classes are nearly
+    /// separate, so alpha falls from there while the held-out loss does. Also gives, for each part,
+    /// the logistic model on the basis of its winner of the search.
+    pub fn calibrate(
+        &self,
+        basis: &Basis,
+        winners: &[Member],
+        splits: Splits,
+    ) -> Result<(Alpha, Vec<Member>)> {
+        let (context, mut contest) = (self.context, splits.parts.contest());
+        let mut try_alpha = |alpha| {
+            let trial = Fitter { alpha, ..*self }.validate(context, basis, splits)?;
+            contest.enter(&trial.losses, |fold| (alpha, trial.members[fold].clone()));
+            Ok::<_, Error>(trial.loss())
         };
-        let mut best = try_alpha(self.alpha)?;
+        let (mut best, mut lowest) = (self.alpha, try_alpha(self.alpha)?);
         if self.alpha == Alpha::Auto {
-            let recipe = self.recipe(self.context, basis.clone())?;
+            let recipe = self.recipe(context, basis.clone())?;
             let first = self
-                .train(self.context, &recipe, &folds[0].train)?
+                .train(context, &recipe, &splits.folds[0].train)?
                 .posterior
                 .map_or(recipe.alpha, |found| found.alpha);
             for power in 1..=4 {
-                let next = try_alpha(Alpha::Fixed(first * 0.25f64.powi(power)))?;
-                if next.1.0 > 0.999 * best.1.0 {
+                let alpha = Alpha::Fixed(first * 0.25f64.powi(power));
+                let loss = try_alpha(alpha)?;
+                if loss > 0.999 * lowest {
                     break;
                 }
-                best = next;
+                (best, lowest) = (alpha, loss);
             }
         }
-        Ok((best.0, best.1.1))
+        let preferred = contest.winners();
+        let members = context.job.map(winners.len().min(preferred.len()), |part| {
+            let (alpha, member) = &preferred[part];
+            let train = &splits.folds[splits.parts.0[part].fold].train;
+            match winners[part].basis.as_ref().filter(|own| own.parameters() != basis.parameters())
+            {
+                Some(own) => Fitter { alpha: *alpha, ..*self }.member(context, own, train),
+                None => Ok(member.clone()),
+            }
+        })?;
+        Ok((best, members))
     }
 }

@@ -1,0 +1,161 @@
+//! Finds out which rows depend on each other, and makes the splitter that respects that.
+
+use std::collections::HashSet;
+
+use ndarray::Axis;
+use serde::Serialize;
+
+use super::timeline::Timeline;
+use super::units::Units;
+use super::{Splitter, near_copies, serial};
+use crate::data::View2;
+use crate::encoding::{Cells, Table, sample_list};
+use crate::error::Result;
+use crate::parallel::Job;
+use crate::training::repeats::Identity;
+
+/// Near copies are kept together only if that leaves so many units, and so many for each class.
+const LEAST_UNITS: usize = 8;
+const LEAST_UNITS_PER_CLASS: usize = 3;
+/// Copies are worth telling of when they are this share of the rows.
+const NOTABLE_SHARE: f64 = 0.1;
+/// Whether a column labels the rows is judged on this many.
+const SAMPLE: usize = 2_000;
+
+/// What the user has said of the rows' order.
+#[derive(Clone, Copy)]
+pub enum Order<'a> {
+    Unknown,
+    /// The rows are independent, whatever they look like.
+    Shuffled,
+    /// They are in time order.
+    Rows,
+    /// Each row's time.
+    Clock(&'a [f64]),
+}
+
+/// The training rows, and what is known of them.
+#[derive(Clone, Copy)]
+pub struct Survey<'a, 'data> {
+    pub table: &'a Table<'data>,
+    pub y: View2<'data, f64>,
+    pub n_classes: Option<usize>,
+    pub rows: &'a [u32],
+    /// Numbered from zero.
+    pub groups: Option<&'a [u32]>,
+    pub order: Order<'a>,
+}
+
+/// What was found, for the summary.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Dependence {
+    /// The number of the user's groups.
+    pub groups: Option<usize>,
+    /// The number of sets that copies and near copies fall into, if many rows are such.
+    pub sets_of_copies: Option<usize>,
+    /// For rows in time: those left out on either side of a held-out block.
+    pub gap: Option<u32>,
+    /// Whether the time order was found from the data.
+    pub is_inferred: bool,
+    /// Whether only later rows may score a model, as when time is among its inputs.
+    pub is_forward: bool,
+    /// The share of the rows that are not copies of others.
+    #[serde(skip)]
+    pub distinct_share: f64,
+}
+
+/// Whether it numbers the rows or stamps their time, which does not make two rows differ.
+fn is_label(cells: &Cells, sample: &[u32]) -> bool {
+    let values = || sample.iter().map(|&row| cells.get(row as usize));
+    let mut seen = HashSet::new();
+    values().is_sorted_by(|a, b| a < b)
+        || values().all(|value| value.fract() == 0.0 && seen.insert(value.to_bits()))
+}
+
+impl<'data> Survey<'_, 'data> {
+    pub fn splitter(&self, job: &Job) -> Result<(Splitter<'data>, Dependence)> {
+        let mut units = self.copies(job)?;
+        let sets = units.representatives(self.rows).len();
+        let distinct_share = sets as f64 / self.rows.len() as f64;
+        if let Some(groups) = self.groups {
+            units.join_groups(groups);
+        }
+        let responses: Vec<Cells> = self.y.axis_iter(Axis(1)).map(Cells::F64).collect();
+        let is_inferred = matches!(self.order, Order::Unknown)
+            && serial::is_time_order(
+                &self.table.columns,
+                &responses,
+                &units.representatives(self.rows),
+            );
+        let clock = if let Order::Clock(times) = self.order { Some(times) } else { None };
+        let is_timed = is_inferred || clock.is_some() || matches!(self.order, Order::Rows);
+        let in_order = is_timed.then(|| {
+            let mut rows = self.rows.to_vec();
+            if let Some(times) = clock {
+                rows.sort_by(|&a, &b| times[a as usize].total_cmp(&times[b as usize]));
+            }
+            rows
+        });
+        let timeline =
+            in_order.as_ref().map(|rows| Timeline::new(self.y.nrows(), rows, clock, &responses));
+        let count_groups = |groups: &[u32]| {
+            HashSet::<u32>::from_iter(self.rows.iter().map(|&row| groups[row as usize])).len()
+        };
+        let dependence = Dependence {
+            groups: self.groups.map(count_groups),
+            sets_of_copies: (distinct_share <= 1.0 - NOTABLE_SHARE).then_some(sets),
+            gap: timeline.as_ref().map(|timeline| timeline.gap),
+            is_inferred,
+            is_forward: in_order.is_some_and(|rows| {
+                serial::has_clock(&self.table.columns, &sample_list(&rows, SAMPLE))
+            }),
+            distinct_share,
+        };
+        let splitter = Splitter {
+            is_dependent: is_timed || self.groups.is_some() || dependence.sets_of_copies.is_some(),
+            units: units.labels(),
+            timeline,
+            classes: self.n_classes.map(|_| self.y.index_axis_move(Axis(1), 0)),
+            pinned: None,
+        };
+        Ok((splitter, dependence))
+    }
+
+    /// Rows that are equal in X, or nearly so, unless X repeats by nature. Then those equal in y
+    /// too, unless that is natural as well.
+    fn copies(&self, job: &Job) -> Result<Units> {
+        let (whole, total) = (Identity::new(self.table, self.y, self.rows), self.y.nrows());
+        let joined = |pairs: &[[u32; 2]]| {
+            let mut units = Units::new(total);
+            pairs.iter().for_each(|&[a, b]| units.join(a, b));
+            units
+        };
+        if !matches!(self.order, Order::Shuffled) {
+            let sample = sample_list(self.rows, SAMPLE);
+            let inputs = whole.inputs(|cells| !is_label(cells, &sample));
+            let mut pairs = inputs.equal_rows(job, self.rows)?;
+            if pairs.is_empty() {
+                pairs = near_copies::pairs(job, inputs.columns(), self.rows)?;
+                let mut units = joined(&pairs);
+                let is_kept = pairs.is_empty() || self.leaves_enough(&mut units);
+                return Ok(if is_kept { units } else { Units::new(total) });
+            }
+            let distinct = joined(&pairs).representatives(self.rows);
+            if !inputs.repeats_by_nature(&distinct, distinct.len())
+                && !inputs.is_named_by_a_column(&distinct)
+            {
+                pairs.extend(near_copies::pairs(job, inputs.columns(), &distinct)?);
+                let mut units = joined(&pairs);
+                if self.leaves_enough(&mut units) {
+                    return Ok(units);
+                }
+            }
+        }
+        Ok(joined(&whole.copies(job, self.rows)?))
+    }
+
+    fn leaves_enough(&self, units: &mut Units) -> bool {
+        let least = LEAST_UNITS.max(LEAST_UNITS_PER_CLASS * self.n_classes.unwrap_or(0));
+        units.representatives(self.rows).len() >= least
+    }
+}

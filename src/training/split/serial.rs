@@ -1,0 +1,210 @@
+//! Whether the order of the rows is one of time.
+//!
+//! A table that is sorted by a column, or a design in standard order, also has neighbours that are
+//! alike. So the rows are cut into *stretches* wherever a slow setting changes, and within those
+//! any sorted column, the *key*, is regressed out. What is left of a column *wanders* if it is
+//! still correlated with the row before. Time shows as a response that wanders and, where there is
+//! a key or a sweep through a factor's levels to explain that, an input that wanders too.
+
+use std::ops::Range;
+
+use super::series::Series;
+use crate::encoding::Cells;
+
+const LEAST_ROWS: usize = 30;
+const MOST_COLUMNS: usize = 48;
+/// The rows that are looked at: so many windows, evenly spread, of at most so many rows.
+const WINDOWS: usize = 10;
+const WINDOW_ROWS: usize = 300;
+/// A setting is slow if it lasts this many rows on average. Shorter stretches are passed over.
+const LEAST_STRETCH: usize = 10;
+/// A column with no more values than this is a factor.
+const FACTOR_LEVELS: usize = 24;
+/// A column is just a function of the key if less than this share of its size is left.
+const LEAST_LEFT: f64 = 0.04;
+
+/// The least lag-one correlation, and the least of its t, that count.
+#[derive(Clone, Copy)]
+struct Evidence {
+    correlation: f64,
+    t: f64,
+}
+
+const OF_INPUT: Evidence = Evidence { correlation: 0.5, t: 3.5 };
+const OF_SWEEP: Evidence = Evidence { correlation: 0.3, t: 2.0 };
+const OF_RESPONSE_ALONE: Evidence = Evidence { correlation: 0.3, t: 3.3 };
+const OF_RESPONSE_WITH_INPUT: Evidence = Evidence { correlation: 0.1, t: 2.5 };
+
+/// Sums over neighbouring residuals a and b.
+#[derive(Default)]
+struct Autocorrelation {
+    /// Σab, Σ(ab)² and Σ(a² + b²)/2.
+    products: f64,
+    squared_products: f64,
+    squares: f64,
+    /// Pairs, and those in which a is more than a trace.
+    pairs: usize,
+    sizeable: usize,
+}
+
+impl Autocorrelation {
+    fn add(&mut self, residuals: &[f64]) {
+        for &[a, b] in residuals.array_windows() {
+            self.products += a * b;
+            self.squared_products += (a * b).powi(2);
+            self.squares += 0.5 * (a * a + b * b);
+            self.pairs += 1;
+            self.sizeable += usize::from(a.abs() > LEAST_LEFT);
+        }
+    }
+
+    /// t = Σab/√Σ(ab)², which a few large neighbours cannot raise.
+    fn shows(&self, least: Evidence) -> bool {
+        self.products > least.correlation * self.squares
+            && self.products > least.t * self.squared_products.sqrt()
+    }
+}
+
+fn mean(values: &[f64]) -> f64 {
+    values.iter().sum::<f64>() / values.len() as f64
+}
+
+fn centred(series: &Series, rows: &[u32]) -> Vec<f64> {
+    let mut values: Vec<f64> = rows.iter().map(|&row| series.get(row)).collect();
+    let centre = mean(&values);
+    values.iter_mut().for_each(|value| *value -= centre);
+    values
+}
+
+fn differs(series: &Series, [a, b]: [u32; 2]) -> bool {
+    series.raw(a).to_bits() != series.raw(b).to_bits()
+}
+
+/// Whether it changes within these stretches, and nearly always in one direction.
+fn is_sorted(series: &Series, stretches: &[&[u32]]) -> bool {
+    let (mut rises, mut falls) = (0, 0);
+    for &[a, b] in stretches.iter().flat_map(|rows| rows.array_windows()) {
+        rises += usize::from(series.raw(b) > series.raw(a));
+        falls += usize::from(series.raw(b) < series.raw(a));
+    }
+    rises.max(falls) > 20 * rises.min(falls)
+}
+
+/// Whether equal values are all together, as in a table that is sorted by them.
+fn is_gathered(series: &Series, rows: &[u32]) -> bool {
+    let mut runs: Vec<u64> = rows.iter().map(|&row| series.raw(row).to_bits()).collect();
+    runs.dedup();
+    let count = runs.len();
+    runs.sort_unstable();
+    runs.dedup();
+    runs.len() == count && 2 * count <= rows.len()
+}
+
+struct Layout<'a> {
+    stretches: Vec<&'a [u32]>,
+    is_cut: bool,
+    key: Option<&'a Series<'a>>,
+    /// All the rows that are looked at.
+    rows: &'a [u32],
+}
+
+impl<'a> Layout<'a> {
+    fn new(inputs: &'a [Series<'a>], rows: &'a [u32], windows: &[Range<usize>]) -> Self {
+        let changes =
+            |series: &Series| rows.array_windows().filter(|&&pair| differs(series, pair)).count();
+        let is_slow = |series: &&Series| {
+            let is_setting = || series.distinct <= FACTOR_LEVELS || is_sorted(series, &[rows]);
+            let persists = || {
+                let mut sums = Autocorrelation::default();
+                sums.add(&centred(series, rows));
+                sums.shows(OF_INPUT)
+            };
+            LEAST_STRETCH * changes(series) <= rows.len() && is_setting() && persists()
+        };
+        let slow: Vec<&Series> = inputs.iter().filter(is_slow).collect();
+        let is_same = |&a: &u32, &b: &u32| !slow.iter().any(|series| differs(series, [a, b]));
+        let stretches: Vec<&[u32]> = windows
+            .iter()
+            .flat_map(|window| rows[window.clone()].chunk_by(is_same))
+            .filter(|stretch| stretch.len() >= LEAST_STRETCH)
+            .collect();
+        let is_key = |series: &&Series| {
+            is_sorted(series, &stretches)
+                || (series.is_levels()
+                    && LEAST_STRETCH * changes(series) > rows.len()
+                    && is_gathered(series, rows))
+        };
+        Self { key: inputs.iter().find(is_key), is_cut: !slow.is_empty(), stretches, rows }
+    }
+
+    fn autocorrelation(&self, series: &Series) -> Autocorrelation {
+        let mut sums = Autocorrelation::default();
+        if self.key.is_none() && !self.is_cut {
+            sums.add(&centred(series, self.rows));
+            return sums;
+        }
+        for stretch in &self.stretches {
+            let mut residuals = centred(series, stretch);
+            if let Some(key) = self.key {
+                let key = centred(key, stretch);
+                let dot = |other: &[f64]| key.iter().zip(other).map(|(a, b)| a * b).sum::<f64>();
+                let slope = dot(&residuals) / dot(&key).max(f64::MIN_POSITIVE);
+                residuals.iter_mut().zip(&key).for_each(|(residual, key)| *residual -= slope * key);
+            }
+            sums.add(&residuals);
+        }
+        sums
+    }
+}
+
+/// `rows` are in the table's order.
+pub fn is_time_order(inputs: &[Cells], responses: &[Cells], rows: &[u32]) -> bool {
+    if rows.len() < LEAST_ROWS {
+        return false;
+    }
+    let count = WINDOWS.min(rows.len() / (2 * LEAST_STRETCH));
+    let length = (rows.len() / count).min(WINDOW_ROWS);
+    let starts = (0..count).map(|window| window * rows.len() / count);
+    let seen: Vec<u32> = starts.flat_map(|start| &rows[start..start + length]).copied().collect();
+    let windows: Vec<_> = (0..count).map(|window| window * length..(window + 1) * length).collect();
+
+    let responses: Vec<Cells> = responses.iter().map(Cells::view).collect();
+    let responses = Series::of_columns(&responses, &seen, MOST_COLUMNS);
+    let any_shows = |layout: &Layout, least: Evidence| {
+        responses.iter().any(|y| layout.autocorrelation(y).shows(least))
+    };
+    let is_ordered_by = |y: &Series| is_sorted(y, &[&seen]) || is_gathered(y, &seen);
+    // Most tables end here, before any input has been read.
+    if !any_shows(&Layout::new(&[], &seen, &windows), OF_RESPONSE_WITH_INPUT)
+        || responses.iter().any(is_ordered_by)
+    {
+        return false;
+    }
+    let all: Vec<Cells> = inputs.iter().map(Cells::view).collect();
+    let all = Series::of_columns(&all, &seen, usize::MAX);
+    let layout = Layout::new(&all, &seen, &windows);
+    let (mut has_wanderer, mut has_sweep) = (false, false);
+    for series in all.iter().step_by(all.len().div_ceil(MOST_COLUMNS).max(1)) {
+        let sums = layout.autocorrelation(series);
+        if series.distinct <= FACTOR_LEVELS || series.is_levels() {
+            has_sweep |= sums.shows(OF_SWEEP);
+        } else {
+            has_wanderer |= sums.shows(OF_INPUT) && 3 * sums.sizeable > sums.pairs;
+        }
+    }
+    match has_wanderer {
+        true => any_shows(&layout, OF_RESPONSE_WITH_INPUT),
+        false => layout.key.is_none() && !has_sweep && any_shows(&layout, OF_RESPONSE_ALONE),
+    }
+}
+
+/// Whether a column only rises or only falls along these rows, as a clock does.
+pub fn has_clock(inputs: &[Cells], rows: &[u32]) -> bool {
+    let is_clock = |cells: &Cells| {
+        let cells = cells.view();
+        Series::new(&cells, rows).is_some_and(|series| {
+            !series.is_levels() && series.distinct > FACTOR_LEVELS && is_sorted(&series, &[rows])
+        })
+    };
+    inputs.iter().any(is_clock)
+}
