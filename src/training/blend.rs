@@ -3,13 +3,16 @@
 
 use super::context::Context;
 use crate::data::{Data, Matrix, Rows};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::loss::{Criterion, Link};
 use crate::network::Architecture;
 use crate::objective::{Setup, feedforward};
 use crate::simd::Precision;
 
 const STEPS: usize = 60;
+/// The loss is multiplied by 1 + (this/rows)·Σweight², so that few rows cannot pick one family out
+/// of several that do about as well. Chosen on simulated tables of 20 to 150 rows.
+const EVENNESS: f64 = 10.0;
 /// A family with less weight than this is not worth its time at prediction.
 const LEAST_WEIGHT: f64 = 0.02;
 
@@ -20,6 +23,8 @@ pub struct Blend {
     y: Vec<f64>,
     weights: Vec<f64>,
     architecture: Architecture,
+    /// The multiple of Σweight².
+    evenness: f64,
 }
 
 impl Blend {
@@ -34,6 +39,7 @@ impl Blend {
             y: context.targets(rows),
             weights: cases.map(|case| data.weight(rows[case / cases_per_row] as usize)).collect(),
             architecture: Architecture::new(predictions.len(), Vec::new(), 1, false)?,
+            evenness: EVENNESS / (context.weight(rows) * context.information.per_weight),
         })
     }
 
@@ -50,12 +56,21 @@ impl Blend {
         let setup =
             Setup::bare(context.job, data, &self.architecture, criterion, Precision::Float64);
         let mut objective = feedforward(setup, Rows::First(self.y.len()));
+        let mut evaluate = |weights: &[f64], gradient: &mut [f64]| {
+            let loss = objective.evaluate(weights, Some(gradient))?;
+            let factor =
+                1.0 + self.evenness * weights.iter().map(|weight| weight * weight).sum::<f64>();
+            for (slope, weight) in gradient.iter_mut().zip(weights) {
+                *slope = factor * *slope + 2.0 * self.evenness * weight * loss;
+            }
+            Ok::<_, Error>(factor * loss)
+        };
 
         // The last weight is the bias, which stays zero.
         let mut weights =
             normalised((0..=families).map(|family| f64::from(family < families)).collect());
         let mut gradient = vec![0.0; families + 1];
-        let (mut loss, mut reach) = (objective.evaluate(&weights, Some(&mut gradient))?, 1.0);
+        let (mut loss, mut reach) = (evaluate(&weights, &mut gradient)?, 1.0);
         let mut trial_gradient = gradient.clone();
         for _ in 0..STEPS {
             let mean: f64 =
@@ -72,7 +87,7 @@ impl Blend {
                 break;
             }
             let trial = normalised(weights.iter().zip(&gradient).map(moved).collect());
-            let trial_loss = objective.evaluate(&trial, Some(&mut trial_gradient))?;
+            let trial_loss = evaluate(&trial, &mut trial_gradient)?;
             if trial_loss < loss {
                 (weights, loss, reach) = (trial, trial_loss, 1.3 * reach);
                 std::mem::swap(&mut gradient, &mut trial_gradient);
