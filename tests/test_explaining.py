@@ -90,7 +90,7 @@ def test_every_plot_draws_on_the_axes_given(kind):
 def test_actual_against_predicted_shows_each_role():
     model, _ = fitted("linear")
     ax = plots.actual_vs_predicted(model, TABLE[:200], NUMBER[:200], (TABLE[200:], NUMBER[200:]))
-    assert [dots.get_label() for dots in ax.collections] == ["train", "validation"]
+    assert [dots.get_label() for dots in ax.collections] == ["held-out rows", "validation"]
     assert_allclose(
         ax.collections[1].get_offsets(), np.column_stack([model.predict(TABLE[200:]), NUMBER[200:]])
     )
@@ -117,7 +117,7 @@ def test_the_roc_curve_has_the_right_area():
     model, _ = fitted("classes")
     false, true = plots.roc(model, TABLE, THREE, response="mid").lines[0].get_data()
     assert auc(false, true) == pytest.approx(
-        roc_auc_score(THREE == "mid", model.predict_proba(TABLE)[:, 2])
+        roc_auc_score(THREE == "mid", model.held_out_predictions_[:, 2])
     )
     with pytest.raises(SettingError, match="regressor"):
         plots.residuals(model, TABLE, THREE)

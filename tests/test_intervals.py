@@ -60,10 +60,11 @@ def test_an_overfitted_network_has_no_interval_unless_rows_were_held_out():
     X, y = base_data(160, noise=0.5)
     model = NeuralRegressor(30, alpha=0, early_stopping=False, random_state=0)
     with pytest.raises(IntervalError, match="training residuals understate"):
-        model.fit(X[:60], y[:60]).predict_interval(X)
+        model.fit(X[:60], y[:60], validation=False).predict_interval(X)
     fresh, fresh_y = base_data(seed=1, noise=0.5)
-    model.fit(X[:60], y[:60], validation=(X[60:], y[60:]))
-    assert covered(model.predict_interval(fresh), fresh_y).mean() > 0.88
+    for validation in (None, (X[60:], y[60:])):
+        model.fit(X[:60], y[:60], validation=validation)
+        assert covered(model.predict_interval(fresh), fresh_y).mean() > 0.88
 
 
 def test_the_width_follows_noise_that_varies():
@@ -116,14 +117,16 @@ def test_models_that_cannot_say_explain_why():
         NeuralRegressor().partial_fit(X, y).predict_interval(X)
     with pytest.raises(IntervalError, match="prediction intervals only"):
         NeuralRegressor(boost=30, random_state=0).fit(X, y).predict_interval(X, kind="confidence")
+    model = NeuralClassifier(20, early_stopping=False, solver="lbfgs")
     with pytest.raises(IntervalError, match="no honest sets"):
-        NeuralClassifier(20, early_stopping=False, solver="lbfgs").fit(X, y > 0).predict_set(X)
+        model.fit(X, y > 0, validation=False).predict_set(X)
 
 
-def test_sets_from_a_logistic_regression():
+def test_sets_from_a_logistic_regression_with_no_held_out_rows():
     X, y = linear_data(4000, noise=3)
     labels = np.digitize(y, np.quantile(y, [0.3, 0.6]))
-    sets = NeuralClassifier(()).fit(X[:1000], labels[:1000]).predict_set(X[1000:], 0.8)
+    model = NeuralClassifier(()).fit(X[:1000], labels[:1000], validation=False)
+    sets = model.predict_set(X[1000:], 0.8)
     assert sets[np.arange(3000), labels[1000:]].mean() > 0.8
     assert 1 < sets.sum(axis=1).mean() < 2.2
 

@@ -18,6 +18,11 @@ def network(hidden=16, kind=NeuralRegressor, **settings):
     return kind(hidden, **{"early_stopping": False, "random_state": 0} | settings)
 
 
+def assert_unflattered(model, measure, lowest):
+    """Each part is scored at the other parts' choice, which cannot beat the lowest of the curve."""
+    assert 0.9999 * lowest < model.measures_["validation"][measure] < 1.1 * lowest
+
+
 def error(model):
     return rmse(model.predict(FRESH), TRUTH)
 
@@ -52,9 +57,7 @@ def test_early_stopping_by_cross_validation(overfitted):
     assert_array_equal(
         model.weights_, network(alpha=0, solver="cg", max_iter=model.n_iter_).fit(X, Y).weights_
     )
-    assert model.measures_["validation"]["rmse"] == pytest.approx(
-        np.sqrt(history["validation_loss"].min() * Y.var())
-    )
+    assert_unflattered(model, "rmse", np.sqrt(history["validation_loss"].min() * Y.var()))
     assert error(model) < 0.6 * overfitted
 
 
@@ -240,7 +243,7 @@ def test_boosting():
     model = NeuralRegressor(2, boost=200, boost_rate=0.3, random_state=0).fit(inputs, y)
     losses = model.history_["stage_loss"]
     assert 3 < model.n_stages_ == losses.argmin() + 1
-    assert model.measures_["validation"]["rmse"] == pytest.approx(np.sqrt(losses.min() * y.var()))
+    assert_unflattered(model, "rmse", np.sqrt(losses.min() * y.var()))
     assert model.transform(inputs).shape == (800, 2 * model.n_stages_)
     assert error(model) < 0.5 * error(NeuralRegressor(2, random_state=0).fit(inputs, y))
 
@@ -250,9 +253,7 @@ def test_boosting_for_classes_stops_early_on_noise():
     inputs, y = base_data(800)
     labels = rng.random(800) < expit(3 * y - 2)
     model = NeuralClassifier(boost=100, random_state=0).fit(inputs, labels)
-    assert model.measures_["validation"]["log_loss"] == pytest.approx(
-        model.history_["stage_loss"].min()
-    )
+    assert_unflattered(model, "log_loss", model.history_["stage_loss"].min())
     assert rmse(model.predict_proba(FRESH)[:, 1], expit(3 * TRUTH - 2)) < 0.17
     assert (
         len(

@@ -13,6 +13,8 @@ from ogive.errors import DataError
 
 # Fewer rows than this can have distinct whole numbers by chance.
 _LEAST_ROWS = 8
+# In a shorter table, consecutive numbers are as likely to be years or doses.
+_LEAST_ROWS_TO_COUNT = 20
 # A counter spans at most this many times its rows, since some may have been dropped or held back.
 _COUNTER_SPAN = 2
 _ID_NAME = re.compile(
@@ -63,7 +65,7 @@ def identifiers(names: list[str], blocks: list[Block], rows: Any) -> list[int]:
 def counters(blocks: list[Block], rows: NDArray[np.intp]) -> Iterator[int]:
     """The columns that number these rows, in any order."""
     first = 0
-    for block in blocks:
+    for block in blocks if len(rows) >= _LEAST_ROWS_TO_COUNT else ():
         if isinstance(block, tuple):
             first += 1
             continue

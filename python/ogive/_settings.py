@@ -105,6 +105,7 @@ def resolve(given: Parameters, criterion: dict[str, Any], *, partial: bool) -> d
         "boost_rate": _checks.number("boost_rate", given.boost_rate, "(]", 0, 1),
         "precision": None if is_word(given.dtype, "auto") else _checks.precision(given.dtype),
         "validates": True,
+        "warm_start": _checks.flag("warm_start", given.warm_start),
         "identifiers": [],
         "partial": partial,
         "seed": _checks.seed(given.random_state),

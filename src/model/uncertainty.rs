@@ -13,6 +13,8 @@ use crate::simd::slice;
 
 /// Each unit of extrapolation score above one adds this many of the response's sds, in quadrature.
 const EXTRAPOLATION_COST: f64 = 0.5;
+/// See [`Scores::threshold`]. At a level of 0.95, a class needs two rows to be left out of any set.
+const LEAST_TRUSTED_SHARE: f64 = 0.125;
 /// Rows whose intermediate results are held at once.
 const CHUNK: usize = 1 << 16;
 
@@ -81,10 +83,12 @@ impl Scores {
 
     /// The least probability that puts this class in a set. With too few rows for the level, the
     /// chance of a lower one than was seen, 1/(count + 1), is taken as spread evenly down to zero.
+    /// That is trusted only so far.
     fn threshold(&self, level: f64) -> f64 {
         let lowest = self.sorted.last().map_or(0.0, |last| 1.0 - f64::from(last.0));
-        self.quantile(level)
-            .map_or(lowest * (self.count + 1.0) * (1.0 - level), |score| 1.0 - score)
+        let share = (self.count + 1.0) * (1.0 - level);
+        let below = if share > LEAST_TRUSTED_SHARE { share * lowest } else { 0.0 };
+        self.quantile(level).map_or(below, |score| 1.0 - score)
     }
 }
 

@@ -10,6 +10,7 @@ use faer::{Mat, MatRef};
 use super::{Information, Posterior};
 use crate::data::Rows;
 use crate::error::{Error, Result};
+use crate::limits;
 use crate::network::Pass;
 use crate::objective::Setup;
 use crate::parallel::{Job, blocks};
@@ -18,6 +19,8 @@ use crate::simd::{Isa, Precision, TILE};
 
 /// Columns up to which [`absorb`] serves.
 const THIN: usize = 128;
+/// Of a chunk of the design: it, its stack with the triangle, and that stack's factors.
+const COPIES: usize = 3;
 
 /// The regression in the basis of its singular vectors, after the intercept is taken out.
 pub struct Factored {
@@ -103,6 +106,7 @@ pub fn design(setup: &Setup, rows: Rows, positions: Range<usize>) -> Mat<f64> {
 pub fn triangle(setup: &Setup, rows: Rows) -> Result<Mat<f64>> {
     let width = 1 + setup.architecture.n_inputs + setup.architecture.n_outputs;
     let chunk_rows = (4 * width).max(512).next_multiple_of(TILE);
+    limits::room_for_bytes(COPIES * rows.len().min(chunk_rows + width) * width * size_of::<f64>())?;
     let blocks: Vec<_> =
         blocks(rows.len(), width * width, (rows.len() / chunk_rows).min(16)).collect();
     let parts = setup.job.map(blocks.len(), |index| {

@@ -98,7 +98,13 @@ pub fn uncertainty(
     let held_out_rows = held_out.map_or(0, |(_, held_out)| held_out.rows.len());
     let calibrator =
         Calibrator { context, trained, train_rows, held_out_rows, sample_weights, is_spare, seed };
-    let calibration = held_out.map(|(_, held_out)| calibrator.calibrate(held_out)).transpose()?;
+    let has_freedom = |delta: &Delta| {
+        trained.members[0].is_linear() && delta.observations >= (delta.alpha.len() + 1) as f64
+    };
+    let calibration = held_out
+        .filter(|_| !(is_spare && delta.as_ref().is_some_and(has_freedom)))
+        .map(|(_, held_out)| calibrator.calibrate(held_out))
+        .transpose()?;
     Ok(Uncertainty { calibration, delta, needs_calibration, widens_new_levels: true })
 }
 

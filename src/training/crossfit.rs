@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::context::{Context, MOST_HELD_OUT, Plan};
 use super::report::Predicted;
 use super::split::Fold;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::model::Member;
 use crate::random::Seed;
 
@@ -19,7 +19,7 @@ use crate::random::Seed;
 const LEAST_ROWS_TO_SCORE: usize = 8;
 /// Nested folds: so many, or on few rows twice as many, so that little is lost from training.
 const NESTED_FOLDS: usize = 5;
-const FEW_ROWS: usize = 100;
+const FEW_ROWS: usize = 200;
 
 /// Rows, and a model that they neither trained nor steered.
 #[derive(Clone, Serialize, Deserialize)]
@@ -162,7 +162,12 @@ pub fn nested(
         let Fold { train, held_out } = &folds[index];
         Ok(Unseen { rows: held_out.clone(), members: fit(index, train)? })
     };
-    context.job.map(folds.len(), unseen).map(CrossFit)
+    // A learning rate that only some fold cannot bear costs that fold's rows, and not the model.
+    let sound = |index: usize| match unseen(index) {
+        Err(Error::Diverged { .. }) => Ok(None),
+        other => other.map(Some),
+    };
+    Ok(CrossFit(context.job.map(folds.len(), sound)?.into_iter().flatten().collect()))
 }
 
 #[cfg(test)]

@@ -18,6 +18,18 @@ fn bits(value: f64) -> u64 {
     if value.is_nan() { u64::MAX } else { (value + 0.0).to_bits() }
 }
 
+/// Whether these values, as bits, take up much of an even grid, as rounded numbers do.
+fn fills_a_lattice(values: &[u64]) -> bool {
+    const LEAST_FILLED: f64 = 0.1;
+    let mut values: Vec<f64> = values.iter().map(|&bits| f64::from_bits(bits)).collect();
+    values.retain(|value| value.is_finite());
+    values.sort_unstable_by(f64::total_cmp);
+    values.dedup();
+    let mut gaps: Vec<f64> = values.array_windows().map(|[low, high]| high - low).collect();
+    gaps.sort_unstable_by(f64::total_cmp);
+    gaps.first().is_some_and(|least| *least >= LEAST_FILLED * gaps[gaps.len() / 2])
+}
+
 /// Takes one column's cells into the rows' hashes.
 fn mix(keys: &mut [u64], tile: &Tile, cell: impl Fn(usize) -> u64) {
     for (key, &row) in keys.iter_mut().zip(&tile.index) {
@@ -152,8 +164,10 @@ impl<'a> Identity<'a> {
             values.sort_unstable();
             let shares =
                 || values.chunk_by(u64::eq).map(|run| run.len() as f64 / sample.len() as f64);
+            let is_discrete = || index < self.n_inputs && fills_a_lattice(&values);
             if !matches!(cells, Cells::Levels { .. })
                 && shares().count() > (sample.len() / 2).max(50)
+                && !is_discrete()
             {
                 return false;
             }

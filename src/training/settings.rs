@@ -48,6 +48,8 @@ pub struct Settings {
     pub precision: Option<Precision>,
     /// Whether to hold rows out just to measure the fit.
     pub validates: bool,
+    /// Whether later fits go on from this one, and so are measured on the same hold-out.
+    pub warm_start: bool,
     /// Numeric columns that label the rows, and have been blanked.
     pub identifiers: Vec<usize>,
     /// One epoch on one batch of a stream.

@@ -3,7 +3,7 @@
 use super::choices::Choices;
 use super::context::{Context, LEAST_ROWS_TO_SPLIT, Plan};
 use super::cross_validation::{choose_alpha, follow_path, stop_by_folds};
-use super::crossfit::{self, CrossFit, Parts};
+use super::crossfit::{self, Parts};
 use super::projected::Projected;
 use super::recipe::{Recipe, Start, Task};
 use super::report::{MemberReport, Report, Trained};
@@ -79,9 +79,9 @@ impl Procedure<'_> {
         }
         let rows = context.count(plan.train);
         if self.holds_out() {
-            return rows >= ROWS_FOR_HALVES
-                && plan.folds.is_empty()
-                && !context.splitter.is_scarce(plan.train);
+            let is_ample = rows >= ROWS_FOR_HALVES && !context.splitter.is_scarce(plan.train);
+            let is_kept = settings.warm_start && rows >= LEAST_ROWS_TO_SPLIT;
+            return (is_ample || is_kept) && plan.folds.is_empty();
         }
         // A projection has seen the rows of any folds inside the procedure.
         self.recipe.projected.is_none() && rows >= LEAST_ROWS_TO_SPLIT && plan.folds.len() != 1
@@ -249,11 +249,7 @@ fn fit_and_score(procedure: &Procedure, plan: Plan, seed: Seed) -> Result<Traine
     let share = 1.0 / (folds.len() + 1) as f64;
     let within =
         |index: usize, train: &[u32]| procedure.fit_within(train, seed.child(1 + index), share);
-    // A learning rate that only some folds cannot bear costs the measures, and not the model.
-    let score = || match crossfit::nested(context, &folds, within) {
-        Err(Error::Diverged { .. }) => Ok(CrossFit::default()),
-        other => other,
-    };
+    let score = || crossfit::nested(context, &folds, within);
     let (trained, cross_fit) = context.job.join(|| procedure.fit(plan, seed, share), score)?;
     Ok(Trained { cross_fit, ..trained })
 }

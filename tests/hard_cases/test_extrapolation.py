@@ -45,7 +45,7 @@ def test_holes_are_flagged_and_fresh_rows_are_not(subject, draw, hole):
 def test_the_columns_that_make_a_row_unusual(subject):
     rng = np.random.default_rng(0)
     table = named(correlated(rng, 300)).assign(kind=rng.choice(["p", "q"], 300))
-    model = subject.fit(table, table["c"])
+    model = subject.fit(table, table["c"].to_numpy())
     odd = pd.DataFrame(
         [[1, -1, 0, 0, "p"], [0, 0, 0, 9, "q"], [0, 0, 0, 0, "new"]], columns=table.columns
     )

@@ -17,6 +17,9 @@ use crate::training::repeats::Identity;
 /// Near copies are kept together only if that leaves so many units, and so many for each class.
 const LEAST_UNITS: usize = 8;
 const LEAST_UNITS_PER_CLASS: usize = 3;
+/// A set of copies is a state if it is this many times the usual size, and one in that many rows.
+const STATE_FACTOR: usize = 8;
+const STATES_IN_ALL: usize = 25;
 /// Copies are worth telling of when they are this share of the rows.
 const NOTABLE_SHARE: f64 = 0.1;
 /// Whether a column labels the rows is judged on this many.
@@ -130,13 +133,24 @@ impl<'data> Survey<'_, 'data> {
             pairs.iter().for_each(|&[a, b]| units.join(a, b));
             units
         };
+        // A set far larger than the others is a common state, such as "off", that new rows will be
+        // in too. Held out whole, it would never be learnt.
+        let settled = |pairs: &[[u32; 2]]| {
+            let mut units = joined(pairs);
+            if !pairs.is_empty() {
+                let usual = self.rows.len() / units.representatives(self.rows).len();
+                let most = (STATE_FACTOR * usual).max(self.rows.len() / STATES_IN_ALL);
+                units.dissolve_above(most, self.rows);
+            }
+            units
+        };
         if !matches!(self.order, Order::Shuffled) {
             let sample = sample_list(self.rows, SAMPLE);
             let inputs = whole.inputs(|cells| !is_label(cells, &sample));
             let mut pairs = inputs.equal_rows(job, self.rows)?;
             if pairs.is_empty() {
                 pairs = near_copies::pairs(job, inputs.columns(), self.rows)?;
-                let mut units = joined(&pairs);
+                let mut units = settled(&pairs);
                 let is_kept = pairs.is_empty() || self.leaves_enough(&mut units);
                 return Ok(if is_kept { units } else { Units::new(total) });
             }
@@ -145,13 +159,13 @@ impl<'data> Survey<'_, 'data> {
                 && !inputs.is_named_by_a_column(&distinct)
             {
                 pairs.extend(near_copies::pairs(job, inputs.columns(), &distinct)?);
-                let mut units = joined(&pairs);
+                let mut units = settled(&pairs);
                 if self.leaves_enough(&mut units) {
                     return Ok(units);
                 }
             }
         }
-        Ok(joined(&whole.copies(job, self.rows)?))
+        Ok(settled(&whole.copies(job, self.rows)?))
     }
 
     fn leaves_enough(&self, units: &mut Units) -> bool {
