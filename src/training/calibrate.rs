@@ -1,12 +1,12 @@
 //! What a fit must keep so that intervals need no second step.
 
-use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
 use super::context::Context;
 use super::recipe::{Recipe, Task};
 use super::report::{Predicted, Trained};
 use super::settings::{Alpha, Settings};
+use super::split::design_effect;
 use crate::data::{Data, Matrix, Rows};
 use crate::encoding::{Kind, Response, Style, sample_list};
 use crate::error::Result;
@@ -176,16 +176,10 @@ fn sampled(held_out: &Predicted, positions: &[u32], most: usize) -> Predicted {
     }
 }
 
-/// The number of independent rows that these residuals are worth: n/(1 + (m − 1)·ρ), for clusters
-/// of m rows whose residuals have the correlation ρ. The divisor is Σ(cluster's sum)²/Σresidual².
+/// The number of independent rows that these residuals are worth.
 fn independent_rows(context: &Context, rows: &[u32], residuals: impl Iterator<Item = f64>) -> f64 {
-    let (mut sums, mut squares) = (BTreeMap::<u32, f64>::new(), f64::MIN_POSITIVE);
-    for (&row, residual) in rows.iter().zip(residuals) {
-        *sums.entry(context.splitter.cluster(row)).or_default() += residual;
-        squares += residual * residual;
-    }
-    let design_effect = sums.values().map(|sum| sum * sum).sum::<f64>() / squares;
-    (rows.len() as f64 / design_effect.max(1.0)).max(LEAST_INDEPENDENT)
+    let clusters = rows.iter().map(|&row| context.splitter.cluster(row));
+    (rows.len() as f64 / design_effect(clusters.zip(residuals))).max(LEAST_INDEPENDENT)
 }
 
 impl Calibrator<'_> {

@@ -51,7 +51,7 @@ impl<'a> Roles<'a> {
                 .filter(|fold| !fold.train.is_empty() && !fold.held_out.is_empty())
                 .collect(),
             splitter: Splitter::default(),
-            dependence: Dependence { distinct_share: 1.0, ..Dependence::default() },
+            dependence: Dependence { independent_share: 1.0, ..Dependence::default() },
             is_forward: false,
             listings: None,
         };
@@ -94,9 +94,8 @@ impl<'a> Roles<'a> {
         let Request { groups, n_classes, .. } = *request;
         (self.splitter, self.dependence) =
             Survey { table, y, n_classes, rows: &self.train, groups, order }.splitter(job)?;
-        let may_unfold = !self.splitter.is_dependent
-            && self.dependence.distinct_share == 1.0
-            && self.folds.is_empty();
+        let may_unfold =
+            !self.splitter.is_dependent && !self.splitter.has_units() && self.folds.is_empty();
         if let Some(counts) = request.sample_weights.filter(|_| may_unfold)
             && let Some((listed, times)) =
                 Identity::new(table, y, &self.train).unfold(&self.train, counts)

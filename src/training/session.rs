@@ -198,7 +198,7 @@ impl Session<'_> {
         let rows = Rows::Listed(&self.roles.train);
         let total = data.total_weight(rows);
         let effective = || {
-            self.roles.dependence.distinct_share
+            self.roles.dependence.independent_share
                 / rows.iter().map(|row| (data.weight(row) / total).powi(2)).sum::<f64>()
         };
         self.request.settings.information(response, (total, rows.len()), effective)

@@ -1,6 +1,6 @@
 //! Finds out which rows depend on each other, and makes the splitter that respects that.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use ndarray::Axis;
 use serde::Serialize;
@@ -62,9 +62,21 @@ pub struct Dependence {
     pub is_inferred: bool,
     /// Whether only later rows may score a model, as when time is among its inputs.
     pub is_forward: bool,
-    /// The share of the rows that are not copies of others.
+    /// What a row is worth, of an independent one, given its copies.
     #[serde(skip)]
-    pub distinct_share: f64,
+    pub independent_share: f64,
+}
+
+/// The factor by which clustering raises the variance of a mean, from each row's cluster and
+/// residual. It is 1 + (m − 1)·ρ for clusters of m rows whose residuals have the correlation ρ, and is
+/// estimated as Σ(cluster's sum)²/Σresidual².
+pub fn design_effect(residuals: impl Iterator<Item = (u32, f64)>) -> f64 {
+    let (mut sums, mut squares) = (BTreeMap::<u32, f64>::new(), f64::MIN_POSITIVE);
+    for (cluster, residual) in residuals {
+        *sums.entry(cluster).or_default() += residual;
+        squares += residual * residual;
+    }
+    (sums.values().map(|sum| sum * sum).sum::<f64>() / squares).max(1.0)
 }
 
 /// Whether it numbers the rows or stamps their time, which does not make two rows differ.
@@ -80,10 +92,15 @@ impl<'data> Survey<'_, 'data> {
         let mut units = self.copies(job)?;
         let sets = units.representatives(self.rows).len();
         let distinct_share = sets as f64 / self.rows.len() as f64;
+        let responses: Vec<Cells> = self.y.axis_iter(Axis(1)).map(Cells::F64).collect();
+        let mut independent_share = 1.0;
+        if sets < self.rows.len() {
+            let shares = responses.iter().map(|y| self.independent_share(y, &mut units));
+            independent_share = shares.fold(1.0, f64::min).max(distinct_share);
+        }
         if let Some(groups) = self.groups {
             units.join_groups(groups);
         }
-        let responses: Vec<Cells> = self.y.axis_iter(Axis(1)).map(Cells::F64).collect();
         let is_inferred = matches!(self.order, Order::Unknown)
             && serial::is_time_order(
                 &self.table.columns,
@@ -112,7 +129,7 @@ impl<'data> Survey<'_, 'data> {
             is_forward: in_order.is_some_and(|rows| {
                 serial::has_clock(&self.table.columns, &sample_list(&rows, SAMPLE))
             }),
-            distinct_share,
+            independent_share,
         };
         let splitter = Splitter {
             is_dependent: is_timed || self.groups.is_some() || dependence.sets_of_copies.is_some(),
@@ -166,6 +183,13 @@ impl<'data> Survey<'_, 'data> {
             }
         }
         Ok(settled(&whole.copies(job, self.rows)?))
+    }
+
+    /// Copies count for less only as far as their responses are alike too.
+    fn independent_share(&self, y: &Cells, units: &mut Units) -> f64 {
+        let value = |row: u32| y.get(row as usize);
+        let mean = self.rows.iter().map(|&row| value(row)).sum::<f64>() / self.rows.len() as f64;
+        1.0 / design_effect(self.rows.iter().map(|&row| (units.of(row), value(row) - mean)))
     }
 
     fn leaves_enough(&self, units: &mut Units) -> bool {

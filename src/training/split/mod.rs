@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::data::View1;
 use crate::random::Seed;
-pub use dependence::{Dependence, Order, Survey};
+pub use dependence::{Dependence, Order, Survey, design_effect};
 use timeline::Timeline;
 
 const ALWAYS_TRAIN: u32 = u32::MAX;
@@ -72,6 +72,10 @@ impl<'a> Splitter<'a> {
             Some(timeline) if timeline.span > 0 => timeline.position(row) / (2 * timeline.span),
             _ => self.unit(row),
         }
+    }
+
+    pub fn has_units(&self) -> bool {
+        self.units.is_some()
     }
 
     /// Whether these rows are worth so few independent ones that every fold is needed.

@@ -31,6 +31,14 @@ struct Evidence {
 }
 
 const OF_INPUT: Evidence = Evidence { correlation: 0.5, t: 3.5 };
+/// Runs from a few sources, one after another, give inputs a weaker and briefer correlation than
+/// time does. So it must be this strong, or keep so much of itself to that lag, as that of a slow
+/// signal in noise does.
+const STRONG: Evidence = Evidence { correlation: 0.75, t: 3.3 };
+const LASTING_SHARE: f64 = 0.75;
+const LONG_LAG: usize = 8;
+/// A signal in noise changes in this share of the rows.
+const NOISY_SHARE: f64 = 0.9;
 const OF_SWEEP: Evidence = Evidence { correlation: 0.3, t: 2.0 };
 const OF_RESPONSE_ALONE: Evidence = Evidence { correlation: 0.3, t: 3.3 };
 const OF_RESPONSE_WITH_INPUT: Evidence = Evidence { correlation: 0.1, t: 2.5 };
@@ -42,9 +50,13 @@ struct Autocorrelation {
     products: f64,
     squared_products: f64,
     squares: f64,
+    /// Σab, with b `LONG_LAG` rows on.
+    long_products: f64,
     /// Pairs, and those in which a is more than a trace.
     pairs: usize,
     sizeable: usize,
+    /// Pairs that are equal.
+    ties: usize,
 }
 
 impl Autocorrelation {
@@ -54,8 +66,19 @@ impl Autocorrelation {
             self.squared_products += (a * b).powi(2);
             self.squares += 0.5 * (a * a + b * b);
             self.pairs += 1;
+            self.ties += usize::from(a == b);
             self.sizeable += usize::from(a.abs() > LEAST_LEFT);
         }
+        let later = residuals.iter().skip(LONG_LAG);
+        self.long_products += residuals.iter().zip(later).map(|(a, b)| a * b).sum::<f64>();
+    }
+
+    fn is_strong_or_lasting(&self) -> bool {
+        // A value that is merely held tells nothing, so the correlation is that of the changes.
+        let changing = 1.0 - self.ties as f64 / self.pairs as f64;
+        let correlation = 1.0 - (1.0 - self.products / self.squares) / changing;
+        let is_lasting = self.long_products > LASTING_SHARE * self.products;
+        correlation > STRONG.correlation || (is_lasting && changing > NOISY_SHARE)
     }
 
     /// t = Σab/√Σ(ab)², which a few large neighbours cannot raise.
@@ -137,9 +160,14 @@ impl<'a> Layout<'a> {
         Self { key: inputs.iter().find(is_key), is_cut: !slow.is_empty(), stretches, rows }
     }
 
+    /// If not, the stretches are too short to show how long a correlation lasts.
+    fn is_whole(&self) -> bool {
+        self.key.is_none() && !self.is_cut
+    }
+
     fn autocorrelation(&self, series: &Series) -> Autocorrelation {
         let mut sums = Autocorrelation::default();
-        if self.key.is_none() && !self.is_cut {
+        if self.is_whole() {
             sums.add(&centred(series, self.rows));
             return sums;
         }
@@ -183,19 +211,21 @@ pub fn is_time_order(inputs: &[Cells], responses: &[Cells], rows: &[u32]) -> boo
     let all: Vec<Cells> = inputs.iter().map(Cells::view).collect();
     let all = Series::of_columns(&all, &seen, usize::MAX);
     let layout = Layout::new(&all, &seen, &windows);
-    let (mut has_wanderer, mut has_sweep) = (false, false);
+    let (mut has_wanderer, mut has_sweep, mut has_runs) = (false, false, false);
     for series in all.iter().step_by(all.len().div_ceil(MOST_COLUMNS).max(1)) {
         let sums = layout.autocorrelation(series);
         if series.distinct <= FACTOR_LEVELS || series.is_levels() {
             has_sweep |= sums.shows(OF_SWEEP);
-        } else {
-            has_wanderer |= sums.shows(OF_INPUT) && 3 * sums.sizeable > sums.pairs;
+        } else if sums.shows(OF_INPUT) && 3 * sums.sizeable > sums.pairs {
+            has_runs = true;
+            has_wanderer |= !layout.is_whole() || sums.is_strong_or_lasting();
         }
     }
-    match has_wanderer {
-        true => any_shows(&layout, OF_RESPONSE_WITH_INPUT),
-        false => layout.key.is_none() && !has_sweep && any_shows(&layout, OF_RESPONSE_ALONE),
+    if has_wanderer {
+        return any_shows(&layout, OF_RESPONSE_WITH_INPUT);
     }
+    let least = if has_runs { STRONG } else { OF_RESPONSE_ALONE };
+    layout.key.is_none() && !has_sweep && any_shows(&layout, least)
 }
 
 /// Whether a column only rises or only falls along these rows, as a clock does.
