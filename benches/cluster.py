@@ -17,7 +17,7 @@ import dask.dataframe as dd
 import numpy as np
 import ogive
 from distributed import Client, LocalCluster, wait
-from timing import added_memory, row, run_sections, seconds, shape, smooth_data, table
+from timing import added_memory, bare_fit, row, run_sections, seconds, shape, smooth_data, table
 
 ROWS, INPUTS, NODES, NOISE = 20_000_000, 20, 32, 0.1
 
@@ -53,7 +53,7 @@ def per_iteration(X, y, dtype, iterations):
     model = ogive.NeuralRegressor(
         NODES, solver="lbfgs", early_stopping=False, tol=0, dtype=dtype, n_jobs=2, random_state=0
     )
-    fit = partial(model.fit, X, y)
+    fit = bare_fit(model, X, y)
     model.set_params(max_iter=1)
     short = min(timed(fit) for _ in range(2))
     model.set_params(max_iter=1 + iterations)
@@ -89,7 +89,7 @@ def incremental():
             model = ogive.NeuralRegressor(
                 NODES, max_iter=epochs, early_stopping=False, random_state=0
             )
-            ours.append((timed(partial(model.fit, X, y)), excess(model)))
+            ours.append((timed(bare_fit(model, X, y)), excess(model)))
         for batch, rate, passes in (
             (200, 1e-3, 3),
             (1000, 3e-3, 12),
@@ -131,7 +131,7 @@ def rounds():
             taken = []
             for count in (60, 60, 0, 0, 0):  # the least of each, since a worker's first fit is slow
                 before = answers(client)
-                elapsed = timed(partial(model.set_params(max_iter=count).fit, X, y))
+                elapsed = timed(bare_fit(model.set_params(max_iter=count), X, y))
                 taken.append((elapsed, (answers(client) - before) / partitions))
             elapsed, count = np.subtract(min(taken[:2]), min(taken[2:]))
             costs[partitions] = elapsed / count

@@ -106,7 +106,11 @@ def by_pipeline(X, y, fresh, k):
 
 
 def by_ogive(X, y, fresh, k):
-    return RBFRegressor(k, width=2, alpha=1e-3, random_state=0).fit(X, y).predict(fresh)
+    return (
+        RBFRegressor(k, width=2, alpha=1e-3, random_state=0)
+        .fit(X, y, validation=False)
+        .predict(fresh)
+    )
 
 
 def rbf_speed():

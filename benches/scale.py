@@ -21,7 +21,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
-from timing import added_memory, row, run_sections, seconds, smooth_data, table
+from timing import added_memory, bare_fit, row, run_sections, seconds, smooth_data, table
 
 MILLION = 1_000_000
 
@@ -55,7 +55,7 @@ def encoding():
         ("polars", pl.from_pandas(frame)),
         ("pyarrow", pa.table(frame)),
     ):
-        ours = seconds(partial(model.fit, given, y))
+        ours = seconds(bare_fit(model, given, y))
         row(name, ours, theirs, theirs / ours)
 
 
@@ -100,7 +100,7 @@ def growth():
             64, solver=solver, early_stopping=False, max_iter=iterations, tol=0, random_state=0
         )
         small, large = (
-            seconds(partial(model.fit, *smooth_data(rows, 20))) / iterations
+            seconds(bare_fit(model, *smooth_data(rows, 20))) / iterations
             for rows in (MILLION // 10, MILLION)
         )
         row(solver, 1e3 * small, 1e3 * large, large / small)

@@ -17,7 +17,7 @@ import ogive
 from ogive import _core
 from sklearn.neural_network import MLPRegressor
 from threadpoolctl import threadpool_limits
-from timing import row, run_sections, seconds, shape, smooth_data, table
+from timing import bare_fit, row, run_sections, seconds, shape, smooth_data, table
 
 NARROW = [(128, 12, 4), (1000, 8, 20), (10_000, 24, 8), (100_000, 20, 32), (1_000_000, 12, 16)]
 WIDE = (7000, 256, 64)
@@ -96,7 +96,7 @@ def lbfgs():
         X, y = smooth_data(rows, inputs)
         ours = plain(nodes, solver="lbfgs", max_iter=200, tol=0, dtype="float64")
         theirs = sklearn_mlp(nodes, solver="lbfgs", max_iter=200, tol=0)
-        each = seconds(partial(ours.fit, X, y)) / ours.n_iter_
+        each = seconds(bare_fit(ours, X, y)) / ours.n_iter_
         peer = best_sklearn(theirs, X, y) / theirs.n_iter_
         row(shape(rows, inputs, nodes), 1e6 * each, 1e6 * peer, peer / each)
 
@@ -116,7 +116,7 @@ def momentum():
         theirs = sklearn_mlp(
             32, solver="sgd", batch_size=32, nesterovs_momentum=False, max_iter=10, tol=0
         )
-        time_taken, peer = seconds(partial(ours.fit, X, y)), best_sklearn(theirs, X, y)
+        time_taken, peer = seconds(bare_fit(ours, X, y)), best_sklearn(theirs, X, y)
         rate, peer_rate = len(X) * ours.n_iter_ / time_taken, len(X) * theirs.n_iter_ / peer
         row(dtype, rate, peer_rate, rate / peer_rate)
 
@@ -155,7 +155,7 @@ def time_to_reach(X, y, target, model):
             times.append(np.inf)
             continue
         model.set_params(max_iter=int(np.argmax(losses <= target)) + 1)
-        times.append(seconds(partial(model.fit, X, y), budget=0.1))
+        times.append(seconds(bare_fit(model, X, y), budget=0.1))
     return statistics.median(times)
 
 

@@ -3,6 +3,7 @@
 import re
 import statistics
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -41,6 +42,11 @@ def smooth_data(rows, inputs, dtype=np.float64, noise=0.1, seed=0):
     X = rng.standard_normal((rows, inputs), dtype=dtype)
     y = np.sin(2 * X[:, 0]) + X[:, 1] * X[:, 2] / 2 + X[:, 3] + noise * rng.standard_normal(rows)
     return X, ((y - y.mean()) / y.std()).astype(dtype)
+
+
+def bare_fit(model, X, y):
+    """A call of `fit` that, like the peers', makes no extra fits for validation measures."""
+    return partial(model.fit, X, y, validation=False)
 
 
 def table(title, *columns):

@@ -19,6 +19,7 @@ LONG_FILES = [
     "test_embedding.py",
     "test_numbers.py",
     "test_docs.py",
+    "test_far_values.py",
     "test_sklearn.py",
     "test_tables.py",
     "test_validation.py",

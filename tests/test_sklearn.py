@@ -27,7 +27,11 @@ def expected_failures(estimator):
 
 @pytest.mark.filterwarnings("ignore::ogive.errors.DataWarning")
 @parametrize_with_checks(
-    [kind(hidden) for kind in (NeuralRegressor, NeuralClassifier) for hidden in ("auto", 5, ())]
+    [
+        kind(**settings)
+        for kind in (NeuralRegressor, NeuralClassifier)
+        for settings in ({"effort": "fast"}, {"hidden": 5}, {"hidden": ()})
+    ]
     + [RBFRegressor(), RBFClassifier()],
     expected_failed_checks=expected_failures,
 )

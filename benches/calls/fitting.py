@@ -17,6 +17,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from timing import bare_fit
 
 INPUTS, NODES, CLASSES, RESPONSES, CENTRES = 13, 23, 7, 3, 37
 INTERFACES = {
@@ -68,7 +69,7 @@ def by_lbfgs(
     peer = kind(
         hidden_layer_sizes=hidden, activation=name, alpha=0.1, random_state=0, **same, **loss
     )
-    return partial(model.fit, X, y), {"scikit-learn": partial(scaled(peer).fit, X, y)}
+    return bare_fit(model, X, y), {"scikit-learn": partial(scaled(peer).fit, X, y)}
 
 
 def by_torch(rows, activation="tanh", loss="squared_error", solver="lbfgs"):
@@ -124,7 +125,7 @@ def by_torch(rows, activation="tanh", loss="squared_error", solver="lbfgs"):
             options=options,
         )
 
-    return partial(model.fit, X, y), {"SciPy and PyTorch": peer}
+    return bare_fit(model, X, y), {"SciPy and PyTorch": peer}
 
 
 def by_lm(rows, nodes=5):
@@ -147,7 +148,7 @@ def by_lm(rows, nodes=5):
                 gradient += (hidden @ second[:-1] + second[-1] - y[start : start + 2048]) @ jacobian
             weights = weights - scipy.linalg.solve(hessian, gradient, assume_a="pos")
 
-    return partial(model.fit, X, y), {"NumPy": peer}
+    return bare_fit(model, X, y), {"NumPy": peer}
 
 
 def by_batches(rows, solver, dtype="float64", method="fit"):
@@ -166,7 +167,7 @@ def by_batches(rows, solver, dtype="float64", method="fit"):
     )
     if method == "partial_fit":
         return partial(model.partial_fit, X, y), {"scikit-learn": partial(peer.partial_fit, X, y)}
-    return partial(model.fit, X, y), {"scikit-learn": partial(scaled(peer).fit, X, y)}
+    return bare_fit(model, X, y), {"scikit-learn": partial(scaled(peer).fit, X, y)}
 
 
 def linear(rows, task="regression", interface="array", alpha=0.1):
@@ -185,7 +186,7 @@ def linear(rows, task="regression", interface="array", alpha=0.1):
         f"scikit-learn #{index}": partial(scaled(peer).fit, X, y)
         for index, peer in enumerate(peers)
     }
-    return partial(model.set_params(alpha=alpha).fit, X, y), calls
+    return bare_fit(model.set_params(alpha=alpha), X, y), calls
 
 
 def radial(rows):
@@ -196,7 +197,7 @@ def radial(rows):
         inputs = StandardScaler().fit_transform(X)
         Ridge(0.01).fit(rbf_kernel(inputs, inputs[:CENTRES], gamma=1 / 18), y)
 
-    return partial(model.fit, X, y), {"scikit-learn": peer}
+    return bare_fit(model, X, y), {"scikit-learn": peer}
 
 
 def kmeans(rows, dtype="float64", interface="array"):

@@ -32,13 +32,14 @@ def reject_response_in_x(X: Any, y: Any, names: list[str]) -> None:
     """`names` are X's inputs. A table that is its own response, as for an autoencoder, passes."""
     if (series := _vectors.as_series(y)) is not None:
         responses = [series]
-    elif (table := as_frame(y)) is not None and not {*names} <= {*table.columns}:
+    elif (table := as_frame(y)) is not None and not {*names} <= {*map(str, table.columns)}:
         responses = list(map(table.get_column, table.columns))
     else:
         return
     for response in responses:
-        if response.name in names and (frame := as_frame(X)) is not None:
-            cells = frame.get_column(response.name)
+        if str(response.name) in names and (frame := as_frame(X)) is not None:
+            label = next(each for each in frame.columns if str(each) == str(response.name))
+            cells = frame.get_column(label)
             if cells.drop_nulls().to_list() == response.drop_nulls().to_list():
                 raise DataError(
                     f"X has the response itself, as column {response.name!r}, so the model would "
@@ -47,7 +48,8 @@ def reject_response_in_x(X: Any, y: Any, names: list[str]) -> None:
 
 
 def _are_distinct_and_whole(cells: NDArray[Any]) -> bool:
-    is_whole = len(cells) >= _LEAST_ROWS and bool((cells == np.floor(cells)).all())
+    cells, least = cells[~np.isnan(cells)], max(_LEAST_ROWS, len(cells) / 2)
+    is_whole = len(cells) >= least and bool((cells == np.floor(cells)).all())
     return is_whole and len(np.unique(cells)) == len(cells)
 
 
@@ -70,9 +72,10 @@ def counters(blocks: list[Block], rows: NDArray[np.intp]) -> Iterator[int]:
             first += 1
             continue
         head = np.sort(block[rows[:_LEAST_ROWS]], axis=0)
-        may_count = (head == np.floor(head)).all(axis=0) & (head[1:] != head[:-1]).all(axis=0)
+        may_count = ~(head > np.floor(head)).any(axis=0) & (head[1:] != head[:-1]).all(axis=0)
         for index in np.flatnonzero(may_count).tolist():
             cells = block[rows, index]
-            if np.ptp(cells) < _COUNTER_SPAN * len(rows) and _are_distinct_and_whole(cells):
+            span = np.fmax.reduce(cells) - np.fmin.reduce(cells)
+            if span < _COUNTER_SPAN * len(rows) and _are_distinct_and_whole(cells):
                 yield first + index
         first += block.shape[1]

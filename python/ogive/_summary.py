@@ -9,7 +9,7 @@ import numpy as np
 
 from ogive import _results
 from ogive._fitted import Fitted, Outputs
-from ogive._messages import counted
+from ogive._messages import counted, listed
 
 _STOPS = {
     "converged": "it converged",
@@ -209,6 +209,14 @@ def _cautions(fitted: Fitted, measures: dict[str, dict[str, Any]]) -> list[str]:
             cautions.append(
                 f"Overfitting: {_MEASURES[key]} is {train:.2f} on training rows but "
                 f"{validation:.2f} on validation rows. Expect {outlook} the second on new data."
+            )
+        counts = measures["validation"].get("confusion", np.ones((0, 0))).sum(axis=1)
+        classes = fitted.outputs.shown_classes()
+        if unscored := [label for place, label in classes.items() if not counts[place]]:
+            cautions.append(
+                f"No validation row is of the class {listed(unscored)}, so these measures say "
+                "nothing of how well it is found. A class of one row, group or period stays in "
+                "training."
             )
         if is_steered:
             cautions.append(

@@ -84,9 +84,10 @@ pub fn uncertainty(
         || report.stop_reason == StopReason::CrossValidation;
     // The delta method would count every column's weights as free.
     let is_projected = settings.projection.is_some();
-    // So would it count dependent rows as independent, which only least squares itself may do.
+    // So would it count dependent rows as independent. Least squares on replicates is the textbook's.
     let is_least_squares = settings.is_linear() && settings.alpha == Alpha::Fixed(0.0);
-    let is_dependent = context.splitter.is_dependent && !is_least_squares;
+    let is_dependent = context.splitter.depends_on_the_past()
+        || (context.splitter.is_dependent && !is_least_squares);
     let is_chosen = stopped_early || settings.prunes() || settings.radial.is_some();
     let needs_calibration = is_projected || held_out.is_some() && (is_chosen || is_dependent);
     let delta = match is_projected {

@@ -23,6 +23,8 @@ const PROMISING_WEIGHT: f64 = 0.1;
 const MARGIN: f64 = 3.0;
 /// A run that its own fold ended early is made again if the other folds gain this share by going on.
 const WORTH_GOING_ON: f64 = 0.01;
+/// About this share of the work is that on forward folds, where there are any.
+const FORWARD_SHARE: f64 = 0.4;
 
 /// The steps that read the rows themselves, done wherever those are.
 pub trait Steps: Sync {
@@ -92,11 +94,17 @@ struct Field<'a> {
 impl Committee<'_> {
     pub fn fit(&self, plan: Plan) -> Result<Trained> {
         let (context, seed) = (self.context, self.settings.seed.child(0));
-        if plan.is_forward {
-            let cross_fit = self.fit_on(plan, 0.4)?.cross_fit;
-            return Ok(Trained { cross_fit, ..self.fit_on(Plan::on(plan.train), 0.6)? });
-        }
-        let mut trained = self.fit_on(plan, 1.0)?;
+        let mut trained = match (plan.is_forward, plan.folds.len()) {
+            (false, _) => self.fit_on(plan, 1.0)?,
+            (true, 1) => Trained {
+                cross_fit: CrossFit::default(),
+                ..self.fit_on(Plan::on(plan.train), 1.0)?
+            },
+            (true, _) => {
+                let cross_fit = self.fit_on(plan, FORWARD_SHARE)?.cross_fit;
+                Trained { cross_fit, ..self.fit_on(Plan::on(plan.train), 1.0 - FORWARD_SHARE)? }
+            }
+        };
         // With one fold or none, there is no other to steer by.
         if trained.cross_fit.is_empty() && plan.validation.is_empty() && self.settings.validates {
             let folds = crossfit::nested_folds(context, plan, 0, seed);

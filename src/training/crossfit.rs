@@ -144,9 +144,9 @@ pub fn nested_folds(context: &Context, plan: Plan, wanted_rows: usize, seed: See
         return plan.folds.to_vec();
     }
     let (count, wanted) = match rows {
+        _ if context.elsewhere.is_some() => (NESTED_FOLDS, 1),
         _ if context.splitter.is_scarce(plan.train) => (NESTED_FOLDS, NESTED_FOLDS),
         ..FEW_ROWS => (2 * NESTED_FOLDS, 2 * NESTED_FOLDS),
-        _ if context.elsewhere.is_some() => (NESTED_FOLDS, 1),
         _ => (NESTED_FOLDS.max(rows / MOST_HELD_OUT), (NESTED_FOLDS * wanted_rows).div_ceil(rows)),
     };
     context.splitter.folds(plan.train, count, wanted, seed)

@@ -61,7 +61,17 @@ impl<'a> Roles<'a> {
         if request.fraction.is_some() || settings.may_steer(is_new) || settings.is_scored(is_new) {
             roles.prepare_splits(job, request)?;
         }
-        if let Some(fraction) = request.fraction {
+        // In time, the rows that score a model come after those that it has learnt from.
+        let looks_ahead = roles.dependence.is_forward || request.fraction.is_some();
+        if looks_ahead
+            && roles.folds.is_empty()
+            && roles.validation.is_empty()
+            && settings.is_scored(is_new)
+        {
+            roles.folds = roles.splitter.forward_folds(&roles.train, request.fraction);
+            roles.is_forward = !roles.folds.is_empty();
+        }
+        if let Some(fraction) = request.fraction.filter(|_| !roles.is_forward) {
             let seed = request.previous.map_or(settings.seed, |model| model.resume.seed);
             let fold = roles.splitter.hold_out(&roles.train, fraction, seed.child(usize::MAX));
             let too_few = || {
@@ -70,14 +80,6 @@ impl<'a> Roles<'a> {
                 ))
             };
             Fold { train: roles.train, held_out: roles.validation } = fold.ok_or_else(too_few)?;
-        }
-        if roles.dependence.is_forward
-            && roles.folds.is_empty()
-            && roles.validation.is_empty()
-            && settings.is_scored(is_new)
-        {
-            roles.folds = roles.splitter.forward_folds(&roles.train);
-            roles.is_forward = !roles.folds.is_empty();
         }
         roles.dependence.is_forward = roles.is_forward;
         Ok(roles)

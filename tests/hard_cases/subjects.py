@@ -36,6 +36,10 @@ class Subject:
         """With whichever of these settings the estimator has."""
         return self.make(**(neural if "hidden" in self.make().get_params() else radial))
 
+    def quick(self):
+        """For what does not depend on how well it fits."""
+        return self.varied({} if self.settings else {"effort": "fast"}, {})
+
     def target(self, y):
         return np.asarray(y) > 0 if self.classifies else y
 

@@ -58,10 +58,31 @@ def test_slow_signals_explain_nothing_of_an_unrelated_one(make):
     assert coverage > 0.85
 
 
+@pytest.mark.parametrize("kind", ["coarse sensors", "a panel", "a response that only rises"])
+def test_other_logs_are_found_too(kind):
+    signals = slow(0, 600, 20)
+    table, y = named(signals[:, :4]), signals[:, 4]
+    if kind == "coarse sensors":
+        table = (2 * table).round()
+    elif kind == "a panel":
+        turns = signals[:150].reshape(600, 5)
+        table, y = named(turns[:, :4]).assign(unit=list("ABCD") * 150), turns[:, 4]
+    else:
+        y = np.exp(Y[:600]).cumsum()
+    assert "taken to be in time order" in said(linear(table, y))
+
+
+def test_a_class_that_is_stacked_on_the_others_is_not_a_sign_of_time():
+    labels = np.where(np.arange(300) < 40, 2, Y[:300] > 0)
+    inputs = X[:300] + np.outer(labels == 2, [0, 0, 0, 0, 5])
+    assert "time order" not in said(NeuralClassifier((), random_state=0).fit(inputs, labels))
+
+
 def test_so_for_classes():
-    signals = slow(0, 800, 5)
-    model = NeuralClassifier(effort="fast", random_state=0).fit(signals[:, 1:], signals[:, 0] > 0)
-    assert model.measures_["validation"]["auc"] < 0.7
+    model, tables = NeuralClassifier(effort="fast"), (slow(seed, 500, 5) for seed in range(6))
+    fits = (model.set_params(random_state=0).fit(each[:, 1:], each[:, 0] > 0) for each in tables)
+    # Rows held out at random give about 0.95.
+    assert np.mean([fit.measures_["validation"]["auc"] for fit in fits]) < 0.65
 
 
 @pytest.mark.parametrize("way", ["a column", "a series", "an array", "polars", "periods"])
@@ -115,6 +136,31 @@ def test_the_finished_model_has_learnt_from_the_latest_rows(model, options):
     assert shift.mean() > 2
 
 
+@pytest.mark.parametrize("hidden", ["auto", 3])
+def test_a_fault_of_one_episode_is_learnt_and_is_said_to_be_unscored(hidden):
+    is_fault = (np.arange(500) >= 370) & (np.arange(500) < 400)
+    model = NeuralClassifier(hidden, random_state=0)
+    model.fit(X[:500, :3] + 5 * is_fault[:, None], is_fault, time=np.arange(500))
+    assert model.predict(X[500:, :3] + 5).mean() > 0.95
+    assert "No validation row is of the class True" in said(model)
+
+
+@every_model
+def test_a_fraction_in_time_is_the_latest_rows(make):
+    model = make().fit(X[:200], Y[:200], time=np.arange(200), validation=0.25)
+    assert_array_equal(np.isnan(model.held_out_predictions_), np.arange(200) < 150)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"time": np.arange(100) > 94}, {"time": np.arange(100), "groups": np.arange(100) % 4}],
+)
+def test_rows_that_cannot_be_cut_in_time_are_still_held_out(options):
+    model = MODELS["network"]().fit(X[:100], Y[:100], **options)
+    assert "validation" in model.measures_
+    assert "validation_loss" in model.history_
+
+
 def test_a_shuffled_splitter_says_that_rows_are_independent():
     signals = slow(0, 400, 4)
     model = linear(signals[:, 1:], signals[:, 0], validation=KFold(shuffle=True, random_state=0))
@@ -153,12 +199,16 @@ def subjects(seed, kind):
     rows = rng.permutation(np.arange(480) // 8)
     copies = inputs[rows] + 0.03 * (kind == "jittered") * rng.standard_normal((480, 5))
     numbers = np.arange(480) * (kind == "beside a row number")
+    if kind == "beside a replicate's number":
+        numbers = pd.Series(rows).groupby(rows).cumcount().to_numpy()
     training = np.c_[copies, numbers], y[rows] + 0.1 * rng.standard_normal(480)
     return training, rows, (np.c_[inputs[60:], np.full(2000, numbers.mean())], y[60:])
 
 
 @every_model
-@pytest.mark.parametrize("kind", ["measured again", "jittered", "beside a row number"])
+@pytest.mark.parametrize(
+    "kind", ["measured again", "jittered", "beside a row number", "beside a replicate's number"]
+)
 def test_near_copies_are_split_as_if_their_groups_were_given(make, kind):
     training, groups, _ = subjects(0, kind)
     found, told = make().fit(*training), make().fit(*training, groups=groups)

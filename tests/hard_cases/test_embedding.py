@@ -114,6 +114,7 @@ def test_a_prediction_can_be_interrupted(subject):
 @on_linux
 def test_a_parallel_fit_after_fork():
     script = """
+X, y = X[:300], y[:300]
 expected = model.set_params(n_jobs=2).fit(X, y).predict(X)
 if os.fork() == 0:
     os._exit(0 if (model.fit(X, y).predict(X) == expected).all() and threads() == 2 else 1)

@@ -75,10 +75,10 @@ def marked(values, code):
 
 
 @every_estimator
-@pytest.mark.parametrize("code", [-999, 9999.9])
-def test_a_code_in_x_is_as_good_as_a_missing_cell(subject, code):
+def test_a_code_in_x_is_as_good_as_a_missing_cell(subject):
+    code = np.array([-999, 9999.9, 0, 99, 0])
     coded, missing = (subject.fit(marked(X, each)) for each in (code, np.nan))
-    assert list(coded.encoding_["x0"]["codes"]) == [code]
+    assert [each["codes"] for each in coded.encoding_.values()] == [[-999], [9999.9], [], [99], []]
     assert subject.score(coded) > subject.score(missing) - 0.02
     scores = (
         subject.score(model, marked(FRESH_X, each))

@@ -128,7 +128,9 @@ def test_the_report_measures_the_rows_that_it_is_given():
 def test_a_number_with_the_name_of_an_id_is_ignored(name):
     table, y = named(X[np.argsort(Y[:200])]), np.sort(Y[:200])
     with pytest.warns(DataWarning, match=f"column '{name}' is ignored"):
-        model = NeuralRegressor(3, random_state=0).fit(table.assign(**{name: range(200)}), y)
+        model = NeuralRegressor(3, random_state=0).fit(
+            table.assign(**{name: np.r_[np.nan, :199]}), y
+        )
     expected = NeuralRegressor(3, random_state=0).fit(table, y).predict(table)
     assert_allclose(model.predict(table), expected, atol=1e-6)
 
@@ -154,6 +156,8 @@ def test_the_response_may_not_be_an_input():
         NeuralRegressor(()).fit(table, table.price)
     with pytest.raises(DataError, match="response itself, as column 'sold'"):
         NeuralClassifier(()).fit(table, table.sold)
+    with pytest.raises(DataError, match="response itself"):
+        NeuralRegressor(()).fit(pd.DataFrame(X[:50]), pd.DataFrame(X[:50])[0])
     assert NeuralRegressor(()).fit(table, 2 * table.price).n_features_in_ == 7
 
 

@@ -130,12 +130,12 @@ LAYOUTS = [
 @every_estimator
 def test_every_layout_gives_the_same_bits(subject):
     whole, y, weights = np.round(X[:100] * 100), np.round(Y[:100] * 100), 1.0 + np.arange(100) % 3
-    expected = subject.answers(subject.fit(whole, y, weights), whole)
+    y, model = subject.target(y), subject.quick()
+    expected = subject.answers(model.fit(whole, y, weights), whole)
     for layout in LAYOUTS:
         given = layout(whole.copy())
-        assert_array_equal(
-            subject.answers(subject.fit(given, layout(y), layout(weights)), given), expected
-        )
+        model.fit(given, y if subject.classifies else layout(y), layout(weights))
+        assert_array_equal(subject.answers(model, given), expected)
         assert_array_equal(given, whole)
 
 

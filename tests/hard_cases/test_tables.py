@@ -126,7 +126,8 @@ def test_an_id_is_ignored_and_rare_levels_are_pooled(subject):
 
     table, y = mixed(4000, 2)
     table["town"] = ["capital" if row % 4 == 0 else f"village {row % 2500}" for row in range(4000)]
-    town = subject.fit(table, y).encoding_["town"]
+    model = subject.varied({} if subject.settings else {"effort": "fast"}, {"n_centers": 8})
+    town = model.fit(table, subject.target(y)).encoding_["town"]
     assert (town["kept"], town["n_rare"], town["has_pool"]) == (["capital"], 1875, True)
 
 
@@ -228,7 +229,7 @@ def test_any_table_fits_or_is_refused_by_ogive(subject, table):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DataWarning)
         try:
-            model = subject.fit(table, np.cos(2.0 * np.arange(len(table))))
+            model = subject.quick().fit(table, subject.target(np.cos(2.0 * np.arange(len(table)))))
         except OgiveError:
             return
         assert np.isfinite(subject.answers(model, table)).all()

@@ -143,7 +143,10 @@ def _evidence(cases: Cases) -> Summary:
             "no held-out predictions for them. Give it other rows to see how it does on those."
         )
     for rows in filter(None, map(by_role.get, (ALL, OTHER))):
-        parts.append(f"The measures on {len(rows.y):,} rows that were given for this report:")
+        parts.append(
+            f"The measures on {len(rows.y):,} rows that were given for this report follow. If the "
+            "model has learnt from any of them, they flatter it."
+        )
         parts += tables(cases.fitted.outputs, {"these rows": rows.measures()})
     return Summary(parts)
 

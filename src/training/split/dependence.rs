@@ -5,10 +5,11 @@ use std::collections::{BTreeMap, HashSet};
 use ndarray::Axis;
 use serde::Serialize;
 
+use super::near_copies::Distance;
 use super::timeline::Timeline;
 use super::units::Units;
 use super::{Splitter, near_copies, serial};
-use crate::data::View2;
+use crate::data::{View1, View2};
 use crate::encoding::{Cells, Table, sample_list};
 use crate::error::Result;
 use crate::parallel::Job;
@@ -20,6 +21,8 @@ const LEAST_UNITS_PER_CLASS: usize = 3;
 /// A set of copies is a state if it is this many times the usual size, and one in that many rows.
 const STATE_FACTOR: usize = 8;
 const STATES_IN_ALL: usize = 25;
+/// Responses are alike within sets if at most this share of their variance is there.
+const UNEXPLAINED: f64 = 0.3;
 /// Copies are worth telling of when they are this share of the rows.
 const NOTABLE_SHARE: f64 = 0.1;
 /// Whether a column labels the rows is judged on this many.
@@ -101,12 +104,16 @@ impl<'data> Survey<'_, 'data> {
         if let Some(groups) = self.groups {
             units.join_groups(groups);
         }
-        let is_inferred = matches!(self.order, Order::Unknown)
-            && serial::is_time_order(
-                &self.table.columns,
-                &responses,
-                &units.representatives(self.rows),
-            );
+        let turns = matches!(self.order, Order::Unknown)
+            .then(|| {
+                serial::time_order(
+                    &self.table.columns,
+                    &responses,
+                    &units.representatives(self.rows),
+                )
+            })
+            .flatten();
+        let is_inferred = turns.is_some();
         let clock = if let Order::Clock(times) = self.order { Some(times) } else { None };
         let is_timed = is_inferred || clock.is_some() || matches!(self.order, Order::Rows);
         let in_order = is_timed.then(|| {
@@ -116,8 +123,16 @@ impl<'data> Survey<'_, 'data> {
             }
             rows
         });
-        let timeline =
-            in_order.as_ref().map(|rows| Timeline::new(self.y.nrows(), rows, clock, &responses));
+        let timeline = in_order.as_ref().map(|rows| {
+            // Series that take turns share a time.
+            let moments: Vec<&[u32]> = match clock {
+                Some(times) => {
+                    rows.chunk_by(|&a, &b| times[a as usize] == times[b as usize]).collect()
+                }
+                None => rows.chunks(turns.unwrap_or(1)).collect(),
+            };
+            Timeline::new(self.y.nrows(), &moments, &responses)
+        });
         let count_groups = |groups: &[u32]| {
             HashSet::<u32>::from_iter(self.rows.iter().map(|&row| groups[row as usize])).len()
         };
@@ -144,45 +159,80 @@ impl<'data> Survey<'_, 'data> {
     /// Rows that are equal in X, or nearly so, unless X repeats by nature. Then those equal in y
     /// too, unless that is natural as well.
     fn copies(&self, job: &Job) -> Result<Units> {
-        let (whole, total) = (Identity::new(self.table, self.y, self.rows), self.y.nrows());
-        let joined = |pairs: &[[u32; 2]]| {
-            let mut units = Units::new(total);
-            pairs.iter().for_each(|&[a, b]| units.join(a, b));
-            units
-        };
-        // A set far larger than the others is a common state, such as "off", that new rows will be
-        // in too. Held out whole, it would never be learnt.
-        let settled = |pairs: &[[u32; 2]]| {
-            let mut units = joined(pairs);
-            if !pairs.is_empty() {
-                let usual = self.rows.len() / units.representatives(self.rows).len();
-                let most = (STATE_FACTOR * usual).max(self.rows.len() / STATES_IN_ALL);
-                units.dissolve_above(most, self.rows);
-            }
-            units
-        };
+        let whole = Identity::new(self.table, self.y, self.rows);
         if !matches!(self.order, Order::Shuffled) {
             let sample = sample_list(self.rows, SAMPLE);
             let inputs = whole.inputs(|cells| !is_label(cells, &sample));
-            let mut pairs = inputs.equal_rows(job, self.rows)?;
-            if pairs.is_empty() {
-                pairs = near_copies::pairs(job, inputs.columns(), self.rows)?;
-                let mut units = settled(&pairs);
-                let is_kept = pairs.is_empty() || self.leaves_enough(&mut units);
-                return Ok(if is_kept { units } else { Units::new(total) });
-            }
-            let distinct = joined(&pairs).representatives(self.rows);
-            if !inputs.repeats_by_nature(&distinct, distinct.len())
-                && !inputs.is_named_by_a_column(&distinct)
+            let equal = inputs.equal_rows(job, self.rows)?;
+            let distinct = self.joined(&equal).representatives(self.rows);
+            let is_natural = !equal.is_empty()
+                && (inputs.repeats_by_nature(&distinct, distinct.len())
+                    || inputs.is_named_by_a_column(&distinct));
+            if !is_natural
+                && let Some(units) = self.near_copies(job, inputs.columns(), &equal, &distinct)?
             {
-                pairs.extend(near_copies::pairs(job, inputs.columns(), &distinct)?);
-                let mut units = settled(&pairs);
-                if self.leaves_enough(&mut units) {
-                    return Ok(units);
-                }
+                return Ok(units);
             }
         }
-        Ok(settled(&whole.copies(job, self.rows)?))
+        Ok(self.sets(&whole.copies(job, self.rows)?))
+    }
+
+    /// `equal` pairs the rows of equal X, of which `distinct` has one each. `None` if too few sets
+    /// would be left.
+    fn near_copies(
+        &self,
+        job: &Job,
+        columns: &[Cells],
+        equal: &[[u32; 2]],
+        distinct: &[u32],
+    ) -> Result<Option<Units>> {
+        let find = |distance| near_copies::pairs(job, columns, distinct, distance);
+        // Rows that differ in one column are copies only if that column does little to y.
+        let loose = find(Distance::Trimmed)?;
+        if !loose.is_empty() {
+            let mut units = self.sets(&[equal, &loose].concat());
+            if self.leaves_enough(&mut units) && self.have_alike_responses(&mut units) {
+                return Ok(Some(units));
+            }
+        }
+        let pairs = [equal, &find(Distance::Whole)?].concat();
+        let mut units = self.sets(&pairs);
+        Ok((pairs.is_empty() || self.leaves_enough(&mut units)).then_some(units))
+    }
+
+    fn joined(&self, pairs: &[[u32; 2]]) -> Units {
+        let mut units = Units::new(self.y.nrows());
+        pairs.iter().for_each(|&[a, b]| units.join(a, b));
+        units
+    }
+
+    /// A set far larger than the others is a common state, such as "off", that new rows will be in
+    /// too. Held out whole, it would never be learnt, so its rows are left on their own.
+    fn sets(&self, pairs: &[[u32; 2]]) -> Units {
+        let mut units = self.joined(pairs);
+        if !pairs.is_empty() {
+            let usual = self.rows.len() / units.representatives(self.rows).len();
+            let most = (STATE_FACTOR * usual).max(self.rows.len() / STATES_IN_ALL);
+            units.dissolve_above(most, self.rows);
+        }
+        units
+    }
+
+    /// Whether the sets account for most of the variance of some response.
+    fn have_alike_responses(&self, units: &mut Units) -> bool {
+        let sets = units.representatives(self.rows);
+        let freedom = (self.rows.len() - sets.len()) as f64;
+        let is_alike = |y: View1<f64>| {
+            let mean =
+                self.rows.iter().map(|&row| y[row as usize]).sum::<f64>() / self.rows.len() as f64;
+            let squares = |centre: &mut dyn FnMut(u32) -> f64| -> f64 {
+                self.rows.iter().map(|&row| (y[row as usize] - centre(row)).powi(2)).sum()
+            };
+            // A row's distance from another of its set has twice the variance within sets.
+            let within = squares(&mut |row| y[units.of(row) as usize]) / (2.0 * freedom);
+            within < UNEXPLAINED * squares(&mut |_| mean) / self.rows.len() as f64
+        };
+        self.y.axis_iter(Axis(1)).any(is_alike)
     }
 
     /// Copies count for less only as far as their responses are alike too.

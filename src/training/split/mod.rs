@@ -23,8 +23,11 @@ const ALWAYS_TRAIN: u32 = u32::MAX;
 const END_OF_HOLD_OUT: f64 = 0.85;
 /// Dependent rows are scarce if they fall into fewer clusters than this.
 const AMPLE_CLUSTERS: usize = 400;
-/// Forward folds end at these shares of the rows, and the first begins at the first.
-const FORWARD_CUTS: [f64; 4] = [0.4, 0.6, 0.8, 1.0];
+const LEAST_FOLDS_FOR_LATEST: usize = 3;
+/// A class stays in a fold's training rows, whole, if under one in this many of its rows would.
+const LEAST_OF_CLASS: usize = 4;
+/// The blocks of the forward folds, of which the first is never held out.
+const FORWARD_CUTS: [f64; 5] = [0.0, 0.4, 0.6, 0.8, 1.0];
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Fold {
@@ -88,6 +91,10 @@ impl<'a> Splitter<'a> {
             })
     }
 
+    pub fn depends_on_the_past(&self) -> bool {
+        self.timeline.as_ref().is_some_and(|timeline| timeline.span > 0)
+    }
+
     /// Whether the dependence outlasts the gaps, so that blocks must be long.
     pub fn needs_long_blocks(&self) -> bool {
         self.timeline.as_ref().is_some_and(|timeline| timeline.span > timeline.gap)
@@ -102,11 +109,9 @@ impl<'a> Splitter<'a> {
 
     /// `None` if there are too few rows or groups.
     pub fn hold_out(&self, rows: &[u32], fraction: f64, seed: Seed) -> Option<Fold> {
-        let Some(timeline) = &self.timeline else {
-            return fold(rows, &self.assign(rows, &[1.0 - fraction, fraction], seed), 1);
-        };
         let end = END_OF_HOLD_OUT.max(0.5 + 0.5 * fraction);
-        self.in_time(timeline, rows, &[0.0, end - fraction, end, 1.0], [1]).pop()
+        let block = self.in_time(rows, &[0.0, end - fraction, end, 1.0], [1]).pop();
+        block.or_else(|| fold(rows, &self.assign(rows, &[1.0 - fraction, fraction], seed), 1))
     }
 
     /// Rows that are already held out, in two parts.
@@ -126,27 +131,25 @@ impl<'a> Splitter<'a> {
     /// `wanted` of `count` folds, less any that would be empty.
     pub fn folds(&self, rows: &[u32], count: usize, wanted: usize, seed: Seed) -> Vec<Fold> {
         let count = count.min(rows.len().max(2));
-        let Some(timeline) = &self.timeline else {
-            let parts = self.assign(rows, &vec![1.0 / count as f64; count], seed);
-            return (0..count as u32)
-                .filter_map(|part| fold(rows, &parts, part))
-                .take(wanted)
-                .collect();
-        };
         let cuts = Vec::from_iter((0..=count).map(|block| block as f64 / count as f64));
-        // If only some blocks are wanted, they are spread out and end before the last.
-        let spread = |index: usize| match wanted < count {
-            true => (index + 1) * (count - 1) / wanted - 1,
-            false => index,
-        };
-        self.in_time(timeline, rows, &cuts, (0..wanted.min(count)).map(spread))
+        // If only some blocks are wanted, they are spread out. The latest is most like the future,
+        // but is held out only if most folds then still train on it.
+        let last = if wanted < count.min(LEAST_FOLDS_FOR_LATEST) { count - 1 } else { count };
+        let spread = |index: usize| (index + 1) * last / wanted.min(count) - 1;
+        let blocks = self.in_time(rows, &cuts, (0..wanted.min(count)).map(spread));
+        if !blocks.is_empty() {
+            return blocks;
+        }
+        let parts = self.assign(rows, &vec![1.0 / count as f64; count], seed);
+        (0..count as u32).filter_map(|part| fold(rows, &parts, part)).take(wanted).collect()
     }
 
-    /// Folds that each train only on what came before their held-out block.
-    pub fn forward_folds(&self, rows: &[u32]) -> Vec<Fold> {
+    /// Folds that each train only on what came before their held-out block: a few, or one for
+    /// this last fraction of the rows.
+    pub fn forward_folds(&self, rows: &[u32], fraction: Option<f64>) -> Vec<Fold> {
         let Some(timeline) = &self.timeline else { return Vec::new() };
-        let cuts = [&[0.0], &FORWARD_CUTS[..]].concat();
-        let mut folds = self.in_time(timeline, rows, &cuts, 1..FORWARD_CUTS.len());
+        let cuts = fraction.map_or(FORWARD_CUTS.to_vec(), |last| vec![0.0, 1.0 - last, 1.0]);
+        let mut folds = self.in_time(rows, &cuts, 1..cuts.len() - 1);
         for Fold { train, held_out } in &mut folds {
             train.retain(|&row| timeline.position(row) < timeline.position(held_out[0]));
         }
@@ -154,27 +157,36 @@ impl<'a> Splitter<'a> {
         folds
     }
 
-    /// A fold for each of the `wanted` blocks between these cuts. Units are dealt to the blocks in
-    /// the order of their mean times; a row is held out only with its own unit.
+    /// A fold for each of the `wanted` blocks between these cuts, if the rows are in time. Units are
+    /// dealt to the blocks in the order of their mean times; a row is held out only with its own unit.
     fn in_time(
         &self,
-        timeline: &Timeline,
         rows: &[u32],
         cuts: &[f64],
         wanted: impl IntoIterator<Item = usize>,
     ) -> Vec<Fold> {
+        let Some(timeline) = &self.timeline else { return Vec::new() };
         let (blocks, homes) = (timeline.blocks(rows, cuts), self.home_blocks(timeline, rows, cuts));
-        let lone = self.lone_members(rows);
+        let class = |row: u32| self.classes.map_or(0, |classes| classes[row as usize] as usize);
+        let n_classes = rows.iter().map(|&row| class(row) + 1).max().unwrap_or(1);
         let fold = |index: usize| {
-            let (block, mut fold) =
-                (&blocks[index], Fold { train: Vec::new(), held_out: Vec::new() });
-            let barred = timeline.widened(block);
+            let (block, barred) = (&blocks[index], timeline.widened(&blocks[index]));
+            let is_home = |row: u32| homes.get(&self.unit(row)).map(|&home| home == index);
+            let may_train =
+                |row: u32| !barred.contains(&timeline.position(row)) && is_home(row) != Some(true);
+            // A class of one episode, such as a fault, can be learnt or be scored but not both.
+            let (mut sizes, mut trainable) = (vec![0; n_classes], vec![0; n_classes]);
             for &row in rows {
-                let is_home = homes.get(&self.unit(row)).map(|&home| home == index);
-                let position = timeline.position(row);
-                if lone.contains(&row) || (!barred.contains(&position) && is_home != Some(true)) {
+                sizes[class(row)] += 1;
+                trainable[class(row)] += usize::from(may_train(row));
+            }
+            let is_episode =
+                |class: usize| n_classes > 1 && LEAST_OF_CLASS * trainable[class] < sizes[class];
+            let mut fold = Fold { train: Vec::new(), held_out: Vec::new() };
+            for &row in rows {
+                if may_train(row) || is_episode(class(row)) {
                     fold.train.push(row);
-                } else if block.contains(&position) && is_home != Some(false) {
+                } else if block.contains(&timeline.position(row)) && is_home(row) != Some(false) {
                     fold.held_out.push(row);
                 }
             }
@@ -205,16 +217,6 @@ impl<'a> Splitter<'a> {
             earlier += unit.len();
         }
         homes
-    }
-
-    /// The rows that are the only one of their class.
-    fn lone_members(&self, rows: &[u32]) -> HashSet<u32> {
-        let mut by_class = HashMap::new();
-        for (classes, &row) in self.classes.iter().cycle().zip(rows) {
-            let class = classes[row as usize] as usize;
-            by_class.entry(class).and_modify(|only| *only = None).or_insert(Some(row));
-        }
-        by_class.into_values().flatten().collect()
     }
 
     /// Deals the units, largest first, to whichever part is furthest below its share of their
@@ -315,7 +317,11 @@ mod tests {
     fn blocks_in_time_have_gaps_and_keep_groups_whole() {
         let rows: Vec<u32> = (0..1000).collect();
         let y = ndarray::Array1::from_shape_fn(1000, |row| (row as f64 / 20.0).sin());
-        let timeline = Timeline::new(1000, &rows, None, &[crate::encoding::Cells::F64(y.view())]);
+        let timeline = Timeline::new(
+            1000,
+            &Vec::from_iter(rows.chunks(1)),
+            &[crate::encoding::Cells::F64(y.view())],
+        );
         let gap = timeline.gap;
         assert!((20..=40).contains(&gap));
         let units = Some(rows.iter().map(|row| row % 7).collect());

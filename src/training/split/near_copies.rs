@@ -25,25 +25,48 @@ const PROBES: usize = 24;
 /// An isolating spacing is this many times the mean, and its distances have at least this ratio.
 const ISOLATING: f32 = 8.0;
 const LEAST_RATIO: f32 = 1.5;
+/// Smaller distances are rounding.
+const RESOLUTION: f32 = 1e-3;
 /// The share of the probes that must have near copies.
 const LEAST_SHARE: f32 = 0.25;
 /// Copies are looked for within the leaves of a few random projection trees.
 const TREES: usize = 4;
+/// The column that is passed over misleads the trees, so more are needed.
+const TREES_IF_TRIMMED: usize = 16;
 const LEAF_ROWS: usize = 48;
+
+/// A column is passed over only among so many, of which most have that many values.
+const LEAST_COLUMNS_TO_TRIM: usize = 4;
+const LEAST_VALUES: usize = 15;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Distance {
+    Whole,
+    /// Without the column in which the two rows differ most, such as a replicate's number or a
+    /// missing cell.
+    Trimmed,
+}
+
+impl Distance {
+    fn squared(self, sum: f32, largest: f32) -> f32 {
+        if self == Self::Trimmed { (sum - largest).max(0.0) } else { sum }
+    }
+}
 
 /// Column-major.
 struct Points {
     values: Vec<f32>,
     rows: usize,
+    distance: Distance,
 }
 
 impl Points {
-    fn new(series: &[Series], rows: &[u32]) -> Result<Self> {
+    fn new(series: &[Series], rows: &[u32], distance: Distance) -> Result<Self> {
         let mut values: Vec<f32> = limits::zeros(rows.len(), series.len())?;
         for (column, series) in values.chunks_exact_mut(rows.len()).zip(series) {
             column.iter_mut().zip(rows).for_each(|(value, &row)| *value = series.get(row) as f32);
         }
-        Ok(Self { values, rows: rows.len() })
+        Ok(Self { values, rows: rows.len(), distance })
     }
 
     fn columns(&self) -> impl Iterator<Item = &[f32]> {
@@ -52,11 +75,19 @@ impl Points {
 
     /// The distances from one point to its `count` nearest others, rising.
     fn nearest(&self, probe: usize, count: usize) -> Vec<f32> {
-        let mut squares = vec![0f32; self.rows];
+        let (mut squares, mut largest) = (vec![0f32; self.rows], vec![0f32; self.rows]);
         for column in self.columns() {
             let own = column[probe];
-            squares.iter_mut().zip(column).for_each(|(sum, value)| *sum += (value - own).powi(2));
+            for ((sum, largest), value) in squares.iter_mut().zip(&mut largest).zip(column) {
+                let square = (value - own).powi(2);
+                *sum += square;
+                *largest = if square > *largest { square } else { *largest };
+            }
         }
+        squares
+            .iter_mut()
+            .zip(largest)
+            .for_each(|(sum, largest)| *sum = self.distance.squared(*sum, largest));
         squares.swap_remove(probe);
         // Floats that are not negative sort as their bits do.
         squares.select_nth_unstable_by_key(count, |square| square.to_bits());
@@ -66,10 +97,11 @@ impl Points {
     }
 
     fn are_within(&self, a: u32, b: u32, radius: f32) -> bool {
-        let mut left = radius * radius;
+        let (mut sum, mut largest) = (0.0, 0f32);
         self.columns().all(|column| {
-            left -= (column[a as usize] - column[b as usize]).powi(2);
-            left >= 0.0
+            let square = (column[a as usize] - column[b as usize]).powi(2);
+            (sum, largest) = (sum + square, largest.max(square));
+            self.distance.squared(sum, largest) <= radius * radius
         })
     }
 }
@@ -82,7 +114,7 @@ struct Gap {
 
 impl Gap {
     fn among(distances: &[f32]) -> Option<Self> {
-        let ratio = |m: usize| distances[m] / distances[m - 1].max(f32::EPSILON);
+        let ratio = |m: usize| distances[m] / distances[m - 1].max(RESOLUTION);
         let spacing = |m: usize| m as f32 * ratio(m).max(1.0).ln();
         let is_isolating = |&m: &usize| {
             let later = m + 1..distances.len();
@@ -104,9 +136,16 @@ fn median(values: impl Iterator<Item = f32>) -> f32 {
 fn radius(mut points: Points, rng: &mut Rng) -> Option<f32> {
     let probes = sample_rows(Rows::First(points.rows), PROBES);
     let count = NEIGHBOURS.min(points.rows / 2);
-    let gaps: Vec<Gap> =
-        probes.iter().filter_map(|&probe| Gap::among(&points.nearest(probe, count))).collect();
-    if (gaps.len() as f32) < LEAST_SHARE * probes.len() as f32 {
+    let least = (LEAST_SHARE * probes.len() as f32).ceil() as usize;
+    let mut gaps = Vec::new();
+    for (done, &probe) in probes.iter().enumerate() {
+        // Most tables show no gap at all, and need not be probed to the end.
+        if gaps.is_empty() && 2 * done > probes.len() {
+            return None;
+        }
+        gaps.extend(Gap::among(&points.nearest(probe, count)));
+    }
+    if gaps.len() < least {
         return None;
     }
     let inner = median(gaps.iter().map(|gap| gap.inner));
@@ -149,19 +188,28 @@ fn pairs_in_leaves(
 }
 
 /// Pairs of rows that link each set of near copies. No two of `rows` are to be exactly equal.
-pub fn pairs(job: &Job, columns: &[Cells], rows: &[u32]) -> Result<Vec<[u32; 2]>> {
+pub fn pairs(
+    job: &Job,
+    columns: &[Cells],
+    rows: &[u32],
+    distance: Distance,
+) -> Result<Vec<[u32; 2]>> {
     let columns: Vec<Cells> = columns.iter().map(Cells::view).collect();
     let series = Series::of_columns(&columns, rows, MOST_COLUMNS);
-    if rows.len() < LEAST_ROWS || series.len() < 2 {
+    // The runs of a design also differ in one column at a time.
+    let measured = series.iter().filter(|series| series.distinct >= LEAST_VALUES).count();
+    let may_trim = series.len() >= LEAST_COLUMNS_TO_TRIM && 2 * measured > series.len();
+    if rows.len() < LEAST_ROWS || series.len() < 2 || (distance == Distance::Trimmed && !may_trim) {
         return Ok(Vec::new());
     }
     // What the table is like does not depend on the fit's seed.
     let rng = &mut Seed(0).rng();
-    let Some(radius) = radius(Points::new(&series, &sample_list(rows, SAMPLE))?, rng) else {
+    let Some(radius) = radius(Points::new(&series, &sample_list(rows, SAMPLE), distance)?, rng)
+    else {
         return Ok(Vec::new());
     };
-    let (points, mut pairs) = (Points::new(&series, rows)?, Vec::new());
-    for _ in 0..TREES {
+    let (points, mut pairs) = (Points::new(&series, rows, distance)?, Vec::new());
+    for _ in 0..if distance == Distance::Trimmed { TREES_IF_TRIMMED } else { TREES } {
         let found = pairs_in_leaves(job, &points, radius, rng)?;
         pairs.extend(found.into_iter().map(|pair| pair.map(|at| rows[at as usize])));
     }

@@ -6,6 +6,7 @@
 //! still correlated with the row before. Time shows as a response that wanders and, where there is
 //! a key or a sweep through a factor's levels to explain that, an input that wanders too.
 
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use super::series::Series;
@@ -20,6 +21,9 @@ const WINDOW_ROWS: usize = 300;
 const LEAST_STRETCH: usize = 10;
 /// A column with no more values than this is a factor.
 const FACTOR_LEVELS: usize = 24;
+/// A coarse sensor moves so many times each way, and in one at least this share of the other.
+const LEAST_MOVES: usize = 6;
+const BALANCE: f64 = 0.65;
 /// A column is just a function of the key if less than this share of its size is left.
 const LEAST_LEFT: f64 = 0.04;
 
@@ -60,6 +64,12 @@ struct Autocorrelation {
 }
 
 impl Autocorrelation {
+    fn of(residuals: &[f64]) -> Self {
+        let mut sums = Self::default();
+        sums.add(residuals);
+        sums
+    }
+
     fn add(&mut self, residuals: &[f64]) {
         for &[a, b] in residuals.array_windows() {
             self.products += a * b;
@@ -73,12 +83,17 @@ impl Autocorrelation {
         self.long_products += residuals.iter().zip(later).map(|(a, b)| a * b).sum::<f64>();
     }
 
-    fn is_strong_or_lasting(&self) -> bool {
-        // A value that is merely held tells nothing, so the correlation is that of the changes.
-        let changing = 1.0 - self.ties as f64 / self.pairs as f64;
-        let correlation = 1.0 - (1.0 - self.products / self.squares) / changing;
-        let is_lasting = self.long_products > LASTING_SHARE * self.products;
-        correlation > STRONG.correlation || (is_lasting && changing > NOISY_SHARE)
+    fn changing_share(&self) -> f64 {
+        1.0 - self.ties as f64 / self.pairs as f64
+    }
+
+    /// A value that is merely held tells nothing, so this is the correlation across the changes.
+    fn is_strong(&self) -> bool {
+        1.0 - (1.0 - self.products / self.squares) / self.changing_share() > STRONG.correlation
+    }
+
+    fn is_lasting(&self) -> bool {
+        self.long_products > LASTING_SHARE * self.products && self.changing_share() > NOISY_SHARE
     }
 
     /// t = Σab/√Σ(ab)², which a few large neighbours cannot raise.
@@ -123,6 +138,37 @@ fn is_gathered(series: &Series, rows: &[u32]) -> bool {
     runs.len() == count && 2 * count <= rows.len()
 }
 
+/// Whether a column of few values moves as a coarse sensor does: slowly, and down as often as up. A
+/// factor of a design climbs through its levels and then starts again.
+fn is_coarse_sensor(series: &Series, rows: &[u32]) -> bool {
+    if series.is_levels() || !(3..=FACTOR_LEVELS).contains(&series.distinct) {
+        return false;
+    }
+    let moves = |is_move: fn(&f64, &f64) -> bool| {
+        rows.array_windows().filter(|&&[a, b]| is_move(&series.raw(a), &series.raw(b))).count()
+    };
+    let (rises, falls) = (moves(f64::lt), moves(f64::gt));
+    // It flickers at the edge between two readings, or else moves by small steps.
+    let flickers = rows.chunk_by(|&a, &b| !differs(series, [a, b])).filter(|run| run.len() == 1);
+    let sums = Autocorrelation::of(&centred(series, rows));
+    rises.min(falls) >= LEAST_MOVES
+        && rises.min(falls) as f64 > BALANCE * rises.max(falls) as f64
+        && sums.shows(STRONG)
+        && (LEAST_STRETCH * flickers.count() > rises + falls || sums.is_strong())
+}
+
+/// The rows of each class that is in one unbroken run, as when tables are stacked.
+fn stacked_rows(y: &Series, rows: &[u32]) -> HashSet<u32> {
+    let mut runs = HashMap::<u64, Vec<&[u32]>>::new();
+    if y.distinct <= FACTOR_LEVELS {
+        for run in rows.chunk_by(|&a, &b| !differs(y, [a, b])) {
+            runs.entry(y.raw(run[0]).to_bits()).or_default().push(run);
+        }
+    }
+    let whole = runs.into_values().filter(|runs| runs.len() == 1 && runs[0].len() > 1);
+    whole.flat_map(|runs| runs[0]).copied().collect()
+}
+
 struct Layout<'a> {
     stretches: Vec<&'a [u32]>,
     is_cut: bool,
@@ -132,19 +178,18 @@ struct Layout<'a> {
 }
 
 impl<'a> Layout<'a> {
-    fn new(inputs: &'a [Series<'a>], rows: &'a [u32], windows: &[Range<usize>]) -> Self {
-        let changes =
-            |series: &Series| rows.array_windows().filter(|&&pair| differs(series, pair)).count();
-        let is_slow = |series: &&Series| {
-            let is_setting = || series.distinct <= FACTOR_LEVELS || is_sorted(series, &[rows]);
-            let persists = || {
-                let mut sums = Autocorrelation::default();
-                sums.add(&centred(series, rows));
-                sums.shows(OF_INPUT)
-            };
-            LEAST_STRETCH * changes(series) <= rows.len() && is_setting() && persists()
+    /// `orders` are the columns that the rows may be in the order of.
+    fn new(orders: &[&'a Series<'a>], rows: &'a [u32], windows: &[Range<usize>]) -> Self {
+        let changes_rarely = |series: &Series| {
+            let changes = rows.array_windows().filter(|&&pair| differs(series, pair)).count();
+            LEAST_STRETCH * changes <= rows.len()
         };
-        let slow: Vec<&Series> = inputs.iter().filter(is_slow).collect();
+        let is_slow = |series: &&Series| {
+            changes_rarely(series)
+                && (series.distinct <= FACTOR_LEVELS || is_sorted(series, &[rows]))
+                && Autocorrelation::of(&centred(series, rows)).shows(OF_INPUT)
+        };
+        let slow: Vec<&Series> = orders.iter().copied().filter(is_slow).collect();
         let is_same = |&a: &u32, &b: &u32| !slow.iter().any(|series| differs(series, [a, b]));
         let stretches: Vec<&[u32]> = windows
             .iter()
@@ -153,11 +198,9 @@ impl<'a> Layout<'a> {
             .collect();
         let is_key = |series: &&Series| {
             is_sorted(series, &stretches)
-                || (series.is_levels()
-                    && LEAST_STRETCH * changes(series) > rows.len()
-                    && is_gathered(series, rows))
+                || (series.is_levels() && !changes_rarely(series) && is_gathered(series, rows))
         };
-        Self { key: inputs.iter().find(is_key), is_cut: !slow.is_empty(), stretches, rows }
+        Self { key: orders.iter().copied().find(is_key), is_cut: !slow.is_empty(), stretches, rows }
     }
 
     /// If not, the stretches are too short to show how long a correlation lasts.
@@ -166,11 +209,10 @@ impl<'a> Layout<'a> {
     }
 
     fn autocorrelation(&self, series: &Series) -> Autocorrelation {
-        let mut sums = Autocorrelation::default();
         if self.is_whole() {
-            sums.add(&centred(series, self.rows));
-            return sums;
+            return Autocorrelation::of(&centred(series, self.rows));
         }
+        let mut sums = Autocorrelation::default();
         for stretch in &self.stretches {
             let mut residuals = centred(series, stretch);
             if let Some(key) = self.key {
@@ -185,8 +227,29 @@ impl<'a> Layout<'a> {
     }
 }
 
+/// If the rows are in time order, the number of series that take turns in them: mostly one.
+pub fn time_order(inputs: &[Cells], responses: &[Cells], rows: &[u32]) -> Option<usize> {
+    if is_one_series(inputs, responses, rows) {
+        return Some(1);
+    }
+    let (column, turns) = inputs.iter().find_map(|cells| Some((cells, turns(cells, rows)?)))?;
+    let level = |row: u32| column.get(row as usize);
+    let own: Vec<u32> = rows.iter().copied().filter(|&row| level(row) == level(rows[0])).collect();
+    is_one_series(inputs, responses, &own).then_some(turns)
+}
+
+/// The length of the cycle that a column of levels runs through, as the units of a panel do.
+fn turns(cells: &Cells, rows: &[u32]) -> Option<usize> {
+    let Cells::Levels { codes, .. } = cells else { return None };
+    let levels: Vec<i32> =
+        rows.iter().take(WINDOWS * WINDOW_ROWS).map(|&row| codes[row as usize]).collect();
+    let turns = 1 + levels[1..].iter().position(|&level| level == levels[0])?;
+    let misses = levels.iter().zip(&levels[turns..]).filter(|(a, b)| a != b).count();
+    (turns > 1 && LEAST_STRETCH * misses < levels.len() - turns).then_some(turns)
+}
+
 /// `rows` are in the table's order.
-pub fn is_time_order(inputs: &[Cells], responses: &[Cells], rows: &[u32]) -> bool {
+fn is_one_series(inputs: &[Cells], responses: &[Cells], rows: &[u32]) -> bool {
     if rows.len() < LEAST_ROWS {
         return false;
     }
@@ -196,33 +259,45 @@ pub fn is_time_order(inputs: &[Cells], responses: &[Cells], rows: &[u32]) -> boo
     let seen: Vec<u32> = starts.flat_map(|start| &rows[start..start + length]).copied().collect();
     let windows: Vec<_> = (0..count).map(|window| window * length..(window + 1) * length).collect();
 
-    let responses: Vec<Cells> = responses.iter().map(Cells::view).collect();
-    let responses = Series::of_columns(&responses, &seen, MOST_COLUMNS);
-    let any_shows = |layout: &Layout, least: Evidence| {
-        responses.iter().any(|y| layout.autocorrelation(y).shows(least))
-    };
-    let is_ordered_by = |y: &Series| is_sorted(y, &[&seen]) || is_gathered(y, &seen);
+    let y: Vec<Cells> = responses.iter().map(Cells::view).collect();
+    let y = Series::of_columns(&y, &seen, MOST_COLUMNS);
+    let any_shows =
+        |layout: &Layout, least: Evidence| y.iter().any(|y| layout.autocorrelation(y).shows(least));
     // Most tables end here, before any input has been read.
-    if !any_shows(&Layout::new(&[], &seen, &windows), OF_RESPONSE_WITH_INPUT)
-        || responses.iter().any(is_ordered_by)
-    {
+    if !any_shows(&Layout::new(&[], &seen, &windows), OF_RESPONSE_WITH_INPUT) {
         return false;
     }
+    let stacked = stacked_rows(&y[0], rows);
+    let rest: Vec<u32> = rows.iter().copied().filter(|row| !stacked.contains(row)).collect();
+    if !stacked.is_empty() && rest.iter().any(|&row| differs(&y[0], [row, rest[0]])) {
+        return is_one_series(inputs, responses, &rest);
+    }
+    // A response that the rows are sorted by can only be one of time if the inputs say so.
+    let is_order =
+        |y: &&Series| !stacked.is_empty() || is_sorted(y, &[&seen]) || is_gathered(y, &seen);
+    let order = y.iter().find(is_order);
+
     let all: Vec<Cells> = inputs.iter().map(Cells::view).collect();
     let all = Series::of_columns(&all, &seen, usize::MAX);
-    let layout = Layout::new(&all, &seen, &windows);
-    let (mut has_wanderer, mut has_sweep, mut has_runs) = (false, false, false);
-    for series in all.iter().step_by(all.len().div_ceil(MOST_COLUMNS).max(1)) {
+    let (sensors, others): (Vec<&Series>, Vec<&Series>) =
+        all.iter().partition(|series| is_coarse_sensor(series, &seen));
+    let layout =
+        Layout::new(&Vec::from_iter(order.into_iter().chain(others.clone())), &seen, &windows);
+    let wanders = |series: &&Series| layout.autocorrelation(series).shows(OF_INPUT);
+    let (mut has_wanderer, mut has_sweep, mut has_runs) =
+        (sensors.iter().any(wanders), false, false);
+    for series in others.iter().step_by(others.len().div_ceil(MOST_COLUMNS).max(1)) {
         let sums = layout.autocorrelation(series);
         if series.distinct <= FACTOR_LEVELS || series.is_levels() {
             has_sweep |= sums.shows(OF_SWEEP);
         } else if sums.shows(OF_INPUT) && 3 * sums.sizeable > sums.pairs {
             has_runs = true;
-            has_wanderer |= !layout.is_whole() || sums.is_strong_or_lasting();
+            has_wanderer |=
+                sums.is_strong() || (order.is_none() && (sums.is_lasting() || !layout.is_whole()));
         }
     }
-    if has_wanderer {
-        return any_shows(&layout, OF_RESPONSE_WITH_INPUT);
+    if has_wanderer || order.is_some() {
+        return has_wanderer && (order.is_some() || any_shows(&layout, OF_RESPONSE_WITH_INPUT));
     }
     let least = if has_runs { STRONG } else { OF_RESPONSE_ALONE };
     layout.key.is_none() && !has_sweep && any_shows(&layout, least)

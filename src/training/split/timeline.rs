@@ -41,14 +41,11 @@ fn span(values: &[f64]) -> usize {
 }
 
 impl Timeline {
-    /// `in_order` has the training rows, sorted by `clock`; without one they are all at different
-    /// times.
-    pub fn new(total: usize, in_order: &[u32], clock: Option<&[f64]>, responses: &[Cells]) -> Self {
-        let is_tied =
-            |&a: &u32, &b: &u32| clock.is_some_and(|time| time[a as usize] == time[b as usize]);
-        let moments = || in_order.chunk_by(is_tied);
+    /// `moments` has the training rows of each time, in order, in a table of `total` rows.
+    pub fn new(total: usize, moments: &[&[u32]], responses: &[Cells]) -> Self {
+        let in_order = &moments.concat();
         let (mut positions, mut earlier) = (vec![0; total], 0);
-        for moment in moments() {
+        for moment in moments {
             moment.iter().for_each(|&row| positions[row as usize] = earlier);
             earlier += moment.len() as u32;
         }
@@ -58,7 +55,7 @@ impl Timeline {
             let mean = |rows: &[u32]| {
                 rows.iter().map(|&row| series.get(row)).sum::<f64>() / rows.len() as f64
             };
-            let means: Vec<f64> = moments().map(mean).collect();
+            let means: Vec<f64> = moments.iter().copied().map(mean).collect();
             Some(span(&means) * in_order.len() / means.len())
         };
         let span = responses.iter().filter_map(span_in_rows).max().unwrap_or(0);
