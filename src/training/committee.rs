@@ -251,13 +251,17 @@ impl Field<'_> {
         let context = self.committee.context;
         let weights: Vec<f64> =
             self.folds.iter().map(|fold| context.weight(&fold.held_out)).collect();
-        let stopped = context.job.map(self.entries.len(), |index| {
-            let entry = &self.entries[index];
-            context.job.map(entry.trails.len(), |fold| self.stop(entry, fold, &weights))
+        let folds_of =
+            |(index, entry): (usize, &Entry)| std::iter::repeat(index).zip(0..entry.trails.len());
+        let tasks: Vec<(usize, usize)> =
+            self.entries.iter().enumerate().flat_map(folds_of).collect();
+        let stopped = context.job.map(tasks.len(), |task| {
+            let (entry, fold) = tasks[task];
+            self.stop(&self.entries[entry], fold, &weights)
         })?;
-        for (entry, stopped) in self.entries.iter_mut().zip(stopped) {
-            entry.stopped = stopped;
-            entry.trails.iter_mut().for_each(|trail| trail.checkpoints.clear());
+        for ((entry, fold), stopped) in tasks.into_iter().zip(stopped) {
+            self.entries[entry].stopped.push(stopped);
+            self.entries[entry].trails[fold].checkpoints.clear();
         }
         Ok(())
     }
