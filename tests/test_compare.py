@@ -22,7 +22,7 @@ def test_every_method_runs_on_a_raw_table_and_a_failure_gets_a_row():
     table = named(X).assign(e=np.where(X[:, 4] > 0, "<b>", None))
     result = compare(table, Y, {"<i>plain": LinearRegression()}, cv=3, random_state=0)
     assert (len(result.errors), list(result.failures)) == (12, ["<i>plain"])
-    assert "network" in result.ties
+    assert result.errors["network"].max() < result.errors["linear"].min() / 2
     assert not {"linear", "mean"} & set(result.ties)
     assert "<i>plain failed: ValueError" in repr(result)
     assert "<i>" not in result._repr_html_()

@@ -116,8 +116,10 @@ def test_the_profiler_draws_predictions_and_their_band():
 def test_the_roc_curve_has_the_right_area():
     model, _ = fitted("classes")
     false, true = plots.roc(model, TABLE, THREE, response="mid").lines[0].get_data()
+    scores = model.held_out_predictions_[:, 2]
+    is_held = ~np.isnan(scores)
     assert auc(false, true) == pytest.approx(
-        roc_auc_score(THREE == "mid", model.held_out_predictions_[:, 2])
+        roc_auc_score(THREE[is_held] == "mid", scores[is_held])
     )
     with pytest.raises(SettingError, match="regressor"):
         plots.residuals(model, TABLE, THREE)

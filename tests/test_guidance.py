@@ -78,7 +78,7 @@ def test_roles_that_split_groups_and_a_name_in_place_of_a_column():
     with pytest.warns(DataWarning, match="30 groups both in training and outside it"):
         NeuralRegressor(()).fit(X, y, groups=np.arange(300) // 10, validation=np.arange(300) % 3)
     with pytest.raises(DataError, match=r"table\['a'\], not its name"):
-        NeuralRegressor(()).fit(named(X), y, offset="a")
+        ogive.baselines.LinearRegression().fit(named(X), y, groups="a")
 
 
 def test_codes_that_look_alike_are_not_suggested():

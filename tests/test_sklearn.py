@@ -6,6 +6,7 @@ import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from ogive import NeuralClassifier, NeuralRegressor, RBFClassifier, RBFRegressor
 from samples import base_data, named
+from sklearn.base import clone
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.decomposition import PCA
 from sklearn.linear_model import LinearRegression, LogisticRegression
@@ -27,15 +28,16 @@ def expected_failures(estimator):
 
 @pytest.mark.filterwarnings("ignore::ogive.errors.DataWarning")
 @parametrize_with_checks(
-    [
-        kind(**settings)
-        for kind in (NeuralRegressor, NeuralClassifier)
-        for settings in ({"effort": "fast"}, {"hidden": 5}, {"hidden": ()})
-    ]
+    [kind(hidden) for kind in (NeuralRegressor, NeuralClassifier) for hidden in ("auto", 5, ())]
     + [RBFRegressor(), RBFClassifier()],
     expected_failed_checks=expected_failures,
 )
 def test_conventions(estimator, check):
+    # These start a stream or set one network's parameters, where there is no effort to set.
+    needs_defaults = ("n_features", "regressors_train", "class_weight_classifiers")
+    is_committee = estimator.get_params().get("hidden") == "auto"
+    if is_committee and not any(name in repr(check) for name in needs_defaults):
+        estimator = clone(estimator).set_params(effort="fast")
     check(estimator)
 
 

@@ -45,7 +45,7 @@ def fit_to_text(cells):
 def test_white_space_makes_no_class(move):
     untidy = LABELS + np.resize(["", " ", "\t", "\xa0"], 120)
     clean, model = (
-        NeuralClassifier((), class_weight="balanced").fit(move(X), move(labels))
+        NeuralClassifier((), class_weight="balanced").fit(move(X), move(labels), validation=False)
         for labels in (LABELS, untidy)
     )
     assert list(model.classes_) == ["ill", "well"]
@@ -74,7 +74,7 @@ def test_variants_of_case_get_one_warning(move):
     sex = pd.Series(np.repeat(["Male", "female", "male"], 40))
     for table, y, name in ((X.assign(sex=sex), LABELS, "column 'sex'"), (X, sex, "y")):
         with pytest.warns(DataWarning, match=f"{name} has .* case.*'Male', 'male'") as caught:
-            NeuralClassifier(()).fit(move(table), move(y))
+            NeuralClassifier(()).fit(move(table), move(y), validation=False)
         assert len(caught) == 1
 
 
