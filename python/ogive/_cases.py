@@ -50,10 +50,8 @@ class Cases:
         offset: Any = None,
     ) -> Self:
         fitted.require_offset(offset)
-        y, sample_weight = (
-            _named.column(X, y, "y"),
-            _named.column(X, sample_weight, "sample_weight"),
-        )
+        y = _named.column(X, y, "y")
+        sample_weight = _named.column(X, sample_weight, "sample_weight")
         reader = Reader(fitted.estimator, X, y, sample_weight, validation, fitted)
         outputs = (
             reader.read_numbers()
@@ -151,10 +149,8 @@ class Cases:
         order = np.argsort(self.parts, kind="stable")
         found = []
         for rows in np.split(order, np.flatnonzero(np.diff(self.parts[order])) + 1):
-            part, offset = (
-                int(self.parts[rows[0]]),
-                None if self.offset is None else self.offset[rows],
-            )
+            part = int(self.parts[rows[0]])
+            offset = None if self.offset is None else self.offset[rows]
             inputs = take(blocks, rows), offset, self.n_jobs
             predictions, _ = (
                 model.predict(*inputs) if part < 0 else held_out.core.predict(model, part, *inputs)

@@ -24,7 +24,7 @@ def read(time: Any, X: Any, rows: int) -> NDArray[np.float64] | None:
     if time is None:
         return _of_index(index_of(X))
     series = _vectors.as_series(time)
-    if series is not None and (series.dtype.is_temporal() or hasattr(time, "dt")):
+    if series is not None and holds_dates(time):
         _reject_missing(series.is_null().to_numpy())
         is_period = series.dtype == nw.Unknown
         return _ranks(_vectors.as_array(time if is_period else series.to_numpy(), "time", rows))

@@ -34,8 +34,9 @@ def _warn_of_counters(cases: Cases, is_training: NDArray[np.bool_], clock: objec
     if not counters or len(kinds) - kinds.count("ignored") < 2:
         return
     trained = cases.take(rows)
+    carried = max(_CARRIED_R2, _CARRIED_SHARE * trained.goodness())
     for name, loss in trained.importance(counters).items():
-        if loss > max(_CARRIED_R2, _CARRIED_SHARE * trained.goodness()):
+        if loss > carried:
             warn(
                 f"column {name!r} just counts the rows, and carries the fit. If it is a row "
                 f"number, drop it: it tells only how the table was sorted. If it is the time, "

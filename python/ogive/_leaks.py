@@ -66,8 +66,10 @@ def identifiers(names: list[str], blocks: list[Block], rows: Any) -> list[int]:
 
 def counters(blocks: list[Block], rows: NDArray[np.intp]) -> Iterator[int]:
     """The columns that number these rows, in any order."""
+    if len(rows) < _LEAST_ROWS_TO_COUNT:
+        return
     first = 0
-    for block in blocks if len(rows) >= _LEAST_ROWS_TO_COUNT else ():
+    for block in blocks:
         if isinstance(block, tuple):
             first += 1
             continue
