@@ -18,7 +18,7 @@ pub const SAMPLES: usize = 100_000_000;
 pub const LAG: usize = 10_000;
 /// Variables × the longest lag.
 pub const DELAYED_VALUES: usize = 500_000;
-pub const MEMBERS: usize = 16;
+pub const MEMBERS: usize = 32;
 pub const SUBSTEPS: usize = 100_000;
 /// Values that one path keeps for its derivatives through time; 64 paths share a thread.
 pub const TAPED_VALUES: usize = 2_000_000;

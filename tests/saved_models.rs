@@ -77,7 +77,12 @@ fn answer(model: &Saved, method: &str, arguments: &Value) -> Option<Vec<f64>> {
             let whole = 0..rows;
             let experiments = std::slice::from_ref(&whole);
             let series = Series { u: table, y: y0.view(), times: None, experiments };
-            Some(Runner { job, model, equation: None }.simulate(&series).unwrap().0)
+            Some(
+                Runner { job, model, equation: None }
+                    .simulate(&series)
+                    .unwrap()
+                    .for_user(&model.scales),
+            )
         }
         // Intervals, sets and forecasts are finished in Python.
         _ => None,

@@ -10,9 +10,11 @@ if TYPE_CHECKING:
     from ogive import baselines, errors, export, plots, solvers
     from ogive._compare import compare
     from ogive._comparison import Comparison
+    from ogive._dynamic.backtest import Backtest, backtest
     from ogive._dynamic.black_box import NARX, RecurrentRegressor
+    from ogive._dynamic.forecast import Forecast
     from ogive._dynamic.hybrid import HybridRegressor
-    from ogive._dynamic.stepper import Forecast, Stepper
+    from ogive._dynamic.stepper import Stepper
     from ogive._kmeans import Clustering, kmeans
     from ogive._load import load
     from ogive._network import Network
@@ -24,7 +26,9 @@ else:
         "_comparison": ["Comparison"],
         "_dynamic.black_box": ["NARX", "RecurrentRegressor"],
         "_dynamic.hybrid": ["HybridRegressor"],
-        "_dynamic.stepper": ["Forecast", "Stepper"],
+        "_dynamic.backtest": ["Backtest", "backtest"],
+        "_dynamic.forecast": ["Forecast"],
+        "_dynamic.stepper": ["Stepper"],
         "_kmeans": ["Clustering", "kmeans"],
         "_load": ["load"],
         "_network": ["Network"],
@@ -45,6 +49,7 @@ else:
 
 __all__ = [
     "NARX",
+    "Backtest",
     "Clustering",
     "Comparison",
     "Forecast",
@@ -57,6 +62,7 @@ __all__ = [
     "RecurrentRegressor",
     "Stepper",
     "__version__",
+    "backtest",
     "baselines",
     "compare",
     "errors",

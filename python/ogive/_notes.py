@@ -19,6 +19,12 @@ def _from_version_1(notes: Notes) -> Notes:
     # Its validation measures were of the rows that steered it.
     if "form" not in notes:
         notes["summary"]["is_steered"] = True
+        return notes
+    notes["form"]["calendar"] = None
+    notes["summary"] |= {"validation_steps": 0, "by_horizon": [], "left_out": []}
+    for member in (members := notes["summary"]["members"]):
+        member["weight"] = 1 / len(members)
+        member["shape"].get("lags", {})["differences"] = None
     return notes
 
 

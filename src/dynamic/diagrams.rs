@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::equation::{Call, Unit};
-use super::record::Scales;
+use super::scales::Scales;
 use super::system::{Block, Layout, System, Tap, Term};
 use crate::error::Result;
 use crate::limits;
@@ -20,6 +20,9 @@ pub struct Lags {
     /// For each of the layout's inputs.
     pub u: Vec<Vec<usize>>,
     pub e: Vec<usize>,
+    /// For a plant that integrates: the sd of each output's differences. The network then reads and
+    /// predicts differences in that unit, and never sees the outputs' levels.
+    pub differences: Option<Vec<f64>>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -40,20 +43,25 @@ fn taps(variables: Range<usize>, lag: usize) -> Vec<Tap> {
     variables.map(|variable| Tap { variable, lag }).collect()
 }
 
-fn term(coefficient: f64, tap: Tap, times: Option<usize>) -> Term {
+pub(super) fn term(coefficient: f64, tap: Tap, times: Option<usize>) -> Term {
     Term { coefficient, tap, times }
 }
 
-fn plain(variable: usize) -> Term {
+pub(super) fn plain(variable: usize) -> Term {
     term(1.0, Tap::now(variable), None)
 }
 
-struct Builder {
-    system: System,
+pub(super) struct Builder {
+    pub system: System,
 }
 
 impl Builder {
-    fn new(layout: Layout, networks: Vec<Architecture>, history: usize, warmup: usize) -> Self {
+    pub(super) fn new(
+        layout: Layout,
+        networks: Vec<Architecture>,
+        history: usize,
+        warmup: usize,
+    ) -> Self {
         let (prime, step, n_variables) = (Vec::new(), Vec::new(), layout.shocks().end);
         let (predicted, is_anchored) = (0, false);
         let system = System {
@@ -70,7 +78,7 @@ impl Builder {
         Self { system }
     }
 
-    fn variables(&mut self, count: usize) -> Range<usize> {
+    pub(super) fn variables(&mut self, count: usize) -> Range<usize> {
         self.system.n_variables += count;
         self.system.n_variables - count..self.system.n_variables
     }
@@ -87,18 +95,34 @@ impl Builder {
         to
     }
 
-    fn new_sums(&mut self, count: usize, terms: impl Fn(usize) -> Vec<Term>) -> Range<usize> {
+    pub(super) fn new_sums(
+        &mut self,
+        count: usize,
+        terms: impl Fn(usize) -> Vec<Term>,
+    ) -> Range<usize> {
         let to = self.variables(count);
         self.sums(to, terms)
     }
 
+    pub(super) fn sum(&mut self, to: usize, terms: Vec<Term>) {
+        self.system.step.push(Block::Sum { terms, to });
+    }
+
+    pub(super) fn new_sum(&mut self, terms: Vec<Term>) -> usize {
+        self.new_sums(1, |_| terms.clone()).start
+    }
+
+    pub(super) fn mean(&mut self, total: usize, count: usize, to: usize) {
+        self.system.step.push(Block::Mean { total, count, to });
+    }
+
     /// Moves the blocks so far to those that fill the delay lines.
-    fn end_priming(&mut self) {
+    pub(super) fn end_priming(&mut self) {
         self.system.prime = std::mem::take(&mut self.system.step);
     }
 
     /// Names the predictions, and writes their residuals.
-    fn compare(&mut self, predicted: usize, residuals: Range<usize>) {
+    pub(super) fn compare(&mut self, predicted: usize, residuals: Range<usize>) {
         let layout = self.system.layout;
         self.system.predicted = predicted;
         self.sums(residuals, |k| {
@@ -136,7 +160,8 @@ impl Builder {
 
 impl Lags {
     pub fn longest(&self) -> usize {
-        self.u.iter().flatten().chain(&self.y).chain(&self.e).copied().max().unwrap_or(0)
+        let of_outputs = self.y.last().unwrap_or(&0) + usize::from(self.differences.is_some());
+        self.u.iter().flatten().chain(&self.e).copied().fold(of_outputs, usize::max)
     }
 
     /// The network's inputs, given where the past outputs and residuals are.
@@ -166,10 +191,27 @@ impl System {
         let mut builder = Builder::new(layout, vec![network], lags.longest(), warmup);
         let outputs = builder.new_sums(width, |k| vec![plain(layout.measured().start + k)]);
         let residuals = builder.new_sums(width, |_| Vec::new());
+        let last =
+            |coefficient, k| term(coefficient, Tap { variable: outputs.start + k, lag: 1 }, None);
+        let fed_back =
+            if lags.differences.is_some() { builder.variables(width) } else { outputs.clone() };
+        let write_differences = |builder: &mut Builder| {
+            for (k, sd) in lags.differences.iter().flatten().enumerate() {
+                let now = term(sd.recip(), Tap::now(outputs.start + k), None);
+                builder.sum(fed_back.start + k, vec![now, last(-sd.recip(), k)]);
+            }
+        };
+        write_differences(&mut builder);
         builder.end_priming();
-        let predicted = builder.network(0, lags.taps(outputs.clone(), residuals.clone())).start;
+        let mut predicted =
+            builder.network(0, lags.taps(fed_back.clone(), residuals.clone())).start;
+        if let Some(sds) = &lags.differences {
+            let summed = |k: usize| vec![last(1.0, k), term(sds[k], Tap::now(predicted + k), None)];
+            predicted = builder.new_sums(width, summed).start;
+        }
         builder.compare(predicted, residuals.clone());
-        builder.sums(outputs, |k| vec![plain(predicted + k), plain(residuals.start + k)]);
+        builder.sums(outputs.clone(), |k| vec![plain(predicted + k), plain(residuals.start + k)]);
+        write_differences(&mut builder);
         Ok(builder.system)
     }
 

@@ -1,39 +1,89 @@
-//! Intervals for a forecast, from simulated paths.
+//! Bands for a forecast, from simulated paths.
 //!
-//! Each path is shocked by a run of consecutive one-step residuals. In a linear model that
-//! reproduces a past forecast's errors exactly, whether or not the residuals are independent.
+//! Each path is a member's, in proportion to its weight, shocked by that member's own one-step
+//! residuals. The paths give the band its shape. Its width is then brought into line with the
+//! errors that runs of the same length made on held-out samples.
+
+use std::f64::consts::TAU;
+
+use rand::RngExt;
 
 use super::model::{DynamicMember, Runner};
 use super::record::Record;
-use super::stepper::{State, Stepper, check_bounded};
+use super::statistics::{mean, mean_square, median};
+use super::stepper::{Buffers, State, Stepper};
 use crate::error::{Result, ensure};
 use crate::limits;
-use crate::simd::slice::dot;
+use crate::random::{Rng, Seed};
 
 const PATHS: usize = 1_000;
-/// A mean squared residual this many times the members' median has strayed.
+const LEAST_PATHS: usize = 100;
+/// Paths × steps, past which there are fewer paths.
+const MOST_VALUES: usize = 20_000_000;
+/// A mean squared residual this many times the networks' median has strayed.
 const STRAY: f64 = 9.0;
+/// A path counts as at most this many times the median distance from the middle path, unless the
+/// held-out errors were larger. This keeps a network that runs away out of the width.
+const FARTHEST_PATH: f64 = 12.0;
+
+// These were chosen on series of the M3 competition.
+/// Residuals stand alone for the distribution of the shocks when they are many more than this.
+const NORMAL_RESIDUALS: f64 = 30.0;
+/// The paths of a series count as this many independent errors beside the held-out ones.
+const PATHS_AS_ERRORS: f64 = 10.0;
+/// Its variance is at least this share of theirs.
+const LEAST_OF_PATHS: f64 = 0.85;
+/// A plant's variance, which rests on n independent errors, is raised by about this over n.
+const DOUBT: f64 = 2.0;
+
+/// Where the shocks come from.
+#[derive(Clone, Copy, PartialEq)]
+enum Shocks {
+    /// A run of residuals. In a linear model that reproduces a past forecast's errors exactly,
+    /// whether or not they are independent, as they are not where the noise is in the sensor.
+    Consecutive,
+    /// Residuals drawn at random, and blurred. A short series has too few runs of them.
+    Independent,
+}
+
+fn normal(rng: &mut Rng) -> f64 {
+    (-2.0 * (1.0 - rng.random::<f64>()).ln()).sqrt() * (TAU * rng.random::<f64>()).cos()
+}
+
+/// A member for each path, in turn as far as their weights allow.
+fn deal(weights: &[f64], paths: usize) -> Vec<usize> {
+    let total: f64 = weights.iter().sum();
+    let mut dealt = vec![0.0; weights.len()];
+    let next = |path: usize| {
+        let surplus = |member: usize| dealt[member] - weights[member] / total * (path + 1) as f64;
+        let member =
+            (0..weights.len()).min_by(|&a, &b| surplus(a).total_cmp(&surplus(b))).unwrap_or(0);
+        dealt[member] += 1.0;
+        member
+    };
+    (0..paths).map(next).collect()
+}
 
 impl Runner<'_> {
-    /// Rows × outputs × (lower, upper), on from `state`.
-    pub fn bounds(&self, state: &State, record: &Record, level: f64) -> Result<Vec<f64>> {
-        let (model, width) = (self.model, record.layout.outputs);
-        // A member that strays is left out of the forecast too.
-        let size = |member: &DynamicMember| {
-            dot(&member.residuals, &member.residuals) / member.residuals.len() as f64
-        };
-        let mut sizes: Vec<f64> =
-            model.members.iter().map(|member| size(member).min(f64::INFINITY)).collect();
-        sizes.sort_by(f64::total_cmp);
-        let is_usual =
-            |&index: &usize| size(&model.members[index]) <= STRAY * sizes[(sizes.len() - 1) / 2];
-        let members: Vec<usize> = (0..sizes.len()).filter(is_usual).collect();
-        let count = members
-            .iter()
-            .map(|&index| model.members[index].residuals.len() / width)
-            .min()
-            .unwrap_or(0);
-        // As for a conformal interval, the rank allows for how few the residuals are.
+    /// Rows × outputs × (lower, upper), on from `state` and around the standardised `forecast`.
+    pub fn bounds(
+        &self,
+        state: &State,
+        record: &Record,
+        forecast: &[f64],
+        level: f64,
+    ) -> Result<Vec<f64>> {
+        let model = self.model;
+        let width = record.layout.outputs;
+        let weights = self.path_weights();
+        let used = || model.members.iter().zip(&weights).filter(|(_, weight)| **weight > 0.0);
+        let residuals = used().map(|(member, _)| member.residuals.len() / width).min().unwrap_or(0);
+        let is_calibrated = !model.accuracy.mean_squares.is_empty();
+        let shocks = if model.is_smoothing() { Shocks::Independent } else { Shocks::Consecutive };
+        let is_sampled = is_calibrated && (shocks == Shocks::Independent || residuals == 0);
+
+        // As for a conformal interval, the rank allows for how few the values are.
+        let count = if is_sampled { PATHS } else { residuals };
         let tail = 0.5 * (1.0 - level * (count + 1) as f64 / count as f64);
         ensure!(
             tail >= 0.0,
@@ -42,38 +92,132 @@ impl Runner<'_> {
              held-out samples, and this model has {count}. Fit it to a longer series",
             (level / (1.0 - level)).ceil()
         );
-        let each = PATHS.div_ceil(members.len()).min(count);
-        let path = |index: usize| {
-            let (member, start) =
-                (members[index % members.len()], index * count / (each * members.len()));
-            (member, start, state.rings[member].clone())
-        };
-        let mut paths: Vec<_> = (0..each * members.len()).map(path).collect();
-        let (mut bounds, mut values) =
-            (limits::zeros(record.rows(), 2 * width)?, vec![Vec::new(); width]);
-        let mut stepper = Stepper { model, equation: self.equation, scratch: &mut Vec::new() };
-        for (step, bounds) in bounds.chunks_mut(2 * width).enumerate() {
-            values.iter_mut().for_each(Vec::clear);
-            for (member, start, ring) in &mut paths {
-                let shocks =
-                    &model.members[*member].residuals[(*start + step) % count * width..][..width];
-                stepper.advance(*member, ring, record.row(step), shocks)?;
-                values.iter_mut().enumerate().for_each(|(k, values)| {
-                    values.push(stepper.predicted(*member, ring, k) + shocks[k])
-                });
+        let members = used().count().max(1);
+        let paths = (members * PATHS.div_ceil(members).min(count))
+            .min((MOST_VALUES / forecast.len()).max(LEAST_PATHS));
+        let mut values = limits::zeros(forecast.len(), paths)?;
+        if residuals == 0 {
+            // Outputs that were seldom measured leave no one-step residuals.
+            let mut rng = Seed(0).rng();
+            values.fill_with(|| normal(&mut rng));
+        } else {
+            self.simulate_paths(
+                state,
+                record,
+                &deal(&weights, paths),
+                shocks,
+                residuals,
+                &mut values,
+            )?;
+        }
+
+        let mut bounds = Vec::with_capacity(2 * forecast.len());
+        let mut factors = vec![1.0; width];
+        let rank = (tail * paths as f64) as usize;
+        for (at, values) in values.chunks_mut(paths).enumerate() {
+            let (step, k) = (at / width, at % width);
+            if is_calibrated {
+                self.calibrate(values, k, step, &mut factors[k]);
+                values.iter_mut().for_each(|value| *value += forecast[at]);
             }
-            let rank = (tail * paths.len() as f64) as usize;
-            for ((pair, values), unit) in
-                bounds.chunks_mut(2).zip(&mut values).zip(&model.scales.outputs)
-            {
-                for (bound, rank) in pair.iter_mut().zip([rank, paths.len() - 1 - rank]) {
-                    let value = *values.select_nth_unstable_by(rank, f64::total_cmp).1;
-                    *bound = unit.to_user(value);
-                    check_bounded(value, *bound, step)?;
-                }
+            for rank in [rank, paths - 1 - rank] {
+                let value = *values.select_nth_unstable_by(rank, f64::total_cmp).1;
+                model.check_bounded(k, value, step)?;
+                bounds.push(model.scales.bound_to_user(k, value, forecast[at]));
             }
             self.job.check()?;
         }
         Ok(bounds)
+    }
+
+    /// The members' weights, but none for a network that strays, as the forecast ignores it too.
+    fn path_weights(&self) -> Vec<f64> {
+        let size = |member: &DynamicMember| {
+            mean_square(member.residuals.iter().copied()).min(f64::INFINITY)
+        };
+        let mut sizes: Vec<f64> =
+            self.model.members[..self.model.n_networks()].iter().map(size).collect();
+        sizes.sort_by(f64::total_cmp);
+        let mut weights = self.model.member_weights();
+        for (weight, member) in weights.iter_mut().zip(&self.model.members).take(sizes.len()) {
+            if size(member) > STRAY * sizes[(sizes.len() - 1) / 2] {
+                *weight = 0.0;
+            }
+        }
+        weights
+    }
+
+    /// Fills rows × outputs × paths. Each member has at least so many `residuals`.
+    fn simulate_paths(
+        &self,
+        state: &State,
+        record: &Record,
+        members: &[usize],
+        kind: Shocks,
+        residuals: usize,
+        values: &mut [f64],
+    ) -> Result<()> {
+        let model = self.model;
+        let width = record.layout.outputs;
+        let mut stepper =
+            Stepper { model, equation: self.equation, buffers: &mut Buffers::default() };
+        let mut rng = Seed(0).rng();
+        let mut shocks = vec![0.0; width];
+        let blur = NORMAL_RESIDUALS / (NORMAL_RESIDUALS + residuals as f64);
+        for (path, &member) in members.iter().enumerate() {
+            let own = &model.members[member].residuals;
+            let sd = |k: usize| mean_square(own.iter().skip(k).step_by(width).copied()).sqrt();
+            let sds: Vec<f64> = (0..width).map(sd).collect();
+            let mut ring = state.rings[member].clone();
+            for step in 0..record.rows() {
+                let drawn = match kind {
+                    Shocks::Consecutive => (path * residuals / members.len() + step) % residuals,
+                    Shocks::Independent => rng.random_range(0..own.len() / width),
+                };
+                shocks.copy_from_slice(&own[drawn * width..][..width]);
+                if kind == Shocks::Independent {
+                    for (shock, sd) in shocks.iter_mut().zip(&sds) {
+                        *shock = (1.0 - blur).sqrt() * *shock + blur.sqrt() * sd * normal(&mut rng);
+                    }
+                }
+                stepper.advance(member, &mut ring, record.row(step), &shocks)?;
+                for (k, shock) in shocks.iter().enumerate() {
+                    values[(step * width + k) * members.len() + path] =
+                        model.predicted(member, &ring, k) + shock;
+                }
+                if step.is_multiple_of(PATHS) {
+                    self.job.check()?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Turns the paths' values at one step into errors of the size that held-out runs showed. Past
+    /// the longest of those runs, `factor` stays as it was.
+    fn calibrate(&self, values: &mut [f64], output: usize, step: usize, factor: &mut f64) {
+        let accuracy = &self.model.accuracy;
+        let by_step = &accuracy.mean_squares[output];
+        let held_out = by_step[step.min(by_step.len() - 1)];
+        let middle = median(values.iter().copied());
+        let usual = median(values.iter().map(|value| (value - middle).abs()));
+        let reach = FARTHEST_PATH * usual.max(held_out.sqrt());
+        values.iter_mut().for_each(|value| *value = (*value - middle).max(-reach).min(reach));
+        let centre = mean(values.iter().copied());
+        let of_paths = mean_square(values.iter().map(|value| value - centre));
+
+        if step < by_step.len() && of_paths > 0.0 {
+            let independent = accuracy.samples as f64 / (step + 1) as f64;
+            let variance = if self.model.is_smoothing() {
+                // A series has few long runs, which may have been lucky, so its paths count too.
+                let pooled = (PATHS_AS_ERRORS * of_paths + independent * held_out)
+                    / (PATHS_AS_ERRORS + independent);
+                pooled.max(LEAST_OF_PATHS * of_paths)
+            } else {
+                held_out * (1.0 + DOUBT / (independent + DOUBT))
+            };
+            *factor = (variance / of_paths).sqrt();
+        }
+        values.iter_mut().for_each(|value| *value = *factor * (*value - centre));
     }
 }

@@ -1,14 +1,19 @@
-//! A fitted dynamic model: members that each run their own system, and whose outputs are averaged.
+//! A fitted dynamic model: members that each run their own system, and runs of it over a series.
 
 use std::ops::Range;
 use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 
+use super::blend::{Blend, Prediction};
+use super::envelope::{Envelope, Excess};
 use super::equation::Equation;
 use super::objective::Unrolled;
-use super::record::{Gaps, Record, Scales, Series};
-use super::stepper::{State, Stepper, check_bounded, middle_mean};
+use super::record::Record;
+use super::rolling::Accuracy;
+use super::scales::{Gaps, Scales, Series};
+use super::start::Settled;
+use super::stepper::{Buffers, State, Stepper};
 use super::system::{Block, System};
 use super::windows::{Stage, Windows};
 use crate::encoding::Note;
@@ -29,8 +34,11 @@ pub struct DynamicMember {
 #[derive(Clone, Debug)]
 pub struct DynamicModel {
     pub scales: Scales,
-    /// The middle half of their outputs is averaged, so that a few that stray do no harm.
+    /// The networks, and then the linear members that they are blended with.
     pub members: Vec<DynamicMember>,
+    pub blend: Blend,
+    pub envelope: Envelope,
+    pub accuracy: Accuracy,
     /// The fewest measured samples that a free run can start from.
     pub least_history: usize,
     /// After the training data, unless that ends in a gap.
@@ -46,7 +54,77 @@ pub struct Runner<'a> {
     pub equation: Option<&'a dyn Equation>,
 }
 
+/// Which outputs correct the state.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Gates {
+    AsMeasured,
+    /// Interpolated ones too.
+    Open,
+    /// None: a free run.
+    Closed,
+}
+
+/// What takes a run's predictions. `()` drops them.
+pub trait Sink {
+    fn take(&mut self, row: usize, predictions: &[Prediction], excess: Excess);
+}
+
+impl Sink for () {
+    fn take(&mut self, _: usize, _: &[Prediction], _: Excess) {}
+}
+
+/// A run over the rows of a series.
+pub struct Trace {
+    /// Rows × outputs, standardised. They are NaN where nothing was predicted.
+    pub values: Vec<f64>,
+    /// Each row's extrapolation.
+    pub scores: Vec<f64>,
+    pub worst: Excess,
+    pub notes: Vec<Note>,
+}
+
+impl Trace {
+    pub fn new(record: &Record) -> Result<Self> {
+        let mut values = limits::zeros(record.rows(), record.layout.outputs)?;
+        values.fill(f64::NAN);
+        let scores = limits::zeros(record.rows(), 1)?;
+        Ok(Self { values, scores, worst: Excess::NONE, notes: Vec::new() })
+    }
+
+    fn note(&mut self, row: usize, excess: Excess) {
+        self.scores[row] = self.scores[row].max(excess.score);
+        self.worst = self.worst.worse(excess);
+    }
+
+    pub fn for_user(&self, scales: &Scales) -> Vec<f64> {
+        let outputs = (0..scales.outputs.len()).cycle();
+        self.values.iter().zip(outputs).map(|(&value, k)| scales.to_user(k, value)).collect()
+    }
+}
+
+impl Sink for Trace {
+    #[inline]
+    fn take(&mut self, row: usize, predictions: &[Prediction], excess: Excess) {
+        for (value, prediction) in
+            self.values[row * predictions.len()..].iter_mut().zip(predictions)
+        {
+            *value = prediction.blended;
+        }
+        self.note(row, excess);
+    }
+}
+
 impl DynamicModel {
+    /// Whether a member's state depends on the whole of the past.
+    pub fn is_anchored(&self) -> bool {
+        self.members.iter().any(|member| member.system.is_anchored)
+    }
+
+    /// Whether it forecasts a series by exponential smoothing, with or without networks.
+    pub fn is_smoothing(&self) -> bool {
+        self.members.iter().any(|member| member.system.networks.is_empty())
+    }
+
     #[inline]
     pub(super) fn row_networks(&self) -> &[Vec<RowNetwork<f64>>] {
         self.prepared.get_or_init(|| {
@@ -78,27 +156,26 @@ impl DynamicModel {
 }
 
 impl Runner<'_> {
-    /// Takes `state` through these rows, with the gates closed from row `free` on. Predictions
-    /// go to the matching rows of `outputs`, if it has any.
+    /// Takes `state` through these rows.
     pub fn run(
         &self,
         state: &mut State,
         record: &Record,
         rows: Range<usize>,
-        free: usize,
-        outputs: &mut [f64],
+        gates: Gates,
+        sink: &mut impl Sink,
     ) -> Result<()> {
-        let (layout, scratch) = (record.layout, &mut Vec::new());
-        let mut stepper = Stepper { model: self.model, equation: self.equation, scratch };
-        let (mut row, mut spare) = (vec![0.0; layout.width()], vec![0.0; layout.outputs]);
+        let buffers = &mut Buffers::default();
+        let mut stepper = Stepper { model: self.model, equation: self.equation, buffers };
+        let mut row = vec![0.0; record.layout.width()];
         let check_every = 1_000_000usize.div_ceil(self.model.work()).next_power_of_two();
         for number in rows {
             row.copy_from_slice(record.row(number));
-            if number >= free {
-                row[layout.gates()].fill(0.0);
+            if gates != Gates::AsMeasured {
+                row[record.layout.gates()].fill(f64::from(gates == Gates::Open));
             }
-            let place = number * layout.outputs..(number + 1) * layout.outputs;
-            stepper.step(state, &row, number, outputs.get_mut(place).unwrap_or(&mut spare))?;
+            let excess = stepper.step(state, &row, number)?;
+            sink.take(number, stepper.predictions(), excess);
             if number & (check_every - 1) == 0 {
                 self.job.check()?;
             }
@@ -106,39 +183,9 @@ impl Runner<'_> {
         Ok(())
     }
 
-    /// The state after these rows of one run, from as many of them as it needs.
-    pub fn settle(&self, record: &Record, rows: Range<usize>) -> Result<State> {
-        let model = self.model;
-        let (needed, given) = (model.least_history, rows.len());
-        ensure!(
-            given >= needed,
-            Data,
-            "y0 has {given} samples, but this model needs a history of {needed}"
-        );
-        let unmeasured = |rows: Range<usize>| rows.rev().find(|&row| !record.is_measured(row));
-        let start = match model.scales.gaps {
-            _ if model.members[0].system.is_anchored => rows.start,
-            Gaps::Inputs => {
-                rows.clone().rev().find(|&row| record.is_measured(row)).unwrap_or(rows.start)
-            }
-            _ => {
-                let start = rows.end - model.lead().min(given);
-                unmeasured(start..rows.end - needed).map_or(start, |row| row + 1)
-            }
-        };
-        let whole = start..if model.scales.gaps == Gaps::Any { rows.end } else { start + needed };
-        if let Some(row) = unmeasured(whole) {
-            return Err(Error::Data(format!(
-                "y0 is missing in row {row}, but this model needs a history of {needed} measured samples"
-            )));
-        }
-        let mut state = model.blank_state();
-        self.run(&mut state, record, start..rows.end, usize::MAX, &mut []).map(|()| state)
-    }
-
     /// The record of one experiment whose inputs must all be there.
     pub fn unbroken(&self, series: &Series) -> Result<(Record, Vec<Note>)> {
-        let (record, notes) = self.model.scales.record(self.job, series)?;
+        let (mut record, notes) = self.model.scales.record(self.job, series)?;
         let reached = record.runs.first().filter(|run| run.start == 0).map_or(0, |run| run.end);
         ensure!(
             reached == record.rows(),
@@ -146,28 +193,47 @@ impl Runner<'_> {
             "u has a missing cell in row {reached}, and a free run needs every input. Fill it, or \
              simulate the parts on either side"
         );
+        if self.model.scales.gaps == Gaps::Any {
+            record.interpolate();
+        }
         Ok((record, notes))
     }
 
-    /// Rows × outputs: those that `series` has, and then a free run.
-    pub fn simulate(&self, series: &Series) -> Result<(Vec<f64>, Vec<Note>)> {
-        let ((record, notes), given) = (self.unbroken(series)?, series.y.nrows());
-        let (mut outputs, rows) =
-            (limits::zeros(record.rows(), record.layout.outputs)?, record.rows());
-        outputs.iter_mut().zip(series.y).for_each(|(output, &y)| *output = y);
-        self.run(&mut self.settle(&record, 0..given)?, &record, given..rows, 0, &mut outputs)?;
-        Ok((outputs, notes))
+    /// A free run after the outputs that `series` has, which begin the result.
+    pub fn simulate(&self, series: &Series) -> Result<Trace> {
+        let (record, notes) = self.unbroken(series)?;
+        let given = series.y.nrows();
+        let mut trace = Trace { notes, ..Trace::new(&record)? };
+        let mut state = self.settle(&record, 0..given)?;
+        self.run(&mut state, &record, given..record.rows(), Gates::Closed, &mut trace)?;
+        if record.is_interpolated {
+            let known = (0..given).flat_map(|row| &record.row(row)[record.layout.measured()]);
+            trace.values.iter_mut().zip(known).for_each(|(value, known)| *value = *known);
+        }
+        Ok(trace)
     }
 
-    /// Rows × outputs, each predicted one step ahead or, if `free`, by a free run from the start
-    /// of its unbroken run. Those that cannot be predicted are NaN.
-    pub fn follow(&self, series: &Series, free: bool) -> Result<(Vec<f64>, Vec<Note>)> {
+    /// Each row predicted one step ahead or, with closed gates, by a free run from the start of its
+    /// unbroken run.
+    pub fn follow(&self, series: &Series, gates: Gates) -> Result<Trace> {
         let (mut record, notes) = self.model.scales.record(self.job, series)?;
-        record.cut_at_missing_outputs(self.model.scales.gaps);
-        let mut outputs = limits::zeros(record.rows(), record.layout.outputs)?;
-        outputs.fill(f64::NAN);
-        self.fill(&record, &record.runs, free, &mut outputs)?;
-        Ok((outputs, notes))
+        record.allow_for_missing_outputs(self.model.scales.gaps);
+        let mut trace = Trace { notes, ..Trace::new(&record)? };
+        self.fill(&record, &record.runs, gates, &mut trace)?;
+        Ok(trace)
+    }
+
+    /// How far outside the training region each row's inputs, and any measured outputs, are.
+    pub fn extrapolation(&self, series: &Series) -> Result<Trace> {
+        let (record, notes) = self.model.scales.record(self.job, series)?;
+        let envelope = &self.model.envelope;
+        let mut trace = Trace { notes, ..Trace::new(&record)? };
+        for row in 0..record.rows() {
+            let outputs =
+                (0..record.layout.outputs).map(|k| envelope.of_output(k, record.output(row, k)));
+            trace.note(row, outputs.fold(envelope.of_inputs(record.row(row)), Excess::worse));
+        }
+        Ok(trace)
     }
 
     /// As [`Self::follow`] on these parts of the runs, each of which may look back in its own.
@@ -175,41 +241,81 @@ impl Runner<'_> {
         &self,
         record: &Record,
         parts: &[Range<usize>],
-        free: bool,
-        outputs: &mut [f64],
+        gates: Gates,
+        trace: &mut Trace,
     ) -> Result<()> {
         let model = self.model;
         if model.scales.gaps == Gaps::None {
-            return self.fill_static(record, parts, outputs);
+            return self.fill_static(record, parts, trace);
         }
         let has_state = |member: &DynamicMember| {
             let system = &member.system;
-            system.networks.len() > 1 || system.warmup > 0 || system.has_equation()
+            system.networks.len() != 1 || system.warmup > 0 || system.has_equation()
         };
-        if !free && record.rows() >= TILE && !model.members.iter().any(has_state) {
-            return self.fill_by_windows(record, parts, outputs);
+        let is_free = gates == Gates::Closed;
+        let is_complete =
+            || record.runs.iter().flat_map(Range::clone).all(|row| record.is_measured(row));
+        if !is_free
+            && record.rows() >= TILE
+            && !model.members.iter().any(has_state)
+            && is_complete()
+        {
+            return self.fill_by_windows(record, parts, trace);
         }
         for part in parts {
-            let floor = record.run_of(part).start;
-            let start = part.start.max(floor + if free { model.lead() } else { model.history() });
-            if start >= part.end {
-                continue;
+            if is_free {
+                self.fill_free(&mut None, record, part.clone(), trace)?;
+            } else if let Some(start) = record.first_start(part, model.history()) {
+                self.fill_one_step(record, record.run_of(part).start, start..part.end, trace)?;
             }
-            let mut state = model.blank_state();
-            if free {
-                state = self.settle(record, floor..start)?;
-            } else {
-                self.run(&mut state, record, floor..start, usize::MAX, &mut [])?;
-            }
-            self.run(
-                &mut state,
-                record,
-                start..part.end,
-                if free { 0 } else { usize::MAX },
-                outputs,
-            )?;
         }
         Ok(())
+    }
+
+    /// A free run, from the first of these rows that can start one. `last` is the start of the run
+    /// before, and becomes this one's.
+    pub fn fill_free(
+        &self,
+        last: &mut Option<Settled>,
+        record: &Record,
+        rows: Range<usize>,
+        trace: &mut Trace,
+    ) -> Result<()> {
+        if self.model.scales.gaps == Gaps::None {
+            return self.fill_static(record, std::slice::from_ref(&rows), trace);
+        }
+        let Some(start) = record.first_start(&rows, self.model.lead()) else { return Ok(()) };
+        let settled = self.settle_after(last.take(), record, record.run_of(&rows).start..start)?;
+        let settled = last.insert(settled);
+        self.run(&mut settled.state.clone(), record, start..rows.end, Gates::Closed, trace)
+    }
+
+    /// Runs free where outputs are missing, and starts afresh from the measurement after them.
+    fn fill_one_step(
+        &self,
+        record: &Record,
+        floor: usize,
+        rows: Range<usize>,
+        trace: &mut Trace,
+    ) -> Result<()> {
+        let model = self.model;
+        let mut state = model.blank_state();
+        let lead_in = if record.is_interpolated { Gates::Open } else { Gates::AsMeasured };
+        self.run(&mut state, record, floor..rows.start, lead_in, &mut ())?;
+        let restarts = record.is_interpolated && !model.is_anchored();
+        let follows_gap = |&row: &usize| {
+            restarts
+                && row >= floor + model.least_history.max(2)
+                && record.is_measured(row - 1)
+                && !record.is_measured(row - 2)
+        };
+        let mut start = rows.start;
+        for restart in rows.clone().filter(follows_gap) {
+            self.run(&mut state, record, start..restart, Gates::AsMeasured, trace)?;
+            state = self.settle(record, floor..restart)?;
+            start = restart;
+        }
+        self.run(&mut state, record, start..rows.end, Gates::AsMeasured, trace)
     }
 
     /// One step ahead, where each prediction needs only measured lags, so that rows go side by side.
@@ -217,7 +323,7 @@ impl Runner<'_> {
         &self,
         record: &Record,
         parts: &[Range<usize>],
-        outputs: &mut [f64],
+        trace: &mut Trace,
     ) -> Result<()> {
         let Self { job, model, equation } = *self;
         let known = |part: &Range<usize>| {
@@ -227,21 +333,21 @@ impl Runner<'_> {
         let stage = Stage { forced_rows: (record.rows() / TILE).clamp(2, 100), ..Stage::whole(1) };
         let traces = job.map(model.members.len(), |member| {
             let DynamicMember { system, weights, .. } = &model.members[member];
-            let (windows, mut trace) = (
-                &Windows::new(system, record, &parts, true, stage),
-                limits::zeros(outputs.len(), 1)?,
-            );
+            let windows = &Windows::new(system, record, &parts, true, stage);
+            let mut own = limits::zeros(trace.values.len(), 1)?;
             Unrolled { job, system, record, windows, equation }
-                .trace(weights, &mut trace)
-                .map(|()| trace)
+                .trace(weights, &mut own)
+                .map(|()| own)
         })?;
-        let (units, mut values) = (&model.scales.outputs, vec![0.0; traces.len()]);
+        let width = record.layout.outputs;
+        let mut values = vec![0.0; traces.len()];
         for row in parts.into_iter().flatten() {
-            for (at, unit) in (row * units.len()..).zip(units) {
-                values.iter_mut().zip(&traces).for_each(|(value, trace)| *value = trace[at]);
-                let mean = middle_mean(&mut values);
-                outputs[at] = unit.to_user(mean);
-                check_bounded(mean, outputs[at], row)?;
+            let excess = model.envelope.of_inputs(record.row(row));
+            for (at, k) in (row * width..).zip(0..width) {
+                values.iter_mut().zip(&traces).for_each(|(value, own)| *value = own[at]);
+                trace.values[at] = model.blended(k, &mut values, excess.trust()).blended;
+                model.check_bounded(k, trace.values[at], row)?;
+                trace.note(row, excess.worse(model.envelope.of_output(k, trace.values[at])));
             }
         }
         Ok(())
@@ -252,16 +358,16 @@ impl Runner<'_> {
         &self,
         record: &Record,
         parts: &[Range<usize>],
-        outputs: &mut [f64],
+        trace: &mut Trace,
     ) -> Result<()> {
         let Self { job, model: DynamicModel { members, scales, .. }, equation } = *self;
         let system = &members[0].system;
         let (windows, width) =
             (&Windows::new(system, record, parts, true, Stage::whole(1)), scales.outputs.len());
-        Unrolled { job, system, record, windows, equation }.trace(&members[0].weights, outputs)?;
+        Unrolled { job, system, record, windows, equation }
+            .trace(&members[0].weights, &mut trace.values)?;
         for row in parts.iter().flat_map(Range::clone) {
-            for (output, unit) in outputs[row * width..].iter_mut().zip(&scales.outputs) {
-                *output = unit.to_user(*output);
+            for output in &trace.values[row * width..][..width] {
                 ensure!(
                     output.is_finite(),
                     Data,

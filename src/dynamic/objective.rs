@@ -33,7 +33,7 @@ struct Simulation<'a> {
 
 impl<'a> Unrolled<'a> {
     pub fn objective(self) -> Box<dyn Objective + 'a> {
-        let total_weight = self.windows.total_weight(self.record);
+        let total_weight = self.windows.total_weight;
         Box::new(Simulation { setup: self, total_weight, simulators: Vec::new() })
     }
 
@@ -195,7 +195,7 @@ mod tests {
 
     use super::*;
     use crate::dynamic::equation::Unit;
-    use crate::dynamic::record::{Gaps, Scales};
+    use crate::dynamic::scales::{Domain, Gaps, Scales};
     use crate::dynamic::{Hybrid, Lags, Layout, Stage};
     use crate::encoding::Encoding;
     use crate::network::{Activation, Form, Input, Layer};
@@ -221,11 +221,14 @@ mod tests {
     fn systems() -> Vec<(System, Waves)> {
         let (layout, hidden) =
             (Layout { inputs: 2, raw: 1, outputs: 2 }, || vec![Layer::of(Activation::Tanh, 3)]);
-        let lags = Lags { y: vec![1, 3], u: vec![vec![0, 1], vec![2]], e: vec![1, 2] };
+        let lags =
+            Lags { y: vec![1, 3], u: vec![vec![0, 1], vec![2]], e: vec![1, 2], differences: None };
+        let differenced = Lags { differences: Some(vec![0.5, 0.8]), ..lags.clone() };
         let scales = Scales {
             encoding: Encoding { columns: Vec::new() },
             inputs: vec![Input { column: 0, form: Form::Value }; 2],
             outputs: vec![Unit::around(0.5), Unit::around(-2.0)],
+            domains: vec![Domain::Real; 2],
             layout,
             gaps: Gaps::Inputs,
             time_unit: 0.1,
@@ -243,6 +246,7 @@ mod tests {
         let latent = Hybrid { latent: vec![(0.7, Some(0))], states: vec![0, 2], ..balance.clone() };
         let systems = [
             (System::narx(layout, &lags, hidden()), 0),
+            (System::narx(layout, &differenced, hidden()), 0),
             (System::narx(layout, &Lags { e: Vec::new(), ..lags.clone() }, Vec::new()), 0),
             (System::recurrent(layout, (3, 2), hidden(), false), 0),
             (System::recurrent(layout, (2, 2), hidden(), true), 0),
@@ -264,7 +268,7 @@ mod tests {
                 row[layout.gates()].copy_from_slice(&[1.0, f64::from(index % 11 != 5)]);
                 row[layout.interval()] = rng.random_range(0.2..0.6);
             }
-            let record = Record { layout, values, runs: vec![0..19, 20..50, 50..400] };
+            let record = Record::new(layout, values, vec![0..19, 20..50, 50..400]);
             let weights: Vec<f64> = (0..size).map(|_| rng.random_range(-0.3..0.3)).collect();
             for horizon in [1, 5] {
                 let parts = if system.is_anchored { &record.runs[..2] } else { &record.runs };

@@ -1,192 +1,61 @@
-//! From the user's series to standardised rows, in unbroken runs.
+//! Standardised rows, in unbroken runs.
 
 use std::ops::Range;
 
-use serde::{Deserialize, Serialize};
-
-use super::equation::Unit;
+use super::scales::{Gaps, Scales};
 use super::system::Layout;
-use crate::data::{Matrix, Rows, View2};
-use crate::encoding::{
-    Cells, Codes, Encoder, Encoding, Kind, Note, Observed, Response, Scale, Style, Table,
-    TrainingRows,
-};
-use crate::error::{Result, ensure};
+use crate::error::Result;
 use crate::limits;
-use crate::loss::Criterion;
-use crate::network::{CODED, Input, input_matrix};
-use crate::parallel::Job;
 
 /// A lone value this many sds out is a slip, and is left out of training as a gap is.
 const SLIP: f64 = 50.0;
 /// In training, an interval of more than this many usual ones is a gap.
 const LONGEST_INTERVAL: f64 = 50.0;
-
-/// The experiments, one after another.
-#[derive(Clone)]
-pub struct Series<'a> {
-    /// It has no columns for a plain time series.
-    pub u: Table<'a>,
-    /// NaN where an output was not measured.
-    pub y: View2<'a, f64>,
-    pub times: Option<&'a [f64]>,
-    pub experiments: &'a [Range<usize>],
-}
-
-/// Which missing cells break a series.
-#[derive(Clone, Copy, PartialEq, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Gaps {
-    Any,
-    /// An equation can be integrated past a sample whose outputs are missing.
-    Inputs,
-    /// A static model has no series to break.
-    None,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Scales {
-    pub encoding: Encoding,
-    pub inputs: Vec<Input>,
-    pub outputs: Vec<Unit>,
-    pub layout: Layout,
-    pub gaps: Gaps,
-    /// The usual time between samples, and the longest step of integration in that unit.
-    pub time_unit: f64,
-    pub max_step: f64,
-}
+/// So many measurements in a row show an output's level, slope and curvature.
+const MEASURED_IN_A_ROW: usize = 3;
 
 #[derive(Clone)]
 pub struct Record {
     pub layout: Layout,
-    /// Row-major, with zero for an output that was not measured.
+    /// Row-major. An output that was not measured has a gate of zero.
     pub values: Vec<f64>,
     pub runs: Vec<Range<usize>>,
-}
-
-impl Series<'_> {
-    fn intervals(&self) -> impl Iterator<Item = (usize, f64)> {
-        let rows = self.experiments.iter().flat_map(|rows| rows.clone().skip(1));
-        rows.filter_map(|row| self.times.map(|times| (row, times[row] - times[row - 1])))
-    }
-}
-
-impl Scales {
-    /// From the rows before `end`.
-    pub fn learn(
-        job: &Job,
-        names: &[String],
-        series: &Series,
-        end: usize,
-        gaps: Gaps,
-    ) -> Result<Self> {
-        let is_present =
-            |cells: &Cells, row| matches!(cells, Cells::Levels { .. }) || !cells.get(row).is_nan();
-        let used: Vec<&Cells> = series
-            .u
-            .columns
-            .iter()
-            .filter(|cells| (0..end).any(|row| is_present(cells, row)))
-            .collect();
-        let is_whole = |&row: &usize| {
-            (gaps == Gaps::None || used.iter().all(|cells| is_present(cells, row)))
-                && (gaps != Gaps::Any || series.y.row(row).iter().all(|y| !y.is_nan()))
-        };
-        let rows: Vec<u32> = (0..end).filter(is_whole).map(|row| row as u32).collect();
-        ensure!(!rows.is_empty(), Data, "every sample has a missing cell");
-        // A plant's input rests at zero when it is off.
-        let codes = if gaps == Gaps::None { Codes::Any } else { Codes::NotZero };
-        let y = (gaps == Gaps::None).then(|| series.y.view());
-        let training =
-            TrainingRows { y, codes, ..TrainingRows::new(names, &series.u, Rows::of(&rows)) };
-        let encoding = Encoding::learn(job, &training, false)?;
-        let observed = Observed { y: series.y, offset: None, weights: None };
-        let response =
-            Response::of_numbers(job, Criterion::LEAST_SQUARES, &observed, Rows::of(&rows))?;
-        let unit = |y: &Scale| match y.spread {
-            0.0 => Unit::around(y.centre),
-            scale => Unit { centre: y.centre, scale },
-        };
-        let mut intervals: Vec<f64> = series.intervals().map(|each| each.1).collect();
-        intervals.sort_by(f64::total_cmp);
-        let inputs = encoding.inputs(if gaps == Gaps::None { Style::Fenced } else { Style::Plain });
-        let raw = if gaps == Gaps::Any { 0 } else { names.len() };
-        Ok(Self {
-            layout: Layout { inputs: inputs.len(), raw, outputs: series.y.ncols() },
-            outputs: response.scales.iter().map(unit).collect(),
-            time_unit: intervals.get(intervals.len() / 2).copied().unwrap_or(1.0),
-            max_step: 1.5,
-            encoding,
-            inputs,
-            gaps,
-        })
-    }
-
-    pub fn substeps(&self, interval: f64) -> usize {
-        if interval <= self.max_step {
-            1
-        } else {
-            (interval / self.max_step - 1e-9).ceil() as usize
-        }
-    }
-
-    /// Writes one sample's outputs, and their gates, into a row of a record.
-    #[inline]
-    pub fn write_outputs(&self, y: impl Iterator<Item = f64>, row: &mut [f64]) {
-        for (k, (y, unit)) in y.zip(&self.outputs).enumerate() {
-            row[self.layout.measured().start + k] =
-                if y.is_nan() { 0.0 } else { unit.standardise(y) };
-            row[self.layout.gates().start + k] = f64::from(!y.is_nan());
-        }
-    }
-
-    /// A row for each sample, cut into runs at the gaps. `y` may end before `u` does.
-    pub fn record(&self, job: &Job, series: &Series) -> Result<(Record, Vec<Note>)> {
-        let (layout, rows, columns) = (self.layout, series.u.rows, series.u.columns.len());
-        let (mut values, encoder) =
-            (limits::zeros(rows, layout.width())?, Encoder::new(&self.encoding, &series.u)?);
-        let mut encoded: Vec<f64> = limits::zeros(rows, columns)?;
-        if layout.inputs > 0 {
-            encoder.fill_matrix(job, &mut encoded)?;
-            let inputs = input_matrix(
-                job,
-                &Matrix::new(&encoded, columns),
-                &self.inputs,
-                Rows::First(rows),
-            )?;
-            for (row, inputs) in values.chunks_mut(layout.width()).zip(inputs.chunks(layout.inputs))
-            {
-                row[..layout.inputs].copy_from_slice(inputs);
-            }
-        }
-        for (index, row) in values.chunks_mut(layout.width()).enumerate() {
-            let raw = row[layout.inputs..].iter_mut().zip(&series.u.columns).take(layout.raw);
-            raw.for_each(|(value, cells)| *value = cells.get(index));
-            if index < series.y.nrows() {
-                self.write_outputs(series.y.row(index).iter().copied(), row);
-            }
-            row[layout.interval()] = 1.0;
-        }
-        for (row, interval) in series.intervals() {
-            values[row * layout.width() + layout.interval()] = interval / self.time_unit;
-        }
-        let mut record = Record { layout, values, runs: series.experiments.to_vec() };
-        let is_numeric =
-            |column: &usize| matches!(self.encoding.columns[*column].kind, Kind::Numeric(_));
-        let numeric: Vec<usize> = (0..columns).filter(is_numeric).collect();
-        // A network has an indicator for a code, but an equation would compute with it.
-        let is_gap = |cell: f64| cell.is_nan() || (cell == CODED && layout.raw > 0);
-        record.leave_out(|_, row| {
-            self.gaps != Gaps::None
-                && numeric.iter().any(|column| is_gap(encoded[row * columns + column]))
-        });
-        let mut notes = encoder.review(Rows::First(rows))?;
-        notes.retain(|note| self.gaps == Gaps::None || !numeric.contains(&note.column));
-        Ok((record, notes))
-    }
+    /// For each row, with a mean of one; empty if all are equal.
+    pub weights: Vec<f64>,
+    /// Whether the outputs that were not measured have been filled in. Otherwise they are zero.
+    pub is_interpolated: bool,
+    /// If outputs are seldom measured at several samples in a row, the samples to a measurement.
+    pub sparse_spacing: Option<usize>,
+    /// Whether no sample has all of the outputs.
+    is_staggered: bool,
 }
 
 impl Record {
+    pub fn new(layout: Layout, values: Vec<f64>, runs: Vec<Range<usize>>) -> Self {
+        Self {
+            layout,
+            values,
+            runs,
+            weights: Vec::new(),
+            is_interpolated: false,
+            sparse_spacing: None,
+            is_staggered: false,
+        }
+    }
+
+    /// NaN if it was not measured.
+    #[inline]
+    pub fn output(&self, row: usize, output: usize) -> f64 {
+        let row = self.row(row);
+        let is_measured = row[self.layout.gates().start + output] > 0.0;
+        if is_measured { row[self.layout.measured().start + output] } else { f64::NAN }
+    }
+
+    #[inline]
+    pub fn weight(&self, row: usize) -> f64 {
+        self.weights.get(row).copied().unwrap_or(1.0)
+    }
+
     #[inline]
     pub fn row(&self, row: usize) -> &[f64] {
         &self.values[row * self.layout.width()..][..self.layout.width()]
@@ -205,16 +74,37 @@ impl Record {
         !self.row(row)[self.layout.gates()].contains(&0.0)
     }
 
-    /// How many rows of these parts have any output.
-    pub fn measured_rows(&self, parts: &[Range<usize>]) -> usize {
-        parts
-            .iter()
-            .flat_map(Range::clone)
-            .filter(|&row| self.row(row)[self.layout.gates()].contains(&1.0))
-            .count()
+    fn has_output(&self, row: usize) -> bool {
+        self.row(row)[self.layout.gates()].contains(&1.0)
     }
 
-    fn leave_out(&mut self, is_gap: impl Fn(&Self, usize) -> bool) {
+    pub fn follows_measurements(&self, row: usize) -> bool {
+        (row.saturating_sub(MEASURED_IN_A_ROW)..row).all(|row| self.is_measured(row))
+    }
+
+    /// Whether the measurements just before this row, back to `floor`, can start a free run.
+    pub fn can_start_at(&self, row: usize, floor: usize) -> bool {
+        let recent = |count: usize| floor.max(row.saturating_sub(count))..row;
+        if self.is_staggered {
+            return recent(1).all(|row| self.has_output(row));
+        }
+        let is_dense = self.is_interpolated && self.sparse_spacing.is_none();
+        recent(if is_dense { MEASURED_IN_A_ROW } else { 1 }).all(|row| self.is_measured(row))
+    }
+
+    /// The first row of a part that can be predicted, with so many rows of its run before it.
+    pub fn first_start(&self, part: &Range<usize>, lead: usize) -> Option<usize> {
+        let floor = self.run_of(part).start;
+        (part.start.max(floor + lead)..part.end)
+            .find(|&row| !self.is_interpolated || self.can_start_at(row, floor))
+    }
+
+    /// How many rows of these parts have any output.
+    pub fn measured_rows(&self, parts: &[Range<usize>]) -> usize {
+        parts.iter().flat_map(Range::clone).filter(|&row| self.has_output(row)).count()
+    }
+
+    pub fn leave_out(&mut self, is_gap: impl Fn(&Self, usize) -> bool) {
         let mut runs: Vec<Range<usize>> = Vec::new();
         for whole in &self.runs {
             let mut start = whole.start;
@@ -226,10 +116,58 @@ impl Record {
         self.runs = runs;
     }
 
-    /// Cuts the runs where outputs are missing or, if they may be, starts each at a measured row.
-    pub fn cut_at_missing_outputs(&mut self, gaps: Gaps) {
+    /// Fills in the outputs that were not measured. Between rows that have all outputs it draws
+    /// straight lines, which end where a run can start. Elsewhere it holds the last value, so no
+    /// state is ever set from a later measurement.
+    pub fn interpolate(&mut self) {
+        let layout = self.layout;
+        let rows = || self.runs.iter().flat_map(Range::clone);
+        let measured = self.measured_rows(&self.runs);
+        let dense =
+            rows().filter(|&row| self.is_measured(row) && self.follows_measurements(row)).count();
+        let total = rows().count();
+        let whole = rows().filter(|&row| self.is_measured(row)).count();
+        let is_sparse = 2 * dense < measured && whole < total;
+        self.sparse_spacing =
+            is_sparse.then(|| total / if whole > 0 { whole } else { measured.max(1) });
+        self.is_interpolated = true;
+        self.is_staggered = whole == 0;
+
+        for (run, k) in self.runs.iter().flat_map(|run| (0..layout.outputs).map(move |k| (run, k)))
+        {
+            let known: Vec<usize> =
+                run.clone().filter(|&row| !self.output(row, k).is_nan()).collect();
+            let Some(&first) = known.first() else { continue };
+            let place = |row: usize| row * layout.width() + layout.measured().start + k;
+            for row in run.start..first {
+                self.values[place(row)] = self.values[place(first)];
+            }
+            for (&from, to) in known.iter().zip(known[1..].iter().copied().chain([run.end])) {
+                let value = self.values[place(from)];
+                let is_line = to < run.end && self.is_measured(to);
+                let slope = if is_line {
+                    (self.values[place(to)] - value) / (to - from) as f64
+                } else {
+                    0.0
+                };
+                for row in from + 1..to {
+                    self.values[place(row)] = value + slope * (row - from) as f64;
+                }
+            }
+        }
+    }
+
+    /// Leaves only runs from which a state can be set.
+    pub fn allow_for_missing_outputs(&mut self, gaps: Gaps) {
         match gaps {
-            Gaps::Any => self.leave_out(|record, row| !record.is_measured(row)),
+            Gaps::Any => {
+                let has_each = |run: &&Range<usize>| {
+                    (0..self.layout.outputs)
+                        .all(|k| (run.start..run.end).any(|row| !self.output(row, k).is_nan()))
+                };
+                self.runs = self.runs.iter().filter(has_each).cloned().collect();
+                self.interpolate();
+            }
             Gaps::Inputs => {
                 let trimmed = |run: &Range<usize>| {
                     Some(run.clone().find(|&row| self.is_measured(row))?..run.end)
@@ -290,6 +228,12 @@ impl Record {
             places.push(values.len() / layout.width() - 1);
         }
         let runs = self.runs.iter().map(|run| places[run.start]..places[run.end - 1] + 1).collect();
-        Ok((Self { layout, values, runs }, places))
+        let weights =
+            self.weights.iter().zip(&steps).flat_map(|(&weight, &count)| vec![weight; count]);
+        let mut refined = Self { weights: weights.collect(), ..Self::new(layout, values, runs) };
+        if self.is_interpolated {
+            refined.interpolate();
+        }
+        Ok((refined, places))
     }
 }

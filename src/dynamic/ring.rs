@@ -78,6 +78,15 @@ impl<V: Signal> Ring<V> {
         }
         *self.at_mut(Tap::now(to)) = total;
     }
+
+    #[inline(always)]
+    pub fn mean(&mut self, total: usize, count: usize, to: usize) {
+        let mut mean = *self.at(Tap::now(total));
+        for (mean, count) in mean.lanes_mut().iter_mut().zip(self.at(Tap::now(count)).lanes()) {
+            *mean /= count.max(1.0);
+        }
+        *self.at_mut(Tap::now(to)) = mean;
+    }
 }
 
 impl Ring<Line<f64>> {

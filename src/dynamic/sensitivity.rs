@@ -115,6 +115,7 @@ impl<'a> Sensitivities<'a> {
                 let slopes: Vec<_> = terms.iter().map(|term| simulator.ring.slope(term)).collect();
                 self.set((*to, time), |_| (), terms.iter().map(|term| term.tap).zip(&slopes));
             }
+            Block::Mean { .. } => unreachable!("a system with a mean has no weights"),
             Block::Network { network, from, to } => {
                 let (pass, own) =
                     (&mut simulator.passes[*network], self.system.weights_of(*network));

@@ -1,7 +1,9 @@
-//! A fitted system on one path, a sample at a time.
+//! A fitted model on one path, a sample at a time.
 
 use serde::{Deserialize, Serialize};
 
+use super::blend::Prediction;
+use super::envelope::Excess;
 use super::equation::Equation;
 use super::model::DynamicModel;
 use super::ring::Ring;
@@ -19,10 +21,19 @@ pub struct State {
     pub rings: Vec<Ring<f64>>,
 }
 
+/// What a stepper keeps between steps only to save allocating it.
+#[derive(Default)]
+pub struct Buffers {
+    pub lines: Vec<Line<f64>>,
+    /// The row that the networks are given.
+    guided: Vec<f64>,
+    predictions: Vec<Prediction>,
+}
+
 pub struct Stepper<'a> {
     pub model: &'a DynamicModel,
     pub equation: Option<&'a dyn Equation>,
-    pub scratch: &'a mut Vec<Line<f64>>,
+    pub buffers: &'a mut Buffers,
 }
 
 impl DynamicModel {
@@ -30,6 +41,29 @@ impl DynamicModel {
     pub fn blank_state(&self) -> State {
         let systems = self.members.iter().map(|member| &member.system);
         State { rings: systems.map(|system| Ring::new(system, system.history)).collect() }
+    }
+
+    /// Whether a state from outside has the delay lines of these members.
+    pub fn has_shape_of(&self, state: &State) -> bool {
+        let blank = self.blank_state().rings;
+        let is_alike = |(blank, ring): (&Ring<f64>, &Ring<f64>)| {
+            (blank.values.len(), blank.width, blank.mask)
+                == (ring.values.len(), ring.width, ring.mask)
+        };
+        blank.len() == state.rings.len() && blank.iter().zip(&state.rings).all(is_alike)
+    }
+
+    /// A member's output at the sample just taken, standardised. While the delay lines fill, it is
+    /// the measured one.
+    #[inline]
+    pub(super) fn predicted(&self, member: usize, ring: &Ring<f64>, output: usize) -> f64 {
+        let system = &self.members[member].system;
+        let first = if ring.time > system.history {
+            system.predicted
+        } else {
+            system.layout.measured().start
+        };
+        *ring.at(Tap { variable: first + output, lag: 1 })
     }
 }
 
@@ -76,13 +110,11 @@ impl Stepper<'_> {
         for block in self.model.members[member].system.blocks(ring.time) {
             match block {
                 Block::Sum { terms, to } => ring.sum(terms, *to),
+                Block::Mean { total, count, to } => ring.mean(*total, *count, *to),
                 Block::Equation { call, to } => call.run(self.equation, (ring, *to, 1), None)?,
                 Block::Network { network, from, to } => {
-                    let outputs = networks[*network].run(
-                        isa,
-                        from.iter().map(|&tap| *ring.at(tap)),
-                        self.scratch,
-                    );
+                    let inputs = from.iter().map(|&tap| *ring.at(tap));
+                    let outputs = networks[*network].run(isa, inputs, &mut self.buffers.lines);
                     ring.present()[*to..]
                         .iter_mut()
                         .zip(outputs)
@@ -93,61 +125,71 @@ impl Stepper<'_> {
         Ok(())
     }
 
-    /// An output at the sample just taken, standardised. While the delay lines fill, it is the
-    /// measured one.
+    /// Takes all members through a row, and says how far outside the training region it is.
+    /// [`Self::predictions`] then has the outputs. `number` names the step in a message.
     #[inline]
-    pub fn predicted(&self, member: usize, ring: &Ring<f64>, output: usize) -> f64 {
-        let system = &self.model.members[member].system;
-        let first = if ring.time > system.history {
-            system.predicted
-        } else {
-            system.layout.measured().start
-        };
-        *ring.at(Tap { variable: first + output, lag: 1 })
-    }
-
-    /// Takes all members through a row, and writes their prediction in the user's units.
-    /// `number` names the step in a message.
-    #[inline]
-    pub fn step(
-        &mut self,
-        state: &mut State,
-        row: &[f64],
-        number: usize,
-        outputs: &mut [f64],
-    ) -> Result<()> {
-        for (member, ring) in state.rings.iter_mut().enumerate() {
+    pub fn step(&mut self, state: &mut State, row: &[f64], number: usize) -> Result<Excess> {
+        let model = self.model;
+        let layout = model.scales.layout;
+        let mut excess = model.envelope.of_inputs(row);
+        let trust = excess.trust();
+        for (member, ring) in state.rings.iter_mut().enumerate().skip(model.n_networks()) {
             self.advance(member, ring, row, &[])?;
         }
-        let (count, mut values) = (state.rings.len(), [0.0; limits::MEMBERS]);
-        for (k, (output, unit)) in outputs.iter_mut().zip(&self.model.scales.outputs).enumerate() {
-            for (member, ring) in state.rings.iter().enumerate() {
-                values[member] = self.predicted(member, ring, k);
+
+        // So that the networks cannot latch outside the region, they take the linear prediction
+        // there for a measurement, as far as they are not trusted.
+        let mut guided = std::mem::take(&mut self.buffers.guided);
+        guided.clear();
+        guided.extend(row);
+        if trust < 1.0 && !model.blend.linear_weights.is_empty() {
+            for k in (0..layout.outputs).filter(|k| row[layout.gates().start + k] == 0.0) {
+                guided[layout.measured().start + k] =
+                    model.linear_mean(|member| model.predicted(member, &state.rings[member], k));
+                guided[layout.gates().start + k] = 1.0 - trust;
             }
-            let mean = middle_mean(&mut values[..count]);
-            *output = unit.to_user(mean);
-            check_bounded(mean, *output, number)?;
         }
-        Ok(())
+        for (member, ring) in state.rings.iter_mut().enumerate().take(model.n_networks()) {
+            self.advance(member, ring, &guided, &[])?;
+        }
+        self.buffers.guided = guided;
+
+        let mut values = [0.0; limits::MEMBERS];
+        self.buffers.predictions.clear();
+        for k in 0..layout.outputs {
+            for (member, ring) in state.rings.iter().enumerate() {
+                values[member] = model.predicted(member, ring, k);
+            }
+            let prediction = model.blended(k, &mut values[..state.rings.len()], trust);
+            model.check_bounded(k, prediction.blended, number)?;
+            excess = excess.worse(model.envelope.of_output(k, prediction.blended));
+            self.buffers.predictions.push(prediction);
+        }
+        Ok(excess)
+    }
+
+    /// Of the last step, for each output.
+    #[inline]
+    pub fn predictions(&self) -> &[Prediction] {
+        &self.buffers.predictions
     }
 }
 
-/// Of the middle half of the members' outputs. One that has overflowed counts as the highest.
-#[inline]
-pub fn middle_mean(values: &mut [f64]) -> f64 {
-    values.iter_mut().for_each(|value| *value = value.min(f64::INFINITY));
-    values.sort_unstable_by(f64::total_cmp);
-    let middle = &values[values.len() / 4..values.len() - values.len() / 4];
-    middle.iter().sum::<f64>() / middle.len() as f64
-}
-
-#[inline]
-pub fn check_bounded(standardised: f64, value: f64, step: usize) -> Result<(), Error> {
-    ensure!(
-        standardised.abs() <= BLOW_UP,
-        BlowUp,
-        "the simulation diverged at step {step}, where an output reached {value:.3e}. The model is \
-         unstable for these inputs, or they are far from those of training"
-    );
-    Ok(())
+impl DynamicModel {
+    #[inline]
+    pub(super) fn check_bounded(
+        &self,
+        output: usize,
+        standardised: f64,
+        step: usize,
+    ) -> Result<(), Error> {
+        ensure!(
+            standardised.abs() <= BLOW_UP && self.scales.to_user(output, standardised).is_finite(),
+            BlowUp,
+            "the simulation diverged at step {step}, where an output reached {:.3e}. The model is \
+             unstable for these inputs, or they are far from those of training",
+            self.scales.to_user(output, standardised)
+        );
+        Ok(())
+    }
 }

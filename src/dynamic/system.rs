@@ -63,7 +63,8 @@ impl Tap {
     }
 }
 
-/// coefficient·tap, times the present value of a given variable if there is one.
+/// coefficient·tap, times the present value of another variable if there is one. In a system that
+/// is trained, that is a given variable.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Term {
     pub coefficient: f64,
@@ -75,9 +76,25 @@ pub struct Term {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Block {
-    Network { network: usize, from: Vec<Tap>, to: usize },
-    Sum { terms: Vec<Term>, to: usize },
-    Equation { call: Call, to: usize },
+    Network {
+        network: usize,
+        from: Vec<Tap>,
+        to: usize,
+    },
+    Sum {
+        terms: Vec<Term>,
+        to: usize,
+    },
+    Equation {
+        call: Call,
+        to: usize,
+    },
+    /// total/max(count, 1), of two variables' present values. It is only in systems with no weights.
+    Mean {
+        total: usize,
+        count: usize,
+        to: usize,
+    },
 }
 
 impl Block {
@@ -85,6 +102,7 @@ impl Block {
         match self {
             Self::Network { from, .. } => from.clone(),
             Self::Sum { terms, .. } => terms.iter().map(|term| term.tap).collect(),
+            Self::Mean { total, count, .. } => vec![Tap::now(*total), Tap::now(*count)],
             Self::Equation { call, .. } => call.arguments.iter().map(|each| each.0).collect(),
         }
     }
@@ -95,7 +113,7 @@ pub struct System {
     pub layout: Layout,
     pub n_variables: usize,
     /// Their weights follow one another in the flat weights. The first is the one that is
-    /// penalised; the others are small linear maps.
+    /// penalised; the others are small linear maps. A smoother has none.
     pub networks: Vec<Architecture>,
     /// Runs on each of the first `history` samples, to fill the delay lines.
     pub prime: Vec<Block>,
@@ -131,7 +149,7 @@ impl System {
     }
 
     pub fn n_weights(&self) -> usize {
-        self.weights_of(self.networks.len() - 1).end
+        self.networks.iter().map(Architecture::n_weights).sum()
     }
 
     /// What the first network reads.

@@ -134,11 +134,13 @@ impl<'a> Simulator<'a> {
             );
         }
         let weights = &mut self.weights;
+        // An interpolated output sets the state as a measured one does, but is never scored.
+        let least_gate = f64::from(record.is_interpolated);
         vectorised! {
             for (gate, weight) in present[layout.gates()].iter_mut().zip(weights) {
                 for lane in 0..TILE {
                     weight.0[lane] = gate.0[lane] * shares[lane];
-                    gate.0[lane] *= open[lane];
+                    gate.0[lane] = gate.0[lane].max(least_gate) * open[lane];
                 }
             }
             present[layout.interval()].0.iter_mut().zip(running).for_each(|(interval, running)| *interval *= running);
@@ -149,6 +151,7 @@ impl<'a> Simulator<'a> {
         let system = self.setup.system;
         match block {
             Block::Sum { terms, to } => self.ring.sum_lines(terms, *to),
+            Block::Mean { total, count, to } => self.ring.mean(*total, *count, *to),
             Block::Network { network, from, to } => {
                 let mut position = *network;
                 if keep == Keep::Tape {
@@ -220,6 +223,7 @@ impl<'a> Simulator<'a> {
                             pull(&mut adjoints, term.tap, &self.ring.slope(term), &adjoint);
                         }
                     }
+                    Block::Mean { .. } => unreachable!("a system with a mean has no weights"),
                     Block::Network { network, from, to } => {
                         self.taped.0 -= 1;
                         let (pass, weights) =

@@ -40,8 +40,10 @@ pub struct Windows {
     pub list: Vec<Window>,
     /// Whether the gates stay open throughout.
     pub forced: bool,
-    /// For each row of the record, one over the number of windows that score it.
+    /// For each row of the record, its weight over the number of windows that score it.
     pub shares: Vec<f64>,
+    /// Of the scored samples, where one with only some outputs counts in part.
+    pub total_weight: f64,
 }
 
 impl Windows {
@@ -82,12 +84,27 @@ impl Windows {
             let slack = stride.min(part.end.saturating_sub(scored)).saturating_sub(length);
             scored += (stage.phase * slack as f64) as usize;
             while scored < part.end {
-                // A window starts from measured outputs, and reaches at least the next ones.
-                let is_known = |&row: &usize| system.history == 0 || record.is_measured(row);
-                let end =
-                    (scored + length - 1..part.end).find(is_known).map_or(part.end, |row| row + 1);
-                let start = (floor..=scored - lead).rev().find(is_known);
-                list.extend(start.map(|start| Window { start, scored, end }));
+                let end = if record.is_interpolated {
+                    let can_start =
+                        |&row: &usize| forced || lead == 0 || record.can_start_at(row, floor);
+                    let Some(first) = (scored..part.end).find(can_start) else { break };
+                    scored = first;
+                    // It goes on to where the next can start, unless that is far.
+                    let least = part.end.min(scored + length);
+                    let end =
+                        (least..part.end.min(least + length)).find(can_start).unwrap_or(least);
+                    list.push(Window { start: scored - lead, scored, end });
+                    end
+                } else {
+                    // A window starts from measured outputs, and reaches at least the next ones.
+                    let is_known = |&row: &usize| system.history == 0 || record.is_measured(row);
+                    let end = (scored + length - 1..part.end)
+                        .find(is_known)
+                        .map_or(part.end, |row| row + 1);
+                    let start = (floor..=scored - lead).rev().find(is_known);
+                    list.extend(start.map(|start| Window { start, scored, end }));
+                    end
+                };
                 scored = if end == part.end {
                     end
                 } else if overlap == 1 {
@@ -99,15 +116,17 @@ impl Windows {
         }
         let mut shares = vec![0f64; record.rows()];
         list.iter().flat_map(|window| window.scored..window.end).for_each(|row| shares[row] += 1.0);
-        shares.iter_mut().filter(|count| **count > 0.0).for_each(|count| *count = count.recip());
-        Self { list, forced, shares }
-    }
-
-    /// The number of scored samples, where one with only some outputs counts in part.
-    pub fn total_weight(&self, record: &Record) -> f64 {
-        let scored = (0..record.rows()).filter(|&row| self.shares[row] > 0.0);
-        scored.flat_map(|row| &record.row(row)[record.layout.gates()]).sum::<f64>()
-            / record.layout.outputs as f64
+        let mut total_weight = 0.0;
+        for (row, share) in shares.iter_mut().enumerate().filter(|(_, count)| **count > 0.0) {
+            // One step ahead of interpolated values is no test of a model.
+            let is_fair = !(forced && record.is_interpolated)
+                || lead == 0
+                || record.follows_measurements(row);
+            let weight = if is_fair { record.weight(row) } else { 0.0 };
+            *share = weight / *share;
+            total_weight += weight * record.row(row)[record.layout.gates()].iter().sum::<f64>();
+        }
+        Self { list, forced, shares, total_weight: total_weight / record.layout.outputs as f64 }
     }
 
     pub fn longest(&self) -> usize {

@@ -1,7 +1,7 @@
 //! Whether a model's sizes and positions agree. A checksum catches accidents; this keeps a file
 //! that was made by hand from sending a prediction out of bounds, or into a huge allocation.
 
-use crate::dynamic::{Block, DynamicModel, System, Tap};
+use crate::dynamic::{Block, DynamicModel, Gaps, System, Tap};
 use crate::encoding::{Encoding, Kind, QUANTILE_STEPS};
 use crate::limits;
 use crate::loss::Link;
@@ -121,10 +121,7 @@ pub fn table_model(model: &Model) -> bool {
 
 fn system(system: &System) -> bool {
     let (variables, networks) = (system.n_variables, &system.networks);
-    if networks.is_empty()
-        || !networks.iter().all(architecture)
-        || system.history.max(system.warmup) > limits::LAG
-    {
+    if !networks.iter().all(architecture) || system.history.max(system.warmup) > limits::LAG {
         return false;
     }
     let given = system.layout.shocks().end;
@@ -134,8 +131,9 @@ fn system(system: &System) -> bool {
     let block = |block: &Block| {
         let (to, count, fits) = match block {
             Block::Sum { terms, to } => {
-                (*to, 1, terms.iter().all(|term| term.times.is_none_or(|times| times < given)))
+                (*to, 1, terms.iter().all(|term| term.times.is_none_or(|times| times < variables)))
             }
+            Block::Mean { to, .. } => (*to, 1, networks.is_empty()),
             Block::Equation { call, to } => {
                 (*to, call.results.len(), call.arguments.len() > system.layout.raw)
             }
@@ -171,13 +169,26 @@ pub fn dynamic_model(model: &DynamicModel) -> bool {
                 && member.residuals.len().is_multiple_of(layout.outputs)
         })
         && (model.history()..=model.lead()).contains(&model.least_history)
+        && committee(model)
         && model.end.as_ref().is_none_or(|end| {
-            let blank = model.blank_state().rings;
-            let alike = blank.iter().zip(&end.rings).all(|(blank, ring)| {
-                (blank.values.len(), blank.width, blank.mask)
-                    == (ring.values.len(), ring.width, ring.mask)
-                    && ring.time <= limits::SAMPLES
-            });
-            alike && blank.len() == end.rings.len()
+            model.has_shape_of(end) && end.rings.iter().all(|ring| ring.time <= limits::SAMPLES)
         })
+}
+
+/// What joins a dynamic model's members, and what it remembers of training.
+fn committee(model: &DynamicModel) -> bool {
+    let DynamicModel { scales, members, blend, envelope, accuracy, .. } = model;
+    let layout = scales.layout;
+    let is_alone = blend.linear_weights.is_empty();
+    scales.domains.len() == layout.outputs
+        && blend.linear_weights.len() <= members.len()
+        && (is_alone || blend.network_shares.len() == layout.outputs)
+        && (!is_alone || !model.is_smoothing())
+        && (is_alone || scales.gaps == Gaps::Any)
+        && members.iter().all(|member| member.system.work() > 0)
+        && envelope.inputs.len() <= layout.inputs
+        && envelope.relations.iter().all(|relation| relation.loadings.len() == layout.inputs)
+        && [0, layout.outputs].contains(&envelope.outputs.len())
+        && [0, layout.outputs].contains(&accuracy.mean_squares.len())
+        && accuracy.mean_squares.iter().all(|by_step| !by_step.is_empty())
 }

@@ -9,7 +9,8 @@ use rand::SeedableRng;
 
 use super::schema;
 use crate::dynamic::{
-    Block, Call, DynamicMember, DynamicModel, Gaps, Layout, Scales, State, System, Tap, Term, Unit,
+    Accuracy, Blend, Block, Call, Domain, DynamicMember, DynamicModel, Envelope, Gaps, Layout,
+    Relation, Scales, State, System, Tap, Term, Unit,
 };
 use crate::encoding::{
     Column, Encoding, Kind, Levels, Numeric, Rare, Reason, Response, Scale, Tail,
@@ -142,8 +143,12 @@ structs! {
     Recursion { n_inputs, n_outputs, alpha, sites, regions, rows_seen };
     Region { triangle, visited };
 
-    DynamicModel { scales, members, least_history, end } with prepared;
-    Scales { encoding, inputs, outputs, layout, gaps, time_unit, max_step };
+    DynamicModel { scales, members, blend, envelope, accuracy, least_history, end } with prepared;
+    Blend { linear_weights, network_shares };
+    Envelope { inputs, relations, outputs };
+    Relation { loadings, limits };
+    Accuracy { mean_squares, samples };
+    Scales { encoding, inputs, outputs, domains, layout, gaps, time_unit, max_step };
     Unit { centre, scale };
     Layout { inputs, raw, outputs };
     DynamicMember { system, weights, residuals };
@@ -175,7 +180,13 @@ enums! {
     Penalty { L2, L1, Elimination };
     Variable { Column(column), Response(response) };
     Gaps { Any, Inputs, None };
-    Block { Network { network, from, to }, Sum { terms, to }, Equation { call, to } };
+    Domain { Real, NonNegative, Logged { floor } };
+    Block {
+        Network { network, from, to },
+        Sum { terms, to },
+        Equation { call, to },
+        Mean { total, count, to }
+    };
 }
 
 type StoredLayer = Vec<(schema::Activation, usize)>;

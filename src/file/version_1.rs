@@ -215,9 +215,43 @@ impl From<Response> for schema::Response {
 impl From<DynamicModel> for schema::DynamicModel {
     fn from(DynamicModel { scales, members, least_history, end }: DynamicModel) -> Self {
         let Scales { encoding, inputs, outputs, layout, gaps, time_unit, max_step } = scales;
+        // The file has each input's extremes. Its limits are half the range beyond them.
+        let limits = |input: &schema::Input| match (
+            &encoding.columns.get(input.column)?.kind,
+            &input.form,
+        ) {
+            (Kind::Numeric(numeric), schema::Form::Value) => {
+                let (low, high) = (numeric.quantiles.first()?, numeric.quantiles.last()?);
+                let centre = (0.5 * (low + high) - numeric.centre) / numeric.spread;
+                (high > low)
+                    .then_some(schema::Unit { centre, scale: (high - low) / numeric.spread })
+            }
+            _ => None,
+        };
+        let envelope = schema::Envelope {
+            inputs: inputs.iter().map(limits).collect(),
+            relations: Vec::new(),
+            outputs: Vec::new(),
+        };
+        let domains = outputs.iter().map(|_| schema::Domain::Real).collect();
         let encoding = encoding.into();
-        let scales =
-            schema::Scales { encoding, inputs, outputs, layout, gaps, time_unit, max_step };
-        Self { scales, members, least_history, end }
+        Self {
+            scales: schema::Scales {
+                encoding,
+                inputs,
+                outputs,
+                domains,
+                layout,
+                gaps,
+                time_unit,
+                max_step,
+            },
+            members,
+            blend: schema::Blend { linear_weights: Vec::new(), network_shares: Vec::new() },
+            envelope,
+            accuracy: schema::Accuracy { mean_squares: Vec::new(), samples: 0 },
+            least_history,
+            end,
+        }
     }
 }

@@ -56,6 +56,17 @@ pub struct Prior {
 }
 
 impl Prior {
+    /// For weights that are not to be trained.
+    pub fn none() -> Self {
+        Self {
+            penalty: Penalty::L2,
+            alpha: Vec::new(),
+            masked: Vec::new(),
+            links: Vec::new(),
+            active: false,
+        }
+    }
+
     /// One `alpha` for every weight but the biases.
     pub fn new(
         architecture: &Architecture,

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2};
+use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 
 use super::call::{self, plain};
@@ -11,14 +11,35 @@ use super::model::{WithNotes, matrix};
 use super::stepper::Stepper;
 use super::table::{self, Block};
 use crate::dynamic::training::{self, Request};
-use crate::dynamic::{self, Runner, Series, Stage, Unrolled, Windows};
-use crate::encoding::{Note, Table};
+use crate::dynamic::{self, Gates, Runner, Series, Stage, Trace, Unrolled, Windows};
+use crate::encoding::Table;
 use crate::error::{Result, ensure};
 
 #[pyclass(frozen, module = "ogive._core")]
 pub struct DynamicModel(pub dynamic::DynamicModel);
 
-/// Read from the attributes of `ogive._series.Series`.
+/// A [`Trace`], with its values in the user's units.
+#[pyclass(frozen, get_all, module = "ogive._core")]
+pub struct Run {
+    values: Py<PyArray2<f64>>,
+    scores: Py<PyArray1<f64>>,
+    worst: Py<PyAny>,
+    notes: Py<PyAny>,
+}
+
+impl Run {
+    pub fn new(py: Python, model: &dynamic::DynamicModel, trace: Trace) -> PyResult<Self> {
+        let shape = (trace.scores.len(), model.scales.outputs.len());
+        Ok(Self {
+            values: matrix(py, trace.for_user(&model.scales), shape).unbind(),
+            worst: plain(py, &trace.worst)?.unbind(),
+            notes: plain(py, &trace.notes)?.unbind(),
+            scores: trace.scores.into_pyarray(py).unbind(),
+        })
+    }
+}
+
+/// Read from the attributes of `ogive._dynamic.series.Series`.
 #[derive(FromPyObject)]
 pub struct Arrays<'py> {
     rows: usize,
@@ -70,39 +91,37 @@ impl DynamicModel {
         })
     }
 
-    fn by_row<'py>(
+    fn trace(
         &self,
-        arrays: &Arrays<'py>,
+        arrays: &Arrays,
         equation: Option<&Callbacks>,
-        task: impl FnOnce(Runner, &Series) -> Result<(Vec<f64>, Vec<Note>)> + Send,
-    ) -> PyResult<WithNotes<'py>> {
-        let ((values, notes), py) = (self.run(arrays, equation, 1, task)?, arrays.y.py());
-        let shape = (arrays.rows, values.len() / arrays.rows.max(1));
-        Ok((matrix(py, values, shape), plain(py, &notes)?))
+        task: impl FnOnce(Runner, &Series) -> Result<Trace> + Send,
+    ) -> PyResult<Run> {
+        Run::new(arrays.y.py(), &self.0, self.run(arrays, equation, 1, task)?)
     }
 }
 
 #[pymethods]
 impl DynamicModel {
-    fn simulate<'py>(
-        &self,
-        series: Arrays<'py>,
-        equation: Option<Callbacks>,
-    ) -> PyResult<WithNotes<'py>> {
-        self.by_row(&series, equation.as_ref(), |runner, series| runner.simulate(series))
+    fn simulate(&self, series: Arrays, equation: Option<Callbacks>) -> PyResult<Run> {
+        self.trace(&series, equation.as_ref(), |runner, series| runner.simulate(series))
     }
 
-    fn follow<'py>(
-        &self,
-        series: Arrays<'py>,
-        free: bool,
-        equation: Option<Callbacks>,
-    ) -> PyResult<WithNotes<'py>> {
-        self.by_row(&series, equation.as_ref(), |runner, series| runner.follow(series, free))
+    fn follow(&self, series: Arrays, free: bool, equation: Option<Callbacks>) -> PyResult<Run> {
+        let gates = if free { Gates::Closed } else { Gates::AsMeasured };
+        self.trace(&series, equation.as_ref(), |runner, series| runner.follow(series, gates))
+    }
+
+    fn extrapolation(&self, series: Arrays) -> PyResult<Run> {
+        self.trace(&series, None, |runner, series| runner.extrapolation(series))
     }
 
     fn unknowns<'py>(&self, series: Arrays<'py>) -> PyResult<WithNotes<'py>> {
-        self.by_row(&series, None, |runner, series| runner.unknowns(series))
+        let py = series.y.py();
+        let (values, notes) =
+            self.run(&series, None, 1, |runner, series| runner.unknowns(series))?;
+        let shape = (series.rows, values.len() / series.rows.max(1));
+        Ok((matrix(py, values, shape), plain(py, &notes)?))
     }
 
     /// After these samples or, with none, after the training data.
@@ -118,7 +137,19 @@ impl DynamicModel {
             Some(series) => Some(this.get().run(&series, equation.as_ref(), 1, settle)?),
             None => this.get().0.end.clone(),
         };
-        Ok(state.map(|state| Stepper::new(this, state, equation)))
+        Ok(state
+            .map(|state| Stepper::new(this, dynamic::Online::new(&this.get().0, state), equation)))
+    }
+
+    /// A stepper as it stood when its `state` was taken.
+    fn restore(
+        this: &Bound<Self>,
+        state: &Bound<PyAny>,
+        equation: Option<Callbacks>,
+    ) -> PyResult<Stepper> {
+        let online: dynamic::Online = call::parse(state)?;
+        ensure!(online.is_of(&this.get().0), File, "the stepper's state does not fit its model");
+        Ok(Stepper::new(this, online, equation))
     }
 
     #[staticmethod]
@@ -126,7 +157,7 @@ impl DynamicModel {
         y: PyReadonlyArray2<'py, f64>,
         predictions: PyReadonlyArray2<'py, f64>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        plain(y.py(), &training::measure(y.as_array(), predictions.as_slice()?))
+        plain(y.py(), &training::measure(y.as_array(), predictions.as_slice()?, None))
     }
 
     /// For tests and benchmarks: the sum of squares in free runs of this horizon, and its gradient
@@ -163,6 +194,40 @@ impl DynamicModel {
         plain(py, &self.0.members)
     }
 
+    fn blend<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        plain(py, &self.0.blend)
+    }
+
+    fn envelope<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        plain(py, &self.0.envelope)
+    }
+
+    /// The constants of a step, for the exported steppers.
+    #[staticmethod]
+    fn step_constants(py: Python) -> PyResult<Bound<PyAny>> {
+        #[derive(serde::Serialize)]
+        struct Constants {
+            blow_up: f64,
+            no_trust: f64,
+            absurd: f64,
+            oldest: usize,
+            bias: dynamic::bias::Tuning,
+        }
+        use dynamic::bias::{OLDEST, TUNING};
+        use dynamic::envelope::{ABSURD, NO_TRUST};
+        let blow_up = dynamic::BLOW_UP;
+        plain(
+            py,
+            &Constants {
+                blow_up,
+                no_trust: NO_TRUST,
+                absurd: ABSURD,
+                oldest: OLDEST,
+                bias: TUNING,
+            },
+        )
+    }
+
     fn weights(&self) -> Vec<f64> {
         self.0.members[0].weights.clone()
     }
@@ -185,24 +250,38 @@ impl DynamicModel {
     }
 }
 
-/// `edges` are the first validation row, and the row before which a forecast starts.
-#[pyfunction]
-pub fn fit_dynamic<'py>(
+/// Read from the attributes of `ogive._dynamic.estimator.Training`.
+#[derive(FromPyObject)]
+pub struct Training<'py> {
     series: Arrays<'py>,
     names: Vec<String>,
-    edges: (usize, usize),
+    weights: Option<PyReadonlyArray1<'py, f64>>,
+    validation_from: usize,
+    end: usize,
+}
+
+#[pyfunction]
+pub fn fit_dynamic<'py>(
+    training: Training<'py>,
     settings: &Bound<'py, PyAny>,
     equation: Option<Callbacks>,
     n_jobs: Option<isize>,
     progress: Option<Py<PyAny>>,
 ) -> PyResult<(DynamicModel, Bound<'py, PyAny>)> {
-    let (py, settings, (validation_from, end)) = (settings.py(), call::parse(settings)?, edges);
+    let py = settings.py();
+    let settings = call::parse(settings)?;
+    let Training { series, names, weights, validation_from, end } = training;
+    let weights = weights.as_ref().map(|weights| weights.as_slice()).transpose()?;
+    let agree = weights.is_none_or(|weights| weights.len() == series.rows)
+        && validation_from <= series.rows;
+    ensure!(agree, Data, "sample_weight and y differ in length");
     let (model, summary) = series.with_series(|series| {
         with_equation(equation.as_ref(), |equation| {
             let request = Request {
                 settings,
                 names: &names,
                 series: series.clone(),
+                weights,
                 validation_from,
                 end,
                 equation,

@@ -50,7 +50,7 @@ mod core {
     #[pymodule_export]
     use super::baselines::{Design, fit_baseline, folds, predict_baseline};
     #[pymodule_export]
-    use super::dynamic::{DynamicModel, fit_dynamic};
+    use super::dynamic::{DynamicModel, Run, fit_dynamic};
     #[pymodule_export]
     use super::encoding::{doubts, spellings};
     #[pymodule_export]

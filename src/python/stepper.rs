@@ -1,75 +1,84 @@
 //! A dynamic model's state, carried from call to call.
 
-use numpy::{IntoPyArray, PyArray2};
+use numpy::IntoPyArray;
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 
 use super::call::plain;
-use super::dynamic::{Arrays, DynamicModel};
+use super::dynamic::{Arrays, DynamicModel, Run};
 use super::equation::{Callbacks, with_equation};
-use super::model::matrix;
 use super::row::Keys;
-use crate::dynamic::{self, State};
-use crate::encoding::Cell;
+use crate::dynamic::envelope::Excess;
+use crate::dynamic::{self, Buffers, Gates, Online, State, Trace};
+use crate::encoding::{Cell, Kind};
 use crate::network::RowInputs;
-use crate::simd::Line;
 
 #[pyclass(module = "ogive._core")]
 pub struct Stepper {
     model: Py<DynamicModel>,
     equation: Option<Callbacks>,
     keys: Keys,
-    state: State,
-    /// A step works on this, so that a failure leaves the state as it was.
-    trial: State,
-    steps: usize,
+    online: Online,
+    spare: State,
     encoded: Vec<f64>,
     row: Vec<f64>,
     inputs: RowInputs<f64>,
-    scratch: Vec<Line<f64>>,
+    buffers: Buffers,
+    /// Of the last step.
+    excess: Excess,
+    /// The columns whose last value was held in the last step.
+    #[pyo3(get)]
+    held: Vec<usize>,
+    /// Whether the last step began to extrapolate, or to hold other columns than the one before.
+    #[pyo3(get)]
+    has_news: bool,
 }
 
 impl Stepper {
-    pub fn new(model: &Bound<DynamicModel>, state: State, equation: Option<Callbacks>) -> Self {
+    pub fn new(model: &Bound<DynamicModel>, online: Online, equation: Option<Callbacks>) -> Self {
         let scales = &model.get().0.scales;
         Self {
             model: model.clone().unbind(),
             equation,
             keys: Keys::new(model.py(), &scales.encoding),
-            trial: state.clone(),
-            state,
-            steps: 0,
+            spare: online.state.clone(),
+            online,
             encoded: vec![0.0; scales.encoding.columns.len()],
             row: vec![0.0; scales.layout.width()],
             inputs: RowInputs::new(&scales.inputs),
-            scratch: Vec::new(),
+            buffers: Buffers::default(),
+            excess: Excess::NONE,
+            held: Vec::new(),
+            has_news: false,
         }
     }
 
+    /// `missing` lists the columns that the row lacks.
     fn take_row(
         &mut self,
         py: Python,
         y: Option<Vec<f64>>,
         interval: Option<f64>,
+        missing: &[usize],
     ) -> PyResult<Py<PyAny>> {
         let model = &self.model.get().0;
-        let (scales, mut outputs) = (&model.scales, vec![0.0; model.scales.outputs.len()]);
+        let scales = &model.scales;
+        let mut outputs = vec![0.0; scales.outputs.len()];
         scales.write_outputs(
             y.into_iter().flatten().chain(std::iter::repeat(f64::NAN)),
             &mut self.row,
         );
         self.row[scales.layout.interval()] =
             interval.map_or(1.0, |interval| interval / scales.time_unit);
-        for (trial, ring) in self.trial.rings.iter_mut().zip(&self.state.rings) {
-            trial.values.copy_from_slice(&ring.values);
-            trial.time = ring.time;
-        }
-        with_equation(self.equation.as_ref(), |equation| {
-            let mut stepper = dynamic::Stepper { model, equation, scratch: &mut self.scratch };
-            Ok(stepper.step(&mut self.trial, &self.row, self.steps, &mut outputs)?)
+        let held = self.online.repair(model, &mut self.row, missing);
+        let excess = with_equation(self.equation.as_ref(), |equation| {
+            let mut stepper = dynamic::Stepper { model, equation, buffers: &mut self.buffers };
+            Ok(self.online.step(&mut stepper, &mut self.spare, &self.row, &mut outputs)?)
         })?;
-        std::mem::swap(&mut self.state, &mut self.trial);
-        self.steps += 1;
+        let has_left = excess.score > 1.0 && self.excess.score <= 1.0;
+        self.has_news = has_left || (!held.is_empty() && held != self.held);
+        self.excess = excess;
+        self.held = held;
         if let [output] = outputs[..] {
             output.into_py_any(py)
         } else {
@@ -108,8 +117,8 @@ impl Stepper {
             return Ok(None);
         }
         self.row[..layout.inputs]
-            .copy_from_slice(self.inputs.apply(&self.encoded, &mut self.scratch));
-        self.take_row(u.py(), y, interval).map(Some)
+            .copy_from_slice(self.inputs.apply(&self.encoded, &mut self.buffers.lines));
+        self.take_row(u.py(), y, interval, &[]).map(Some)
     }
 
     /// The same for a series of one sample, with notes of what was new in it.
@@ -120,47 +129,66 @@ impl Stepper {
         interval: Option<f64>,
         py: Python<'py>,
     ) -> PyResult<(Py<PyAny>, Bound<'py, PyAny>)> {
-        let (record, notes) =
-            self.model.get().run(&series, None, 1, |runner, series| runner.unbroken(series))?;
+        let (record, notes, missing) =
+            self.model.get().run(&series, None, 1, |runner, series| {
+                let scales = &runner.model.scales;
+                let (record, notes) = scales.record(runner.job, series)?;
+                let is_missing = |&column: &usize| {
+                    matches!(scales.encoding.columns[column].kind, Kind::Numeric(_))
+                        && series.u.columns[column].get(0).is_nan()
+                };
+                Ok((record, notes, Vec::from_iter((0..series.u.columns.len()).filter(is_missing))))
+            })?;
         self.row.copy_from_slice(record.row(0));
-        Ok((self.take_row(py, y, interval)?, plain(py, &notes)?))
+        Ok((self.take_row(py, y, interval, &missing)?, plain(py, &notes)?))
+    }
+
+    fn correct(&mut self, results: Vec<f64>, age: usize) -> PyResult<bool> {
+        Ok(self.online.correct(&self.model.get().0, &results, age)?)
     }
 
     /// A free run from here, and given a level its bounds as rows × (outputs·2). The state stays.
-    #[allow(clippy::type_complexity)]
-    fn forecast<'py>(
+    fn forecast(
         &self,
-        series: Arrays<'py>,
+        series: Arrays,
         first_interval: Option<f64>,
         level: Option<f64>,
-        py: Python<'py>,
-    ) -> PyResult<(Bound<'py, PyArray2<f64>>, Vec<f64>, Bound<'py, PyAny>)> {
-        let (scales, state) = (&self.model.get().0.scales, &self.state);
+        py: Python,
+    ) -> PyResult<(Run, Vec<f64>)> {
+        let model = self.model.get();
+        let scales = &model.0.scales;
+        let state = &self.online.state;
         let paths = if level.is_some() { 1_000 } else { 1 };
-        let (means, bounds, notes) =
-            self.model.get().run(&series, self.equation.as_ref(), paths, |runner, series| {
+        let (trace, bounds) =
+            model.run(&series, self.equation.as_ref(), paths, |runner, series| {
                 let (mut record, notes) = runner.unbroken(series)?;
                 record.values[scales.layout.interval()] =
                     first_interval.map_or(1.0, |interval| interval / scales.time_unit);
-                let mut means = crate::limits::zeros(record.rows(), scales.outputs.len())?;
-                runner.run(&mut state.clone(), &record, 0..record.rows(), 0, &mut means)?;
-                Ok((
-                    means,
-                    level.map_or(Ok(Vec::new()), |level| runner.bounds(state, &record, level))?,
-                    notes,
-                ))
+                let mut trace = Trace { notes, ..Trace::new(&record)? };
+                runner.run(
+                    &mut state.clone(),
+                    &record,
+                    0..record.rows(),
+                    Gates::Closed,
+                    &mut trace,
+                )?;
+                let bounds = level.map(|level| runner.bounds(state, &record, &trace.values, level));
+                Ok((trace, bounds.transpose()?.unwrap_or_default()))
             })?;
-        let shape = (means.len() / scales.outputs.len(), scales.outputs.len());
-        Ok((matrix(py, means, shape), bounds, plain(py, &notes)?))
+        Ok((Run::new(py, &model.0, trace)?, bounds))
     }
 
     fn copy(&self, py: Python) -> Self {
         let equation = self.equation.as_ref().map(|callbacks| callbacks.clone_ref(py));
-        Self { steps: self.steps, ..Self::new(self.model.bind(py), self.state.clone(), equation) }
+        Self::new(self.model.bind(py), self.online.clone(), equation)
     }
 
-    /// The delay lines, as plain data.
+    /// The delay lines, the biases and the last predictions, as plain data.
     fn state<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        plain(py, &self.state)
+        plain(py, &self.online)
+    }
+
+    fn excess<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        plain(py, &self.excess)
     }
 }

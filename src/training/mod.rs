@@ -44,7 +44,7 @@ pub use repeats::row_hashes;
 pub use report::Summary;
 use roles::Roles;
 use session::Session;
-pub use settings::Settings;
+pub use settings::{Effort, Settings};
 pub use split::{Fold, Order, Survey};
 
 #[derive(Clone)]

@@ -1,15 +1,18 @@
 """Dynamic models that need no equation."""
 
 from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ogive import _checks, _layers
-from ogive._dynamic import stepper
+from ogive._dynamic import forecast, series
 from ogive._dynamic.estimator import DynamicEstimator
 from ogive._dynamic.series import Form
+from ogive._fitted import warn_of
 from ogive._messages import listed
 from ogive.errors import SettingError
 
@@ -17,23 +20,37 @@ _LONGEST_LAG = 10_000
 _MOST_STATES = 200
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class BlackBox(DynamicEstimator):
-    n_jobs: int | None
+    effort: str = "normal"
+    find_faults: bool = True
+    on_extrapolation: str = "warn"
+    n_jobs: int | None = None
 
-    def fit(self, u: Any, y: Any, t: Any = None, *, validation: Any = None) -> Self:
+    def _on_extrapolation(self) -> str:
+        return _checks.choice(
+            "on_extrapolation", self.on_extrapolation, ("ignore", "warn", "raise")
+        )
+
+    def fit(
+        self, u: Any, y: Any, t: Any = None, *, validation: Any = None, sample_weight: Any = None
+    ) -> Self:
         """Fit to one experiment, or to lists with an entry for each.
 
         Parameters
         ----------
         u : table, array or None
+            A sample with a missing number is a gap, which no lag reaches across.
         y : table or array
-            A sample with a missing number in u or y is a gap, which no lag reaches across.
+            A missing output goes unscored, so a lab value at every 10th or 50th sample will do.
         t : array, or the name of a column of u
             The sample times, for a model in continuous time.
         validation : fraction, (u, y) or (u, y, t)
             The last samples, or further experiments. They are never trained on.
+        sample_weight : array
+            Of each sample's squared error. A weight of 0 is a gap, as for a shutdown.
         """
-        return self._fit(u, y, t, validation, _checks.threads(self.n_jobs))
+        return self._fit(u, y, t, validation, _checks.threads(self.n_jobs), sample_weight)
 
     def forecast(
         self,
@@ -53,7 +70,82 @@ class BlackBox(DynamicEstimator):
         after : (u, y) or (u, y, t)
             Go on from the end of these samples instead.
         """
-        return stepper.forecast(self._state(), steps, u, level, t, after)
+        fitted = self._state()
+        asked = forecast.ForecastRequest(steps, u, level, t, after)
+        return forecast.as_arrays(
+            fitted, forecast.run_ahead(fitted, asked, self._on_extrapolation())
+        )
+
+    def forecast_table(
+        self,
+        steps: int,
+        u: Any = None,
+        level: float | None = 0.95,
+        *,
+        t: Any = None,
+        after: Any = None,
+    ) -> Any:
+        """`forecast` as a table: prediction, lower, upper and extrapolation.
+
+        It is of the kind that the model was given, and a dict of arrays for arrays. In pandas its
+        index goes on from the dates of the series. With several outputs, each column's name begins
+        with its output's.
+        """
+        fitted = self._state()
+        asked = forecast.ForecastRequest(steps, u, level, t, after)
+        return forecast.as_table(
+            fitted, asked, forecast.run_ahead(fitted, asked, self._on_extrapolation())
+        )
+
+    def extrapolation(self, u: Any, y: Any = None, t: Any = None) -> Any:
+        """A score for each sample. Above 1 is outside what the model has seen.
+
+        It is of the inputs, alone and together, and of as many outputs as `y` has. A trend that
+        goes on is not extrapolation. For a list of experiments, a list.
+        """
+        fitted, leading = self._state(), y if u is None else u
+        scores = []
+        for each in series.by_experiment(leading, u=u, y=y, t=t):
+            read = fitted.read(*each, y_name="the measured y")
+            run = fitted.model.extrapolation(read)
+            warn_of(fitted.model, run.notes)
+            scores.append(read.as_given(run.scores))
+        return scores if series.is_several(leading) else scores[0]
+
+    @property
+    def validation_by_horizon_(self) -> dict[str, NDArray[Any]]:
+        """The "rmse" of held-out free runs of so many "steps", and the "linear_rmse" beside it.
+
+        With several outputs, each of those has a column for each.
+        """
+        fitted = self._state()
+        rows, width = fitted.summary["by_horizon"], fitted.form.outputs.count
+
+        def errors(name: str) -> NDArray[np.float64]:
+            # A linear model is its own comparison.
+            return fitted.shaped(
+                np.reshape([row[name] or row["rmse"] for row in rows], (-1, width))
+            )
+
+        steps = np.array([row["steps"] for row in rows], int)
+        return {"steps": steps, "rmse": errors("rmse"), "linear_rmse": errors("linear_rmse")}
+
+    @property
+    def left_out_(self) -> list[dict[str, Any]]:
+        """What `find_faults` found: each has a "fault", a "role", a "column" and its "rows"."""
+        return deepcopy(self._state().summary["left_out"])
+
+    @property
+    def seasons_(self) -> dict[str, list[int]]:
+        """For each output of a series with no inputs, the periods of the seasons that are used."""
+        members = [member["seasons"] for member in self.members_ if "seasons" in member]
+        return {
+            title: sorted({period for seasons in members for period in seasons[title]})
+            for title in self._state().form.outputs.titles
+        }
+
+    def _first_with(self, key: str, otherwise: Any) -> Any:
+        return next((member[key] for member in self.members_ if key in member), otherwise)
 
 
 def _lags(name: str, lags: Any, first: int) -> list[int] | None:
@@ -75,7 +167,8 @@ class NARX(BlackBox):
         up to n: from 1 for outputs and residuals, and from 0 for inputs. `u_lags` may be a dict by
         column. "auto" chooses by free runs on held-out blocks of time.
     hidden : "auto", layer or tuple of layers
-        "auto" is a committee, and ``()`` the linear model. Skip links are always there.
+        "auto" is a committee of networks and linear models, and ``()`` the linear model. If the
+        lags are "auto" too, it also tries networks with states or, with no inputs, smoothers.
     horizon : "auto" or int
         The length of the free runs to train on; 1 is one step ahead only.
     activation, solver, penalty, tol, n_jobs, random_state, verbose
@@ -83,6 +176,13 @@ class NARX(BlackBox):
     alpha : "auto", "evidence" or float
     early_stopping : "auto" or bool
         "auto" stops early only where evidence does not set the penalty.
+    effort : {"normal", "fast", "thorough"}
+        How many networks the committee has, and how long they train.
+    find_faults : bool
+        Leave out spikes, dropouts, frozen stretches and held lab values, and say so.
+    on_extrapolation : {"warn", "ignore", "raise"}
+        What `simulate`, `forecast` and `predict` do outside the training region. A stepper warns
+        unless this is "ignore".
     """
 
     y_lags: Any = "auto"
@@ -90,8 +190,6 @@ class NARX(BlackBox):
     e_lags: Any = 0
     hidden: _layers.Hidden | str = "auto"
     horizon: int | str = "auto"
-    _: KW_ONLY
-    n_jobs: int | None = None
 
     def _family(self, form: Form) -> tuple[dict[str, Any], None]:
         names, u_lags = form.schema.names, self.u_lags
@@ -107,13 +205,13 @@ class NARX(BlackBox):
 
     @property
     def y_lags_(self) -> list[int]:
-        """Of the first member; a committee's others are in `members_`."""
-        return list(self.members_[0]["y_lags"])
+        """Of the first member that has lags; a committee's others are in `members_`."""
+        return list(self._first_with("y_lags", []))
 
     @property
     def u_lags_(self) -> dict[str, list[int]]:
         """By column of u."""
-        return dict(self.members_[0]["u_lags"])
+        return dict(self._first_with("u_lags", {name: [] for name in self._state().columns()}))
 
 
 @dataclass(eq=False, repr=False)
@@ -141,7 +239,6 @@ class RecurrentRegressor(BlackBox):
     horizon: int | str = "auto"
     warmup: int | str = "auto"
     max_step: float | str = "auto"
-    n_jobs: int | None = None
 
     def _is_continuous(self) -> bool:
         return _checks.flag("continuous", self.continuous)
@@ -157,4 +254,5 @@ class RecurrentRegressor(BlackBox):
 
     @property
     def states_(self) -> int:
-        return int(self.members_[0]["states"])
+        """Of the first member that has states, or 0 if linear models with lags did better."""
+        return int(self._first_with("states", 0))

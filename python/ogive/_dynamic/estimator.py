@@ -2,14 +2,15 @@
 
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ogive import _checks, _core, _doubts, _layers, _results, _settings, solvers
+from ogive import _checks, _core, _doubts, _layers, _results, _settings, _vectors, solvers
+from ogive._alignment import check_row_order, index_of
 from ogive._base import Base
-from ogive._dynamic import index, series, stepper
+from ogive._dynamic import calendar, faults, index, series, stepper
 from ogive._dynamic.equation import Equation
 from ogive._dynamic.fitted import FittedDynamic
 from ogive._dynamic.series import Form, Series
@@ -19,6 +20,17 @@ from ogive._messages import counted, listed, warn
 from ogive._progress import progress
 from ogive._summary import Summary
 from ogive.errors import DataError, SettingError
+
+
+class Training(NamedTuple):
+    """The core reads these attributes by name."""
+
+    series: Series
+    names: list[str]
+    weights: NDArray[np.float64] | None
+    # The first row that is not trained on, and the row before which a forecast starts.
+    validation_from: int
+    end: int
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -38,6 +50,9 @@ class DynamicEstimator(Base[FittedDynamic]):
 
     def _is_ordered(self) -> bool:
         return True
+
+    def _on_extrapolation(self) -> str:
+        return "ignore"
 
     def _family(self, form: Form) -> tuple[dict[str, Any], Equation | None]:
         """The core's description of the model, and any equation."""
@@ -59,6 +74,7 @@ class DynamicEstimator(Base[FittedDynamic]):
         is_damped = solver is None or isinstance(solver, solvers.LevenbergMarquardt)
         for name, is_idle, reason in (
             ("activation", hidden == [], "with no hidden layer"),
+            ("effort", hidden is not None, "on one network; it is the committee's dial"),
             ("penalty", alpha == 0, "with alpha=0"),
             ("max_step", not self._is_continuous(), "outside continuous time"),
             ("horizon", not self._is_ordered(), "on a static equation"),
@@ -90,9 +106,17 @@ class DynamicEstimator(Base[FittedDynamic]):
             else _checks.count("max_iter", self.max_iter, 0),
             "tol": None if self.tol is None else _checks.number("tol", self.tol, "[)", 0),
             "seed": _checks.seed(self.random_state),
+            "effort": _checks.choice(
+                "effort", given.get("effort", "normal"), ("fast", "normal", "thorough")
+            ),
+            "find_faults": _checks.flag("find_faults", given.get("find_faults", False)),
+            "expected_periods": [],
         }
 
-    def _fit(self, u: Any, y: Any, t: Any, validation: Any, n_jobs: int | None) -> Self:
+    def _fit(
+        self, u: Any, y: Any, t: Any, validation: Any, n_jobs: int | None, sample_weight: Any = None
+    ) -> Self:
+        self._on_extrapolation()
         settings, is_continuous = self._settings(), self._is_continuous()
         if t is not None and not is_continuous:
             raise SettingError("t cannot take effect: this model is not in continuous time")
@@ -101,23 +125,33 @@ class DynamicEstimator(Base[FittedDynamic]):
             type(self).__name__, *experiments[0], is_ordered=self._is_ordered()
         )
         settings["family"], equation = self._family(form)
-        parts = [form.read(*each) for each in experiments]
+        parts = [form.read(*each, trains=True) for each in experiments]
         if form.is_ordered and not form.time:
-            form = _with_spacing(form, *experiments[0][:2], has_units=equation is not None)
-            form = replace(form, last_moment=index.moment(experiments[-1][0], -1))
+            first, last = (
+                form.timeline(y if index_of(u) is None else u, trains=True, quiet=True)
+                for u, y, _ in (experiments[0], experiments[-1])
+            )
+            form = _with_timelines(form, first, last, has_units=equation is not None)
+            settings["expected_periods"] = calendar.expected_periods(first)
         end = sum(part.rows for part in parts)
         validation_from, held_out = _validation(validation, form, end)
         whole = series.join(parts + held_out)
+        weights = None if sample_weight is None else _weights(sample_weight, y, parts, whole.rows)
+        training = Training(whole, form.schema.names, weights, validation_from, end)
         with progress(self.verbose) as show:
-            model, summary = _core.fit_dynamic(
-                whole, form.schema.names, (validation_from, end), settings, equation, n_jobs, show
-            )
-        if slips := summary["slips"]:
+            model, summary = _core.fit_dynamic(training, settings, equation, n_jobs, show)
+        summary["left_out"] = faults.described(summary["left_out"], form, whole)
+        faults.warn_of(summary["left_out"])
+        if slips := whole.given_rows(summary["slips"]):
             warn(
                 f"training leaves out {counted(len(slips), 'sample')} with a value far from all "
                 f"others, as if missing: row {listed(slips)}"
             )
-        _doubts.warn_of(_doubts.codes_in(whole.y), form.outputs.titles, "make those cells NaN")
+        _doubts.warn_of(
+            _doubts.codes_in(faults.scored(training, summary["left_out"], form)),
+            form.outputs.titles,
+            "make those cells NaN",
+        )
         if equation is None:
             form = replace(form, schema=replace(form.schema, kinds=used_kinds(model)))
         end_time = None if whole.times is None else float(whole.times[end - 1])
@@ -136,19 +170,22 @@ class DynamicEstimator(Base[FittedDynamic]):
         ----------
         y0 : array or table
             The measured outputs for the first samples of `u`: at least `warmup_` of them. The
-            result begins with them, and runs free from the next sample on.
+            result begins with them, and runs free from the next sample on. Some may be NaN.
         t : array, or the name of a column of u
             The sample times, for a model in continuous time.
         """
         fitted, leading = self._ordered_state("simulate"), t if u is None else u
-        runs = [fitted.simulate(*each) for each in series.by_experiment(leading, u=u, y0=y0, t=t)]
+        runs = [
+            fitted.simulate(u, y0, t, self._on_extrapolation())
+            for u, y0, t in series.by_experiment(leading, u=u, y0=y0, t=t)
+        ]
         return runs if series.is_several(leading) else runs[0]
 
     def predict(self, u: Any, y: Any = None, t: Any = None) -> Any:
         """Each y(t), from u up to t and the measured y up to t − 1.
 
-        The first samples, and those after a gap, have too little history: there the result is the
-        measured y, as in `simulate`.
+        The first samples, and those after a missing input, have too little history: there the
+        result is the measured y, as in `simulate`. Where y is missing, the model runs free.
         """
         fitted = self._state()
         if y is None:
@@ -164,14 +201,15 @@ class DynamicEstimator(Base[FittedDynamic]):
                     f"y has {read.rows} samples, but this model needs a history of {needed} and "
                     "one more"
                 )
-            values = fitted.follow(read, free=False)
-            results.append(fitted.shaped(np.where(np.isnan(values), read.y, values)))
+            values = fitted.follow(read, free=False, on_extrapolation=self._on_extrapolation())
+            results.append(fitted.shaped(read.as_given(np.where(np.isnan(values), read.y, values))))
         return results if series.is_several(y) else results[0]
 
     def stepper(self, u: Any = None, y: Any = None, t: Any = None) -> stepper.Stepper:
         """For a control loop. It stands after these samples, or after the training data."""
         fitted = self._ordered_state("stepper")
-        return stepper.Stepper(fitted, stepper.resume(fitted, u, y, t)[0])
+        core = stepper.resume(fitted, u, y, t)[0]
+        return stepper.Stepper(fitted, core, warns=self._on_extrapolation() != "ignore")
 
     def evaluate(self, u: Any, y: Any, t: Any = None) -> dict[str, Any]:
         """The measures of `measures_`, for a free run of each experiment."""
@@ -198,6 +236,12 @@ class DynamicEstimator(Base[FittedDynamic]):
         return _results.measures(self._state().summary)
 
     @property
+    def validation_steps_(self) -> int | None:
+        """The length of the longest free run in `measures_["validation"]`."""
+        steps: int | None = self._state().summary["validation_steps"]
+        return steps or None
+
+    @property
     def warmup_(self) -> int:
         """The fewest samples that `y0` may have."""
         return self._state().model.least_history
@@ -214,7 +258,7 @@ class DynamicEstimator(Base[FittedDynamic]):
 
     @property
     def members_(self) -> list[dict[str, Any]]:
-        """Each member's lags or states, layers and horizon. The first has the best structure."""
+        """Each member's lags or states, layers, horizon and weight. The networks come first."""
         return members(self._state())
 
     @property
@@ -244,14 +288,38 @@ class DynamicEstimator(Base[FittedDynamic]):
         return np.array(self._state().model.weights())
 
 
-def _with_spacing(form: Form, u: Any, y: Any, *, has_units: bool) -> Form:
-    _, step, is_dates = index.spacing(y if u is None else u, quiet=True)
-    if has_units and (is_dates or step != 1):
+def _with_timelines(
+    form: Form, first: index.Timeline, last: index.Timeline, *, has_units: bool
+) -> Form:
+    """Those of the first and the last experiment."""
+    if has_units and (first.is_dates or first.step != 1):
         raise DataError(
             "the index looks like time, but its unit may not be the equation's. Pass t= in the "
             "equation's unit (dates count in seconds), or reset the index for one unit a row"
         )
-    return replace(form, seconds=step) if is_dates else form
+    return replace(
+        form,
+        seconds=first.step if first.is_dates else None,
+        last_moment=index.moment(last, -1),
+        calendar=calendar.Calendar.of(last),
+    )
+
+
+def _weights(sample_weight: Any, y: Any, parts: list[Series], rows: int) -> NDArray[np.float64]:
+    """In time order. Rows after those of `parts` are for validation, and have a weight of one."""
+    weights = []
+    if np.isscalar(sample_weight) and series.is_several(y):
+        sample_weight = [sample_weight] * len(parts)
+    given = series.by_experiment(y, y=y, sample_weight=sample_weight)
+    for part, (outputs, own) in zip(parts, given, strict=True):
+        check_row_order(y=outputs, sample_weight=own)
+        read = _vectors.weights(own, len(outputs), is_partition=len(parts) > 1)
+        read = np.ones(len(outputs)) if read is None else read
+        weights.append(read if part.places is None else read[part.places])
+    joined = np.concatenate(weights)
+    if not joined.any():
+        raise DataError("every sample_weight is zero; at least one must be above zero")
+    return np.r_[joined, np.ones(rows - len(joined))]
 
 
 def _validation(validation: Any, form: Form, rows: int) -> tuple[int, list[Series]]:
@@ -265,4 +333,4 @@ def _validation(validation: Any, form: Form, rows: int) -> tuple[int, list[Serie
             "validation must be the last fraction of the samples, (u, y) or (u, y, t)"
         )
     u, y, t = (*validation, None)[:3]
-    return rows, [form.read(*each) for each in series.by_experiment(y, u=u, y=y, t=t)]
+    return rows, [form.read(*each, trains=True) for each in series.by_experiment(y, u=u, y=y, t=t)]

@@ -2,16 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 
 from ogive import _columns, _tables, _vectors
-from ogive._alignment import check_row_order
+from ogive._alignment import check_row_order, index_of
 from ogive._columns import is_from
 from ogive._dynamic import index
+from ogive._dynamic.calendar import Calendar
 from ogive._fitted import Outputs
 from ogive._inspection import Inspection
 from ogive._messages import counted, listed
@@ -28,6 +29,18 @@ class Series(NamedTuple):
     times: NDArray[np.float64] | None
     # The rows at which no lag may look back.
     starts: list[int]
+    # The caller's row for each of these, where the index has put them in another order.
+    places: index.Rows | None = None
+
+    def as_given[Array: NDArray[Any]](self, values: Array) -> Array:
+        """A value for each of these rows, in the caller's order."""
+        if self.places is None:
+            return values
+        in_order = np.argsort(self.places)[np.count_nonzero(self.places == index.SKIPPED) :]
+        return cast("Array", values[in_order])
+
+    def given_rows(self, rows: Sequence[int]) -> list[int]:
+        return list(rows) if self.places is None else sorted(self.places[list(rows)].tolist())
 
 
 @dataclass(frozen=True)
@@ -45,9 +58,12 @@ class Form:
     seconds: float | None = None
     # The date of the last of them, in seconds.
     last_moment: float | None = None
+    # The end of their pandas index, and the library of their tables.
+    calendar: Calendar | None = None
+    library: str | None = None
 
-    def read(self, u: Any, y: Any, t: Any, *, y_name: str = "y") -> Series:
-        """One experiment. Under another name than "y", the outputs may end early."""
+    def read(self, u: Any, y: Any, t: Any, *, y_name: str = "y", trains: bool = False) -> Series:
+        """One experiment, in time order. Under another name than "y", the outputs may end early."""
         if t is None and self.time is True:
             raise DataError("the model was fitted with sample times, so pass t=")
         check_row_order(u=u, **{y_name: y}, t=t)
@@ -62,18 +78,45 @@ class Form:
         lengths = {"u": rows, y_name: len(outputs), "t": rows if times is None else len(times)}
         if lengths["t"] != rows or len(outputs) > rows or (y_name == "y" and len(outputs) < rows):
             raise DataError(f"the lengths differ: {lengths}")
-        found = (
-            index.spacing(u if table else y)
-            if self.is_ordered and times is None
-            else index.Spacing([])
+        read = Series(rows, self._blocks(table, u), outputs, times, [0])
+        if not self.is_ordered or times is not None:
+            labelled = (index.Timeline(labels=index_of(each)) for each in (u, y))
+            index.warn_if_shifted(next(labelled), next(labelled), y_name)
+            return read
+        has_inputs = table is not None
+        line = self.timeline(
+            u if has_inputs and (y_name != "y" or index_of(u) is not None) else y, trains=trains
         )
-        if found.is_dates and self.seconds and not 0.75 < found.step / self.seconds < 1.33:
+        if line.is_dates and self.seconds and not index.is_same_rate(line.step / self.seconds):
             raise DataError(
-                f"the samples are {found.step:g} s apart, but the model was fitted to samples "
+                f"the samples are {line.step:g} s apart, but the model was fitted to samples "
                 f"{self.seconds:g} s apart. Resample them"
             )
-        index.warn_if_shifted(u, y, y_name)
-        return Series(rows, self._blocks(table, u), outputs, times, [0, *found.jumps])
+        of_y = index.timeline(y, quiet=True, resamples=trains) if has_inputs else line
+        index.warn_if_shifted(line, of_y, y_name)
+        read = read._replace(starts=[0, *line.jumps])
+        if len(outputs) < rows:
+            if line.places is not None and len(outputs) > 1 and of_y.labels is None:
+                raise DataError(
+                    f"the index of u is not in time order, so {y_name} needs an index too. Or "
+                    "sort both, with the oldest sample first"
+                )
+            read = read._replace(y=outputs if of_y.places is None else outputs[of_y.places])
+        if (places := line.places) is None:
+            return read
+        if len(outputs) == rows:
+            read = read._replace(
+                y=np.where(places[:, None] == index.SKIPPED, np.nan, outputs[places])
+            )
+        return read._replace(
+            rows=len(places), blocks=_tables.take(read.blocks, places), places=places
+        )
+
+    def timeline(self, values: Any, *, trains: bool, quiet: bool = False) -> index.Timeline:
+        """With no inputs to lack, a skipped sample is only a missing output."""
+        return index.timeline(
+            values, quiet=quiet, resamples=trains, fills_gaps=not self.schema.names
+        )
 
     def _blocks(self, table: Table | None, u: Any) -> list[Block]:
         if table is None:
@@ -141,7 +184,14 @@ def learn_form(estimator: str, u: Any, y: Any, t: Any, *, is_ordered: bool) -> F
             is_labelled and table.is_named,
             shortens_floats=True,
         )
-    return Form(estimator, schema, outputs, is_ordered, t if isinstance(t, str) else t is not None)
+    time = t if isinstance(t, str) else t is not None
+    return Form(estimator, schema, outputs, is_ordered, time, library=library_of(y, u))
+
+
+def library_of(*tables: Any) -> str | None:
+    """That of the first that is a data frame or a column of one."""
+    names = (type(table).__module__.partition(".")[0] for table in tables)
+    return next((name for name in names if name in ("pandas", "polars", "pyarrow")), None)
 
 
 def _numbered(letter: str, count: int) -> list[str]:
@@ -219,6 +269,11 @@ def join(parts: list[Series]) -> Series:
         raise DataError("t must be given for every experiment, or for none")
     firsts = np.cumsum([0] + [part.rows for part in parts]).tolist()
     times = [part.times for part in parts if part.times is not None]
+    places, given = [], 0
+    for part in parts:
+        own = np.arange(part.rows) if part.places is None else part.places
+        places.append(np.where(own == index.SKIPPED, own, own + given))
+        given += own.max(initial=-1) + 1
     return Series(
         firsts[-1],
         _tables.join([part.blocks for part in parts]),
@@ -229,4 +284,5 @@ def join(parts: list[Series]) -> Series:
             for first, part in zip(firsts, parts, strict=False)
             for start in part.starts
         ],
+        None if all(part.places is None for part in parts) else np.concatenate(places),
     )

@@ -1,31 +1,40 @@
-"""A dynamic model in a loop, and forecasts from where it stands."""
+"""A dynamic model in a loop beside its plant."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ogive import _checks, _core, _tables
-from ogive._dynamic import index
 from ogive._dynamic.fitted import FittedDynamic
 from ogive._dynamic.series import Series
 from ogive._fitted import warn_of
-from ogive._messages import warn
-from ogive.errors import DataError, SettingError
+from ogive._messages import listed, warn
+from ogive.errors import DataError, ExtrapolationWarning, SettingError
+
+# A larger number, or an infinite one, counts as missing.
+_LARGEST = 1e140
 
 
-class Forecast(NamedTuple):
-    mean: NDArray[np.float64]
-    lower: NDArray[np.float64]
-    upper: NDArray[np.float64]
+def _or_missing(cell: Any) -> Any:
+    return np.nan if isinstance(cell, float | np.floating) and abs(float(cell)) > _LARGEST else cell
+
+
+def _without_infinities(row: Any) -> Any:
+    if hasattr(row, "keys") and getattr(row, "ndim", 1) == 1:
+        return {name: _or_missing(cell) for name, cell in row.items()}
+    is_vector = isinstance(row, list | tuple) or getattr(row, "ndim", 0) == 1
+    return list(map(_or_missing, row)) if is_vector else _or_missing(row)
 
 
 class Stepper:
     """A model's state, which moves on one sample at a time. It is for one thread."""
 
-    def __init__(self, fitted: FittedDynamic, core: _core.Stepper) -> None:
-        self._fitted, self._core, self._start = fitted, core, core.copy()
+    def __init__(self, fitted: FittedDynamic, core: _core.Stepper, *, warns: bool) -> None:
+        self._fitted = fitted
+        self._core = core
+        self._start = core.copy()
+        self._warns = warns
 
     def step(self, u: Any = None, y: Any = None, *, dt: float | None = None) -> Any:
         """The prediction of y(t), given u(t): a float, or an array for several outputs.
@@ -33,6 +42,7 @@ class Stepper:
         Parameters
         ----------
         u : number, sequence or dict
+            An input that is missing or absurd keeps its last value, with a warning.
         y : number, sequence or dict
             The measured y(t). It corrects the state afterwards, and does not change this
             prediction. Without it, or where it is NaN, the model runs free.
@@ -46,27 +56,74 @@ class Stepper:
             dt = _checks.number("dt", dt, "()", 0)
         if y is not None:
             y = self._measured(y)
-        if (output := self._core.step(u, y, dt)) is not None:
-            return output
+        output = self._core.step(u, y, dt)
+        if output is None:
+            output = self._step_table(u, y, dt)
+        if self._core.has_news:
+            self._report()
+        return output
+
+    def _step_table(self, u: Any, y: list[float] | None, dt: float | None) -> Any:
+        """For a row that is not plain numbers and known levels."""
+        fitted = self._fitted
         schema = fitted.form.schema
-        if u is None or not schema.names:
+        if not schema.names or (u is None and len(schema.names) > 1):
             raise DataError(f"u must hold {schema.names or None}")
-        blocks = _tables.row_blocks(
-            [u] if np.isscalar(u) else u, schema, fitted.form.estimator, "u"
-        )
+        row = _without_infinities([u] if u is None or np.isscalar(u) else u)
+        blocks = _tables.row_blocks(row, schema, fitted.form.estimator, "u")
         empty = np.empty((0, fitted.form.outputs.count))
         output, notes = self._core.step_table(Series(1, blocks, empty, None, [0]), y, dt)
         warn_of(fitted.model, notes)
         return output
 
+    def _report(self) -> None:
+        if held := self.held:
+            warn(f"u is missing or absurd in {listed(held)}; the last good value is held")
+        if self._warns and (excess := self._core.excess())["score"] > 1:
+            warn(
+                f"{self._fitted.outside(excess)} outside what the model has seen; see the "
+                "stepper's extrapolation",
+                ExtrapolationWarning,
+            )
+
     def _measured(self, y: Any) -> list[float]:
         form = self._fitted.form
-        if isinstance(y, float) and form.outputs.count == 1 and abs(y) < 1e140:
-            return [y]
-        rows = form.read_outputs(y, "the measured y")
+        if isinstance(y, float) and form.outputs.count == 1:
+            return [_or_missing(y)]
+        rows = form.read_outputs(_without_infinities(y), "the measured y")
         if len(rows) != 1:
             raise DataError(f"y must be one sample, not {len(rows)}")
         return list(rows[0])
+
+    def correct(self, value: Any, age: int = 0) -> bool:
+        """Take a late result, such as a lab's, into the bias that is added to every prediction.
+
+        A lone wild result is rejected. Two on the same side are a shift, which is followed.
+
+        Parameters
+        ----------
+        value : number, sequence or dict
+            The measured outputs. One that is NaN, or that a dict leaves out, has no result.
+        age : int
+            How many steps ago the sample was taken; 0 is the last step.
+
+        Returns
+        -------
+        bool
+            Whether it was used. A sample from before the stepper's first step is not.
+        """
+        age = _checks.count("age", age, 0)
+        return value is not None and self._core.correct(self._measured(value), age)
+
+    @property
+    def held(self) -> list[str]:
+        """The inputs that were missing or absurd in the last step."""
+        return [self._fitted.form.schema.names[column] for column in self._core.held]
+
+    @property
+    def extrapolation(self) -> float:
+        """Of the last step. Above 1 is outside what the model has seen."""
+        return float(self._core.excess()["score"])
 
     def reset(self) -> None:
         """Go back to where the stepper was made."""
@@ -74,16 +131,23 @@ class Stepper:
 
     def copy(self) -> Self:
         """An independent stepper in the same state, to try moves with."""
-        return type(self)(self._fitted, self._core.copy())
+        return type(self)(self._fitted, self._core.copy(), warns=self._warns)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        raise TypeError("a Stepper cannot be pickled; save its model, and call stepper(u, y) again")
+        return _unpickle, (self._fitted, self._start.state(), self._core.state(), self._warns)
 
     def __copy__(self) -> Self:
         return self.copy()
 
     def __deepcopy__(self, memo: Mapping[int, Any]) -> Self:
         return self.copy()
+
+
+def _unpickle(fitted: FittedDynamic, start: Any, state: Any, warns: bool) -> Stepper:
+    """Pickles name this function, so it must stay where it is."""
+    stepper = Stepper(fitted, fitted.model.restore(start, fitted.equation), warns=warns)
+    stepper._core = fitted.model.restore(state, fitted.equation)
+    return stepper
 
 
 def resume(fitted: FittedDynamic, u: Any, y: Any, t: Any) -> tuple[_core.Stepper, float | None]:
@@ -110,42 +174,3 @@ def resume(fitted: FittedDynamic, u: Any, y: Any, t: Any) -> tuple[_core.Stepper
     core = fitted.model.stepper(last, fitted.equation)
     assert core is not None
     return core, None if times is None else float(times[-1])
-
-
-def forecast(
-    fitted: FittedDynamic, steps: int, u: Any, level: float | None, t: Any, after: Any
-) -> NDArray[np.float64] | Forecast:
-    steps, form = _checks.count("steps", steps, most=10**7), fitted.form
-    level = None if level is None else _checks.number("level", level, "()", 0, 1)
-    if after is not None and not (isinstance(after, tuple) and len(after) in (2, 3)):
-        raise SettingError("after must be (u, y) or (u, y, t), with u=None for no inputs")
-    core, time = resume(fitted, *(*(after or (None, None)), None)[:3])
-    if t is None and form.time is True:
-        t = (time or 0) + fitted.model.scales()["time_unit"] * np.arange(1, steps + 1)
-    future = fitted.read_unbroken(
-        u, np.full((steps, form.outputs.count), np.nan) if u is None else None, t
-    )
-    last, first = index.moment(after[0], -1) if after else form.last_moment, index.moment(u, 0)
-    # Working days skip weekends and holidays.
-    longest = 5.5 if form.seconds == 86_400 else 1.5
-    if (
-        form.seconds
-        and last is not None
-        and first is not None
-        and not 0 < (first - last) / form.seconds <= longest
-    ):
-        warn(
-            f"u begins {first - last:g} s after the last known sample, but is taken to follow it "
-            "directly. To go on from other samples, pass after=(u, y)"
-        )
-    if future.rows != steps:
-        raise DataError(f"u and t need a row for each of the {steps} steps, not {future.rows}")
-    interval = None if time is None or future.times is None else future.times[0] - time
-    if interval is not None and interval <= 0:
-        raise DataError(f"t must begin after the last known sample, which is at {time}")
-    means, flat, notes = core.forecast(future, interval, level)
-    warn_of(fitted.model, notes)
-    if level is None:
-        return fitted.shaped(means)
-    bounds = np.reshape(flat, (*means.shape, 2))
-    return Forecast(*map(fitted.shaped, (means, bounds[..., 0], bounds[..., 1])))

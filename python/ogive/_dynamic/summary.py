@@ -1,22 +1,52 @@
 """A fitted dynamic model in words and tables."""
 
+from itertools import chain
 from typing import Any
 
 from ogive import _layers, _results, _summary
+from ogive._dynamic import faults
 from ogive._dynamic.fitted import FittedDynamic
 from ogive._messages import counted
 from ogive._summary import Grid, Summary
+
+
+def _smoothers(titles: list[str], smoothers: list[dict[str, Any]]) -> dict[str, Any]:
+    """A member has one for each output, all of one form."""
+    seasons = [[season["period"] for season in each["seasons"]] for each in smoothers]
+    is_differenced = smoothers[0]["is_differenced"]
+    order = is_differenced + max(len(each["autoregression"]) for each in smoothers)
+    if not is_differenced or not any(
+        each["level_discount"] or each["damping"] for each in smoothers
+    ):
+        form = "autoregression"
+    else:
+        form = "damped trend" if smoothers[0]["damping"] else "smoothed level"
+    return {
+        "smoother": form,
+        "seasons": dict(zip(titles, seasons, strict=True)),
+        "differenced": is_differenced,
+        "y_lags": sorted({*range(1, order + 1), *chain(*seasons)}),
+        "u_lags": {},
+        "e_lags": [],
+    }
 
 
 def members(fitted: FittedDynamic) -> list[dict[str, Any]]:
     names, inputs = fitted.form.schema.names, fitted.model.scales()["inputs"]
 
     def structure(shape: dict[str, Any]) -> dict[str, Any]:
+        if smoothers := shape.get("smoothers"):
+            return _smoothers(fitted.form.outputs.titles, smoothers)
         if (lags := shape.get("lags")) is None:
             return {"states": shape["states"]["count"]} if "states" in shape else {}
         used = {names[each["column"]]: own for each, own in zip(inputs, lags["u"], strict=True)}
         u_lags = {name: used.get(name, []) for name in names}
-        return {"y_lags": lags["y"], "u_lags": u_lags, "e_lags": lags["e"]}
+        return {
+            "y_lags": lags["y"],
+            "u_lags": u_lags,
+            "e_lags": lags["e"],
+            "differenced": lags["differences"] is not None,
+        }
 
     return [
         {
@@ -24,6 +54,7 @@ def members(fitted: FittedDynamic) -> list[dict[str, Any]]:
             "hidden": _layers.describe(member["hidden"]),
             "n_weights": member["n_weights"],
             "horizon": member["horizon"],
+            "weight": member["weight"],
         }
         for member in fitted.summary["members"]
     ]
@@ -39,20 +70,51 @@ def _lags(lags: list[int]) -> str:
     return f"{lags[0]} to {lags[-1]}" if is_run else ", ".join(map(str, lags)) or "none"
 
 
+def _memory(member: dict[str, Any]) -> str:
+    """What a member knows of the past."""
+    if "states" in member:
+        return counted(member["states"], "state")
+    of_what = "differences" if member.get("differenced") else "outputs"
+    if "smoother" in member:
+        periods = sorted(set(chain(*member["seasons"].values())))
+        form = member["smoother"] + f" of {of_what}" * (member["smoother"] == "autoregression")
+        return form + f"; season {', '.join(map(str, periods))}" * bool(periods)
+    if "y_lags" not in member:
+        return "the equation"
+    by_lags: dict[str, list[str]] = {}
+    for name, lags in member["u_lags"].items():
+        by_lags.setdefault(_lags(lags), []).append(name)
+    is_alike = len(by_lags) == 1 and len(member["u_lags"]) > 1
+    parts = [f"{of_what} {_lags(member['y_lags'])}"]
+    parts += [
+        f"{'inputs' if is_alike else ', '.join(names)} {lags}" for lags, names in by_lags.items()
+    ]
+    parts += [f"residuals {_lags(member['e_lags'])}"] * bool(member["e_lags"])
+    return "lags of " + "; ".join(parts)
+
+
 def _members(fitted: FittedDynamic) -> Grid:
-    rows = []
+    """Members that are alike share a row."""
+    weights: dict[tuple[str, str], list[float]] = {}
     for member, raw in zip(members(fitted), fitted.summary["members"], strict=True):
-        lags = [
-            *([("outputs", member["y_lags"])] if "y_lags" in member else []),
-            *member.get("u_lags", {}).items(),
-            *([("residuals", member["e_lags"])] if member.get("e_lags") else []),
+        weights.setdefault((_memory(member), _summary.layers(raw)), []).append(member["weight"])
+    rows = [[*kind, str(len(own)), f"{sum(own):.2f}"] for kind, own in weights.items()]
+    return Grid([["Memory", "Hidden layers", "Members", "Weight"], *rows], is_numeric=False)
+
+
+def _by_horizon(fitted: FittedDynamic) -> list[str | Grid]:
+    rows = fitted.summary["by_horizon"]
+    if not rows:
+        return []
+    names = {"rmse": "This model"} | ({"linear_rmse": "Linear"} if rows[0]["linear_rmse"] else {})
+    parts: list[str | Grid] = ["The RMSE of held-out free runs from many starts, by their length:"]
+    for place, title in enumerate(fitted.form.outputs.titles):
+        cells = [
+            [str(row["steps"]), *(_summary.number(row[name][place]) for name in names)]
+            for row in rows
         ]
-        cells = [(f"Lags of {name}", _lags(own)) for name, own in lags]
-        cells += [("States", str(member["states"]))] if "states" in member else []
-        cells += [("Hidden layers", _summary.layers(raw)), ("Weights", str(member["n_weights"]))]
-        cells += [("Horizon", str(member["horizon"]))] * fitted.form.is_ordered
-        rows.append([cell for _, cell in cells])
-    return Grid([[title for title, _ in cells], *rows], is_numeric=False)
+        parts.append(Grid([[f"Steps of {title}", *names.values()], *cells]))
+    return parts
 
 
 def summarise(fitted: FittedDynamic) -> Summary:
@@ -62,17 +124,25 @@ def summarise(fitted: FittedDynamic) -> Summary:
         f"{form.estimator} for {', '.join(form.outputs.titles)}, on "
         f"{counted(len(form.schema.names), 'input')}"
         f"{' in continuous time' * fitted.is_continuous}: "
-        f"{f'a committee of {count}' if count > 1 else 'one network'}, by solver "
-        f"{summary['solver']}."
+        f"{f'a committee of {count}' if count > 1 else 'one model'}"
+        f"{f', by solver {summary["solver"]}' * (summary['solver'] != 'direct')}."
     )
+    domains = zip(form.outputs.titles, fitted.model.scales()["domains"], strict=True)
+    if logged := [title for title, domain in domains if "logged" in domain]:
+        opening += f" It models the logarithm of {', '.join(logged)}."
     if form.is_ordered:
         needed = counted(fitted.model.least_history, "measured sample")
         opening += f"\nThe measures are of free runs, which start from {needed}."
+        if steps := summary["validation_steps"]:
+            opening += f" Those of validation are up to {counted(steps, 'step')} long."
         opening += f" The samples are {form.seconds:g} s apart." if form.seconds else ""
     parts: list[str | Grid] = [opening, _members(fitted)]
     if rows := [[name, _summary.number(value)] for name, value in constants(fitted).items()]:
         parts.append(Grid([["Constant", "Estimate"], *rows]))
     parts += _summary.tables(form.outputs, measures) if "train" in measures else []
+    parts += _by_horizon(fitted)
+    if left_out := summary["left_out"]:
+        parts.append("\n".join(f"Left out: {faults.in_words(each)}." for each in left_out))
     if "validation" not in measures:
         parts.append("No samples were held out, so overfitting would not show in these measures.")
     return Summary(parts)

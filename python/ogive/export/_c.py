@@ -16,19 +16,23 @@ from ogive.export._program import (
     Dense,
     Gather,
     Given,
+    Memory,
     Number,
     Op,
     Program,
     Read,
     Reduce,
+    in_order,
     numerals,
 )
 
 _FUNCTIONS = {
     "add": "{} + {}", "sub": "{} - {}", "mul": "{} * {}", "div": "{} / {}",
     "min": "{0} > {1} ? {1} : {0}", "max": "{0} < {1} ? {1} : {0}",
-    "exp": "exp({})", "sqrt": "sqrt({})", "tanh": "tanh({})", "atan": "atan({})",
+    "exp": "exp({})", "log": "log({})", "sqrt": "sqrt({})", "tanh": "tanh({})", "atan": "atan({})",
 }  # fmt: skip
+
+_ROW = ["const double *numbers", "const char *const *texts"]
 
 # In the templates, $ stands for the model's name.
 _HEAD = """/* A model exported by ogive. It is C99, allocates nothing and links with -lm.
@@ -87,7 +91,13 @@ int $_predict(const double *numbers, const char *const *texts, double *outputs)
 """
 
 _DECLARE_STEP = """
-typedef struct { double values[$_STATES]; } $_state;
+typedef struct {
+    /* Of the last step: how many inputs were missing or absurd, and kept their last value; and a
+     * score that is above 1 outside what the model has seen. */
+    double held, extrapolation;
+    /* The rest is the model's own. */
+    double steps, values[$_STATES], filter[3 * $_OUTPUTS], recent[$_OLDEST + 1][$_OUTPUTS];
+} $_state;
 
 /* Sets the state to that in which the model was exported. Call it before the first step. */
 void $_reset($_state *state);
@@ -95,36 +105,64 @@ void $_reset($_state *state);
 /* Writes the predictions of y(t), given u(t). `y` is NULL, or the measured y(t) with NAN for any
  * that is missing, and then corrects the state.
  * @TIME
- * Returns 0, or 1 with the state unchanged if an input is missing or the run diverged. */
+ * Returns 0, or 1 with the state unchanged if the run diverged. */
 int $_step($_state *state, const double *numbers, const char *const *texts, const double *y,
     double dt, double *outputs);
+
+/* Takes a late result into the bias of the predictions. `y` is as above, of the sample `age` steps
+ * before the last. Returns whether it was used: a lone wild result is not. */
+int $_correct($_state *state, const double *y, int age);
 """
 _STEP = """
 void $_reset($_state *state)
 {
-    memcpy(state->values, $_start, sizeof state->values);
+    memset(state, 0, sizeof *state);
+    memcpy(state->values, $_start, sizeof $_start);
+    memcpy(state->filter, $_start_filter, sizeof $_start_filter);
+    memcpy(state->recent, $_start_recent, sizeof $_start_recent);
+    state->steps = $_START_STEPS;
+}
+
+static void $_measure(const double *y, double *measured, double *gates)
+{
+    for (int i = 0; i < $_OUTPUTS; i++) {
+        gates[i] = y && fabs(y[i]) <= 1e140;
+        measured[i] = gates[i] ? y[i] : 0;
+    }
 }
 
 int $_step($_state *state, const double *numbers, const char *const *texts, const double *y,
     double dt, double *outputs)
 {
-    $_state next = *state;
-    double measured[$_OUTPUTS], gates[$_OUTPUTS], count, interval;
-    for (int i = 0; i < $_OUTPUTS; i++) {
-        gates[i] = y && !isnan(y[i]);
-        measured[i] = y && !isnan(y[i]) ? y[i] : 0;
-    }
+    double next[$_STATES], measured[$_OUTPUTS], gates[$_OUTPUTS], predicted[$_OUTPUTS];
+    double flags[2], trouble, count, interval;
+    $_measure(y, measured, gates);
     if (dt == 0) dt = $_INTERVAL;
     count = fmax(ceil(dt / $_MAX_STEP - 1e-9), 1);
     if (!(dt > 0 && count <= 1e5)) return 1;
     interval = dt / count;
-    for (; count > 0; count--) {
-        double held = count > 1;
-        if (!($_run(numbers, texts, outputs, next.values, measured, gates, &interval, &held) <= 1))
-            return 1;
-    }
-    *state = next;
+    memcpy(next, state->values, sizeof next);
+    do {
+        double between = count > 1;
+        $_run(numbers, texts, next, state->filter, measured, gates, &interval, &between,
+            outputs, next, predicted, flags, &trouble);
+        if (!(trouble <= 1)) return 1;
+    } while (--count > 0);
+    memcpy(state->values, next, sizeof next);
+    memcpy(state->recent[(int)fmod(state->steps++, $_OLDEST + 1)], predicted, sizeof predicted);
+    state->held = flags[0];
+    state->extrapolation = flags[1];
     return 0;
+}
+
+int $_correct($_state *state, const double *y, int age)
+{
+    double measured[$_OUTPUTS], gates[$_OUTPUTS], is_used;
+    if (age < 0 || age > $_OLDEST || age >= state->steps) return 0;
+    $_measure(y, measured, gates);
+    $_update(state->filter, measured, gates,
+        state->recent[(int)fmod(state->steps - 1 - age, $_OLDEST + 1)], state->filter, &is_used);
+    return is_used > 0;
 }
 """
 
@@ -269,16 +307,59 @@ class _Printer:
                     spare[source.size].append(self.places[source])
         return size
 
+    def function(self, name: str, arguments: list[str], results: dict[str, Op]) -> str:
+        """One that writes each result to the argument of that name, after the lines so far."""
+        size = self.run(in_order(results.values()), list(results.values()))
+        for place, op in results.items():
+            self.loop(op.size, f"{place}[i] = {self.places[op]}[i];")
+        unused = " ".join(f"(void){argument.rpartition('*')[2]};" for argument in arguments)
+        lines = [f"double v[{max(size, 1)}] = {{0}};", f"{unused} (void)v;", *self.lines]
+        self.lines = []
+        body = "".join(f"    {line}\n" for line in lines)
+        arguments = [*arguments, *(f"double *{place}" for place in results)]
+        return f"\nstatic void {name}({', '.join(arguments)})\n{{\n{body}}}\n"
+
+
+def _declare_step(memory: Memory) -> str:
+    every = f"every {memory.seconds:g} s" if memory.seconds else "for each sample"
+    time = (
+        "`dt` is the time since the last sample, and 0 the usual one, $_INTERVAL."
+        if memory.max_step < 1e300
+        else f"Call it once {every}, with a `dt` of 0: this model is in discrete time."
+    )
+    return (
+        f"#define $_STATES {len(memory.start)}\n#define $_INTERVAL {memory.interval!r}\n"
+        f"#define $_OLDEST {memory.correction.oldest}\n{_DECLARE_STEP.replace('@TIME', time)}"
+    )
+
+
+def _define_step(printer: _Printer, program: Program, memory: Memory) -> str:
+    def numbers(*names: str) -> list[str]:
+        return [f"const double *{name}" for name in names]
+
+    correction = memory.correction
+    given = numbers("state", "filter", "measured", "gates", "interval", "between")
+    places = ["outputs", "next_state", "predicted", "flags", "trouble"]
+    parts = [
+        f"#define $_MAX_STEP {memory.max_step!r}\n#define $_START_STEPS {correction.steps}\n",
+        _array("static const double $_start", map(repr, memory.start)),
+        _array("static const double $_start_filter", map(repr, correction.start)),
+        _array("static const double $_start_recent", map(repr, correction.recent or [0.0])),
+        printer.function("$_run", [*_ROW, *given], dict(zip(places, program.results(), strict=True))),
+        printer.function(
+            "$_update",
+            numbers("filter", "measured", "gates", "predicted"),
+            {"next_filter": correction.next_filter, "is_used": correction.is_used},
+        ),
+        _STEP,
+    ]
+    return "".join(parts)
+
 
 def render(program: Program, name: str) -> str:
     if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name):
         raise SettingError(f"name must be a C identifier, not {name!r}")
-    printer, memory = _Printer(program), program.memory
-    size = printer.run(
-        program.operations(),
-        [program.answer, *([memory.next_state, memory.trouble] if memory else [])],
-    )
-    printer.loop(program.answer.size, f"outputs[i] = {printer.places[program.answer]}[i];")
+    printer = _Printer(program)
     outputs = [str(each) for each in program.labels or program.titles]
     lists = {"number": printer.numbers, "text": printer.texts, "output": outputs}
     head = [f"#define $_{kind.upper()}S {len(names)}\n" for kind, names in lists.items()]
@@ -289,42 +370,11 @@ def render(program: Program, name: str) -> str:
     if printer.compared:
         spaces = [*map(_string, WHITE_SPACE), "NULL"]
         arrays += [_array("static const char *const $_white_space", spaces), _TEXT]
-    arguments, kind, tail = (
-        ["const double *numbers", "const char *const *texts", "double *outputs"],
-        "void",
-        _PREDICT,
-    )
-    if not memory:
-        head.append(_DECLARE_PREDICT)
+    if memory := program.memory:
+        head.append(_declare_step(memory))
+        functions = _define_step(printer, program, memory)
     else:
-        every = f"every {memory.seconds:g} s" if memory.seconds else "for each sample"
-        time = (
-            "`dt` is the time since the last sample, and 0 the usual one, $_INTERVAL."
-            if memory.max_step < 1e300
-            else f"Call it once {every}, with a `dt` of 0: this model is in discrete time."
-        )
-        head += [
-            f"#define $_STATES {len(memory.start)}\n#define $_INTERVAL {memory.interval!r}\n",
-            _DECLARE_STEP.replace("@TIME", time),
-        ]
-        arrays += [
-            f"#define $_MAX_STEP {memory.max_step!r}\n",
-            _array("static const double $_start", map(repr, memory.start)),
-        ]
-        arguments += [
-            "double *state",
-            *(f"const double *{each}" for each in ("measured", "gates", "interval", "held")),
-        ]
-        printer.lines.append(
-            f"memmove(state, {printer.places[memory.next_state]}, sizeof(double) * $_STATES);"
-        )
-        printer.lines.append(f"return {printer.places[memory.trouble]}[0];")
-        kind, tail = "double", _STEP
-    unused = " ".join(f"(void){argument.rpartition('*')[2]};" for argument in arguments)
-    body = "".join(
-        f"    {line}\n"
-        for line in [f"double v[{max(size, 1)}] = {{0}};", f"{unused} (void)v;", *printer.lines]
-    )
-    function = f"\nstatic {kind} $_run({', '.join(arguments)})\n{{\n{body}}}\n"
-    definitions = [_DEFINITIONS, *arrays, "\n", *printer.tables, function, tail, "#endif\n"]
+        head.append(_DECLARE_PREDICT)
+        functions = printer.function("$_run", _ROW, {"outputs": program.answer}) + _PREDICT
+    definitions = [_DEFINITIONS, *arrays, "\n", *printer.tables, functions, "#endif\n"]
     return "".join([_HEAD, *head, *definitions]).replace("$", name)

@@ -90,7 +90,7 @@ class Read(Op):
 
 @dataclass(eq=False)
 class Given(Op):
-    """What a step is told besides its row: "state", "measured", "gates", "interval" or "held"."""
+    """What a step or a correction is told besides a row. `Memory` and `Correction` name them."""
 
     name: str
 
@@ -117,8 +117,8 @@ class Dense(Op):
 
 @dataclass(eq=False)
 class Apply(Op):
-    """Entry by entry: exp, sqrt, tanh or atan; or add, sub, mul, div, min or max of two sources,
-    either of which may be a single number."""
+    """Entry by entry: exp, log, sqrt, tanh or atan; or add, sub, mul, div, min or max of two
+    sources, either of which may be a single number."""
 
     function: str
 
@@ -154,12 +154,52 @@ def dense(source: Op, weights: NDArray[Any], biases: NDArray[Any]) -> Op:
     return Dense(len(biases), (source,), weights, biases) if source.size else constant(biases)
 
 
+def in_order(results: Iterable[Op]) -> list[Op]:
+    """The operations that these need, in an order to compute them in."""
+    waiting = list(results)
+    found = set(waiting)
+    while waiting:
+        new = set(waiting.pop().sources) - found
+        found |= new
+        waiting += new
+    return sorted(found, key=lambda op: op.serial)
+
+
+@dataclass(frozen=True)
+class Correction:
+    """What a late result does to a stepper.
+
+    It is given the "filter", the "measured" results with their "gates", and what was "predicted".
+    """
+
+    # The filter, which begins with each output's bias.
+    start: list[float]
+    # The predictions so far: a ring of `oldest` + 1 steps × outputs.
+    recent: list[float]
+    steps: int
+    oldest: int
+    next_filter: Op
+    is_used: Op
+
+    def results(self) -> list[Op]:
+        return [self.next_filter, self.is_used]
+
+
 @dataclass(frozen=True)
 class Memory:
-    """What makes a program one step of a dynamic model."""
+    """What makes a program one step of a dynamic model.
+
+    It is given the "state", the "filter", the "measured" outputs with their "gates", the
+    "interval", and whether the step is "between" two samples.
+    """
 
     start: list[float]
     next_state: Op
+    # The prediction that a late result is compared with.
+    predicted: Op
+    # How many columns were missing or absurd, and the step's extrapolation.
+    flags: Op
+    correction: Correction
     # The step has failed unless this is at most one.
     trouble: Op
     # The usual interval between samples, and the longest step of integration.
@@ -185,18 +225,13 @@ class Program:
     cells_of: Callable[[Any], list[list[Any]]]
     memory: Memory | None = None
 
+    def results(self) -> list[Op]:
+        if (memory := self.memory) is None:
+            return [self.answer]
+        return [self.answer, memory.next_state, memory.predicted, memory.flags, memory.trouble]
+
     def operations(self) -> list[Op]:
-        """Those that the results need, in order."""
-        waiting = [
-            self.answer,
-            *([self.memory.next_state, self.memory.trouble] if self.memory else []),
-        ]
-        found = set(waiting)
-        while waiting:
-            new = set(waiting.pop().sources) - found
-            found |= new
-            waiting += new
-        return sorted(found, key=lambda op: op.serial)
+        return in_order(self.results())
 
     def level_tests(self) -> list[Among]:
         reads = (op for op in self.operations() if isinstance(op, Read))

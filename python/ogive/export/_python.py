@@ -14,13 +14,14 @@ from ogive.export._program import (
     Program,
     Read,
     Reduce,
+    in_order,
     numerals,
 )
 
 _HEAD = '''"""A model exported by ogive. It needs only the standard library."""
 
 from itertools import cycle
-from math import atan, ceil, exp, sqrt, tanh
+from math import atan, ceil, exp, log, sqrt, tanh
 from operator import add, mul, sub
 from operator import truediv as div
 
@@ -84,12 +85,35 @@ def predict(row):
 
 _STEPPER = '''
 
+def _usable(cell):
+    is_huge = not (_is_missing(cell) or isinstance(cell, (str, bytes))) and abs(cell) > 1e140
+    return None if is_huge else cell
+
+
+def _outputs(y):
+    """Each output's value, and whether it has one."""
+    if hasattr(y, "keys"):
+        y = [y.get(name) for name in RESPONSES]
+    y = list(map(_usable, y if hasattr(y, "__len__") else [y] * len(RESPONSES)))
+    measured = [_number(cell, 0, 1) for cell, _ in zip(y, RESPONSES, strict=True)]
+    return measured, [1.0 - _is_missing(cell) for cell in y]
+
+
 class Stepper:
+    """After a step, `held` counts the inputs that were missing or absurd and kept their last
+    value, and an `extrapolation` above 1 is outside what the model has seen."""
+
     def __init__(self):
         self.reset()
 
     def reset(self):
-        self.state, self.steps = {start}, 0
+        self.state, self.filter, self.steps = {start}, {filter}, {steps}
+        self.recent = list({recent})
+        self.held, self.extrapolation = 0, 0.0
+
+    def _place(self, step):
+        start = step % {ring} * len(RESPONSES)
+        return slice(start, start + len(RESPONSES))
 
     def step(self, u=None, y=None, dt={interval!r}):
         """The prediction of y(t), given u(t) as a dict or in the order of COLUMNS.
@@ -99,20 +123,34 @@ class Stepper:
         if not hasattr(u, "keys"):
             cells = u if hasattr(u, "__len__") and not isinstance(u, str) else [u][: len(COLUMNS)]
             u = dict(zip(COLUMNS, cells, strict=True))
-        if hasattr(y, "keys"):
-            y = [y.get(name) for name in RESPONSES]
-        y = y if hasattr(y, "__len__") else [y] * len(RESPONSES)
-        measured = [_number(cell, 0, 1) for cell, _ in zip(y, RESPONSES, strict=True)]
-        gates = [1.0 - _is_missing(cell) for cell in y]
+        u = {{name: _usable(cell) if str(name) in COLUMNS else cell for name, cell in u.items()}}
+        measured, gates = _outputs(y)
         if not 0 < dt <= 1e5 * {max_step!r}:
             raise ValueError(f"dt={{dt}} is out of range")
         state, count = self.state, max(ceil(dt / {max_step!r} - 1e-9), 1)
         for left in reversed(range(count)):
-            answer, state, trouble = _run(u, state, measured, gates, [dt / count], [left > 0])
+            answer, state, predicted, flags, trouble = _run(
+                u, state, self.filter, measured, gates, [dt / count], [left > 0]
+            )
             if not trouble[0] <= 1:
-                raise ArithmeticError(f"step {{self.steps}} lacks an input, or diverged")
+                raise ArithmeticError(f"step {{self.steps}} diverged")
+        self.recent[self._place(self.steps)] = predicted
         self.state, self.steps = state, self.steps + 1
+        self.held, self.extrapolation = int(flags[0]), flags[1]
         return answer{first}
+
+    def correct(self, value, age=0):
+        """Take a late result, of the sample `age` steps before the last, into the bias.
+
+        Returns whether it was used. A lone wild result is not.
+        """
+        if not 0 <= age < {ring}:
+            raise ValueError(f"age={{age}} is out of range")
+        if age >= self.steps:
+            return False
+        predicted = self.recent[self._place(self.steps - 1 - age)]
+        self.filter, is_used = _correct(self.filter, *_outputs(value), predicted)
+        return is_used[0] > 0
 '''
 
 
@@ -163,18 +201,28 @@ def _expression(op: Op, names: dict[Op, str], declare: Constants) -> str:
     return f"_reduce({op.function}, {sources[0]}, {op.size})"
 
 
+def _body(results: list[Op], declare: Constants) -> str:
+    """The statements of a function that returns these."""
+    names = {op: f"v{index}" for index, op in enumerate(in_order(results))}
+    lines = [f"{name} = {_expression(op, names, declare)}" for op, name in names.items()]
+    lines.append(f"return {', '.join(names[op] for op in results)}")
+    return "\n".join(f"    {line}" for line in lines)
+
+
 def render(program: Program) -> str:
-    names = {op: f"v{index}" for index, op in enumerate(program.operations())}
     declare, first = Constants(), "[0]" * program.is_flat
-    body = "".join(
-        f"    {name} = {_expression(op, names, declare)}\n" for op, name in names.items()
-    )
-    arguments, results = "row", names[program.answer]
+    arguments, body = "row", _body(program.results(), declare)
     if memory := program.memory:
-        arguments += ", state, measured, gates, interval, held"
-        results += f", {names[memory.next_state]}, {names[memory.trouble]}"
-        tail = _STEPPER.format(
+        correction = memory.correction
+        arguments += ", state, filter, measured, gates, interval, between"
+        tail = "\n\ndef _correct(filter, measured, gates, predicted):\n"
+        tail += f"{_body(correction.results(), declare)}\n"
+        tail += _STEPPER.format(
             start=declare(repr(memory.start)),
+            filter=declare(repr(correction.start)),
+            recent=declare(repr(correction.recent)),
+            steps=correction.steps,
+            ring=correction.oldest + 1,
             interval=memory.interval,
             max_step=memory.max_step,
             first=first,
@@ -191,5 +239,5 @@ def render(program: Program) -> str:
     trimming = "".join(
         f"    row[{name!a}] = _trimmed(row[{name!a}])\n" for name in program.trimmed_columns()
     )
-    run = f"def _run({arguments}):\n{_BY_NAME}{trimming}{body}    return {results}"
+    run = f"def _run({arguments}):\n{_BY_NAME}{trimming}{body}"
     return f"{head}\n{run}\n{tail}\n\n{''.join(declare)}"

@@ -1,5 +1,6 @@
 """One step of a dynamic model as a program. The state is the members' delay lines."""
 
+from dataclasses import dataclass
 from functools import reduce
 from operator import add
 from typing import Any
@@ -8,14 +9,36 @@ import numpy as np
 
 from ogive._dynamic.stepper import Stepper
 from ogive.export import _layers
-from ogive.export._program import Entry, Given, Memory, Op, Present, Program, constant, gather
+from ogive.export._bias import is_positive, lower_correction, magnitude
+from ogive.export._program import (
+    FAR,
+    Entry,
+    Given,
+    Memory,
+    Op,
+    Present,
+    Program,
+    constant,
+    dense,
+    gather,
+)
 
-# As in the core: an output this many sds out has blown up.
-_BLOW_UP = 1e6
+# Standardised values are limited to ± this, so that a product with zero clears an infinite one.
+_LARGEST = 1e100
+
+
+def _joined(*parts: Op) -> Op:
+    return gather([entry for part in parts for entry in part.entries()])
+
+
+def _either(is_first: Op, first: Op, second: Op) -> Op:
+    return first * is_first + second * (constant(1) - is_first)
 
 
 def _taps(block: dict[str, Any]) -> list[dict[str, int]]:
     ((kind, parts),) = block.items()
+    if kind == "mean":
+        return [{"variable": parts[name], "lag": 0} for name in ("total", "count")]
     return list(parts["from"] if kind == "network" else [term["tap"] for term in parts["terms"]])
 
 
@@ -34,6 +57,8 @@ def _run(member: dict[str, Any], values: dict[tuple[int, int], Entry]) -> None:
             result = _layers.network(
                 sources, system["networks"][index], weights[sum(sizes[:index]) :]
             )
+        elif kind == "mean":
+            result = sources.take([0]) / sources.take([1]).clamp(1)
         else:
             one = constant(1).entries()[0]
             factors = [
@@ -55,74 +80,169 @@ def _middle_mean(outputs: list[Op]) -> Op:
             outputs[low : low + 2] = (
                 outputs[low].apply(end, outputs[low + 1]) for end in ("min", "max")
             )
-    middle = outputs[count // 4 : count - count // 4]
+    middle = outputs[(count + 1) // 4 : count - (count + 1) // 4]
     mean: Op = reduce(add, middle) * (1 / len(middle))
     return mean
 
 
-def lower_step(stepper: Stepper) -> Program:
-    fitted, rings = stepper._fitted, stepper._core.state()["rings"]
-    scales, members = fitted.model.scales(), fitted.model.members()
-    columns, width = _layers.Columns(scales["encoding"]["columns"]), len(scales["outputs"])
-    centres, spreads = ([unit[part] for unit in scales["outputs"]] for part in ("centre", "scale"))
-    state, held, start = Given(0, (), "state"), Given(1, (), "held"), list[float]()
+class _Delays:
+    """The state, which grows by a number for each delayed value that a step reads."""
 
-    def delay_line(ring: dict[str, Any], variable: int, lag: int) -> Entry:
-        start.append(
-            ring["values"][((ring["time"] - lag) & ring["mask"]) * ring["width"] + variable]
-        )
-        state.size += 1
-        return state, state.size - 1
+    def __init__(self) -> None:
+        self.state = Given(0, (), "state")
+        self.start: list[float] = []
+        self.following: list[Entry] = []
 
-    # Between samples, the last inputs are held and nothing is measured.
-    inputs, is_new, following = columns.inputs(scales["inputs"]), constant(1) - held, list[Entry]()
-    if fitted.is_continuous and inputs.size:
-        last = gather([delay_line(rings[0], variable, 1) for variable in range(inputs.size)])
-        inputs = inputs * is_new + last * held
-        following += inputs.entries()
-    given = [
-        inputs,
-        (Given(width, (), "measured") - centres) / spreads,
-        Given(width, (), "gates") * is_new,
-        Given(1, (), "interval") / scales["time_unit"],
-        constant(np.zeros(width)),
-    ]
-    outputs = []
-    for member, ring in zip(members, rings, strict=True):
-        values = {
-            (variable, 0): entry
-            for variable, entry in enumerate(entry for op in given for entry in op.entries())
-        }
-        taps = [tap for block in member["system"]["step"] for tap in _taps(block)]
+    def read(self, ring: dict[str, Any], variable: int, lag: int) -> Entry:
+        row = (ring["time"] - lag) & ring["mask"]
+        self.start.append(ring["values"][row * ring["width"] + variable])
+        self.state.size += 1
+        return self.state, self.state.size - 1
+
+    def step(self, member: dict[str, Any], ring: dict[str, Any], given: Op) -> Op:
+        """A member's outputs, from the given variables."""
+        system = member["system"]
+        values = {(variable, 0): entry for variable, entry in enumerate(given.entries())}
+        taps = [tap for block in system["step"] for tap in _taps(block)]
         lines = sorted({(tap["variable"], lag + 1) for tap in taps for lag in range(tap["lag"])})
-        values |= {line: delay_line(ring, *line) for line in lines}
+        values |= {line: self.read(ring, *line) for line in lines}
         _run(member, values)
-        following += [values[variable, lag - 1] for variable, lag in lines]
-        outputs.append(gather([values[member["system"]["predicted"] + k, 0] for k in range(width)]))
-    if not following:
-        start, state.size, following = [0.0], 1, state.entries([0])
-    mean = _middle_mean(outputs)
-    trouble = (mean * mean).reduce("sum") / _BLOW_UP**2
-    if numeric := [
-        columns.cell(Present(name)) for name, is_text in columns.is_text.items() if not is_text
-    ]:
-        trouble += (constant(len(numeric)) - gather(numeric).reduce("sum")) * 2
+        self.following += [values[variable, lag - 1] for variable, lag in lines]
+        outputs = range(system["predicted"], system["predicted"] + system["layout"]["outputs"])
+        return gather([values[variable, 0] for variable in outputs])
+
+
+def _scores(values: Op, limits: list[dict[str, float] | None]) -> Op:
+    """The extrapolation of each value, which is zero for one with no limits."""
+    limits = limits or [None] * values.size
+    centres = [each["centre"] if each else 0 for each in limits]
+    return magnitude((values - centres) * [1 / each["scale"] if each else 0 for each in limits])
+
+
+@dataclass(frozen=True)
+class _Units:
+    """Between the outputs in the user's units and the standardised ones."""
+
+    scales: dict[str, Any]
+
+    def _part(self, name: str) -> list[float]:
+        return [unit[name] for unit in self.scales["outputs"]]
+
+    def standardise(self, y: Op) -> Op:
+        def transformed(place: int, domain: Any) -> Op:
+            own = y.take([place])
+            return own.clamp(domain["logged"]["floor"]).apply("log") if "logged" in domain else own
+
+        joined = _joined(*(transformed(*each) for each in enumerate(self.scales["domains"])))
+        return ((joined - self._part("centre")) / self._part("scale")).clamp(-_LARGEST, _LARGEST)
+
+    def to_user(self, standardised: Op) -> Op:
+        values = standardised * self._part("scale") + self._part("centre")
+
+        def restored(place: int, domain: Any) -> Op:
+            own = values.take([place])
+            if "logged" in domain:
+                return _layers.LINKS["log"](own)
+            return own.clamp(0) if domain == "non_negative" and not self.scales["inputs"] else own
+
+        return _joined(*(restored(*each) for each in enumerate(self.scales["domains"])))
+
+
+def _bad_columns(scales: dict[str, Any], columns: _layers.Columns, is_absurd: Op) -> dict[int, Op]:
+    """For each numeric column that is read, by its position: 1 if it is missing or absurd."""
+    found = {}
+    for position, column in enumerate(scales["encoding"]["columns"]):
+        own = [at for at, each in enumerate(scales["inputs"]) if each["column"] == position]
+        if own and "numeric" in column["kind"]:
+            is_missing = constant(1) - gather([columns.cell(Present(column["name"]))])
+            found[position] = _joined(is_missing, is_absurd.take(own)).reduce("max")
+    return found
+
+
+def _input_score(inputs: Op, envelope: dict[str, Any]) -> Op:
+    scores = [constant(0), *([_scores(inputs, envelope["inputs"])] if inputs.size else [])]
+    if relations := envelope["relations"]:
+        loadings = np.transpose([each["loadings"] for each in relations])
+        sums = dense(inputs, loadings, np.zeros(len(relations)))
+        scores.append(_scores(sums, [each["limits"] for each in relations]))
+    return _joined(*scores).reduce("max")
+
+
+def _within_reach(networks: Op, linear: Op, limits: list[Any], reach: float) -> Op:
+    limits = limits or [None] * linear.size
+    lows = [each["centre"] - reach * each["scale"] if each else -FAR for each in limits]
+    highs = [each["centre"] + reach * each["scale"] if each else FAR for each in limits]
+    return networks.apply("max", linear.apply("min", lows)).apply("min", linear.apply("max", highs))
+
+
+def lower_step(stepper: Stepper) -> Program:
+    """The same steps as the core's `online.rs`, `stepper.rs` and `blend.rs`."""
+    fitted, online = stepper._fitted, stepper._core.state()
+    model, rings = fitted.model, online["state"]["rings"]
+    scales, envelope, blend = model.scales(), model.envelope(), model.blend()
+    constants, units, delays = model.step_constants(), _Units(scales), _Delays()
+    columns, width = _layers.Columns(scales["encoding"]["columns"]), len(scales["outputs"])
+    is_between = Given(1, (), "between")
+
+    # The last inputs are held between samples, and in place of bad ones.
+    inputs, n_held = columns.inputs(scales["inputs"]), constant(0)
+    if inputs.size:
+        inputs = inputs.clamp(-_LARGEST, _LARGEST)
+        is_absurd = is_positive(_scores(inputs, envelope["inputs"]) - constants["absurd"])
+        is_bad = _bad_columns(scales, columns, is_absurd)
+        n_held = reduce(add, is_bad.values(), n_held)
+        is_held = _joined(*(is_bad.get(each["column"], constant(0)) for each in scales["inputs"]))
+        last = gather([delays.read(rings[0], variable, 1) for variable in range(inputs.size)])
+        inputs = _either(is_held.apply("max", is_between), last, inputs)
+        delays.following += inputs.entries()
+    measured = units.standardise(Given(width, (), "measured"))
+    is_sane = constant(1) - is_positive(_scores(measured, envelope["outputs"]) - constants["absurd"])
+    is_sample = constant(1) - is_between
+    gates = Given(width, (), "gates") * is_sane * is_sample
+    interval = Given(1, (), "interval") / scales["time_unit"]
+    score = _input_score(inputs, envelope)
+
+    def outputs_of(places: range, measured: Op, gates: Op) -> list[Op]:
+        given = _joined(inputs, measured, gates, interval, constant(np.zeros(width)))
+        return [delays.step(members[place], rings[place], given) for place in places]
+
+    members, weights = model.members(), blend["linear_weights"]
+    networks = range(len(members) - len(weights))
+    if not weights:
+        predicted = _middle_mean(outputs_of(networks, measured, gates))
+    else:
+        each = outputs_of(range(len(networks), len(members)), measured, gates)
+        predicted = linear = reduce(add, map(Op.__mul__, each, weights))
+    if weights and networks:
+        no_trust = constants["no_trust"]
+        trust = ((constant(no_trust) - score) * (1 / (no_trust - 1))).clamp(0, 1)
+        guided_gates = _either(gates, constant(1), (constant(1) - trust) * is_sample)
+        middle = _middle_mean(outputs_of(networks, _either(gates, measured, linear), guided_gates))
+        departure = trust * (_within_reach(middle, linear, envelope["outputs"], no_trust) - linear)
+        predicted = linear + departure * blend["network_shares"]
+    if not delays.following:
+        delays.following.append(delays.read(rings[0], 0, 1))
+
+    score = _joined(score, _scores(predicted, envelope["outputs"])).reduce("max")
     memory = Memory(
-        start,
-        gather(following),
-        trouble,
-        scales["time_unit"],
-        scales["time_unit"] * scales["max_step"] if fitted.is_continuous else 1e300,
-        fitted.form.seconds,
+        start=delays.start,
+        next_state=gather(delays.following),
+        predicted=predicted,
+        flags=_joined(n_held, score),
+        correction=lower_correction(units.standardise(Given(width, (), "measured")), online, constants),
+        trouble=(predicted * predicted).reduce("sum") / constants["blow_up"] ** 2,
+        interval=scales["time_unit"],
+        max_step=scales["time_unit"] * scales["max_step"] if fitted.is_continuous else FAR,
+        seconds=fitted.form.seconds,
     )
-    form = fitted.form.outputs
+    biases = Given(3 * width, (), "filter").take(range(width))
     return Program(
-        columns.is_text,
-        mean * spreads + centres,
-        form.titles,
-        None,
-        width == 1,
-        None,
-        lambda _: [],
-        memory,
+        is_text=columns.is_text,
+        answer=units.to_user(predicted + biases),
+        titles=fitted.form.outputs.titles,
+        labels=None,
+        is_flat=width == 1,
+        array_columns=None,
+        cells_of=lambda _: [],
+        memory=memory,
     )

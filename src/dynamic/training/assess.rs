@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use ndarray::s;
 
+use super::stress::distance;
 use crate::data::View2;
-use crate::dynamic::Record;
-use crate::dynamic::model::Runner;
+use crate::dynamic::{Gates, Record, Runner, Trace};
 use crate::error::{Error, Result};
 use crate::model::Scored;
 use crate::model::measures::Measures;
@@ -22,25 +22,34 @@ pub fn unless_refused<T>(result: Result<T>) -> Result<Option<T>> {
     }
 }
 
-/// Free runs of these parts. One that blows up is infinite, so that the measures show it.
+/// Free runs of these parts, each cut into runs of at most `steps`. Gives the length of the longest.
+/// One that blows up is infinite, so that the measures show it.
 pub fn simulate(
     runner: Runner,
     record: &Record,
     parts: &[Range<usize>],
-    outputs: &mut [f64],
-) -> Result<()> {
+    steps: usize,
+    trace: &mut Trace,
+) -> Result<usize> {
+    let width = record.layout.outputs;
+    let mut longest = 0;
+    let mut last = None;
     for part in parts {
-        if unless_refused(runner.fill(record, std::slice::from_ref(part), true, outputs))?.is_none()
-        {
-            outputs[part.start * record.layout.outputs..part.end * record.layout.outputs]
-                .fill(f64::INFINITY);
+        for start in part.clone().step_by(steps) {
+            let rows = start..part.end.min(start.saturating_add(steps));
+            let cells = rows.start * width..rows.end * width;
+            if unless_refused(runner.fill_free(&mut last, record, rows, trace))?.is_none() {
+                trace.values[cells.clone()].fill(f64::INFINITY);
+            }
+            longest = longest
+                .max(trace.values[cells].iter().filter(|value| !value.is_nan()).count() / width);
         }
     }
-    Ok(())
+    Ok(longest)
 }
 
 /// On the cells that have both a measurement and a prediction; `None` if an output has none.
-pub fn measure(y: View2<f64>, predictions: &[f64]) -> Option<Measures> {
+pub fn measure(y: View2<f64>, predictions: &[f64], weights: Option<&[f64]>) -> Option<Measures> {
     let of_output = |k: usize| {
         let cells =
             (0..y.nrows() as u32).zip(predictions.iter().skip(k).step_by(y.ncols()).copied());
@@ -51,43 +60,35 @@ pub fn measure(y: View2<f64>, predictions: &[f64]) -> Option<Measures> {
             y: y.slice(s![.., k..=k]),
             rows: &rows,
             predictions: &predictions,
-            weight: &|_| 1.0,
+            weight: &|row| weights.map_or(1.0, |weights| weights[row]),
         };
         (!rows.is_empty()).then(|| scored.continuous(0, false))
     };
     (0..y.ncols()).map(of_output).collect::<Option<_>>().map(Measures::Continuous)
 }
 
-/// The last one-step residuals of these parts, standardised and multiplied by `factor`.
-pub fn residuals(
-    runner: Runner,
-    record: &Record,
-    parts: &[Range<usize>],
-    factor: f64,
-) -> Result<Vec<f64>> {
-    let (layout, lead, mut kept) = (record.layout, runner.model.lead(), Vec::new());
-    let mut outputs = vec![0.0; record.rows() * layout.outputs];
-    for part in parts.iter().rev().filter(|part| part.len() > lead) {
-        let wanted = RESIDUALS - kept.len() / layout.outputs;
+/// The last standardised one-step residuals of these parts.
+pub fn residuals(runner: Runner, record: &Record, parts: &[Range<usize>]) -> Result<Vec<f64>> {
+    let width = record.layout.outputs;
+    let lead = runner.model.lead();
+    let mut kept = Vec::new();
+    let mut trace = Trace::new(record)?;
+    for part in
+        parts.iter().rev().filter(|part| part.len() > lead && record.sparse_spacing.is_none())
+    {
+        let wanted = RESIDUALS - kept.len() / width;
         let first = (part.start + lead).max(part.end.saturating_sub(wanted));
-        let run = runner.run(
-            &mut runner.model.blank_state(),
-            record,
-            first - lead..part.end,
-            usize::MAX,
-            &mut outputs,
-        );
-        for row in (first..part.end).filter({
-            let ran = unless_refused(run)?.is_some();
-            move |_| ran
-        }) {
-            let pairs =
-                record.row(row)[layout.measured()].iter().zip(&outputs[row * layout.outputs..]);
-            kept.extend(
-                pairs
-                    .zip(&runner.model.scales.outputs)
-                    .map(|((y, &predicted), unit)| factor * (y - unit.standardise(predicted))),
-            );
+        let start = if runner.model.is_anchored() { part.start } else { first - lead };
+        let mut state = runner.model.blank_state();
+        let run = runner.run(&mut state, record, start..part.end, Gates::Open, &mut trace);
+        if unless_refused(run)?.is_some() {
+            for row in (first..part.end)
+                .filter(|&row| record.is_measured(row) && record.follows_measurements(row))
+            {
+                kept.extend(
+                    (0..width).map(|k| record.output(row, k) - trace.values[row * width + k]),
+                );
+            }
         }
     }
     Ok(kept)
@@ -99,20 +100,17 @@ pub fn step_error(runner: Runner, record: &Record) -> Result<f64> {
     let mut finer = runner.model.clone();
     finer.scales.max_step = 0.5 * finer.scales.max_step.min(1.0);
     let mut largest = 0f64;
-    for free in [false, true] {
+    for gates in [Gates::AsMeasured, Gates::Closed] {
         let [coarse, fine] = [runner, Runner { model: &finer, ..runner }].map(|runner| {
-            let mut outputs = vec![0.0; record.rows() * record.layout.outputs];
-            unless_refused(runner.fill(record, &record.runs, free, &mut outputs).map(|()| outputs))
+            let mut trace = Trace::new(record)?;
+            unless_refused(
+                runner.fill(record, &record.runs, gates, &mut trace).map(|()| trace.values),
+            )
         });
         largest = largest.max(match (coarse?, fine?) {
-            (Some(coarse), Some(fine)) => {
-                let gaps = coarse.iter().zip(&fine).zip(finer.scales.outputs.iter().cycle());
-                (gaps.map(|((a, b), unit)| ((a - b) / unit.scale).powi(2)).sum::<f64>()
-                    / coarse.len() as f64)
-                    .sqrt()
-            }
+            (Some(coarse), Some(fine)) => distance(&coarse, &fine).sqrt(),
             // At the starting guesses a free run may truly blow up.
-            (None, None) if free => 0.0,
+            (None, None) if gates == Gates::Closed => 0.0,
             _ => f64::INFINITY,
         });
     }

@@ -31,14 +31,21 @@ fn row_at(parts: &[Range<usize>], share: f64, snap: f64) -> usize {
     usize::MAX
 }
 
-/// Holds out one of `count` blocks, if that leaves something to train on after a `lead`.
-pub fn split(parts: &[Range<usize>], (block, count): (usize, usize), lead: usize) -> Split {
+/// Holds out one of `count` blocks.
+pub fn hold_out(parts: &[Range<usize>], block: usize, count: usize) -> Split {
     let edge = |block: usize| row_at(parts, block as f64 / count as f64, 0.75 / count as f64);
-    let (start, end) = (edge(block), edge(block + 1));
-    let train = [within(parts, 0..start), within(parts, end..usize::MAX)].concat();
-    let scored: usize = train.iter().map(|part| part.len().saturating_sub(lead)).sum();
+    let held_out = edge(block)..edge(block + 1);
+    let train =
+        [within(parts, 0..held_out.start), within(parts, held_out.end..usize::MAX)].concat();
+    Split { train, held_out: within(parts, held_out) }
+}
+
+/// The same, if that leaves something to train on after a `lead`.
+pub fn split(parts: &[Range<usize>], block: usize, count: usize, lead: usize) -> Split {
+    let split = hold_out(parts, block, count);
+    let scored: usize = split.train.iter().map(|part| part.len().saturating_sub(lead)).sum();
     if total(parts) < LEAST_TO_SPLIT || 2 * scored < LEAST_TO_SPLIT {
         return Split { train: parts.to_vec(), held_out: Vec::new() };
     }
-    Split { train, held_out: within(parts, start..end) }
+    split
 }

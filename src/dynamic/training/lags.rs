@@ -7,8 +7,8 @@ use faer::Mat;
 use super::linear::{inner_rows, lagged, taps};
 use super::settings::Wanted;
 use crate::data::Rows;
-use crate::dynamic::record::Scales;
-use crate::dynamic::{Lags, Record, Tap};
+use crate::dynamic::statistics::mean_square;
+use crate::dynamic::{Lags, Record, Scales, Tap};
 use crate::encoding::sample_rows;
 use crate::error::Result;
 use crate::parallel::Job;
@@ -20,15 +20,29 @@ const SPACED: [(&[usize], &[usize]); 3] = [
     (&[1], &[0, 4, 8, 12, 16, 24, 32, 48]),
     (&[1, 2, 4, 8, 16], &[0, 2, 4, 8, 16, 32]),
 ];
+/// Of the models of differences, and of the textbook ARX models.
+const DIFFERENCED_ORDERS: [usize; 2] = [1, 3];
+const PLAIN_ORDERS: [usize; 11] = [1, 2, 3, 4, 5, 6, 8, 10, 12, 15, 20];
+/// Lags of the inputs, where the outputs are seldom measured. Those then have one lag, since one
+/// measurement shows a level but no slope.
+const SPARSE: [&[usize]; 7] = [&[0], &[1], &[0, 1, 2], &[4], &[8], &[0, 4, 8, 12], &[0, 8, 16, 24]];
+/// An output is sampled finely if its mean squared change is under this share of its variance,
+const FINELY_SAMPLED: f64 = 0.2;
+/// and may integrate if it is under this.
+const MAY_INTEGRATE: f64 = 0.02;
 const LONGEST_LAG: usize = 48;
 const MOST_SCREENED: usize = 600;
 const MOST_ROWS: usize = 10_000;
 /// A network is tried with at most this many inputs, if any set of lags has so few.
 const MOST_INPUTS: usize = 60;
+const MOST_PLAIN_INPUTS: usize = 200;
 
 /// The lags that forward selection takes for any output, alone or squared.
 fn screen(job: &Job, record: &Record, parts: &[Range<usize>], reach: usize) -> Result<Vec<Tap>> {
-    let (layout, rows) = (record.layout, inner_rows(parts, reach, 0));
+    let (layout, rows) = (record.layout, inner_rows(record, parts, reach, 0));
+    if rows.is_empty() {
+        return Ok(Vec::new());
+    }
     let rows: Vec<usize> =
         sample_rows(Rows::First(rows.len()), MOST_ROWS).iter().map(|&at| rows[at]).collect();
     let from =
@@ -98,7 +112,7 @@ pub fn candidates(
     let completed = |y: Vec<usize>, u: &dyn Fn(usize) -> Vec<usize>| {
         let given = |input: usize| wanted.u[scales.inputs[input].column].clone();
         let u = (0..layout.inputs).map(|input| given(input).unwrap_or_else(|| u(input))).collect();
-        Lags { y: wanted.y.clone().unwrap_or(y), u, e: wanted.e.clone() }
+        Lags { y: wanted.y.clone().unwrap_or(y), u, e: wanted.e.clone(), differences: None }
     };
     let reach =
         LONGEST_LAG.min(longest / 4).min(MOST_SCREENED / (layout.inputs + layout.outputs)).max(1);
@@ -127,23 +141,40 @@ pub fn candidates(
             found.push(completed((1..=order).collect(), &|_| (0..=order).collect()));
         }
     }
+    let rows = inner_rows(record, parts, 1, 0);
+    let change = |variable: usize| {
+        mean_square(
+            rows.iter().map(|&row| record.row(row)[variable] - record.row(row - 1)[variable]),
+        )
+    };
+    let changes: Vec<f64> = layout.measured().map(change).collect();
+    let reached =
+        |lags: &[usize]| lags.iter().copied().filter(|&lag| lag <= reach).collect::<Vec<_>>();
     // A signal that is sampled finely has little new in neighbouring lags.
-    let steps = inner_rows(parts, 1, 0)
-        .into_iter()
-        .map(|row| [row, row - 1].map(|row| record.row(row)[layout.measured().start]));
-    if steps.clone().map(|[now, last]| (now - last).powi(2)).sum::<f64>() < 0.2 * steps.len() as f64
-    {
-        let reached =
-            |lags: &[usize]| lags.iter().copied().filter(|&lag| lag <= reach).collect::<Vec<_>>();
+    if changes[0] < FINELY_SAMPLED {
         found.extend(SPACED.map(|(y, u)| completed(reached(y), &|_| reached(u))));
+    }
+    if wanted.y.is_none() && changes.iter().all(|&change| 0.0 < change && change < MAY_INTEGRATE) {
+        let differences = Some(Vec::from_iter(changes.iter().map(|change| change.sqrt())));
+        for order in DIFFERENCED_ORDERS.into_iter().filter(|&order| order < reach) {
+            let lags = completed((1..=order).collect(), &|_| (0..=order).collect());
+            found.push(Lags { differences: differences.clone(), ..lags });
+        }
     }
     found.extend(
         (!chosen.is_empty())
             .then(|| completed(lags_of(layout.measured()), &|input| lags_of(input..input + 1))),
     );
+    if record.sparse_spacing.is_some() {
+        found = Vec::from(SPARSE.map(|u| completed(vec![1], &|_| reached(u))));
+        found.push(completed(vec![1], &|input| vec![dead_time(input) + 1]));
+    }
     let size = |lags: &Lags| lags.taps(0..layout.outputs, 0..layout.outputs).len();
     found.sort_by_key(size);
-    let most = MOST_INPUTS.min(record.rows() / 8).max(size(&found[0]));
+    let most = MOST_INPUTS
+        .min(record.rows() / 8)
+        .min(record.measured_rows(parts) / 3)
+        .max(size(&found[0]));
     let mut distinct = Vec::new();
     for lags in found.into_iter().filter(|lags| size(lags) <= most) {
         if !distinct.contains(&lags) {
@@ -151,4 +182,21 @@ pub fn candidates(
         }
     }
     Ok(distinct)
+}
+
+/// Every lag up to each of several orders, as far as the samples allow.
+pub fn plain(record: &Record, parts: &[Range<usize>]) -> Vec<Lags> {
+    let layout = record.layout;
+    let longest = parts.iter().map(Range::len).max().unwrap_or(0);
+    let most = MOST_PLAIN_INPUTS.min(record.measured_rows(parts) / 5);
+    let fits = |&order: &usize| {
+        4 * order <= longest && (order + 1) * (layout.inputs + layout.outputs) <= most
+    };
+    let lags = |order: usize| Lags {
+        y: (1..=order).collect(),
+        u: vec![(0..=order).collect(); layout.inputs],
+        e: Vec::new(),
+        differences: None,
+    };
+    PLAIN_ORDERS.into_iter().filter(fits).map(lags).collect()
 }

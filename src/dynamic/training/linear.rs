@@ -18,9 +18,17 @@ const COPIES: usize = 6;
 /// The subspace method's past has at most this many values.
 const MOST_PAST: usize = 200;
 
-/// The rows of `parts` that have so many others before and after them.
-pub fn inner_rows(parts: &[Range<usize>], before: usize, after: usize) -> Vec<usize> {
-    parts.iter().flat_map(|part| part.start + before..part.end.saturating_sub(after)).collect()
+/// The rows of `parts` that have so many others before and after them. Interpolated outputs are
+/// regressed on only where there are too few others.
+pub fn inner_rows(
+    record: &Record,
+    parts: &[Range<usize>],
+    before: usize,
+    after: usize,
+) -> Vec<usize> {
+    let rows = parts.iter().flat_map(|part| part.start + before..part.end.saturating_sub(after));
+    let is_measured = |&row: &usize| record.is_measured(row) && record.follows_measurements(row);
+    rows.filter(|row| record.sparse_spacing.is_some() || is_measured(row)).collect()
 }
 
 /// Rows × taps.
@@ -41,7 +49,7 @@ fn beside(parts: &[&Mat<f64>]) -> Mat<f64> {
 }
 
 /// Ridge regression with the most probable penalty: inputs × outputs, and then the intercepts.
-fn regress(job: &Job, x: &Mat<f64>, y: &Mat<f64>) -> Result<Mat<f64>> {
+pub fn regress(job: &Job, x: &Mat<f64>, y: &Mat<f64>) -> Result<Mat<f64>> {
     let design = beside(&[&Mat::ones(x.nrows(), 1), x, y]);
     let triangle = merge(job, &Mat::zeros(0, design.ncols()), design.as_ref())?;
     let factored = Factored::of_triangle(job, &triangle, y.ncols(), 1e-10)?;
@@ -51,7 +59,7 @@ fn regress(job: &Job, x: &Mat<f64>, y: &Mat<f64>) -> Result<Mat<f64>> {
     Ok(Mat::from_fn(x.ncols() + 1, y.ncols(), |row, column| weights[row * y.ncols() + column]))
 }
 
-fn apply(x: &Mat<f64>, map: &Mat<f64>) -> Mat<f64> {
+pub fn apply(x: &Mat<f64>, map: &Mat<f64>) -> Mat<f64> {
     beside(&[x, &Mat::ones(x.nrows(), 1)]) * map
 }
 
@@ -77,19 +85,29 @@ pub fn arx(
     (record, parts): (&Record, &[Range<usize>]),
     weights: &mut [f64],
 ) -> Result<()> {
-    let (measured, n_inputs) = (record.layout.measured(), system.networks[0].n_inputs);
-    let (from, mut rows) =
-        (lags.taps(measured.clone(), 0..0), inner_rows(parts, system.history, 0));
-    rows = rows
-        .iter()
-        .copied()
-        .step_by((rows.len() * (from.len() + 2)).div_ceil(MOST_NUMBERS))
-        .collect();
-    let map = regress(
-        job,
-        &lagged(record, &rows, &from)?,
-        &lagged(record, &rows, &taps(measured, 0..1))?,
-    )?;
+    let measured = record.layout.measured();
+    let n_inputs = system.networks[0].n_inputs;
+    let from = lags.taps(measured.clone(), 0..0);
+    let rows = inner_rows(record, parts, system.history, 0);
+    if rows.is_empty() {
+        return Ok(());
+    }
+    let stride = (rows.len() * (from.len() + 2)).div_ceil(MOST_NUMBERS);
+    let rows: Vec<usize> = rows.into_iter().step_by(stride).collect();
+    let columns = |taps: &[Tap]| {
+        let mut values = lagged(record, &rows, taps)?;
+        for (column, tap) in
+            taps.iter().enumerate().filter(|(_, tap)| measured.contains(&tap.variable))
+        {
+            let Some(sds) = &lags.differences else { break };
+            for (value, &row) in values.col_mut(column).iter_mut().zip(&rows) {
+                *value = (*value - record.row(row - tap.lag - 1)[tap.variable])
+                    / sds[tap.variable - measured.start];
+            }
+        }
+        Ok::<_, Error>(values)
+    };
+    let map = regress(job, &columns(&from)?, &columns(&taps(measured.clone(), 0..1))?)?;
     let entry = |row: usize, column| match row {
         _ if row < from.len() => map[(row, column)],
         _ if row < n_inputs => 0.0,
@@ -112,7 +130,7 @@ pub fn subspace(
         (0..layout.inputs, layout.measured(), layout.inputs + layout.outputs);
     let longest = parts.iter().map(Range::len).max().unwrap_or(0);
     let reach = (2 * states).max(10).min(MOST_PAST / signals).min(longest / 6).max(1);
-    let mut rows = inner_rows(parts, reach, reach - 1);
+    let mut rows = inner_rows(record, parts, reach, reach - 1);
     rows.truncate(MOST_NUMBERS / (2 * reach * signals));
     let pairs: Vec<usize> = (1..rows.len()).filter(|&at| rows[at] == rows[at - 1] + 1).collect();
     if pairs.len() < 2 {

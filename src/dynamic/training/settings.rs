@@ -2,12 +2,12 @@
 
 use serde::Deserialize;
 
-use crate::dynamic::Hybrid;
-use crate::dynamic::record::Gaps;
+use crate::dynamic::{Gaps, Hybrid};
 use crate::network::{Activation, Layer};
 use crate::objective::Penalty;
 use crate::random::Seed;
 use crate::solver::Method;
+use crate::training::Effort;
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct Settings {
@@ -24,6 +24,31 @@ pub struct Settings {
     pub max_iter: Option<usize>,
     pub tol: Option<f64>,
     pub seed: Seed,
+    pub effort: Effort,
+    pub find_faults: bool,
+    /// The seasons that the index suggests.
+    pub expected_periods: Vec<usize>,
+}
+
+impl Settings {
+    /// Whether the whole structure is left to the library, so that a committee may mix its kinds.
+    pub fn is_open(&self) -> bool {
+        self.hidden.is_none()
+            && match &self.family {
+                Family::Narx(Wanted { y, u, e }) => {
+                    y.is_none() && u.iter().all(Option::is_none) && e.is_empty()
+                }
+                Family::Recurrent { states, warmup, continuous } => {
+                    states.is_none() && warmup.is_none() && !continuous
+                }
+                Family::Hybrid(_) => false,
+            }
+    }
+
+    /// Whether this is the default model of a series with no inputs.
+    pub fn is_series(&self, inputs: usize) -> bool {
+        inputs == 0 && self.is_open() && matches!(self.family, Family::Narx(_))
+    }
 }
 
 #[derive(Clone, Debug, Deserialize)]

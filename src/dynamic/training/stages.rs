@@ -13,6 +13,8 @@ use crate::solver::{Evidence, History, Information, Method, Outcome, Run, StopRe
 
 /// Past this many weights, L-BFGS takes over from Levenberg-Marquardt.
 const MOST_FOR_CURVATURE: usize = 900;
+/// An iteration simulates at least this many rows, whatever its budget.
+const LEAST_ROWS: f64 = 1_200.0;
 /// A standardised mean squared error above this is a run that has blown up.
 const HOPELESS: f64 = 100.0;
 
@@ -38,6 +40,32 @@ pub struct Fit {
     pub stop_reason: StopReason,
 }
 
+impl Fit {
+    /// Weights that came from no iterations.
+    pub fn solved(weights: Vec<f64>) -> Self {
+        Self {
+            weights,
+            prior: Prior::none(),
+            origin: Vec::new(),
+            horizon: 1,
+            score: f64::INFINITY,
+            solver: "direct",
+            history: History::default(),
+            stop_reason: StopReason::Solved,
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Budget {
+    /// The share of the usual number.
+    pub iterations: f64,
+    /// The multiply-adds that one iteration may take.
+    pub work: f64,
+    /// Whether to leave out the longest horizon, if there are several. It is the dearest by far.
+    pub stops_short: bool,
+}
+
 #[derive(Clone, Copy)]
 pub struct Trainer<'a> {
     pub job: &'a Job<'a>,
@@ -45,9 +73,7 @@ pub struct Trainer<'a> {
     pub record: &'a Record,
     pub equation: Option<&'a dyn Equation>,
     pub system: &'a System,
-    /// The share of the usual iterations, and the multiply-adds that one of them may take.
-    pub effort: f64,
-    pub most_work: f64,
+    pub budget: Budget,
     pub early_stopping: Option<bool>,
     pub seed: Seed,
 }
@@ -71,8 +97,8 @@ impl Trainer<'_> {
 
     fn windows(&self, parts: &[Range<usize>], look_back: bool, horizon: usize) -> Windows {
         let (size, outputs) = (self.system.n_weights() as f64, self.record.layout.outputs as f64);
-        let most_rows =
-            (self.most_work / (0.5 * size * (size * outputs + 100.0))).max(2_000.0) as usize;
+        let affordable = self.budget.work / (0.5 * size * (size * outputs + 100.0));
+        let most_rows = affordable.max(LEAST_ROWS) as usize;
         let phase = (self.seed.child(horizon).0 >> 11) as f64 / (1u64 << 53) as f64;
         Windows::new(
             self.system,
@@ -97,9 +123,7 @@ impl Trainer<'_> {
     ) -> Result<Option<f64>> {
         let stage = Stage { most_rows: 50_000, ..Stage::whole(horizon) };
         let windows = Windows::new(self.system, self.record, parts, true, stage);
-        (windows.total_weight(self.record) > 0.0)
-            .then(|| self.unrolled(&windows).loss(weights))
-            .transpose()
+        (windows.total_weight > 0.0).then(|| self.unrolled(&windows).loss(weights)).transpose()
     }
 
     /// The gain from a subspace method may make the corrections unstable. This keeps the share of
@@ -173,7 +197,7 @@ impl Trainer<'_> {
         share: f64,
     ) -> Result<Option<Outcome>> {
         let (settings, windows) = (self.settings, self.windows(&split.train, false, horizon));
-        if windows.total_weight(self.record) == 0.0 {
+        if windows.total_weight == 0.0 {
             return Ok(None);
         }
         let (method, usual, patience) = match self.method() {
@@ -185,15 +209,19 @@ impl Trainer<'_> {
             }
             method => (method, 1_500.0, 200.0),
         };
-        let usual = (usual * self.effort * if is_last { 1.0 } else { 0.25 }).ceil() as usize;
+        let usual =
+            (usual * self.budget.iterations * if is_last { 1.0 } else { 0.25 }).ceil() as usize;
         let is_linear = self.system.networks[0].hidden.is_empty();
         let stopping = Stopping {
             max_iter: settings.max_iter.unwrap_or(usual),
             tol: settings.tol.unwrap_or(if is_linear { 1e-8 } else { 1e-3 }),
-            patience: (patience * self.effort.sqrt()) as usize,
+            patience: (patience * self.budget.iterations.sqrt()) as usize,
         };
         // The errors within a free run are far from independent.
-        let per_weight = (horizon as f64).sqrt().recip();
+        let per_weight = (horizon as f64 / self.record.sparse_spacing.unwrap_or(1) as f64)
+            .max(1.0)
+            .sqrt()
+            .recip();
         let information = Information {
             per_weight,
             n_outputs: self.record.layout.outputs,
@@ -213,7 +241,7 @@ impl Trainer<'_> {
         }
         let solver = method.solver(self.seed.child(horizon), None);
         let mut run = Run::new(problem, solver, start, stopping, evidence, share)?;
-        if self.stops_early() && held_out.total_weight(self.record) > 0.0 {
+        if self.stops_early() && held_out.total_weight > 0.0 {
             run.validate_on(objective(&held_out), 0.0)?;
         }
         match run.finish() {
@@ -232,7 +260,8 @@ impl Trainer<'_> {
         }
         let stage = Stage { most_rows: 20_000, forced_rows: 1_000, ..Stage::whole(1) };
         let windows = Windows::new(self.system, self.record, train, true, stage);
-        Ok(windows.list.is_empty() || self.unrolled(&windows).loss(weights)? <= 3.0 * near + 1e-9)
+        Ok(windows.total_weight == 0.0
+            || self.unrolled(&windows).loss(weights)? <= 3.0 * near + 1e-9)
     }
 
     /// The loss in free runs of this horizon, which is infinite if one-step prediction blows up.
@@ -253,12 +282,18 @@ impl Trainer<'_> {
         let top = horizons[horizons.len() - 1];
         let (mut latest, mut history) = (start.clone(), start.history.clone());
         let mut best = Fit { score: self.score(&start.weights, split, top)?, ..start };
-        for &horizon in horizons {
+        let stages = &horizons
+            [..horizons.len() - usize::from(self.budget.stops_short && horizons.len() > 2)];
+        for &horizon in stages {
             let losses = [&latest, &best].map(|fit| self.loss(&fit.weights, &split.train, horizon));
             let [of_latest, of_best] = losses;
             let from = if of_latest? <= of_best? { &latest } else { &best };
-            let Some(outcome) =
-                self.stage(from, split, (horizon, horizon == top), share / horizons.len() as f64)?
+            let Some(outcome) = self.stage(
+                from,
+                split,
+                (horizon, stages.last() == Some(&horizon)),
+                share / stages.len() as f64,
+            )?
             else {
                 continue;
             };

@@ -6,8 +6,8 @@ use serde::Serialize;
 
 use super::settings::{Family, Settings};
 use super::{lags, linear};
-use crate::dynamic::record::Scales;
-use crate::dynamic::{Lags, Record, System};
+use crate::dynamic::smoother::Smoother;
+use crate::dynamic::{Lags, Record, Scales, System};
 use crate::error::{Result, ensure};
 use crate::network::Layer;
 use crate::parallel::Job;
@@ -19,8 +19,14 @@ const STATES: [usize; 6] = [1, 2, 3, 4, 6, 8];
 #[serde(rename_all = "snake_case")]
 pub enum Shape {
     Lags(Lags),
-    States { count: usize, warmup: usize, continuous: bool },
+    States {
+        count: usize,
+        warmup: usize,
+        continuous: bool,
+    },
     Hybrid {},
+    /// One for each output.
+    Smoothers(Vec<Smoother>),
 }
 
 #[derive(Clone)]
@@ -39,11 +45,8 @@ impl Structure {
     ) -> Result<Vec<Self>> {
         let (longest, samples) =
             (data.1.iter().map(Range::len).max().unwrap_or(0), data.0.measured_rows(data.1));
-        let shapes: Vec<Shape> = match settings.family {
-            Family::Narx(ref wanted) => {
-                lags::candidates(job, scales, data, wanted)?.into_iter().map(Shape::Lags).collect()
-            }
-            Family::Recurrent { states, warmup, continuous } => {
+        let with_states =
+            |states: Option<usize>, warmup: Option<usize>, continuous: bool| -> Vec<Shape> {
                 let counts =
                     STATES.iter().map(|count| count + scales.layout.outputs - 1).enumerate();
                 let counts = counts
@@ -54,6 +57,19 @@ impl Structure {
                     Shape::States { count, warmup, continuous }
                 };
                 states.map_or_else(|| counts.map(shape).collect(), |count| vec![shape(count)])
+            };
+        let shapes: Vec<Shape> = match settings.family {
+            Family::Narx(ref wanted) => {
+                let with_lags =
+                    lags::candidates(job, scales, data, wanted)?.into_iter().map(Shape::Lags);
+                // States remember what lags of a saturated output do not show.
+                let tries_states = settings.is_open() && scales.layout.inputs > 0;
+                with_lags
+                    .chain(with_states(None, None, false).into_iter().filter(|_| tries_states))
+                    .collect()
+            }
+            Family::Recurrent { states, warmup, continuous } => {
+                with_states(states, warmup, continuous)
             }
             Family::Hybrid(_) => vec![Shape::Hybrid {}],
         };
@@ -64,8 +80,8 @@ impl Structure {
             lead < longest,
             Data,
             "the longest unbroken run has {longest} samples, but this model needs a history of \
-             {lead} and one more to predict. A missing input breaks a run, and so does a \
-             missing output, except in a balance, which starts where all outputs are measured"
+             {lead} and one more to predict. A missing input breaks a run, and a balance \
+             starts where all outputs are measured"
         );
         found.retain(|each| each.system.lead() < longest);
         Ok(found)
@@ -87,6 +103,7 @@ impl Structure {
             }
             (Shape::Hybrid {}, Family::Hybrid(hybrid)) => System::hybrid(scales, hybrid, hidden),
             (Shape::Hybrid {}, _) => unreachable!("only a hybrid model has this shape"),
+            (Shape::Smoothers(_), _) => unreachable!("a smoother has no layers"),
         };
         let hidden = match &settings.hidden {
             Some(hidden) => hidden.clone(),
@@ -105,6 +122,15 @@ impl Structure {
             }
         };
         Ok(Self { system: build(hidden)?, shape })
+    }
+
+    pub fn is_differenced(&self) -> bool {
+        matches!(&self.shape, Shape::Lags(lags) if lags.differences.is_some())
+    }
+
+    /// The fewest measured samples that a free run can start from.
+    pub fn least_history(&self) -> usize {
+        if matches!(self.shape, Shape::Lags(_)) { self.system.history } else { self.system.lead() }
     }
 
     /// The same with no hidden layer, unless it has none or is a hybrid.
@@ -134,7 +160,7 @@ impl Structure {
         match &self.shape {
             Shape::Lags(lags) => linear::arx(job, &self.system, lags, data, &mut weights)?,
             Shape::States { .. } => linear::subspace(job, &self.system, data, &mut weights)?,
-            Shape::Hybrid {} => {}
+            Shape::Hybrid {} | Shape::Smoothers(_) => {}
         }
         Ok(weights)
     }

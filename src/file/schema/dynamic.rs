@@ -6,14 +6,45 @@ stored! {
     pub struct DynamicModel {
         pub scales: Scales,
         pub members: Vec<DynamicMember>,
+        pub blend: Blend,
+        pub envelope: Envelope,
+        pub accuracy: Accuracy,
         pub least_history: usize,
         pub end: Option<State>,
+    }
+
+    pub struct Blend {
+        pub linear_weights: Vec<f64>,
+        pub network_shares: Vec<f64>,
+    }
+
+    pub struct Envelope {
+        pub inputs: Vec<Option<Unit>>,
+        pub relations: Vec<Relation>,
+        pub outputs: Vec<Option<Unit>>,
+    }
+
+    pub struct Relation {
+        pub loadings: Vec<f64>,
+        pub limits: Unit,
+    }
+
+    pub struct Accuracy {
+        pub mean_squares: Vec<Vec<f64>>,
+        pub samples: usize,
+    }
+
+    pub enum Domain {
+        Real,
+        NonNegative,
+        Logged { floor: f64 },
     }
 
     pub struct Scales {
         pub encoding: Encoding,
         pub inputs: Vec<Input>,
         pub outputs: Vec<Unit>,
+        pub domains: Vec<Domain>,
         pub layout: Layout,
         pub gaps: Gaps,
         pub time_unit: f64,
@@ -59,6 +90,7 @@ stored! {
         Network { network: usize, from: Vec<Tap>, to: usize },
         Sum { terms: Vec<Term>, to: usize },
         Equation { call: Call, to: usize },
+        Mean { total: usize, count: usize, to: usize },
     }
 
     pub struct Tap {

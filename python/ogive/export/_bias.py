@@ -1,0 +1,50 @@
+"""A soft sensor's bias filter as operations. The core's `bias.rs` explains it."""
+
+from typing import Any
+
+from ogive.export._program import Correction, Given, Op, constant, gather
+
+# A ramp this steep stands for a step.
+_STEEP = 1e150
+_LARGEST = 1e100
+
+
+def is_positive(values: Op) -> Op:
+    return (values.clamp(0, 1) * _STEEP).clamp(0, 1)
+
+
+def magnitude(values: Op) -> Op:
+    return values.apply("max", values * -1)
+
+
+def lower_correction(results: Op, online: dict[str, Any], constants: dict[str, Any]) -> Correction:
+    """`results` are standardised. The filter has the biases, the variances and the rejected."""
+    width, tuning = results.size, constants["bias"]
+    given, gates = Given(3 * width, (), "filter"), Given(width, (), "gates")
+    bias, variance, rejected = (given.take(range(at * width, (at + 1) * width)) for at in range(3))
+
+    surprise = (results - Given(width, (), "predicted") - bias).clamp(-_LARGEST, _LARGEST)
+    size, limit = magnitude(surprise), variance.apply("sqrt") * tuning["wild"]
+    is_wild = is_positive(size - limit)
+    is_confirmed = is_wild * is_positive(surprise * rejected)
+    shift = surprise.apply("min", magnitude(rejected)).apply("max", magnitude(rejected) * -1)
+    usual = (constant(1) - is_wild) * surprise * tuning["gain"]
+    limited = size.apply("min", limit)
+    moved = variance + (limited * limited - variance) * tuning["forgetting"]
+    updated = [
+        bias + is_confirmed * shift + usual,
+        moved.clamp(tuning["least_variance"]),
+        (is_wild - is_confirmed) * surprise,
+    ]
+    following = [
+        new * gates + old * (constant(1) - gates)
+        for new, old in zip(updated, (bias, variance, rejected), strict=True)
+    ]
+    return Correction(
+        start=[each[part] for part in ("value", "variance", "rejected") for each in online["biases"]],
+        recent=online["recent"],
+        steps=online["steps"],
+        oldest=constants["oldest"],
+        next_filter=gather([entry for op in following for entry in op.entries()]),
+        is_used=(gates * (constant(1) - is_wild + is_confirmed)).reduce("max"),
+    )

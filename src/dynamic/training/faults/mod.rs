@@ -1,0 +1,109 @@
+//! What a process historian does to a record: spikes, dropouts, frozen sensors and held lab values.
+//!
+//! Each test must also keep a true step, saturation and a coarse sensor, so it asks whether the
+//! signal behaves so elsewhere, and whether the inputs explain it.
+
+mod excursions;
+mod repeats;
+mod signal;
+
+use std::ops::Range;
+
+use serde::Serialize;
+
+use crate::dynamic::Series;
+use crate::dynamic::statistics::quantile;
+use crate::encoding::Cells;
+use crate::error::Result;
+use crate::parallel::Job;
+use signal::Signal;
+
+/// With fewer samples than this, nothing stands out.
+const LEAST_SAMPLES: usize = 30;
+/// An input's excursion was real if an output left its range within this many samples of it,
+const RESPONSE_TIME: usize = 50;
+/// by this share of the range.
+const RESPONSE_MARGIN: f64 = 0.25;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Fault {
+    Spike,
+    Dropout,
+    Frozen,
+    Held,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Place {
+    Input(usize),
+    Output(usize),
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Finding {
+    pub fault: Fault,
+    pub place: Place,
+    pub rows: Vec<usize>,
+}
+
+/// Stretches of rows, each with what is wrong there.
+type Stretches = Vec<(Fault, Range<usize>)>;
+
+fn findings(place: Place, stretches: &Stretches) -> impl Iterator<Item = Finding> {
+    let faults = [Fault::Spike, Fault::Dropout, Fault::Frozen, Fault::Held].into_iter();
+    let finding = move |fault: Fault| {
+        let own = stretches.iter().filter(|each| each.0 == fault);
+        Finding { fault, place, rows: own.flat_map(|each| each.1.clone()).collect() }
+    };
+    faults.map(finding).filter(|finding| !finding.rows.is_empty())
+}
+
+/// Among the rows that `is_used`.
+pub fn find(job: &Job, series: &Series, is_used: &[bool]) -> Result<Vec<Finding>> {
+    let column = |value: &dyn Fn(usize) -> f64| -> Vec<f64> {
+        let used = |row| Some(value(row)).filter(|value| is_used[row] && value.is_finite());
+        (0..is_used.len()).map(|row| used(row).unwrap_or(f64::NAN)).collect()
+    };
+    if is_used.iter().filter(|&&is_used| is_used).count() < LEAST_SAMPLES {
+        return Ok(Vec::new());
+    }
+    let mut inputs =
+        Vec::from_iter(series.u.columns.iter().map(|cells| column(&|row| cells.get(row))));
+    let outputs = Vec::from_iter(series.y.columns().into_iter().map(|y| column(&|row| y[row])));
+
+    let mut found = Vec::new();
+    for (index, values) in inputs.iter_mut().enumerate() {
+        if !matches!(series.u.columns[index], Cells::Levels { .. }) {
+            let mut stretches =
+                excursions::of_input(&Signal::new(values.clone(), series.experiments));
+            stretches.retain(|(_, rows)| !outputs.iter().any(|y| responds(y, rows)));
+            stretches.iter().for_each(|(_, rows)| values[rows.clone()].fill(f64::NAN));
+            found.extend(findings(Place::Input(index), &stretches));
+        }
+        job.check()?;
+    }
+    for (index, values) in outputs.into_iter().enumerate() {
+        let mut signal = Signal::new(values, series.experiments);
+        signal.explain_by(job, &inputs)?;
+        let mut stretches = repeats::held(job, &signal, &inputs)?;
+        if stretches.is_empty() {
+            stretches = excursions::of_output(&signal, !inputs.is_empty());
+            stretches.iter().for_each(|(_, rows)| signal.values[rows.clone()].fill(f64::NAN));
+            stretches.extend(repeats::frozen(&signal, &inputs));
+        }
+        found.extend(findings(Place::Output(index), &stretches));
+        job.check()?;
+    }
+    Ok(found)
+}
+
+/// Whether the output leaves its usual range in these rows, or soon after.
+fn responds(y: &[f64], rows: &Range<usize>) -> bool {
+    let after = rows.start..y.len().min(rows.end + RESPONSE_TIME);
+    let elsewhere = || y[..after.start].iter().chain(&y[after.end..]).copied();
+    let [low, high] = [0.01, 0.99].map(|share| quantile(elsewhere(), share));
+    let margin = RESPONSE_MARGIN * (high - low);
+    y[after].iter().any(|&value| value < low - margin || value > high + margin)
+}

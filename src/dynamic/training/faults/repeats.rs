@@ -1,0 +1,110 @@
+//! Repeats of one value: a sensor that has frozen, or a lab result that is held until the next.
+
+use std::ops::Range;
+
+use super::signal::{LONGEST_DEAD_TIME, Signal};
+use super::{Fault, Stretches};
+use crate::dynamic::statistics::{mean, mean_square, median, quantile};
+use crate::error::Result;
+use crate::parallel::Job;
+
+const SHORTEST_FREEZE: usize = 6;
+/// A plateau is a freeze if chance would give one as long in this share of records.
+const FALSE_ALARMS: f64 = 1e-3;
+/// A sensor is coarse if this share of its samples repeat, apart from any freeze.
+const COARSE: f64 = 0.15;
+/// A coarse sensor that was frozen leaves its plateau by this many times its usual large step.
+const THAW: f64 = 3.0;
+/// A value that the signal dwells at so often is a stop or a dead zone.
+const VISITS: usize = 3;
+
+const LEAST_RESULTS: usize = 8;
+/// Results are held if this share of the plateaus last a multiple of the usual time,
+const REGULAR: f64 = 0.85;
+/// or if this share of the changes are larger than a coarse sensor's step.
+const LARGE_CHANGES: f64 = 0.7;
+/// In either case, at most this share of the plateaus are single samples.
+const MOST_SINGLES: f64 = 0.15;
+/// Steps that the inputs explain to this R² are the plant's own.
+const EXPLAINED: f64 = 0.75;
+
+fn share<T>(items: &[T], test: impl Fn(&T) -> bool) -> f64 {
+    mean(items.iter().map(|item| f64::from(test(item))))
+}
+
+fn after_first(rows: &Range<usize>) -> Range<usize> {
+    rows.start + 1..rows.end
+}
+
+fn step_sizes(signal: &Signal) -> Vec<f64> {
+    signal.changes.iter().map(|change| change.abs()).filter(|&size| size > 0.0).collect()
+}
+
+/// Every repeat, if the signal is a lab's. With no inputs, nothing tells that from true steps.
+pub fn held(job: &Job, signal: &Signal, inputs: &[Vec<f64>]) -> Result<Stretches> {
+    let plateaus = signal.plateaus();
+    if inputs.is_empty()
+        || plateaus.len() < LEAST_RESULTS
+        || share(&plateaus, |rows| rows.len() == 1) > MOST_SINGLES
+    {
+        return Ok(Vec::new());
+    }
+    let usual = median(plateaus.iter().map(|rows| rows.len() as f64)) as usize;
+    // Equal results in a row make one plateau, so the time between results may be a divisor.
+    let is_period = |period: usize| {
+        share(&plateaus[1..plateaus.len() - 1], |rows| rows.len().is_multiple_of(period)) >= REGULAR
+    };
+    let period = (2..=usual).rev().find(|&period| is_period(period));
+    let sizes = step_sizes(signal);
+    let least = quantile(sizes.iter().copied(), 0.0);
+    let is_fine = share(&sizes, |&size| size > 1.5 * least) >= LARGE_CHANGES;
+    if period.is_none() && !is_fine {
+        return Ok(Vec::new());
+    }
+    // Steps in time with the lab would explain its results too, at a lag of a whole period.
+    let fitted =
+        signal.regression(job, inputs, period.map_or(LONGEST_DEAD_TIME, |period| period - 2))?;
+    let left =
+        mean_square(signal.changes.iter().zip(&fitted).map(|(change, fitted)| change - fitted));
+    if left < (1.0 - EXPLAINED) * mean_square(signal.changes.iter().copied()) {
+        return Ok(Vec::new());
+    }
+    let results = |rows: &Range<usize>| {
+        let step = period.filter(|&period| rows.len().is_multiple_of(period)).unwrap_or(rows.len());
+        rows.clone().step_by(step).map(move |start| (Fault::Held, start + 1..start + step))
+    };
+    Ok(plateaus.iter().flat_map(results).collect())
+}
+
+pub fn frozen(signal: &Signal, inputs: &[Vec<f64>]) -> Stretches {
+    let (long, short): (Vec<_>, Vec<_>) =
+        signal.plateaus().into_iter().partition(|rows| rows.len() >= SHORTEST_FREEZE);
+    let in_short: usize = short.iter().map(Range::len).sum();
+    // The share of samples that repeat the one before, where nothing is frozen.
+    let repeats = (in_short - short.len() + 1) as f64 / (in_short + 1) as f64;
+    let is_coarse = repeats > COARSE || 2 * in_short < signal.present();
+    let [lowest, highest] = [0.0, 1.0].map(|share| quantile(signal.values.iter().copied(), share));
+    let large_step = quantile(step_sizes(signal), 0.9);
+    let mut dwellings: Vec<f64> = long.iter().map(|rows| signal.values[rows.start]).collect();
+    dwellings.sort_unstable_by(f64::total_cmp);
+
+    let is_frozen = |rows: &&Range<usize>| {
+        let value = signal.values[rows.start];
+        let visits = dwellings.partition_point(|&each| each <= value)
+            - dwellings.partition_point(|&each| each < value);
+        let is_natural = value == lowest || value == highest || visits >= VISITS;
+        // A plant with no noise comes to rest when its inputs do.
+        let early = rows.start..rows.start + rows.len() / 2;
+        let has_moved =
+            |input: &Vec<f64>| input[early.clone()].iter().any(|&each| each != input[early.start]);
+        let is_driven = inputs.is_empty() || inputs.iter().any(has_moved);
+        let is_unlikely = if is_coarse {
+            let exit = signal.changes.get(rows.end).map_or(0.0, |change| change.abs());
+            !inputs.is_empty() && exit > THAW * large_step && !signal.is_explained(rows.end)
+        } else {
+            repeats.powf((rows.len() - 1) as f64) * (signal.values.len() as f64) < FALSE_ALARMS
+        };
+        !is_natural && is_driven && is_unlikely
+    };
+    long.iter().filter(is_frozen).map(|rows| (Fault::Frozen, after_first(rows))).collect()
+}

@@ -1,0 +1,141 @@
+//! The linear members for a series with no inputs: smoothers of several forms, weighted by their
+//! errors on rolling origins.
+
+pub mod seasons;
+mod smoothing;
+
+use std::ops::Range;
+
+use super::committee::{Linear, Member, Team};
+use super::plan::Plan;
+use super::stages::Split;
+use super::structure::{Shape, Structure};
+use crate::dynamic::System;
+use crate::dynamic::rolling::Errors;
+use crate::dynamic::statistics::mean;
+use crate::error::Result;
+use smoothing::{FORMS, Form, Output};
+
+// These were chosen on series of the M3 and tourism competitions.
+/// A form's weight is its mean squared error to the power −SHARPNESS·√(independent runs),
+const SHARPNESS: f64 = 1.0;
+/// times this for a stationary form, which looks better on its own samples than it is.
+const STATIONARY_PRIOR: f64 = 0.3;
+const LEAST_WEIGHT: f64 = 0.05;
+/// The parameters are fitted to the last samples.
+const MOST_SAMPLES: usize = 5_000;
+
+struct Candidate {
+    form: Form,
+    /// For each output.
+    periods: Vec<Vec<usize>>,
+}
+
+/// Each output's seasons, from its longest run.
+pub fn periods(plan: &Plan) -> Result<Vec<Vec<usize>>> {
+    let run = plan.given.train.iter().max_by_key(|run| run.len()).cloned().unwrap_or_default();
+    let of_output = |k: usize| {
+        let y = Vec::from_iter(run.clone().map(|row| plan.record.output(row, k)));
+        seasons::periods(plan.job, &y, &plan.request.settings.expected_periods)
+    };
+    (0..plan.record.layout.outputs).map(of_output).collect()
+}
+
+/// The first `count` seasons, less any that a longer one contains.
+fn outermost(periods: &[usize], count: usize) -> Vec<usize> {
+    let first = &periods[..count.min(periods.len())];
+    first
+        .iter()
+        .copied()
+        .filter(|own| !first.iter().any(|other| other > own && other % own == 0))
+        .collect()
+}
+
+fn member(plan: &Plan, candidate: &Candidate, held_out: &[Range<usize>]) -> Result<Member> {
+    let record = plan.record;
+    let end = plan.given.train.last().map_or(0, |run| run.end);
+    let cycle: usize = candidate.periods.iter().flatten().sum();
+    let first = end.saturating_sub(MOST_SAMPLES.max(5 * cycle));
+    let runs = super::blocks::within(&plan.given.train, first..end);
+    let runs = Vec::from_iter(runs.iter().map(|run| run.start - first..run.end - first));
+    let fit = |(k, periods): (usize, &Vec<usize>)| {
+        let filled = Vec::from_iter(
+            (first..end).map(|row| record.row(row)[record.layout.measured().start + k]),
+        );
+        let mut measured = vec![f64::NAN; filled.len()];
+        runs.iter()
+            .flat_map(Range::clone)
+            .for_each(|row| measured[row] = record.output(first + row, k));
+        let mut scored = measured.clone();
+        for part in super::blocks::within(held_out, first..end) {
+            scored[part.start - first..part.end - first].fill(f64::NAN);
+        }
+        Output { filled: &filled, measured: &measured, scored, runs: &runs }.fit(
+            plan.job,
+            candidate.form,
+            periods,
+        )
+    };
+    let smoothers = candidate.periods.iter().enumerate().map(fit).collect::<Result<Vec<_>>>()?;
+    let system = System::smoothing(record.layout, &smoothers);
+    Ok(Member::solved(Structure { shape: Shape::Smoothers(smoothers), system }, Vec::new()))
+}
+
+pub fn linear_members(plan: &Plan, folds: &[Split]) -> Result<Linear> {
+    let most = plan.periods.iter().map(Vec::len).max().unwrap_or(0);
+    let mut candidates = Vec::new();
+    for count in 0..=most {
+        let periods = Vec::from_iter(plan.periods.iter().map(|own| outermost(own, count)));
+        candidates.extend(FORMS.map(|form| Candidate { form, periods: periods.clone() }));
+    }
+    let fitted = plan.job.map(candidates.len(), |index| {
+        let fit = |fold: &Split| member(plan, &candidates[index], &fold.held_out);
+        folds.iter().map(fit).collect::<Result<Vec<Member>>>()
+    })?;
+
+    // All are judged on the same origins: those that the longest history leaves.
+    let longest = plan.given.train.iter().map(Range::len).max().unwrap_or(0);
+    let history = |members: &Vec<Member>| {
+        members.iter().map(|each| each.structure.system.history).max().unwrap_or(0)
+    };
+    let usable: Vec<usize> =
+        (0..fitted.len()).filter(|&at| 3 * history(&fitted[at]) <= 2 * longest).collect();
+    let least_history = usable.iter().map(|&at| history(&fitted[at])).max().unwrap_or(0);
+    let errors = plan.job.map(usable.len(), |index| {
+        let errors = |(member, fold): (&Member, &Split)| {
+            let mut model =
+                Team::linear(vec![member.clone()], vec![1.0]).model(plan.scales, plan.envelope);
+            model.least_history = least_history;
+            plan.rolling(&model, &fold.held_out)
+        };
+        fitted[usable[index]]
+            .iter()
+            .zip(folds)
+            .map(errors)
+            .collect::<Result<Vec<_>>>()
+            .map(|each| Errors::pooled(&each))
+    })?;
+
+    let runs = plan.samples() as f64 / plan.runs().steps as f64;
+    let log_weight = |(errors, &index): (&Errors, &usize)| {
+        let outputs = 0..plan.record.layout.outputs;
+        // The logarithm gives every step ahead an equal say.
+        let steps = outputs
+            .flat_map(|k| errors.0[k].iter().map(|sums| (sums.blended / sums.weight + 1e-14).ln()));
+        let is_stationary = candidates[index].form == Form::Stationary;
+        let prior = if is_stationary { STATIONARY_PRIOR } else { 1.0 };
+        let loss = Some(mean(steps)).filter(|loss| !loss.is_nan()).unwrap_or(0.0);
+        prior.ln() - SHARPNESS * runs.sqrt() * loss
+    };
+    let chosen =
+        Linear::heaviest(&Vec::from_iter(errors.iter().zip(&usable).map(log_weight)), LEAST_WEIGHT);
+    let finished =
+        plan.job.map(chosen.len(), |at| member(plan, &candidates[usable[chosen[at].0]], &[]))?;
+    let of_fold =
+        |fold: usize| chosen.iter().map(|each| fitted[usable[each.0]][fold].clone()).collect();
+    Ok(Linear {
+        finished,
+        by_fold: (0..folds.len()).map(of_fold).collect(),
+        weights: chosen.iter().map(|each| each.1).collect(),
+    })
+}

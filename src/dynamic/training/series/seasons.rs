@@ -1,0 +1,175 @@
+//! The seasons of a series, and whether to model its logarithm.
+//!
+//! A season is found by folding: an analysis of variance of the prewhitened series by phase. A long,
+//! smooth one has too many phases for that, and shows instead as a line in the periodogram.
+
+use std::f64::consts::TAU;
+
+use crate::dynamic::Domain;
+use crate::dynamic::statistics::{correlation, differences, mean, median, quantile, variance};
+use crate::error::Result;
+use crate::parallel::Job;
+
+const LONGEST_PERIOD: usize = 2_000;
+/// Only the last samples are searched.
+const MOST_SAMPLES: usize = 20_000;
+const MOST_SEASONS: usize = 3;
+/// Periods that series often have, whatever their index says.
+const COMMON_PERIODS: [usize; 5] = [4, 7, 12, 24, 52];
+
+// These were chosen on series of the M3 and tourism competitions, and on random walks.
+/// The normal score that a period needs: one from the index, a common one, and any other.
+const EXPECTED_SCORE: f64 = 1.3;
+const COMMON_SCORE: f64 = 2.3;
+const OTHER_SCORE: f64 = 4.0;
+/// A line has this many times the median power of the frequencies around it.
+const LINE_POWER: f64 = 30.0;
+const EXPECTED_LINE_POWER: f64 = 10.0;
+const NEIGHBOURING_FREQUENCIES: usize = 12;
+const SHORTEST_LINE: usize = 20;
+/// Logarithms must raise the log-likelihood of the differences by this much.
+const LOG_GAIN: f64 = 8.0;
+
+pub fn domain(y: &[f64], is_series: bool) -> Domain {
+    let least = quantile(y.iter().copied(), 0.0);
+    if least > 0.0 && is_series {
+        let logs: Vec<f64> = y.iter().map(|value| value.ln()).collect();
+        let spread = |values: &[f64]| 0.5 * variance(&differences(values, 1)).ln();
+        // The mean logarithm is the Jacobian of the transformation.
+        let gain = spread(y) - spread(&logs) - mean(logs.iter().copied());
+        if gain * y.len() as f64 > LOG_GAIN {
+            return Domain::Logged { floor: 0.5 * least };
+        }
+    }
+    if least >= 0.0 { Domain::NonNegative } else { Domain::Real }
+}
+
+/// y(t) − ρ·y(t − 1) about its mean, with ρ the first autocorrelation.
+fn prewhitened(y: &[f64]) -> Vec<f64> {
+    let rho = correlation(y.windows(2).map(|pair| (pair[0], pair[1]))).max(0.0);
+    let x: Vec<f64> = y.windows(2).map(|pair| pair[1] - rho * pair[0]).collect();
+    let centre = mean(x.iter().copied());
+    x.iter().map(|value| value - centre).collect()
+}
+
+struct Folded {
+    means: Vec<f64>,
+    /// The F ratio between the phases, as a normal score.
+    score: f64,
+}
+
+fn fold(x: &[f64], period: usize) -> Folded {
+    let mut sums = vec![0.0; period];
+    let mut counts = vec![0.0; period];
+    let mut total = 0.0;
+    for cycle in x.chunks(period) {
+        for (phase, value) in cycle.iter().enumerate().filter(|(_, value)| !value.is_nan()) {
+            sums[phase] += value;
+            counts[phase] += 1.0;
+            total += value * value;
+        }
+    }
+    let means = Vec::from_iter(
+        sums.iter().zip(&counts).map(|(sum, count): (_, &f64)| sum / count.max(1.0)),
+    );
+    let between: f64 = sums.iter().zip(&means).map(|(sum, mean)| sum * mean).sum();
+    let phases = (period - 1) as f64;
+    let freedom = counts.iter().sum::<f64>() - period as f64;
+    // The floor keeps an exact pattern's multiples from outscoring it.
+    let ratio = between / phases / ((total - between).max(1e-9 * total) / freedom);
+    // Paulson's approximation.
+    let [a, b] = [phases, freedom].map(|degrees| 2.0 / (9.0 * degrees));
+    let root = ratio.cbrt();
+    Folded { means, score: ((1.0 - b) * root - (1.0 - a)) / (b * root * root + a).sqrt() }
+}
+
+fn power(x: &[f64], frequency: f64) -> f64 {
+    // Goertzel's recursion.
+    let factor = 2.0 * (TAU * frequency).cos();
+    let [mut last, mut before] = [0.0; 2];
+    for value in x {
+        [last, before] = [if value.is_nan() { 0.0 } else { *value } + factor * last - before, last];
+    }
+    last * last + before * before - factor * last * before
+}
+
+/// The power at this period, over the median of that at the frequencies around it.
+fn prominence(x: &[f64], period: usize) -> f64 {
+    let frequency = 1.0 / period as f64;
+    let step = 1.0 / x.len() as f64;
+    let offsets = (2..2 + NEIGHBOURING_FREQUENCIES / 2).flat_map(|k| [k as f64, -(k as f64)]);
+    let around = offsets.map(|k| frequency + k * step).filter(|&each| each > 0.5 * step);
+    power(x, frequency) / median(around.map(|each| power(x, each)))
+}
+
+/// The strongest period by folding, if it is significant.
+fn strongest_fold(
+    job: &Job,
+    x: &[f64],
+    expected: &[usize],
+    found: &[usize],
+) -> Result<Option<usize>> {
+    let mut best = (0.0, None);
+    for period in
+        (2..=LONGEST_PERIOD.min(x.len().div_ceil(2))).filter(|period| !found.contains(period))
+    {
+        let needed = match period {
+            _ if expected.contains(&period) => EXPECTED_SCORE,
+            _ if COMMON_PERIODS.contains(&period) && expected.is_empty() && found.is_empty() => {
+                COMMON_SCORE
+            }
+            _ => OTHER_SCORE,
+        };
+        let margin = fold(x, period).score - needed;
+        if margin > best.0 {
+            best = (margin, Some(period));
+        }
+        job.check()?;
+    }
+    Ok(best.1)
+}
+
+fn strongest_line(x: &[f64], expected: &[usize], found: &[usize]) -> Option<usize> {
+    let is_new = |period: &usize| !found.iter().any(|old| old % period == 0);
+    let is_line =
+        |period: &usize| 2 * period <= x.len() && prominence(x, *period) > EXPECTED_LINE_POWER;
+    let long = expected.iter().copied().filter(|&period| period >= SHORTEST_LINE);
+    long.filter(is_new).find(is_line).or_else(|| {
+        let periods = (SHORTEST_LINE..=LONGEST_PERIOD.min(x.len() * 2 / 5)).filter(is_new);
+        let powers = periods.map(|period| (period, power(x, 1.0 / period as f64)));
+        let peak = powers.max_by(|a, b| a.1.total_cmp(&b.1))?.0;
+        (prominence(x, peak) > LINE_POWER).then_some(peak)
+    })
+}
+
+/// The shortest first. `expected` has those that the index suggests.
+pub fn periods(job: &Job, y: &[f64], expected: &[usize]) -> Result<Vec<usize>> {
+    let mut y = y[y.len().saturating_sub(MOST_SAMPLES)..].to_vec();
+    let mut found: Vec<usize> = Vec::new();
+    while found.len() < MOST_SEASONS {
+        let x = prewhitened(&y);
+        let folded = strongest_fold(job, &x, expected, &found)?;
+        let Some(period) = folded.or_else(|| strongest_line(&x, expected, &found)) else { break };
+        // A few cycles tell a long period only roughly, and then the calendar knows better.
+        let is_near = |&&other: &&usize| other.abs_diff(period) * y.len() < period * period / 4;
+        let period = expected.iter().find(is_near).copied().unwrap_or(period);
+        if found.contains(&period) {
+            break;
+        }
+        found.push(period);
+        remove_pattern(&mut y, period);
+    }
+    found.sort_unstable();
+    Ok(found)
+}
+
+/// The pattern is found in the differences, so that a trend does not enter it.
+fn remove_pattern(y: &mut [f64], period: usize) {
+    let steps = fold(&differences(y, 1), period).means;
+    let drift = mean(steps.iter().copied());
+    let mut pattern = 0.0;
+    for (value, step) in y.iter_mut().zip(steps.iter().cycle()) {
+        pattern += step - drift;
+        *value -= pattern;
+    }
+}

@@ -1,0 +1,101 @@
+//! Long free runs that show whether a member runs away: under the recorded inputs, and under
+//! disturbed ones, for which the linear model stands in for the plant.
+
+use std::ops::Range;
+
+use super::assess::unless_refused;
+use super::plan::Plan;
+use crate::dynamic::statistics::{mean_square, median, quantile};
+use crate::dynamic::{DynamicModel, Gates, Record, Trace};
+use crate::error::Result;
+use crate::network::Form;
+
+const LONGEST_RUN: usize = 1_500;
+const MOST_ROWS: usize = 6_000;
+/// A disturbed input is this share of itself, and this share of itself at another time. That keeps
+/// its size, its spectrum and its relations with the others.
+const KEPT: f64 = 0.9;
+const MIXED_IN: f64 = 0.4;
+/// That other time is this share of the record later.
+const SHIFT: f64 = 0.38;
+
+/// Rows × outputs, standardised, with NaN for what is not part of a run.
+pub struct Responses {
+    pub plain: Vec<f64>,
+    pub disturbed: Vec<f64>,
+}
+
+/// The mean squared difference of two runs.
+pub fn distance(a: &[f64], b: &[f64]) -> f64 {
+    mean_square(a.iter().zip(b).map(|(a, b)| a - b))
+}
+
+/// The median over the runs of their distance from the middle of them all.
+pub fn disagreement(runs: &[&[f64]]) -> f64 {
+    let middle_at = |cell: usize| median(runs.iter().map(|run| run[cell]));
+    let middle = Vec::from_iter((0..runs.first().map_or(0, |run| run.len())).map(middle_at));
+    median(runs.iter().map(|run| distance(run, &middle)))
+}
+
+pub struct Stress<'a> {
+    plan: &'a Plan<'a>,
+    disturbed: Record,
+    parts: Vec<Range<usize>>,
+    /// The outputs, in the form of a response.
+    pub measured: Vec<f64>,
+}
+
+impl<'a> Stress<'a> {
+    pub fn new(plan: &'a Plan<'a>) -> Self {
+        let record = plan.record;
+        let train = plan.in_record(&plan.given.train);
+        let rows: Vec<usize> = train.iter().flat_map(Range::clone).collect();
+        let mut disturbed = record.clone();
+        let shift = (SHIFT * rows.len() as f64) as usize;
+        for input in (0..record.layout.inputs)
+            .filter(|&at| matches!(plan.scales.inputs[at].form, Form::Value))
+        {
+            let value = |row: usize| record.row(row)[input];
+            let [least, most] =
+                [0.0, 1.0].map(|share| quantile(rows.iter().map(|&row| value(row)), share));
+            for (&row, &other) in rows.iter().zip(rows.iter().cycle().skip(shift)) {
+                let mixed = KEPT * value(row) + MIXED_IN * value(other);
+                disturbed.values[row * record.layout.width() + input] = mixed.clamp(least, most);
+            }
+        }
+        let pieces = |run: &Range<usize>| {
+            let end = run.end;
+            let length = run.len().div_ceil(run.len().div_ceil(LONGEST_RUN));
+            run.clone().step_by(length).map(move |start| start..end.min(start + length))
+        };
+        let parts: Vec<_> =
+            train.iter().flat_map(pieces).step_by(rows.len().div_ceil(MOST_ROWS)).collect();
+        let outputs = |row| (0..record.layout.outputs).map(move |k| record.output(row, k));
+        let measured = parts.iter().flat_map(Range::clone).flat_map(outputs).collect();
+        Self { plan, disturbed, parts, measured }
+    }
+
+    fn run(&self, model: &DynamicModel, record: &Record) -> Result<Vec<f64>> {
+        let mut trace = Trace::new(record)?;
+        let ran = self.plan.runner(model).fill(record, &self.parts, Gates::Closed, &mut trace);
+        if unless_refused(ran)?.is_none() {
+            trace.values.fill(f64::INFINITY);
+        }
+        let width = record.layout.outputs;
+        Ok(self
+            .parts
+            .iter()
+            .flat_map(|part| &trace.values[part.start * width..part.end * width])
+            .copied()
+            .collect())
+    }
+
+    pub fn plain(&self, model: &DynamicModel) -> Result<Vec<f64>> {
+        self.run(model, self.plan.record)
+    }
+
+    /// Those of a run that blows up are infinite.
+    pub fn responses(&self, model: &DynamicModel) -> Result<Responses> {
+        Ok(Responses { plain: self.plain(model)?, disturbed: self.run(model, &self.disturbed)? })
+    }
+}
