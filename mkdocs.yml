@@ -33,6 +33,8 @@ nav:
       - intervals.md
       - radial.md
       - dynamics.md
+      - soft-sensors.md
+      - forecasts.md
       - hybrid.md
       - comparing.md
       - shipping.md

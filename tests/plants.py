@@ -60,5 +60,10 @@ def fitted(kind):
     return make(kind).fit(U, Y)
 
 
+@cache
+def default(kind):
+    return kind(random_state=0).fit(U, Y)
+
+
 def free_run_error(model, u=FRESH_U, y=FRESH_Y):
     return rmse(model.simulate(u, y[:50])[50:], np.asarray(y)[50:])

@@ -257,6 +257,12 @@ def test_distilling_keeps_classes_levels_and_offsets(kind):
 
 
 _U = plants.U.assign(b=np.where(plants.U["b"] > 0, AWKWARD[0], AWKWARD[1]))
+_SEASONAL = pd.DataFrame(
+    {
+        "p": np.exp(np.arange(90) / 20 + np.arange(90) % 4 / 5 + plants.Y[:90] / 30),
+        "q": plants.Y[:90].clip(0),
+    }
+)
 _TWO = pd.DataFrame({"p": plants.Y, "q": plants.Y.cumsum()})
 
 
@@ -267,43 +273,62 @@ _TWO = pd.DataFrame({"p": plants.Y, "q": plants.Y.cumsum()})
         (NARX([1, 4], hidden=2), None, _TWO),
         (RecurrentRegressor(2, 3), _U, _TWO),
         (RecurrentRegressor(2, 3, continuous=True), plants.U, plants.Y),
+        (NARX(effort="fast"), plants.U.assign(c=plants.U["a"] + plants.U["b"]), _TWO),
+        (NARX(effort="fast"), None, _SEASONAL),
     ],
-    ids=["committee", "series", "recurrent", "continuous"],
+    ids=["committee", "series", "recurrent", "continuous", "default", "smoothers"],
 )
 def test_a_dynamic_step(model, u, y, tmp_path):
-    model.set_params(max_iter=3, random_state=0).fit(u, y)
+    model.set_params(max_iter=3, random_state=0, find_faults=False).fit(u, y)
     rows = [{}] * 40 if u is None else records(u[:40])
-    measured = [
-        list(np.ravel(each)) if at < 10 else None for at, each in enumerate(y.to_numpy()[:40])
+    # Inputs that are unusual, far out, missing and absurd.
+    for at, value in {12: 2.2, 13: 2.6, 14: 5, 20: None, 21: 1e9, 30: 1e300}.items():
+        rows[at] = rows[at] and rows[at] | {"a": value}
+    outputs = [np.ravel(each).tolist() for each in y.to_numpy()[-40:]]
+    measured = [each if at < 10 else None for at, each in enumerate(outputs)]
+    # Late results: usual ones, a lone wild one, and a shift.
+    shifts = {3: 0, 15: 0, 18: 9e5, 22: 0, 25: 50_000, 28: 51_000, 33: 50_500}
+    results = [
+        [each + shifts[at] for each in outputs[at]] if at in shifts else None for at in range(40)
     ]
     intervals = (
         np.linspace(0.3, 5, 40).tolist() if getattr(model, "continuous", False) else [None] * 40
     )
-    steps, stepper = list(zip(rows, measured, intervals, strict=True)), model.stepper()
-    expected = np.array([np.ravel(stepper.step(row or None, y, dt=dt)) for row, y, dt in steps])
+    steps, stepper = list(zip(rows, measured, intervals, results, strict=True)), model.stepper()
+
+    def own_step(row, y, dt, result):
+        output = np.ravel(stepper.step(row or None, y, dt=dt))
+        return [*output, len(stepper.held), stepper.extrapolation, stepper.correct(result, 4)]
+
+    with warnings.catch_warnings(action="ignore", category=DataWarning):
+        expected = np.array([own_step(*each) for each in steps])
+    assert expected[:, -3].sum() == (0 if u is None else 3)
+    assert expected[[3, 18, 28], -1].tolist() == [0, 0, 1]
 
     if u is _U:
-        steps = [(row | {"b": f" {row['b']}\t"}, y, dt) for row, y, dt in steps]
+        steps = [(row | {"b": f" {row['b']}\t"}, *rest) for row, *rest in steps]
     export.to_python(model, tmp_path / "model.py")
-    script = "s = model.Stepper(); found = [s.step(u, y, dt or 1) for u, y, dt in given]"
-    assert_allclose(
-        np.reshape(fresh_python(tmp_path, script, steps), expected.shape), expected, atol=1e-9
-    )
+    script = """
+s, found = model.Stepper(), []
+for u, y, dt, result in given:
+    output = s.step(u, y, dt or 1)
+    output = output if isinstance(output, list) else [output]
+    found.append([*output, s.held, s.extrapolation, s.correct(result, 4)])
+"""
+    assert_allclose(fresh_python(tmp_path, script, steps), expected, atol=1e-9)
 
-    compiled, found, state = Compiled(model, tmp_path), np.zeros_like(expected), np.zeros(1000)
+    compiled, found, state = Compiled(model, tmp_path), np.zeros_like(expected), np.zeros(10_000)
     compiled.library.plant_reset(state.ctypes)
 
-    def step(row, y, dt, outputs):
-        y = None if y is None else np.array(y).ctypes
-        return compiled.library.plant_step(
-            state.ctypes, *compiled.row(row), y, ctypes.c_double(dt or 0), outputs.ctypes
-        )
+    def array(values):
+        return None if values is None else np.array(values).ctypes
 
-    assert not any(step(*each, outputs) for each, outputs in zip(steps, found, strict=True))
+    for (row, y, dt, result), own in zip(steps, found, strict=True):
+        assert not compiled.library.plant_step(
+            state.ctypes, *compiled.row(row), array(y), ctypes.c_double(dt or 0), own.ctypes
+        )
+        own[-3:] = *state[:2], compiled.library.plant_correct(state.ctypes, array(result), 4)
     assert_allclose(found, expected, atol=1e-9)
-    before = state.copy()
-    assert step(rows[0] | {"a": None}, None, None, found[0]) == (u is not None)
-    assert (state == before).all() == (u is not None)
 
 
 @pytest.mark.parametrize(

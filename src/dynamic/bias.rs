@@ -8,7 +8,7 @@ pub const OLDEST: usize = 1_000;
 /// The filter's constants, which the exported steppers read too.
 #[derive(Clone, Copy, Serialize)]
 pub struct Tuning {
-    /// The share of a result's surprise that goes into the bias. Three results take up 94% of a
+    /// The share of a result's surprise that goes into the bias. Three results take up 97% of a
     /// shift.
     pub gain: f64,
     /// A surprise of more than this many sds is wild.
@@ -18,7 +18,7 @@ pub struct Tuning {
     pub least_variance: f64,
 }
 
-pub const TUNING: Tuning = Tuning { gain: 0.6, wild: 4.0, forgetting: 0.1, least_variance: 1e-8 };
+pub const TUNING: Tuning = Tuning { gain: 0.7, wild: 4.0, forgetting: 0.1, least_variance: 1e-8 };
 
 /// Of one output. A result's surprise is what is left of it after the prediction and the bias.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]

@@ -11,7 +11,7 @@ use serde::Serialize;
 use super::equation::Unit;
 use super::record::Record;
 use super::scales::Scales;
-use super::statistics::{correlation, mean, quantile};
+use super::statistics::{correlation, crossings, quantile};
 use crate::network::Form;
 use crate::simd::slice::dot;
 
@@ -104,15 +104,6 @@ fn limits_of(values: &[f64]) -> Unit {
     let low = least - margin - tail(low_decile - least, trend < -TRENDING);
     let high = greatest + margin + tail(greatest - high_decile, trend > TRENDING);
     Unit { centre: 0.5 * (low + high), scale: (0.5 * (high - low)).max(LEAST_REACH) }
-}
-
-/// How often a signal goes from well below its mean to well above it, or back.
-fn crossings(values: &[f64]) -> f64 {
-    let centre = mean(values.iter().copied());
-    let band = 0.5 * mean(values.iter().map(|value| (value - centre).abs()));
-    let clear = values.iter().filter(|&value| (value - centre).abs() > band);
-    let sides: Vec<bool> = clear.map(|&value| value > centre).collect();
-    sides.windows(2).filter(|pair| pair[0] != pair[1]).count() as f64
 }
 
 impl Envelope {

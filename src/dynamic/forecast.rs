@@ -214,7 +214,10 @@ impl Runner<'_> {
                     / (PATHS_AS_ERRORS + independent);
                 pooled.max(LEAST_OF_PATHS * of_paths)
             } else {
-                held_out * (1.0 + DOUBT / (independent + DOUBT))
+                // One network's errors on its own samples are a floor. A blend's paths are no such
+                // thing, since the blend does better than its members.
+                let floor = if self.model.members.len() == 1 { of_paths } else { 0.0 };
+                held_out.max(floor) * (1.0 + DOUBT / (independent + DOUBT))
             };
             *factor = (variance / of_paths).sqrt();
         }

@@ -347,7 +347,7 @@ impl Runner<'_> {
                 values.iter_mut().zip(&traces).for_each(|(value, own)| *value = own[at]);
                 trace.values[at] = model.blended(k, &mut values, excess.trust()).blended;
                 model.check_bounded(k, trace.values[at], row)?;
-                trace.note(row, excess.worse(model.envelope.of_output(k, trace.values[at])));
+                trace.note(row, excess);
             }
         }
         Ok(())

@@ -135,7 +135,7 @@ impl Runner<'_> {
             let usable = rows.filter(|&row| record.can_start_at(row, floor));
             origins.extend(usable.map(|row| (floor..row, part.end)));
         }
-        let stride = origins.len().div_ceil(runs.count).max(1);
+        let stride = (origins.len() / runs.count).max(1);
         let mut errors = Errors(vec![Vec::new(); record.layout.outputs]);
         let mut last = None;
         for (index, (history, end)) in origins.into_iter().step_by(stride).enumerate() {

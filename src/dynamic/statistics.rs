@@ -40,3 +40,12 @@ pub fn correlation(pairs: impl Iterator<Item = (f64, f64)>) -> f64 {
     let covariance = mean(x.iter().zip(&y).map(|(x, y)| (x - x_mean) * (y - y_mean)));
     covariance / (variance(&x) * variance(&y)).sqrt()
 }
+
+/// How often a signal goes from well below its mean to well above it, or back.
+pub fn crossings(values: &[f64]) -> f64 {
+    let centre = mean(values.iter().copied());
+    let band = 0.5 * mean(values.iter().map(|value| (value - centre).abs()));
+    let clear = values.iter().filter(|&value| (value - centre).abs() > band);
+    let sides: Vec<bool> = clear.map(|&value| value > centre).collect();
+    sides.windows(2).filter(|pair| pair[0] != pair[1]).count() as f64
+}

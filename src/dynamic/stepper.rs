@@ -162,7 +162,10 @@ impl Stepper<'_> {
             }
             let prediction = model.blended(k, &mut values[..state.rings.len()], trust);
             model.check_bounded(k, prediction.blended, number)?;
-            excess = excess.worse(model.envelope.of_output(k, prediction.blended));
+            // A prediction that a measurement then replaces leads nowhere.
+            if row[layout.gates().start + k] == 0.0 {
+                excess = excess.worse(model.envelope.of_output(k, prediction.blended));
+            }
             self.buffers.predictions.push(prediction);
         }
         Ok(excess)

@@ -248,8 +248,9 @@ class DynamicEstimator(Base[FittedDynamic]):
 
     @property
     def horizon_(self) -> int:
-        """The length of the free runs that the weights were trained on: the members' median."""
-        horizons = [member["horizon"] for member in self._state().summary["members"]]
+        """The length of the free runs that the weights were trained on: the networks' median."""
+        every = self._state().summary["members"]
+        horizons = [each["horizon"] for each in [each for each in every if each["hidden"]] or every]
         return int(np.percentile(horizons, 50, method="higher"))
 
     @property

@@ -86,8 +86,9 @@ class FittedDynamic:
         read = self.read(u, y0, t, y_name="y0")
         if len(read.starts) > 1:
             raise DataError(
-                f"the index skips samples before row {read.given_rows(read.starts[1:2])[0]}, and a free run needs every "
-                "input. Simulate the parts on either side, or reset the index if none are missing"
+                f"the index skips samples before row {read.given_rows(read.starts[1:2])[0]}, and a "
+                "free run needs every input. Simulate the parts on either side, or reset the index "
+                "if none are missing"
             )
         return read
 

@@ -41,7 +41,9 @@ def lower_correction(results: Op, online: dict[str, Any], constants: dict[str, A
         for new, old in zip(updated, (bias, variance, rejected), strict=True)
     ]
     return Correction(
-        start=[each[part] for part in ("value", "variance", "rejected") for each in online["biases"]],
+        start=[
+            each[part] for part in ("value", "variance", "rejected") for each in online["biases"]
+        ],
         recent=online["recent"],
         steps=online["steps"],
         oldest=constants["oldest"],

@@ -345,7 +345,9 @@ def _define_step(printer: _Printer, program: Program, memory: Memory) -> str:
         _array("static const double $_start", map(repr, memory.start)),
         _array("static const double $_start_filter", map(repr, correction.start)),
         _array("static const double $_start_recent", map(repr, correction.recent or [0.0])),
-        printer.function("$_run", [*_ROW, *given], dict(zip(places, program.results(), strict=True))),
+        printer.function(
+            "$_run", [*_ROW, *given], dict(zip(places, program.results(), strict=True))
+        ),
         printer.function(
             "$_update",
             numbers("filter", "measured", "gates", "predicted"),

@@ -196,7 +196,9 @@ def lower_step(stepper: Stepper) -> Program:
         inputs = _either(is_held.apply("max", is_between), last, inputs)
         delays.following += inputs.entries()
     measured = units.standardise(Given(width, (), "measured"))
-    is_sane = constant(1) - is_positive(_scores(measured, envelope["outputs"]) - constants["absurd"])
+    is_sane = constant(1) - is_positive(
+        _scores(measured, envelope["outputs"]) - constants["absurd"]
+    )
     is_sample = constant(1) - is_between
     gates = Given(width, (), "gates") * is_sane * is_sample
     interval = Given(1, (), "interval") / scales["time_unit"]
@@ -212,7 +214,7 @@ def lower_step(stepper: Stepper) -> Program:
         predicted = _middle_mean(outputs_of(networks, measured, gates))
     else:
         each = outputs_of(range(len(networks), len(members)), measured, gates)
-        predicted = linear = reduce(add, map(Op.__mul__, each, weights))
+        predicted = linear = reduce(add, map(Op.__mul__, each, weights, strict=True))
     if weights and networks:
         no_trust = constants["no_trust"]
         trust = ((constant(no_trust) - score) * (1 / (no_trust - 1))).clamp(0, 1)
@@ -223,13 +225,16 @@ def lower_step(stepper: Stepper) -> Program:
     if not delays.following:
         delays.following.append(delays.read(rings[0], 0, 1))
 
-    score = _joined(score, _scores(predicted, envelope["outputs"])).reduce("max")
+    of_outputs = _scores(predicted, envelope["outputs"]) * (constant(1) - gates)
+    score = _joined(score, of_outputs).reduce("max")
     memory = Memory(
         start=delays.start,
         next_state=gather(delays.following),
         predicted=predicted,
         flags=_joined(n_held, score),
-        correction=lower_correction(units.standardise(Given(width, (), "measured")), online, constants),
+        correction=lower_correction(
+            units.standardise(Given(width, (), "measured")), online, constants
+        ),
         trouble=(predicted * predicted).reduce("sum") / constants["blow_up"] ** 2,
         interval=scales["time_unit"],
         max_step=scales["time_unit"] * scales["max_step"] if fitted.is_continuous else FAR,

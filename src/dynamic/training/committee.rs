@@ -19,6 +19,8 @@ use crate::error::Result;
 /// fewer runs to show it in.
 const LEAST_GAIN: f64 = 0.12;
 const LEAST_SERIES_GAIN: f64 = 0.3;
+/// With few measurements, a gain of this over the root of their number may be chance.
+const CHANCE_GAIN: f64 = 3.0;
 /// The finished committee has more networks than a fold's, on more samples, so it deserves up to
 /// this many times the share. It gets all of that from this gain on.
 const CONFIDENCE: f64 = 1.7;
@@ -163,6 +165,7 @@ pub fn fit(plan: &Plan, folds: Vec<Split>) -> Result<Trained> {
         plan.rolling(&team.model(plan.scales, plan.envelope), &folds[fold].held_out)
     })?;
     let least_gain = if plan.is_series() { LEAST_SERIES_GAIN } else { LEAST_GAIN };
+    let least_gain = least_gain.max(CHANCE_GAIN / (plan.samples() as f64).sqrt());
     let shares_without = |left_out: Option<usize>| -> Vec<f64> {
         let others = Vec::from_iter(
             (0..folds.len()).filter(|&fold| Some(fold) != left_out).map(|fold| &errors[fold]),

@@ -8,6 +8,7 @@ use super::stages::{Budget, Split, Trainer};
 use super::structure::{Shape, Structure};
 use super::{Request, blocks, lags, series};
 use crate::dynamic::rolling::{Errors, Runs};
+use crate::dynamic::statistics::crossings;
 use crate::dynamic::{DynamicModel, Envelope, Gaps, Record, Runner, Scales};
 use crate::error::{Result, ensure};
 use crate::parallel::Job;
@@ -25,6 +26,9 @@ const RUNS_PER_FOLD: usize = 64;
 /// A series needs this many samples for a committee of smoothers, and this many for networks too.
 const LEAST_SERIES: usize = 6;
 const LEAST_SERIES_FOR_NETWORKS: usize = 100;
+/// Networks see the level of a series only if it has crossed its mean so often. They would take the
+/// path of a random walk for a pull towards some level.
+const LEAST_CROSSINGS: f64 = 12.0;
 /// From this many samples on, one network for each fold is enough.
 const LONG: usize = 20_000;
 /// For a trainer that only measures losses.
@@ -167,7 +171,7 @@ impl<'a> Plan<'a> {
 
     /// The free runs that validate a model.
     pub fn runs(&self) -> Runs {
-        let shortest_season = self.periods.iter().filter_map(|own| own.first()).max();
+        let shortest_season = self.periods.iter().filter_map(|own| own.iter().min()).max();
         let steps = match self.record.layout.inputs {
             0 if self.request.equation.is_none() => {
                 FORECAST_STEPS.max(shortest_season.map_or(0, |period| 3 * period / 2))
@@ -238,8 +242,17 @@ impl<'a> Plan<'a> {
     /// The positions of the candidates that a committee makes networks of.
     pub fn candidates_for_networks(&self) -> Vec<usize> {
         let has_room = !self.is_series() || self.samples() >= LEAST_SERIES_FOR_NETWORKS;
-        let is_wanted =
-            |&index: &usize| self.candidates[index].system.networks[0].skip_links().is_some();
+        let returns = |k: usize| {
+            let rows = self.given.train.iter().flat_map(Range::clone);
+            crossings(&Vec::from_iter(rows.map(|row| self.refined.output(row, k))))
+                >= LEAST_CROSSINGS
+        };
+        let may_see_levels = !self.is_series() || (0..self.record.layout.outputs).all(returns);
+        let is_wanted = |&index: &usize| {
+            let candidate = &self.candidates[index];
+            candidate.system.networks[0].skip_links().is_some()
+                && (may_see_levels || candidate.is_differenced())
+        };
         (0..self.candidates.len()).filter(|_| has_room).filter(is_wanted).collect()
     }
 

@@ -19,8 +19,9 @@ use smoothing::{FORMS, Form, Output};
 // These were chosen on series of the M3 and tourism competitions.
 /// A form's weight is its mean squared error to the power −SHARPNESS·√(independent runs),
 const SHARPNESS: f64 = 1.0;
-/// times this for a stationary form, which looks better on its own samples than it is.
-const STATIONARY_PRIOR: f64 = 0.3;
+/// and a stationary form's is lower unless n·(1 − Σ coefficients) reaches this. A random walk often
+/// seems to return to a mean, and one in twenty reaches 14.
+const CLEARLY_STATIONARY: f64 = 35.0;
 const LEAST_WEIGHT: f64 = 0.05;
 /// The parameters are fitted to the last samples.
 const MOST_SAMPLES: usize = 5_000;
@@ -41,14 +42,14 @@ pub fn periods(plan: &Plan) -> Result<Vec<Vec<usize>>> {
     (0..plan.record.layout.outputs).map(of_output).collect()
 }
 
-/// The first `count` seasons, less any that a longer one contains.
+/// The first `count` seasons, less any that a longer one contains. The shortest comes first.
 fn outermost(periods: &[usize], count: usize) -> Vec<usize> {
     let first = &periods[..count.min(periods.len())];
-    first
-        .iter()
-        .copied()
-        .filter(|own| !first.iter().any(|other| other > own && other % own == 0))
-        .collect()
+    let is_inside =
+        |own: usize| first.iter().any(|&other| other > own && other.is_multiple_of(own));
+    let mut kept = Vec::from_iter(first.iter().copied().filter(|&own| !is_inside(own)));
+    kept.sort_unstable();
+    kept
 }
 
 fn member(plan: &Plan, candidate: &Candidate, held_out: &[Range<usize>]) -> Result<Member> {
@@ -79,6 +80,14 @@ fn member(plan: &Plan, candidate: &Candidate, held_out: &[Range<usize>]) -> Resu
     let smoothers = candidate.periods.iter().enumerate().map(fit).collect::<Result<Vec<_>>>()?;
     let system = System::smoothing(record.layout, &smoothers);
     Ok(Member::solved(Structure { shape: Shape::Smoothers(smoothers), system }, Vec::new()))
+}
+
+fn plausibility(member: &Member, samples: usize) -> f64 {
+    let Shape::Smoothers(smoothers) = &member.structure.shape else { return 1.0 };
+    let stationary = smoothers.iter().filter(|each| !each.is_differenced);
+    let evidence =
+        stationary.map(|each| samples as f64 * (1.0 - each.autoregression.iter().sum::<f64>()));
+    (evidence.fold(CLEARLY_STATIONARY, f64::min) / CLEARLY_STATIONARY).powi(4)
 }
 
 pub fn linear_members(plan: &Plan, folds: &[Split]) -> Result<Linear> {
@@ -122,8 +131,7 @@ pub fn linear_members(plan: &Plan, folds: &[Split]) -> Result<Linear> {
         // The logarithm gives every step ahead an equal say.
         let steps = outputs
             .flat_map(|k| errors.0[k].iter().map(|sums| (sums.blended / sums.weight + 1e-14).ln()));
-        let is_stationary = candidates[index].form == Form::Stationary;
-        let prior = if is_stationary { STATIONARY_PRIOR } else { 1.0 };
+        let prior = plausibility(&fitted[index][0], plan.samples());
         let loss = Some(mean(steps)).filter(|loss| !loss.is_nan()).unwrap_or(0.0);
         prior.ln() - SHARPNESS * runs.sqrt() * loss
     };

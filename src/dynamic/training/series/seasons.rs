@@ -16,14 +16,18 @@ const MOST_SAMPLES: usize = 20_000;
 const MOST_SEASONS: usize = 3;
 /// Periods that series often have, whatever their index says.
 const COMMON_PERIODS: [usize; 5] = [4, 7, 12, 24, 52];
+const CALENDAR_PERIODS: [usize; 2] = [168, 365];
+/// Shares of a cycle by which two periods may drift apart, and still be taken for one.
+const ROUGH: f64 = 0.25;
+const CLOSE: f64 = 0.12;
 
 // These were chosen on series of the M3 and tourism competitions, and on random walks.
 /// The normal score that a period needs: one from the index, a common one, and any other.
 const EXPECTED_SCORE: f64 = 1.3;
-const COMMON_SCORE: f64 = 2.3;
+const COMMON_SCORE: f64 = 2.6;
 const OTHER_SCORE: f64 = 4.0;
 /// A line has this many times the median power of the frequencies around it.
-const LINE_POWER: f64 = 30.0;
+const LINE_POWER: f64 = 50.0;
 const EXPECTED_LINE_POWER: f64 = 10.0;
 const NEIGHBOURING_FREQUENCIES: usize = 12;
 const SHORTEST_LINE: usize = 20;
@@ -102,64 +106,103 @@ fn prominence(x: &[f64], period: usize) -> f64 {
     power(x, frequency) / median(around.map(|each| power(x, each)))
 }
 
-/// The strongest period by folding, if it is significant.
+/// The strongest period by folding, if it is significant. A multiple of one season may catch part
+/// of another, so a divisor that is significant too comes first.
 fn strongest_fold(
     job: &Job,
     x: &[f64],
     expected: &[usize],
     found: &[usize],
 ) -> Result<Option<usize>> {
-    let mut best = (0.0, None);
+    let is_unknown = expected.is_empty() && found.is_empty();
+    let mut margins = Vec::new();
     for period in
         (2..=LONGEST_PERIOD.min(x.len().div_ceil(2))).filter(|period| !found.contains(period))
     {
         let needed = match period {
             _ if expected.contains(&period) => EXPECTED_SCORE,
-            _ if COMMON_PERIODS.contains(&period) && expected.is_empty() && found.is_empty() => {
-                COMMON_SCORE
-            }
+            _ if is_unknown && COMMON_PERIODS.contains(&period) => COMMON_SCORE,
             _ => OTHER_SCORE,
         };
-        let margin = fold(x, period).score - needed;
-        if margin > best.0 {
-            best = (margin, Some(period));
+        margins.push((period, fold(x, period).score - needed));
+        job.check()?;
+    }
+    margins.retain(|each| each.1 > 0.0);
+    let strongest = |divides: Option<usize>| {
+        let is_wanted = |period: usize| {
+            divides.is_none_or(|whole| period < whole && whole.is_multiple_of(period))
+        };
+        margins
+            .iter()
+            .filter(|each| is_wanted(each.0))
+            .max_by(|a, b| a.1.total_cmp(&b.1))
+            .map(|each| each.0)
+    };
+    let is_trusted = |period: &usize| *period < SHORTEST_LINE || expected.contains(period);
+    let best = strongest(None);
+    Ok(best.filter(is_trusted).or_else(|| strongest(best)).or(best))
+}
+
+/// The longest period that is a line, since the others may be its harmonics.
+fn longest_line(
+    job: &Job,
+    x: &[f64],
+    expected: &[usize],
+    found: &[usize],
+) -> Result<Option<usize>> {
+    let is_new = |period: &usize| !found.iter().any(|&old| is_near(old, *period, x.len(), ROUGH));
+    let is_line = |period: &usize| {
+        (SHORTEST_LINE..=x.len() / 2).contains(period)
+            && prominence(x, *period) > EXPECTED_LINE_POWER
+    };
+    if let Some(period) = expected.iter().copied().filter(is_new).find(is_line) {
+        return Ok(Some(period));
+    }
+    let periods = Vec::from_iter(SHORTEST_LINE - 1..=LONGEST_PERIOD.min(x.len() * 2 / 5));
+    let powers = job.map(periods.len(), |at| Ok(power(x, 1.0 / periods[at] as f64)))?;
+    let peaks = (1..periods.len().saturating_sub(1))
+        .rev()
+        .filter(|&at| powers[at] > powers[at - 1].max(powers[at + 1]));
+    for period in peaks.map(|at| periods[at]).filter(is_new) {
+        if prominence(x, period) > LINE_POWER {
+            return Ok(Some(period));
         }
         job.check()?;
     }
-    Ok(best.1)
+    Ok(None)
 }
 
-fn strongest_line(x: &[f64], expected: &[usize], found: &[usize]) -> Option<usize> {
-    let is_new = |period: &usize| !found.iter().any(|old| old % period == 0);
-    let is_line =
-        |period: &usize| 2 * period <= x.len() && prominence(x, *period) > EXPECTED_LINE_POWER;
-    let long = expected.iter().copied().filter(|&period| period >= SHORTEST_LINE);
-    long.filter(is_new).find(is_line).or_else(|| {
-        let periods = (SHORTEST_LINE..=LONGEST_PERIOD.min(x.len() * 2 / 5)).filter(is_new);
-        let powers = periods.map(|period| (period, power(x, 1.0 / period as f64)));
-        let peak = powers.max_by(|a, b| a.1.total_cmp(&b.1))?.0;
-        (prominence(x, peak) > LINE_POWER).then_some(peak)
-    })
+/// Whether over these samples two periods drift apart by at most this share of a cycle.
+fn is_near(a: usize, b: usize, samples: usize, share: f64) -> bool {
+    (a.abs_diff(b) * samples) as f64 <= share * (a * b) as f64
 }
 
-/// The shortest first. `expected` has those that the index suggests.
+/// In the order in which they were found. `expected` has those that the index suggests.
 pub fn periods(job: &Job, y: &[f64], expected: &[usize]) -> Result<Vec<usize>> {
     let mut y = y[y.len().saturating_sub(MOST_SAMPLES)..].to_vec();
     let mut found: Vec<usize> = Vec::new();
     while found.len() < MOST_SEASONS {
         let x = prewhitened(&y);
         let folded = strongest_fold(job, &x, expected, &found)?;
-        let Some(period) = folded.or_else(|| strongest_line(&x, expected, &found)) else { break };
+        let is_sure = |period: &usize| {
+            *period < SHORTEST_LINE || expected.contains(period) || COMMON_PERIODS.contains(period)
+        };
+        let period = match folded.filter(is_sure) {
+            None => longest_line(job, &x, expected, &found)?.or(folded),
+            sure => sure,
+        };
+        let Some(period) = period else { break };
         // A few cycles tell a long period only roughly, and then the calendar knows better.
-        let is_near = |&&other: &&usize| other.abs_diff(period) * y.len() < period * period / 4;
-        let period = expected.iter().find(is_near).copied().unwrap_or(period);
-        if found.contains(&period) {
+        let near = |known: &[usize], share| {
+            known.iter().copied().find(|&each| is_near(each, period, y.len(), share))
+        };
+        let period = near(expected, ROUGH).or(near(&CALENDAR_PERIODS, CLOSE)).unwrap_or(period);
+        if found.iter().any(|&old| is_near(old, period, y.len(), ROUGH)) {
             break;
         }
         found.push(period);
         remove_pattern(&mut y, period);
     }
-    found.sort_unstable();
     Ok(found)
 }
 
