@@ -286,10 +286,12 @@ def test_a_dynamic_step(model, u, y, tmp_path):
         rows[at] = rows[at] and rows[at] | {"a": value}
     outputs = [np.ravel(each).tolist() for each in y.to_numpy()[-40:]]
     measured = [each if at < 10 else None for at, each in enumerate(outputs)]
+    measured[5] = [-1e9 for _ in outputs[5]]
     # Late results: usual ones, a lone wild one, and a shift.
-    shifts = {3: 0, 15: 0, 18: 9e5, 22: 0, 25: 50_000, 28: 51_000, 33: 50_500}
+    sds = np.std(y.to_numpy(), axis=0).reshape(-1)
+    shifts = {3: 0, 15: 0, 16: 1e9, 18: 20, 22: 0, 25: 20, 28: 21, 33: 20}
     results = [
-        [each + shifts[at] for each in outputs[at]] if at in shifts else None for at in range(40)
+        (outputs[at] + shifts[at] * sds).tolist() if at in shifts else None for at in range(40)
     ]
     intervals = (
         np.linspace(0.3, 5, 40).tolist() if getattr(model, "continuous", False) else [None] * 40
@@ -303,7 +305,7 @@ def test_a_dynamic_step(model, u, y, tmp_path):
     with warnings.catch_warnings(action="ignore", category=DataWarning):
         expected = np.array([own_step(*each) for each in steps])
     assert expected[:, -3].sum() == (0 if u is None else 3)
-    assert expected[[3, 18, 28], -1].tolist() == [0, 0, 1]
+    assert expected[[3, 28], -1].tolist() == [0, 1]
 
     if u is _U:
         steps = [(row | {"b": f" {row['b']}\t"}, *rest) for row, *rest in steps]

@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from ogive import NARX
-from ogive.errors import DataError
+from ogive.errors import DataError, DataWarning
 from samples import rmse
 from scipy.signal import lfilter
 
@@ -105,6 +105,18 @@ def test_a_skipped_date_is_a_missing_value():
     assert len(skipped.predict(None, y.drop(y.index[40]))) == 95
 
 
+def test_many_skipped_days_a_late_start_and_rows_of_no_weight():
+    days = pd.date_range("2024", periods=214)
+    truth = pd.Series(100 + np.array([0, 5, 3, 8, 20, -30, -40])[days.day_of_week], days)
+    y, future = (truth + noise(214))[:200], truth[200:]
+    assert rmse(fit(y.drop(days[3:195:9])).forecast(14), future) < 0.8
+    assert rmse(fit(y.mask(y.index < days[17])).forecast(14), future) < 0.8
+    weighted = NARX(effort="fast", max_iter=3).fit(None, y, sample_weight=y.index != days[197])
+    assert rmse(weighted.forecast(14), future) < 0.8
+    with pytest.warns(DataWarning, match="as dropouts"):
+        assert rmse(fit(y.mask(y.index == days[199], 0)).forecast(14), future) < 0.8
+
+
 def test_a_forecast_from_another_stretch_takes_the_season_from_there():
     later = passengers(130, seed=1)
     mean = monthly().forecast(12, after=(None, later[41:118]))
@@ -120,11 +132,22 @@ def test_a_forecast_from_another_stretch_takes_the_season_from_there():
         pd.date_range("2024-03-01", periods=33, tz="Europe/Oslo"),
         pd.DatetimeIndex(pd.date_range("2024", periods=33, freq="15min").to_numpy()),
         pd.DatetimeIndex(pd.bdate_range("2024", periods=33).to_numpy()),
+        pd.date_range("2020", periods=33, freq="BME"),
         pd.period_range("2000Q1", periods=33, freq="Q", name="quarter"),
         pd.Index(pd.date_range("2024", periods=33, freq="W").date),
         pd.Index(range(1900, 2065, 5)),
     ],
-    ids=["months", "quarters", "zoned", "minutes", "working days", "periods", "dates", "years"],
+    ids=[
+        "months",
+        "quarters",
+        "zoned",
+        "minutes",
+        "working days",
+        "closes",
+        "periods",
+        "dates",
+        "years",
+    ],
 )
 def test_the_table_goes_on_from_the_index(index, tmp_path):
     model = fit(pd.Series(noise(30), index[:30]))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from ogive import NARX
 from ogive.errors import ExtrapolationError, ExtrapolationWarning, SettingError
-from plants import FRESH_U, FRESH_Y, NOISE, U, Y, default, free_run_error, make
+from plants import FRESH_U, FRESH_Y, NOISE, U, Y, default, free_run_error, make, plant
 from samples import rmse
 from scipy.signal import lfilter
 
@@ -101,3 +101,10 @@ def test_an_integrator_is_modelled_by_its_differences():
     assert model.members_[0]["differenced"]
     model.set_params(on_extrapolation="ignore")
     assert free_run_error(model, u[500:], 500 + level[500:]) < 0.1 * level.std()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_twenty_rows_give_a_linear_model_of_the_inputs(seed):
+    model = NARX(random_state=0, on_extrapolation="ignore").fit(*plant(20, seed))
+    assert model.hidden_ == ()
+    assert model.score(FRESH_U, FRESH_Y) > 0.3

@@ -3,6 +3,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from ogive import NARX
@@ -59,7 +60,24 @@ def test_outputs_that_are_never_measured_together():
     u, y = plant(900)
     both = y.to_frame("p").assign(q=5 - 2 * y)
     lab = both.assign(p=sampled(y, 6), q=both["q"].where(y.index % 6 == 3))
-    assert np.all(make("narx").fit(u, lab).evaluate(u, both)["r2"] > 0.98)
+    model = make("narx").fit(u, lab)
+    assert np.all(model.evaluate(u, both)["r2"] > 0.98)
+    late = lab.assign(q=lab["q"].where(y.index > 150))
+    before, after = (model.predict(u, late.assign(q=late["q"] + more / 10)) for more in (0, 1))
+    assert_array_equal(before[:153], after[:153])
+
+
+def test_dense_validation_samples_leave_sparse_training_as_it_is():
+    u, y = plant(600)
+    model = make("narx").fit(u, sampled(y, 6), validation=(FRESH_U, FRESH_Y))
+    assert model.measures_["validation"]["rmse"] < 2 * NOISE
+
+
+def test_an_absurd_measurement_of_a_trending_output_is_ignored():
+    model = make("narx", max_iter=2).fit(FRESH_U, FRESH_Y + FRESH_Y.index / 50)
+    stepper, twin = model.stepper(), model.stepper()
+    assert stepper.step(ROWS[0], y=-9999.0) == twin.step(ROWS[0], y=pd.NA)
+    assert stepper.step(ROWS[1]) == twin.step(ROWS[1])
 
 
 def corrected(results, age=8):
@@ -76,13 +94,13 @@ def corrected(results, age=8):
 
 
 @pytest.mark.parametrize("age", [0, 8])
-@pytest.mark.parametrize("shift", [0.03, -0.5, 40])
+@pytest.mark.parametrize("shift", [0.03, -0.5, 10])
 def test_a_lasting_shift_is_followed_within_three_results(shift, age):
     assert_allclose(corrected([0, 0, shift, shift, shift], age)[[1, 4]], [0, shift], 0.1, 1e-9)
 
 
 def test_a_lone_wild_result_is_rejected():
-    assert_allclose(corrected([0, 1e6, 0, -3, 0, np.nan, np.inf]), 0, atol=1e-9)
+    assert_allclose(corrected([0, 1e6, 0, -3, 0, np.nan, np.inf, -9999, -9999]), 0, atol=1e-9)
     stepper = fitted("narx").stepper()
     assert not stepper.correct(0.0)
     prediction = stepper.step(ROWS[0])

@@ -17,7 +17,9 @@ use crate::simd::slice::dot;
 
 /// The networks' say in a committee falls from full at a score of one to nothing at this score.
 pub const NO_TRUST: f64 = 2.0;
-/// A stepper takes a value with this score for a fault of its sensor.
+/// A network is wholly reset once its output's score is this far above one and the linear model's.
+pub const STRAYED: f64 = 0.25;
+/// A stepper takes an input with this score for a fault of its sensor.
 pub const ABSURD: f64 = 10.0;
 
 // The margins were chosen so that under 5% of runs warn on the simulated plants of the benchmarks.

@@ -32,7 +32,7 @@ pub use envelope::{Envelope, Relation};
 pub use equation::{Call, Equation, Unit};
 pub use model::{DynamicMember, DynamicModel, Gates, Runner, Trace};
 pub use objective::Unrolled;
-pub use online::Online;
+pub use online::{ABSURD_OUTPUT, Online};
 pub use record::Record;
 pub use ring::Ring;
 pub use rolling::Accuracy;

@@ -168,13 +168,18 @@ impl Runner<'_> {
         let buffers = &mut Buffers::default();
         let mut stepper = Stepper { model: self.model, equation: self.equation, buffers };
         let mut row = vec![0.0; record.layout.width()];
+        let lead = self.model.lead();
         let check_every = 1_000_000usize.div_ceil(self.model.work()).next_power_of_two();
         for number in rows {
             row.copy_from_slice(record.row(number));
             if gates != Gates::AsMeasured {
                 row[record.layout.gates()].fill(f64::from(gates == Gates::Open));
             }
-            let excess = stepper.step(state, &row, number)?;
+            let mut excess = stepper.step(state, &row, number)?;
+            // A state that is still being set may give any output.
+            if state.rings[0].time <= lead && gates != Gates::Closed {
+                excess = self.model.envelope.of_inputs(&row);
+            }
             sink.take(number, stepper.predictions(), excess);
             if number & (check_every - 1) == 0 {
                 self.job.check()?;

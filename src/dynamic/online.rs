@@ -9,6 +9,9 @@ use super::stepper::{State, Stepper};
 use super::system::Tap;
 use crate::error::{Result, ensure};
 
+/// A measurement this many sds of its output from the prediction is a code or a fault, however often
+/// it comes.
+pub const ABSURD_OUTPUT: f64 = 30.0;
 /// The variance of a first result's surprise, for a model that held no samples out.
 const UNKNOWN_VARIANCE: f64 = 0.01;
 
@@ -55,7 +58,8 @@ impl Online {
             }
         }
         for k in 0..layout.outputs {
-            if model.envelope.of_output(k, row[layout.measured().start + k]).score > ABSURD {
+            let last = model.predicted(0, &self.state.rings[0], k);
+            if (row[layout.measured().start + k] - last).abs() > ABSURD_OUTPUT {
                 row[layout.measured().start + k] = 0.0;
                 row[layout.gates().start + k] = 0.0;
             }
@@ -96,8 +100,9 @@ impl Online {
         let predictions = &self.recent[self.place(step)..];
         let mut is_used = false;
         for (k, (bias, &result)) in self.biases.iter_mut().zip(results).enumerate() {
-            if result.is_finite() {
-                is_used |= bias.update(model.scales.standardise(k, result) - predictions[k]);
+            let error = model.scales.standardise(k, result) - predictions[k];
+            if error.abs() <= ABSURD_OUTPUT {
+                is_used |= bias.update(error);
             }
         }
         Ok(is_used)

@@ -28,6 +28,8 @@ pub struct Record {
     pub sparse_spacing: Option<usize>,
     /// Whether no sample has all of the outputs.
     is_staggered: bool,
+    /// For each run, the row by which every output has been measured.
+    all_known: Vec<usize>,
 }
 
 impl Record {
@@ -40,6 +42,7 @@ impl Record {
             is_interpolated: false,
             sparse_spacing: None,
             is_staggered: false,
+            all_known: Vec::new(),
         }
     }
 
@@ -74,7 +77,7 @@ impl Record {
         !self.row(row)[self.layout.gates()].contains(&0.0)
     }
 
-    fn has_output(&self, row: usize) -> bool {
+    pub fn has_output(&self, row: usize) -> bool {
         self.row(row)[self.layout.gates()].contains(&1.0)
     }
 
@@ -86,7 +89,8 @@ impl Record {
     pub fn can_start_at(&self, row: usize, floor: usize) -> bool {
         let recent = |count: usize| floor.max(row.saturating_sub(count))..row;
         if self.is_staggered {
-            return recent(1).all(|row| self.has_output(row));
+            let all_known = self.all_known[self.runs.partition_point(|run| run.end <= floor)];
+            return row > all_known && self.has_output(row - 1);
         }
         let is_dense = self.is_interpolated && self.sparse_spacing.is_none();
         recent(if is_dense { MEASURED_IN_A_ROW } else { 1 }).all(|row| self.is_measured(row))
@@ -116,22 +120,33 @@ impl Record {
         self.runs = runs;
     }
 
+    /// Finds how densely the outputs are measured, from these parts.
+    pub fn judge_density(&mut self, parts: &[Range<usize>]) {
+        let rows = || parts.iter().flat_map(Range::clone);
+        let total = rows().count();
+        let measured = self.measured_rows(parts);
+        let whole = rows().filter(|&row| self.is_measured(row)).count();
+        let dense =
+            rows().filter(|&row| self.is_measured(row) && self.follows_measurements(row)).count();
+        let is_sparse = 2 * dense < measured && whole < total;
+        self.sparse_spacing = is_sparse.then(|| total / if whole > 0 { whole } else { measured });
+        self.is_staggered = whole == 0;
+    }
+
     /// Fills in the outputs that were not measured. Between rows that have all outputs it draws
     /// straight lines, which end where a run can start. Elsewhere it holds the last value, so no
     /// state is ever set from a later measurement.
     pub fn interpolate(&mut self) {
         let layout = self.layout;
-        let rows = || self.runs.iter().flat_map(Range::clone);
-        let measured = self.measured_rows(&self.runs);
-        let dense =
-            rows().filter(|&row| self.is_measured(row) && self.follows_measurements(row)).count();
-        let total = rows().count();
-        let whole = rows().filter(|&row| self.is_measured(row)).count();
-        let is_sparse = 2 * dense < measured && whole < total;
-        self.sparse_spacing =
-            is_sparse.then(|| total / if whole > 0 { whole } else { measured.max(1) });
+        self.judge_density(&self.runs.clone());
         self.is_interpolated = true;
-        self.is_staggered = whole == 0;
+        let all_known = |run: &Range<usize>| {
+            let first = |k: usize| {
+                run.clone().find(|&row| !self.output(row, k).is_nan()).unwrap_or(run.end)
+            };
+            (0..layout.outputs).map(first).max().unwrap_or(run.start)
+        };
+        self.all_known = self.runs.iter().map(all_known).collect();
 
         for (run, k) in self.runs.iter().flat_map(|run| (0..layout.outputs).map(move |k| (run, k)))
         {
@@ -165,7 +180,10 @@ impl Record {
                     (0..self.layout.outputs)
                         .all(|k| (run.start..run.end).any(|row| !self.output(row, k).is_nan()))
                 };
-                self.runs = self.runs.iter().filter(has_each).cloned().collect();
+                // With no inputs, nothing is known before the first measurement.
+                let is_known = |&row: &usize| self.layout.inputs > 0 || self.has_output(row);
+                let trimmed = |run: &Range<usize>| Some(run.clone().find(is_known)?..run.end);
+                self.runs = self.runs.iter().filter(has_each).filter_map(trimmed).collect();
                 self.interpolate();
             }
             Gaps::Inputs => {
@@ -233,6 +251,9 @@ impl Record {
         let mut refined = Self { weights: weights.collect(), ..Self::new(layout, values, runs) };
         if self.is_interpolated {
             refined.interpolate();
+            refined.sparse_spacing =
+                self.sparse_spacing.map(|spacing| spacing * total / self.rows());
+            refined.is_staggered = self.is_staggered;
         }
         Ok((refined, places))
     }

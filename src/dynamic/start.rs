@@ -23,6 +23,9 @@ impl Runner<'_> {
     pub fn settle(&self, record: &Record, rows: Range<usize>) -> Result<State> {
         let model = self.model;
         let needed = model.least_history;
+        // A smoother would take what is filled in before the first measurement for a season.
+        let is_known = |&row: &usize| !model.is_smoothing() || record.has_output(row);
+        let rows = rows.clone().find(is_known).unwrap_or(rows.start)..rows.end;
         ensure!(
             rows.len() >= needed,
             Data,

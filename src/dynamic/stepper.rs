@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::blend::Prediction;
-use super::envelope::Excess;
+use super::envelope::{Excess, STRAYED};
 use super::equation::Equation;
 use super::model::DynamicModel;
 use super::ring::Ring;
@@ -51,6 +51,25 @@ impl DynamicModel {
                 == (ring.values.len(), ring.width, ring.mask)
         };
         blank.len() == state.rings.len() && blank.iter().zip(&state.rings).all(is_alike)
+    }
+
+    /// Once the linear members have taken a row, opens a network's closed gates to their prediction:
+    /// as far as it is not trusted, or has itself left the envelope. So it cannot latch.
+    #[inline]
+    fn guide(&self, state: &State, network: usize, trust: f64, row: &mut [f64]) {
+        let layout = self.scales.layout;
+        for k in (0..layout.outputs).filter(|_| !self.blend.linear_weights.is_empty()) {
+            let gate = layout.gates().start + k;
+            let last = self.predicted(network, &state.rings[network], k);
+            let own_score = self.envelope.of_output(k, last).score;
+            if row[gate] == 0.0 && (trust < 1.0 || own_score > 1.0) {
+                let linear =
+                    self.linear_mean(|member| self.predicted(member, &state.rings[member], k));
+                let beyond = own_score - self.envelope.of_output(k, linear).score.max(1.0);
+                row[layout.measured().start + k] = linear;
+                row[gate] = (1.0 - trust).max((beyond / STRAYED).min(1.0));
+            }
+        }
     }
 
     /// A member's output at the sample just taken, standardised. While the delay lines fill, it is
@@ -137,20 +156,12 @@ impl Stepper<'_> {
             self.advance(member, ring, row, &[])?;
         }
 
-        // So that the networks cannot latch outside the region, they take the linear prediction
-        // there for a measurement, as far as they are not trusted.
         let mut guided = std::mem::take(&mut self.buffers.guided);
-        guided.clear();
-        guided.extend(row);
-        if trust < 1.0 && !model.blend.linear_weights.is_empty() {
-            for k in (0..layout.outputs).filter(|k| row[layout.gates().start + k] == 0.0) {
-                guided[layout.measured().start + k] =
-                    model.linear_mean(|member| model.predicted(member, &state.rings[member], k));
-                guided[layout.gates().start + k] = 1.0 - trust;
-            }
-        }
-        for (member, ring) in state.rings.iter_mut().enumerate().take(model.n_networks()) {
-            self.advance(member, ring, &guided, &[])?;
+        for member in 0..model.n_networks() {
+            guided.clear();
+            guided.extend(row);
+            model.guide(state, member, trust, &mut guided);
+            self.advance(member, &mut state.rings[member], &guided, &[])?;
         }
         self.buffers.guided = guided;
 

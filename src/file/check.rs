@@ -183,6 +183,8 @@ fn committee(model: &DynamicModel) -> bool {
     scales.domains.len() == layout.outputs
         && blend.linear_weights.len() <= members.len()
         && (is_alone || blend.network_shares.len() == layout.outputs)
+        && blend.linear_weights.iter().all(|weight| *weight > 0.0 && *weight <= 1.0)
+        && blend.network_shares.iter().all(|share| (0.0..=1.0).contains(share))
         && (!is_alone || !model.is_smoothing())
         && (is_alone || scales.gaps == Gaps::Any)
         && members.iter().all(|member| member.system.work() > 0)

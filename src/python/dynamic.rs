@@ -209,19 +209,23 @@ impl DynamicModel {
         struct Constants {
             blow_up: f64,
             no_trust: f64,
+            strayed: f64,
             absurd: f64,
+            absurd_output: f64,
             oldest: usize,
             bias: dynamic::bias::Tuning,
         }
         use dynamic::bias::{OLDEST, TUNING};
-        use dynamic::envelope::{ABSURD, NO_TRUST};
+        use dynamic::envelope::{ABSURD, NO_TRUST, STRAYED};
         let blow_up = dynamic::BLOW_UP;
         plain(
             py,
             &Constants {
                 blow_up,
                 no_trust: NO_TRUST,
+                strayed: STRAYED,
                 absurd: ABSURD,
+                absurd_output: dynamic::ABSURD_OUTPUT,
                 oldest: OLDEST,
                 bias: TUNING,
             },

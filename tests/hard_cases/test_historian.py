@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from ogive import NARX
+from ogive import NARX, backtest
 from ogive.errors import DataError, DataWarning, SettingError
 from plants import FRESH_U, FRESH_Y, NOISE, U, Y, fitted, free_run_error, make, plant
 from scipy.signal import lfilter
@@ -26,6 +26,14 @@ FAULTS = {
     "dropouts": (LEVEL.mask(np.isin(ROWS, [60, 150, 151]), 0), "dropout", [60, 150, 151]),
     "long dropout": (LEVEL.mask(between(200, 230), 0), "dropout", range(200, 230)),
     "last dropout": (LEVEL.mask(between(390, 400), 0), "dropout", range(390, 400)),
+    "beside a hole": (LEVEL.mask(between(90, 110), 0).mask(ROWS == 110), "dropout", range(90, 110)),
+    "frequent": (LEVEL.mask(ROWS * ROWS % 23 == 1, 0), "dropout", ROWS[ROWS * ROWS % 23 == 1]),
+    "two levels": (LEVEL.mask(between(90, 110), -9999 * (ROWS // 100)), "dropout", range(90, 110)),
+    "among lab values": (
+        LEVEL.where(ROWS % 5 == 0).mask(ROWS % 200 == 100, 0),
+        "dropout",
+        [100, 300],
+    ),
     "code": (LEVEL.mask(between(90, 98), -999), "dropout", range(90, 98)),
     "spikes": (LEVEL + 4 * np.isin(ROWS, [50, 150, 250]), "spike", [50, 150, 250]),
     "frozen": (LEVEL.mask(between(200, 260), LEVEL[200]), "frozen", range(201, 260)),
@@ -80,6 +88,7 @@ def clean_records(rng):
         "level shift": (None, rng.standard_normal(600) + 30 * (np.arange(600) > 350)),
         "intermittent": (None, demand),
         "holidays": (None, rng.standard_normal(600) + 40 * (np.arange(600) % 52 == 50)),
+        "closed on Sundays": (None, (100 + rng.standard_normal(600)) * (np.arange(600) % 7 > 0)),
         "prices": (None, np.repeat(rng.integers(5, 20, 30), 20)),
     }
 
@@ -166,3 +175,14 @@ def test_a_change_of_sampling_rate(is_faster):
 def test_the_whole_of_y_is_no_y0():
     with pytest.raises(DataError, match="y0 is as long as u"):
         fitted("narx").simulate(U, Y)
+
+
+def test_two_dated_rows_and_dates_on_y_alone():
+    u, y = indexed(MINUTES)
+    model = linear().fit(u, y)
+    assert_array_equal(model.simulate(u[:2], y[:1]), model.simulate(u[:9], y[:1])[:2])
+    assert_array_equal(
+        linear().fit(U[::-1].reset_index(drop=True), y[::-1]).weights_, model.weights_
+    )
+    backwards = backtest(linear(), y[::-1], 3, u=U.to_numpy()[::-1])
+    assert backwards.mase == backtest(linear(), y, 3, u=u).mase

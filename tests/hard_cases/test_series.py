@@ -87,18 +87,18 @@ def test_too_short_a_history_states_what_is_needed(kind):
 
 def test_a_run_that_blows_up_names_the_step():
     u = U["a"].to_numpy()
-    model = NARX(1, 0, hidden=(), horizon=1, alpha=0).fit(
+    model = NARX(1, 0, hidden=(), horizon=1, alpha=0, on_extrapolation="ignore").fit(
         u[:40], y := lfilter([1], [1, -1.1], u[:40])
     )
     step = np.argmax(np.abs(1.1 ** np.arange(400) - y.mean()) > 1e6 * y.std())
     with pytest.raises(DivergenceError, match=f"diverged at step {step},"):
         model.simulate(0 * u, [1])
     stepper = model.stepper([0], [1])
-    before = stepper.copy().step(0)
+    [stepper.step(0) for _ in range(step - 1)]
+    before = stepper._core.state()
     with pytest.raises(DivergenceError):
-        stepper.step(0, y=1e30), stepper.step(0)
-    stepper.reset()
-    assert stepper.step(0) == before
+        stepper.step(0)
+    assert stepper._core.state() == before
 
 
 def test_training_data_that_ends_in_a_gap_cannot_start_a_forecast():

@@ -87,7 +87,12 @@ def _in_time_order(values: Any, line: index.Timeline) -> Any:
     if values is None or line.places is None:
         return values
     places = line.places
-    return np.asarray(values)[places] if index_of(values) is None else values.iloc[places]
+    if index_of(values) is None:
+        return (
+            values[places.tolist()] if hasattr(values, "shape") else [values[at] for at in places]
+        )
+    ordered = values.iloc[places]
+    return ordered.reset_index(drop=True) if index.is_default(values.index) else ordered
 
 
 def _origins(origins: Any, samples: int, steps: int) -> list[int]:
@@ -132,7 +137,7 @@ def backtest(
     steps = _checks.count("steps", steps)
     level = _checks.number("level", level, "()", 0, 1)
     check_row_order(u=u, y=y)
-    line = index.timeline(y if u is None else u, quiet=True)
+    line = index.timeline(index.leading(u, y), quiet=True)
     u, y = _in_time_order(u, line), _in_time_order(y, line)
     starts = _origins(origins, len(y), steps)
     if any(jump > starts[0] for jump in line.jumps):
@@ -147,7 +152,8 @@ def backtest(
         forecasts.append(fitted.forecast(steps, _rows(u, slice(start, start + steps)), level))
     if season is None:
         found = [min(own) for own in fitted.seasons_.values() if own]
-        season = next(iter(calendar.expected_periods(line) or found), 1)
+        periods = calendar.expected_periods(line) or found
+        season = next((period for period in periods if period > 1), 1)
         season = season if 2 * season <= starts[0] else 1
     season = _checks.count("season", season, most=starts[0] - 1)
 

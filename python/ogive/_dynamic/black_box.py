@@ -133,7 +133,7 @@ class BlackBox(DynamicEstimator):
     @property
     def left_out_(self) -> list[dict[str, Any]]:
         """What `find_faults` found: each has a "fault", a "role", a "column" and its "rows"."""
-        return deepcopy(self._state().summary["left_out"])
+        return list(deepcopy(self._state().summary["left_out"]))
 
     @property
     def seasons_(self) -> dict[str, list[int]]:

@@ -13,6 +13,8 @@ _LONGEST_SEASON = 2_000
 _WORKING_DAYS = [5, 261]
 # The frequency is inferred from this many of the last dates.
 _RECENT = 30
+# Those that no one step describes: the first or last working day of a month or quarter, and so on.
+_UNEVEN_FREQUENCIES = ("BME", "BMS", "BQE", "BQS", "SME", "SMS")
 
 
 def expected_periods(line: Timeline) -> list[int]:
@@ -48,7 +50,8 @@ class Calendar:
             return cls("period", str(times[-1]), labels.freqstr, None, name)
         if times.dtype.kind == "M":
             kind = "date" if labels.inferred_type == "date" else "timestamp"
-            zone = None if times.tz is None else str(times.tz)
+            # A zone with no name in the database keeps its last offset.
+            zone = getattr(times.tz, "key", None) or getattr(times.tz, "zone", None)
             return cls(kind, times[-1].isoformat(), _frequency(times, line), zone, name)
         if times.dtype.kind == "m":
             return cls("duration", times[-1].total_seconds(), line.step, None, name)
@@ -81,13 +84,19 @@ class Calendar:
 
 def _frequency(times: Any, line: Timeline) -> str | int:
     """One of pandas' frequencies, or else a number of months."""
+    import pandas as pd
+
+    # A custom frequency's name does not hold its days.
+    if times.freqstr and not times.freqstr.startswith("C"):
+        return str(times.freqstr)
+    recent = times[-_RECENT:]
+    for name in _UNEVEN_FREQUENCIES:
+        if recent.equals(pd.date_range(end=recent[-1], periods=len(recent), freq=name)):
+            return name
     if line.is_working_days:
         return "B"
-    if times.freqstr:
-        return str(times.freqstr)
     months = round(12 * line.step / _YEAR)
     if months and index.is_same_rate(line.step / (months * _YEAR / 12)):
-        recent = times[-_RECENT:]
         if recent.is_month_end.all():
             return f"{months}ME"
         if recent.day.nunique() == 1:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ogive import _checks, _core, _doubts, _layers, _results, _settings, _vectors, solvers
-from ogive._alignment import check_row_order, index_of
+from ogive._alignment import check_row_order
 from ogive._base import Base
 from ogive._dynamic import calendar, faults, index, series, stepper
 from ogive._dynamic.equation import Equation
@@ -128,7 +128,7 @@ class DynamicEstimator(Base[FittedDynamic]):
         parts = [form.read(*each, trains=True) for each in experiments]
         if form.is_ordered and not form.time:
             first, last = (
-                form.timeline(y if index_of(u) is None else u, trains=True, quiet=True)
+                form.timeline(index.leading(u, y), trains=True, quiet=True)
                 for u, y, _ in (experiments[0], experiments[-1])
             )
             form = _with_timelines(form, first, last, has_units=equation is not None)

@@ -88,7 +88,7 @@ class FittedDynamic:
             raise DataError(
                 f"the index skips samples before row {read.given_rows(read.starts[1:2])[0]}, and a "
                 "free run needs every input. Simulate the parts on either side, or reset the index "
-                "if none are missing"
+                "if none are missing. If another site begins there, pass the sites as a list"
             )
         return read
 

@@ -1,7 +1,7 @@
 """Forecasts from the end of a series, as arrays or as a dated table."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -95,11 +95,12 @@ def as_arrays(fitted: FittedDynamic, found: ForecastRun) -> NDArray[np.float64] 
 
 def _dates(fitted: FittedDynamic, asked: ForecastRequest) -> Any:
     """The index of the future inputs, or else the labels that follow the known samples."""
-    known = [each for each in (asked.after or ())[:2] if each is not None]
-    calendar = Calendar.of(index.timeline(known[0], quiet=True)) if known else fitted.form.calendar
+    calendar = fitted.form.calendar
+    if asked.after:
+        calendar = Calendar.of(index.timeline(index.leading(*asked.after[:2]), quiet=True))
     given = index_of(asked.u)
     # Inputs that were made up for the forecast are often numbered from zero.
-    is_bare = given is not None and type(given).__name__ == "RangeIndex" and given.start == 0
+    is_bare = given is not None and index.is_default(given)
     return calendar.following(asked.steps) if calendar and (given is None or is_bare) else given
 
 
@@ -115,6 +116,6 @@ def as_table(fitted: FittedDynamic, asked: ForecastRequest, found: ForecastRun) 
     library = library_of(asked.u, *(asked.after or ())[:2]) or fitted.form.library
     if library is None:
         return columns
-    table = nw.from_dict(columns, backend=nw.Implementation.from_string(library)).to_native()
+    table = nw.from_dict(columns, backend=cast("Any", library)).to_native()
     dates = _dates(fitted, asked) if library == "pandas" else None
     return table if dates is None else table.set_axis(dates)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from ogive import _text
 from ogive._alignment import index_of
 from ogive._messages import counted, warn
+from ogive.errors import DataError
 
 # An index with more irregular steps than this share is not a series with a few gaps.
 _MOST_JUMPS = 0.05
@@ -36,6 +37,17 @@ class Timeline:
     is_working_days: bool = False
     # The index in time order.
     labels: Any = None
+
+
+def leading(u: Any, y: Any) -> Any:
+    """The argument whose index tells the times: u, unless its rows are only numbered."""
+    of_u, of_y = index_of(u), index_of(y)
+    is_numbered = of_u is None or (is_default(of_u) and of_y is not None and of_y.dtype != int)
+    return y if is_numbered else u
+
+
+def is_default(labels: Any) -> bool:
+    return type(labels).__name__ == "RangeIndex" and (labels.start, labels.step) == (0, 1)
 
 
 def is_same_rate(ratio: Any) -> Any:
@@ -164,12 +176,16 @@ def timeline(
             f"the index holds dates as text, such as {times[0]!r}, so any gaps in it go unseen. "
             "Parse it with pandas.to_datetime"
         )
+    if times.dtype.kind in "mM" and times.hasnans:
+        raise DataError(f"the index has no date in row {times.isna().argmax()}; drop such rows")
     if sites.max() == len(sites) - 1:
         return Timeline(labels=index)
     places = _order(times, sites, quiet=quiet)
-    step, is_dates, is_working_days = 1.0, times.dtype.kind in "mM", False
+    step, is_working_days = 1.0, False
+    # Two rows may be either side of a weekend or a gap, and so show no step.
+    is_dates = len(index) > 2 and times.dtype.kind in "mM"
     is_jump = np.diff(sites[places]) != 0
-    labels = index[places]
+    labels = index if (np.diff(places) == 1).all() else index[places]
     if len(index) > 2 and times.dtype.kind in "mMiuf":
         moments = _as_numbers(times)
         step = float(np.nanmedian(np.diff(moments[places])[~is_jump]))
@@ -181,7 +197,8 @@ def timeline(
         is_other_rate = np.zeros(len(ratios), bool)
         if stretches := _other_rates(ratios):
             _warn_of_rates(stretches, places, ratios * step, step, quiet=quiet, resamples=resamples)
-            is_other_rate[np.r_[*stretches]] = True
+        for steps in stretches:
+            is_other_rate[steps] = True
         if stretches and resamples:
             places = places[_at_usual_rate(ratios, stretches)]
             labels, is_jump = index[places], np.diff(sites[places]) != 0
@@ -189,7 +206,9 @@ def timeline(
             is_other_rate = np.zeros(len(ratios), bool)
         is_gap = ~(is_jump | is_other_rate)
         is_gap &= ~((ratios > 0) & (ratios <= (5.5 if is_working_days else 1.5)))
-        if is_gap.sum() > max(1, _MOST_JUMPS * len(ratios)):
+        skipped = ratios[is_gap]
+        is_on_grid = is_dates and np.allclose(skipped, np.rint(skipped).clip(2), rtol=0.05)
+        if not is_on_grid and is_gap.sum() > max(1, _MOST_JUMPS * len(ratios)):
             if not quiet and getattr(times, "freq", None) is None:
                 warn(
                     f"the index is uneven at {counted(int(is_gap.sum()), 'row')}, first row "

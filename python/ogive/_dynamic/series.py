@@ -84,9 +84,8 @@ class Form:
             index.warn_if_shifted(next(labelled), next(labelled), y_name)
             return read
         has_inputs = table is not None
-        line = self.timeline(
-            u if has_inputs and (y_name != "y" or index_of(u) is not None) else y, trains=trains
-        )
+        is_whole = len(outputs) == rows
+        line = self.timeline(index.leading(u, y) if is_whole else u, trains=trains)
         if line.is_dates and self.seconds and not index.is_same_rate(line.step / self.seconds):
             raise DataError(
                 f"the samples are {line.step:g} s apart, but the model was fitted to samples "
@@ -104,7 +103,7 @@ class Form:
             read = read._replace(y=outputs if of_y.places is None else outputs[of_y.places])
         if (places := line.places) is None:
             return read
-        if len(outputs) == rows:
+        if is_whole:
             read = read._replace(
                 y=np.where(places[:, None] == index.SKIPPED, np.nan, outputs[places])
             )
@@ -273,7 +272,7 @@ def join(parts: list[Series]) -> Series:
     for part in parts:
         own = np.arange(part.rows) if part.places is None else part.places
         places.append(np.where(own == index.SKIPPED, own, own + given))
-        given += own.max(initial=-1) + 1
+        given += int(own.max(initial=-1)) + 1
     return Series(
         firsts[-1],
         _tables.join([part.blocks for part in parts]),

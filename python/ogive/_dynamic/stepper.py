@@ -17,6 +17,8 @@ _LARGEST = 1e140
 
 
 def _or_missing(cell: Any) -> Any:
+    if type(cell).__name__ == "NAType":
+        return np.nan
     return np.nan if isinstance(cell, float | np.floating) and abs(float(cell)) > _LARGEST else cell
 
 

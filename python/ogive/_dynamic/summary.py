@@ -77,7 +77,7 @@ def _memory(member: dict[str, Any]) -> str:
     of_what = "differences" if member.get("differenced") else "outputs"
     if "smoother" in member:
         periods = sorted(set(chain(*member["seasons"].values())))
-        form = member["smoother"] + f" of {of_what}" * (member["smoother"] == "autoregression")
+        form: str = member["smoother"] + f" of {of_what}" * (member["smoother"] == "autoregression")
         return form + f"; season {', '.join(map(str, periods))}" * bool(periods)
     if "y_lags" not in member:
         return "the equation"

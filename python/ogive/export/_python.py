@@ -22,6 +22,7 @@ _HEAD = '''"""A model exported by ogive. It needs only the standard library."""
 
 from itertools import cycle
 from math import atan, ceil, exp, log, sqrt, tanh
+from numbers import Integral
 from operator import add, mul, sub
 from operator import truediv as div
 
@@ -144,7 +145,7 @@ class Stepper:
 
         Returns whether it was used. A lone wild result is not.
         """
-        if not 0 <= age < {ring}:
+        if not isinstance(age, Integral) or not 0 <= age < {ring}:
             raise ValueError(f"age={{age}} is out of range")
         if age >= self.steps:
             return False

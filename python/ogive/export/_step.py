@@ -85,6 +85,14 @@ def _middle_mean(outputs: list[Op]) -> Op:
     return mean
 
 
+@dataclass(frozen=True)
+class _Kept:
+    """Values of the last sample, and their place in the state."""
+
+    values: Op
+    place: slice
+
+
 class _Delays:
     """The state, which grows by a number for each delayed value that a step reads."""
 
@@ -98,6 +106,18 @@ class _Delays:
         self.start.append(ring["values"][row * ring["width"] + variable])
         self.state.size += 1
         return self.state, self.state.size - 1
+
+    def last_outputs(self, member: dict[str, Any], ring: dict[str, Any]) -> _Kept:
+        """While a member's delay lines fill, they are the measured ones."""
+        system, start = member["system"], len(self.following)
+        layout = system["layout"]
+        first = system["predicted"] if ring["time"] > system["history"] else layout["inputs"]
+        values = gather([self.read(ring, first + k, 1) for k in range(layout["outputs"])])
+        self.following += values.entries()
+        return _Kept(values, slice(start, len(self.following)))
+
+    def keep(self, last: _Kept, values: Op, is_between: Op) -> None:
+        self.following[last.place] = _either(is_between, last.values, values).entries()
 
     def step(self, member: dict[str, Any], ring: dict[str, Any], given: Op) -> Op:
         """A member's outputs, from the given variables."""
@@ -182,6 +202,7 @@ def lower_step(stepper: Stepper) -> Program:
     scales, envelope, blend = model.scales(), model.envelope(), model.blend()
     constants, units, delays = model.step_constants(), _Units(scales), _Delays()
     columns, width = _layers.Columns(scales["encoding"]["columns"]), len(scales["outputs"])
+    members, weights = model.members(), blend["linear_weights"]
     is_between = Given(1, (), "between")
 
     # The last inputs are held between samples, and in place of bad ones.
@@ -196,34 +217,45 @@ def lower_step(stepper: Stepper) -> Program:
         inputs = _either(is_held.apply("max", is_between), last, inputs)
         delays.following += inputs.entries()
     measured = units.standardise(Given(width, (), "measured"))
+    last_outputs = delays.last_outputs(members[0], rings[0])
     is_sane = constant(1) - is_positive(
-        _scores(measured, envelope["outputs"]) - constants["absurd"]
+        magnitude(measured - last_outputs.values) - constants["absurd_output"]
     )
     is_sample = constant(1) - is_between
     gates = Given(width, (), "gates") * is_sane * is_sample
     interval = Given(1, (), "interval") / scales["time_unit"]
     score = _input_score(inputs, envelope)
 
-    def outputs_of(places: range, measured: Op, gates: Op) -> list[Op]:
+    def outputs_of(place: int, measured: Op = measured, gates: Op = gates) -> Op:
         given = _joined(inputs, measured, gates, interval, constant(np.zeros(width)))
-        return [delays.step(members[place], rings[place], given) for place in places]
+        outputs = delays.step(members[place], rings[place], given)
+        if place == 0:
+            delays.keep(last_outputs, outputs, is_between)
+        return outputs
 
-    members, weights = model.members(), blend["linear_weights"]
+    def guided(place: int, linear: Op, trust: Op) -> Op:
+        last = delays.last_outputs(members[place], rings[place])
+        limits = envelope["outputs"]
+        beyond = _scores(last.values, limits) - _scores(linear, limits).clamp(1)
+        pull = (beyond * (1 / constants["strayed"])).clamp(0, 1).apply("max", constant(1) - trust)
+        own = outputs_of(
+            place, _either(gates, measured, linear), _either(gates, constant(1), pull * is_sample)
+        )
+        delays.keep(last, own, is_between)
+        return own
+
     networks = range(len(members) - len(weights))
     if not weights:
-        predicted = _middle_mean(outputs_of(networks, measured, gates))
+        predicted = _middle_mean([outputs_of(place) for place in networks])
     else:
-        each = outputs_of(range(len(networks), len(members)), measured, gates)
-        predicted = linear = reduce(add, map(Op.__mul__, each, weights, strict=True))
+        weighted = (outputs_of(len(networks) + at) * weight for at, weight in enumerate(weights))
+        predicted = linear = reduce(add, weighted)
     if weights and networks:
         no_trust = constants["no_trust"]
         trust = ((constant(no_trust) - score) * (1 / (no_trust - 1))).clamp(0, 1)
-        guided_gates = _either(gates, constant(1), (constant(1) - trust) * is_sample)
-        middle = _middle_mean(outputs_of(networks, _either(gates, measured, linear), guided_gates))
+        middle = _middle_mean([guided(place, linear, trust) for place in networks])
         departure = trust * (_within_reach(middle, linear, envelope["outputs"], no_trust) - linear)
         predicted = linear + departure * blend["network_shares"]
-    if not delays.following:
-        delays.following.append(delays.read(rings[0], 0, 1))
 
     of_outputs = _scores(predicted, envelope["outputs"]) * (constant(1) - gates)
     score = _joined(score, of_outputs).reduce("max")

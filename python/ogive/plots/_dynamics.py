@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ogive import _checks, _tables
+from ogive._dynamic import index
 from ogive._dynamic.black_box import BlackBox
 from ogive._dynamic.estimator import DynamicEstimator
 from ogive.plots import _common
@@ -59,7 +60,9 @@ def forecast(
     ax, (column, name) = _common.axes(ax, (8, 3.5)), _common.pick(fitted.form.outputs, response)
     ahead = np.arange(1, _checks.count("steps", steps) + 1)
     if past is not None:
-        known = fitted.form.read_outputs(past, "past")[-max(3 * steps, 50) :, column]
+        known = fitted.form.read_outputs(past, "past")[:, column]
+        places = index.timeline(past, quiet=True).places
+        known = (known if places is None else known[places])[-max(3 * steps, 50) :]
         ax.plot(np.arange(1 - len(known), 1), known, color=GREY, linewidth=1, label="measured")
     for rank, level in enumerate(sorted(levels, reverse=True)):
         _, lower, upper = (

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::stages::Split;
 
 /// With fewer samples than this, a split would say nothing.
-const LEAST_TO_SPLIT: usize = 25;
+pub const LEAST_TO_SPLIT: usize = 25;
 
 fn total(parts: &[Range<usize>]) -> usize {
     parts.iter().map(Range::len).sum()

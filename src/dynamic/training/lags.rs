@@ -162,7 +162,7 @@ pub fn candidates(
         }
     }
     found.extend(
-        (!chosen.is_empty())
+        (chosen.iter().any(|tap| layout.inputs == 0 || tap.variable < layout.inputs))
             .then(|| completed(lags_of(layout.measured()), &|input| lags_of(input..input + 1))),
     );
     if record.sparse_spacing.is_some() {

@@ -17,6 +17,8 @@ mod stages;
 mod stress;
 mod structure;
 
+use std::ops::Range;
+
 use ndarray::Array2;
 
 use super::statistics::mean;
@@ -47,6 +49,12 @@ pub struct Request<'a> {
     pub equation: Option<&'a dyn Equation>,
 }
 
+impl Request<'_> {
+    fn training_parts(&self, record: &Record) -> Vec<Range<usize>> {
+        blocks::within(&record.runs, 0..self.validation_from)
+    }
+}
+
 /// The series less its faults.
 struct Cleaned {
     y: Array2<f64>,
@@ -70,6 +78,11 @@ fn clean(job: &Job, request: &Request) -> Result<Cleaned> {
         }
     }
     let mut y = series.y.to_owned();
+    // With no inputs to distrust, a row of no weight is only a missing output, and breaks nothing.
+    if series.u.columns.is_empty() && request.equation.is_none() {
+        (0..rows).filter(|&row| !is_used[row]).for_each(|row| y.row_mut(row).fill(f64::NAN));
+        is_used.fill(true);
+    }
     for finding in &findings {
         for &row in &finding.rows {
             match finding.place {
@@ -109,6 +122,9 @@ pub fn fit(job: &Job, request: &Request) -> Result<(DynamicModel, Summary)> {
     }
     let slips = record.cut_for_training();
     record.allow_for_missing_outputs(scales.gaps);
+    if record.is_interpolated {
+        record.judge_density(&request.training_parts(&record));
+    }
     let (model, summary) = fit_record(job, request, scales, &record, &series)?;
     Ok((model, Summary { slips, left_out: findings, ..summary }))
 }
@@ -122,11 +138,7 @@ fn fit_record(
     series: &Series,
 ) -> Result<(DynamicModel, Summary)> {
     let settings = &request.settings;
-    let envelope = &Envelope::learn(
-        &scales,
-        record,
-        &blocks::within(&record.runs, 0..request.validation_from),
-    );
+    let envelope = &Envelope::learn(&scales, record, &request.training_parts(record));
     let mut earlier = None;
     for halvings in 0.. {
         let (refined, places) = record.refined(&scales)?;

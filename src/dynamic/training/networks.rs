@@ -22,7 +22,7 @@ const NEAR_BEST: f64 = 4.0;
 /// Each step up in size must lower the loss by this share.
 const SIZE_PENALTY: f64 = 0.01;
 /// Networks with states join those with lags only if one has a loss lower by this factor.
-const STATES_GAIN: f64 = 1.3;
+const STATES_GAIN: f64 = 1.15;
 const MEMBER: Budget = Budget { iterations: 0.5, work: 5e8, stops_short: false };
 /// A member then goes on with all the samples.
 const REFIT: Budget = Budget { iterations: 0.15, work: 1e9, stops_short: false };
@@ -30,6 +30,8 @@ const REFIT: Budget = Budget { iterations: 0.15, work: 1e9, stops_short: false }
 const WORSE_THAN_LINEAR: f64 = 2.0;
 /// or if disturbed inputs take it this many times as far from that model, in squares.
 const DRIVEN_AWAY: f64 = 9.0;
+/// The extrapolation of an output that is well outside the envelope.
+const WELL_OUTSIDE: f64 = 1.5;
 /// A plant is taken to integrate if networks on differences make this share of the best networks'
 /// gain in RMSE over the linear model. Ones that see its level can learn the record by heart.
 const INTEGRATING: f64 = 0.8;
@@ -55,10 +57,18 @@ impl Judge<'_> {
         let usual_departure = distance(&own.plain, &self.linear.plain).max(self.linear_error());
         let departure = distance(&own.disturbed, &self.linear.disturbed);
         // Two sound models of an integrator drift apart too.
-        let is_driven_away =
-            !member.structure.is_differenced() && departure > DRIVEN_AWAY * usual_departure;
+        let is_driven_away = !member.structure.is_differenced()
+            && (departure > DRIVEN_AWAY * usual_departure || self.leaves_envelope(own));
         is_driven_away
             || distance(&own.plain, &self.stress.measured) > WORSE_THAN_LINEAR * self.linear_error()
+    }
+
+    /// Whether disturbed inputs take it well outside the envelope, where the linear model is inside.
+    fn leaves_envelope(&self, own: &Responses) -> bool {
+        let score = |k: usize, value: f64| self.plan.envelope.of_output(k, value).score;
+        let outputs = (0..self.plan.record.layout.outputs).cycle();
+        let mut cells = own.disturbed.iter().zip(&self.linear.disturbed).zip(outputs);
+        cells.any(|((&own, &linear), k)| score(k, own) > WELL_OUTSIDE && score(k, linear) < 1.0)
     }
 
     /// Its responses, unless it runs away.
@@ -129,12 +139,11 @@ fn choose(judge: &Judge, folds: &[Split], starts: &[Trial]) -> Result<Vec<usize>
         }
         let has_lags =
             |&candidate: &usize| matches!(plan.candidates[candidate].shape, Shape::Lags(_));
-        if let Some(with_lags) = ranked.iter().copied().find(has_lags) {
-            // The first round has seen only half of the record, and so decides less.
-            let needed = if round + 1 == rounds { STATES_GAIN.ln() } else { 0.0 };
-            if costs[with_lags] - costs[ranked[0]] <= needed {
-                ranked.retain(has_lags);
-            }
+        let best_with_lags = ranked.iter().copied().find(has_lags);
+        if round + 1 == rounds
+            && best_with_lags.is_some_and(|own| costs[own] - costs[ranked[0]] <= STATES_GAIN.ln())
+        {
+            ranked.retain(has_lags);
         }
         ranked.truncate(FINALISTS);
     }

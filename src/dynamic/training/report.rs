@@ -1,5 +1,7 @@
 //! From trained members to the finished model, and what is said of it.
 
+use std::borrow::Cow;
+
 use serde::Serialize;
 
 use super::assess;
@@ -14,6 +16,7 @@ use crate::dynamic::{Accuracy, DynamicModel, Envelope, Gaps, Trace};
 use crate::error::Result;
 use crate::model::measures::Measures;
 use crate::network::Layer;
+use crate::simd::slice;
 use crate::solver::{History, StopReason};
 
 #[derive(Serialize)]
@@ -100,16 +103,21 @@ pub fn conclude(plan: &Plan, y: View2<f64>, trained: Trained) -> Result<(Dynamic
     let mut on_training = Trace::new(record)?;
     assess::simulate(plan.runner(&model), record, &train, steps, &mut on_training)?;
     let mut on_held_out = Trace::new(record)?;
+    // The user's own validation samples may be measured more or less densely than the others.
+    let mut scored = Cow::Borrowed(record);
+    if record.is_interpolated && !plan.given.held_out.is_empty() {
+        scored.to_mut().judge_density(&plan.in_record(&plan.given.held_out));
+    }
     let mut errors = Vec::new();
     let mut validation_steps = 0;
     for (split, team) in &folds {
         let stand_in = team.model(scales, &envelope);
         let parts = plan.in_record(&split.held_out);
         let longest =
-            assess::simulate(plan.runner(&stand_in), record, &parts, steps, &mut on_held_out)?;
+            assess::simulate(plan.runner(&stand_in), &scored, &parts, steps, &mut on_held_out)?;
         validation_steps = validation_steps.max(longest);
         if plan.request.equation.is_none() {
-            errors.push(plan.rolling(&stand_in, &split.held_out)?);
+            errors.push(plan.runner(&stand_in).rolling(&scored, &parts, plan.runs())?);
         }
     }
     let errors = Errors::pooled(&errors);
@@ -133,6 +141,12 @@ pub fn conclude(plan: &Plan, y: View2<f64>, trained: Trained) -> Result<(Dynamic
         for (member, kept) in finished.members.iter().zip(&mut model.members) {
             let alone = super::committee::Team::alone(member.clone()).model(scales, &envelope);
             kept.residuals = assess::residuals(plan.runner(&alone), record, &train)?;
+            if !is_committee {
+                // One held-out block says little, so Akaike's final prediction error is a floor.
+                let spent =
+                    (kept.weights.len() as f64 / (y.ncols() * plan.samples()) as f64).min(0.5);
+                slice::scale(&mut kept.residuals, ((1.0 + spent) / (1.0 - spent)).sqrt());
+            }
         }
     }
 

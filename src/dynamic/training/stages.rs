@@ -13,7 +13,7 @@ use crate::solver::{Evidence, History, Information, Method, Outcome, Run, StopRe
 
 /// Past this many weights, L-BFGS takes over from Levenberg-Marquardt.
 const MOST_FOR_CURVATURE: usize = 900;
-/// An iteration simulates at least this many rows, whatever its budget.
+/// An iteration simulates at least this many rows of one output, whatever its budget.
 const LEAST_ROWS: f64 = 1_200.0;
 /// A standardised mean squared error above this is a run that has blown up.
 const HOPELESS: f64 = 100.0;
@@ -98,7 +98,7 @@ impl Trainer<'_> {
     fn windows(&self, parts: &[Range<usize>], look_back: bool, horizon: usize) -> Windows {
         let (size, outputs) = (self.system.n_weights() as f64, self.record.layout.outputs as f64);
         let affordable = self.budget.work / (0.5 * size * (size * outputs + 100.0));
-        let most_rows = affordable.max(LEAST_ROWS) as usize;
+        let most_rows = affordable.max(LEAST_ROWS / outputs.sqrt()) as usize;
         let phase = (self.seed.child(horizon).0 >> 11) as f64 / (1u64 << 53) as f64;
         Windows::new(
             self.system,

@@ -11,13 +11,14 @@ use crate::error::Result;
 use crate::network::Form;
 
 const LONGEST_RUN: usize = 1_500;
-const MOST_ROWS: usize = 6_000;
+const MOST_ROWS: usize = 4_500;
 /// A disturbed input is this share of itself, and this share of itself at another time. That keeps
 /// its size, its spectrum and its relations with the others.
 const KEPT: f64 = 0.9;
 const MIXED_IN: f64 = 0.4;
-/// That other time is this share of the record later.
-const SHIFT: f64 = 0.38;
+/// That other time is this share of the record later, in each of the disturbed records. Every second
+/// one runs backwards, to give new sequences as well as new values.
+const SHIFTS: [f64; 4] = [0.38, 0.0, 0.71, 0.17];
 
 /// Rows × outputs, standardised, with NaN for what is not part of a run.
 pub struct Responses {
@@ -39,10 +40,35 @@ pub fn disagreement(runs: &[&[f64]]) -> f64 {
 
 pub struct Stress<'a> {
     plan: &'a Plan<'a>,
-    disturbed: Record,
+    disturbed: Vec<Record>,
     parts: Vec<Range<usize>>,
     /// The outputs, in the form of a response.
     pub measured: Vec<f64>,
+}
+
+fn disturb(plan: &Plan, rows: &[usize], shift: f64, is_reversed: bool) -> Record {
+    let record = plan.record;
+    let mut disturbed = record.clone();
+    let mut sources = rows.to_vec();
+    if is_reversed {
+        sources.reverse();
+    }
+    let others = sources.iter().cycle().skip((shift * rows.len() as f64) as usize);
+    let is_numeric = |&input: &usize| matches!(plan.scales.inputs[input].form, Form::Value);
+    for input in (0..record.layout.inputs).filter(is_numeric) {
+        let value = |row: usize| record.row(row)[input];
+        let [least, most] =
+            [0.0, 1.0].map(|share| quantile(rows.iter().map(|&row| value(row)), share));
+        for ((&row, &source), &other) in rows.iter().zip(&sources).zip(others.clone()) {
+            let mixed = if source == other {
+                value(source)
+            } else {
+                KEPT * value(source) + MIXED_IN * value(other)
+            };
+            disturbed.values[row * record.layout.width() + input] = mixed.clamp(least, most);
+        }
+    }
+    disturbed
 }
 
 impl<'a> Stress<'a> {
@@ -50,19 +76,10 @@ impl<'a> Stress<'a> {
         let record = plan.record;
         let train = plan.in_record(&plan.given.train);
         let rows: Vec<usize> = train.iter().flat_map(Range::clone).collect();
-        let mut disturbed = record.clone();
-        let shift = (SHIFT * rows.len() as f64) as usize;
-        for input in (0..record.layout.inputs)
-            .filter(|&at| matches!(plan.scales.inputs[at].form, Form::Value))
-        {
-            let value = |row: usize| record.row(row)[input];
-            let [least, most] =
-                [0.0, 1.0].map(|share| quantile(rows.iter().map(|&row| value(row)), share));
-            for (&row, &other) in rows.iter().zip(rows.iter().cycle().skip(shift)) {
-                let mixed = KEPT * value(row) + MIXED_IN * value(other);
-                disturbed.values[row * record.layout.width() + input] = mixed.clamp(least, most);
-            }
-        }
+        // A long record has variety enough.
+        let count = (MOST_ROWS / rows.len()).clamp(1, SHIFTS.len());
+        let disturbed =
+            (0..count).map(|at| disturb(plan, &rows, SHIFTS[at], at % 2 == 1)).collect();
         let pieces = |run: &Range<usize>| {
             let end = run.end;
             let length = run.len().div_ceil(run.len().div_ceil(LONGEST_RUN));
@@ -96,6 +113,11 @@ impl<'a> Stress<'a> {
 
     /// Those of a run that blows up are infinite.
     pub fn responses(&self, model: &DynamicModel) -> Result<Responses> {
-        Ok(Responses { plain: self.plain(model)?, disturbed: self.run(model, &self.disturbed)? })
+        let disturbed = self
+            .disturbed
+            .iter()
+            .map(|record| self.run(model, record))
+            .collect::<Result<Vec<_>>>()?;
+        Ok(Responses { plain: self.plain(model)?, disturbed: disturbed.concat() })
     }
 }

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use serde::Serialize;
 
+use super::blocks::LEAST_TO_SPLIT;
 use super::settings::{Family, Settings};
 use super::{lags, linear};
 use crate::dynamic::smoother::Smoother;
@@ -13,6 +14,8 @@ use crate::network::Layer;
 use crate::parallel::Job;
 use crate::random::Seed;
 
+/// With fewer samples, "auto" has no hidden layer. A black box also needs enough to hold some out.
+const LEAST_FOR_HYBRID: usize = 11;
 const STATES: [usize; 6] = [1, 2, 3, 4, 6, 8];
 
 #[derive(Clone, Debug, Serialize)]
@@ -105,6 +108,8 @@ impl Structure {
             (Shape::Hybrid {}, _) => unreachable!("only a hybrid model has this shape"),
             (Shape::Smoothers(_), _) => unreachable!("a smoother has no layers"),
         };
+        let is_hybrid = matches!(shape, Shape::Hybrid {});
+        let least_samples = if is_hybrid { LEAST_FOR_HYBRID } else { LEAST_TO_SPLIT };
         let hidden = match &settings.hidden {
             Some(hidden) => hidden.clone(),
             None => {
@@ -116,7 +121,7 @@ impl Structure {
                     .max(3.0);
                 let nodes = ((share * nodes) as usize).max(nodes.min(5.0) as usize);
                 Vec::from_iter(
-                    (network.n_inputs > 0 && samples > 10)
+                    (network.n_inputs > 0 && samples >= least_samples)
                         .then(|| Layer::of(settings.activation, nodes)),
                 )
             }

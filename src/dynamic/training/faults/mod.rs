@@ -4,6 +4,7 @@
 //! signal behaves so elsewhere, and whether the inputs explain it.
 
 mod excursions;
+mod far_values;
 mod repeats;
 mod signal;
 
@@ -78,8 +79,10 @@ pub fn find(job: &Job, series: &Series, is_used: &[bool]) -> Result<Vec<Finding>
         if !matches!(series.u.columns[index], Cells::Levels { .. }) {
             let mut stretches =
                 excursions::of_input(&Signal::new(values.clone(), series.experiments));
-            stretches.retain(|(_, rows)| !outputs.iter().any(|y| responds(y, rows)));
-            stretches.iter().for_each(|(_, rows)| values[rows.clone()].fill(f64::NAN));
+            for y in &outputs {
+                retain_unanswered(&mut stretches, y);
+            }
+            *values = without(std::mem::take(values), &stretches);
             found.extend(findings(Place::Input(index), &stretches));
         }
         job.check()?;
@@ -87,23 +90,41 @@ pub fn find(job: &Job, series: &Series, is_used: &[bool]) -> Result<Vec<Finding>
     for (index, values) in outputs.into_iter().enumerate() {
         let mut signal = Signal::new(values, series.experiments);
         signal.explain_by(job, &inputs)?;
-        let mut stretches = repeats::held(job, &signal, &inputs)?;
-        if stretches.is_empty() {
-            stretches = excursions::of_output(&signal, !inputs.is_empty());
-            stretches.iter().for_each(|(_, rows)| signal.values[rows.clone()].fill(f64::NAN));
+        let mut stretches = far_values::find(&signal, !inputs.is_empty());
+        if !stretches.is_empty() {
+            signal = Signal::new(without(signal.values, &stretches), series.experiments);
+            signal.explain_by(job, &inputs)?;
+        }
+        let held = repeats::held(job, &signal, &inputs)?;
+        if held.is_empty() {
+            stretches.extend(excursions::of_output(&signal, !inputs.is_empty()));
+            signal.values = without(signal.values, &stretches);
             stretches.extend(repeats::frozen(&signal, &inputs));
         }
+        stretches.extend(held);
+        stretches.sort_by_key(|(_, rows)| rows.start);
         found.extend(findings(Place::Output(index), &stretches));
         job.check()?;
     }
     Ok(found)
 }
 
-/// Whether the output leaves its usual range in these rows, or soon after.
-fn responds(y: &[f64], rows: &Range<usize>) -> bool {
-    let after = rows.start..y.len().min(rows.end + RESPONSE_TIME);
-    let elsewhere = || y[..after.start].iter().chain(&y[after.end..]).copied();
-    let [low, high] = [0.01, 0.99].map(|share| quantile(elsewhere(), share));
+fn without(mut values: Vec<f64>, stretches: &Stretches) -> Vec<f64> {
+    stretches.iter().for_each(|(_, rows)| values[rows.clone()].fill(f64::NAN));
+    values
+}
+
+/// Keeps the stretches in which, and soon after which, the output stays in its usual range.
+fn retain_unanswered(stretches: &mut Stretches, y: &[f64]) {
+    if stretches.is_empty() {
+        return;
+    }
+    let after = |rows: &Range<usize>| rows.start..y.len().min(rows.end + RESPONSE_TIME);
+    let elsewhere =
+        without(y.to_vec(), &stretches.iter().map(|(fault, rows)| (*fault, after(rows))).collect());
+    let [low, high] = [0.01, 0.99].map(|share| quantile(elsewhere.iter().copied(), share));
     let margin = RESPONSE_MARGIN * (high - low);
-    y[after].iter().any(|&value| value < low - margin || value > high + margin)
+    stretches.retain(|(_, rows)| {
+        !y[after(rows)].iter().any(|&value| value < low - margin || value > high + margin)
+    });
 }
