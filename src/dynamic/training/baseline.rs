@@ -3,7 +3,7 @@
 //! Each structure is tried as it comes from least squares, and refined on free runs. The refined
 //! one is usually better, but with slow disturbances it can be far worse.
 
-use super::committee::{Linear, Member, Team};
+use super::committee::{Linear, Member, Team, Trained};
 use super::plan::Plan;
 use super::stages::{Budget, Split};
 use super::stress::{Stress, distance};
@@ -21,6 +21,9 @@ const LEAST_WEIGHT: f64 = 0.06;
 const MOST_MEMBERS: usize = 2;
 /// A member is dropped if its squared error in long runs is this many times the best one's.
 const UNSTEADY: f64 = 6.0;
+/// Long lags can learn a repeating record by heart, which plain ARX cannot. So a member is charged
+/// this share of how much further from plain ARX it is under disturbed inputs, in squares.
+const FRAGILITY_COST: f64 = 0.3;
 
 /// One structure, fitted in one way on each fold.
 pub struct Trial {
@@ -45,14 +48,12 @@ impl Trial {
         mean(self.errors.iter().copied()).min(f64::MAX)
     }
 
-    /// How many standard errors it is behind the best, fold by fold. So members share the weight
-    /// where the folds cannot tell them apart.
-    fn behind(&self, best: &Self) -> f64 {
+    /// The standard error of the logarithm of its RMSE over another's, from fold to fold.
+    fn doubt(&self, other: &Self) -> f64 {
         let gaps = Vec::from_iter(
-            self.errors.iter().zip(&best.errors).map(|(own, best)| (own / best).ln()),
+            self.errors.iter().zip(&other.errors).map(|(own, other)| (own / other).ln()),
         );
-        let doubt = (variance(&gaps) / gaps.len() as f64).sqrt().min(MOST_DOUBT).hypot(LEAST_DOUBT);
-        (self.score() / best.score()).ln() / doubt
+        (variance(&gaps) / gaps.len() as f64).sqrt().min(MOST_DOUBT).hypot(LEAST_DOUBT)
     }
 }
 
@@ -67,6 +68,16 @@ fn fit(plan: &Plan, structure: &Structure, is_refined: bool, split: &Split) -> R
 pub fn starts(plan: &Plan, folds: &[Split]) -> Result<Vec<Trial>> {
     plan.job.map(plan.candidates.len(), |index| {
         Trial::run(plan, &plan.linear_of(&plan.candidates[index])?, true, folds)
+    })
+}
+
+/// The one best linear model.
+pub fn fit_alone(plan: &Plan, folds: Vec<Split>) -> Result<Trained> {
+    let linear = linear_members(plan, &folds, &starts(plan, &folds)?, &Stress::new(plan))?;
+    let first = |members: &Vec<Member>| Team::alone(members[0].clone());
+    Ok(Trained {
+        finished: first(&linear.finished),
+        folds: folds.into_iter().zip(linear.by_fold.iter().map(first)).collect(),
     })
 }
 
@@ -90,24 +101,44 @@ pub fn linear_members(
         best.extend(ranked.into_iter().take(MOST_MEMBERS));
     }
     // The plant that is to be predicted is likest the one in the last fold.
-    best.extend(
-        plain.iter().min_by(|a, b| a.errors[folds.len() - 1].total_cmp(&b.errors[folds.len() - 1])),
-    );
+    let last = folds.len() - 1;
+    let reference = plain.iter().min_by(|a, b| a.errors[last].total_cmp(&b.errors[last]));
+    best.extend(reference);
     best.sort_by(|a, b| a.score().total_cmp(&b.score()));
     best.dedup_by(|a, b| a.score() == b.score());
 
     let finished = plan.job.map(best.len(), |index| {
         fit(plan, &best[index].by_fold[0].structure, best[index].is_refined, &plan.whole())
     })?;
-    let long_errors = plan.job.map(best.len(), |index| {
-        let model = Team::alone(finished[index].clone()).model(plan.scales, plan.envelope);
-        Ok(distance(&stress.plain(&model)?, &stress.measured))
+    let responses = plan.job.map(best.len(), |index| {
+        stress.responses(&Team::alone(finished[index].clone()).model(plan.scales, plan.envelope))
     })?;
+    let long_errors =
+        Vec::from_iter(responses.iter().map(|own| distance(&own.plain, &stress.measured)));
     let least = long_errors.iter().copied().fold(f64::INFINITY, f64::min);
-    let log_weight = |index: usize| match long_errors[index] > UNSTEADY * least + 1e-12 {
-        true => f64::MIN,
-        false => -best[index].behind(best[0]).max(0.0),
+    let is_steady =
+        |index: usize| long_errors[index] <= UNSTEADY * least + 1e-12 || least.is_infinite();
+    let reference =
+        reference.and_then(|plain| best.iter().position(|each| each.score() == plain.score()));
+    let charged = |index: usize| {
+        let fragility = reference.filter(|&at| is_steady(at)).map_or(0.0, |at| {
+            let (own, plain) = (&responses[index], &responses[at]);
+            distance(&own.disturbed, &plain.disturbed) - distance(&own.plain, &plain.plain)
+        });
+        if is_steady(index) {
+            // A fold is too short to show a slow instability.
+            best[index]
+                .score()
+                .max(long_errors[index].sqrt())
+                .hypot((FRAGILITY_COST * fragility.max(0.0)).sqrt())
+        } else {
+            f64::INFINITY
+        }
     };
+    let leader = (0..best.len()).min_by(|&a, &b| charged(a).total_cmp(&charged(b))).unwrap_or(0);
+    // By standard errors, so that members share the weight where the folds cannot tell them apart.
+    let log_weight =
+        |index: usize| -(charged(index) / charged(leader)).ln() / best[index].doubt(best[leader]);
     let chosen = Linear::heaviest(&Vec::from_iter((0..best.len()).map(log_weight)), LEAST_WEIGHT);
     let of_fold =
         |fold: usize| chosen.iter().map(|each| best[each.0].by_fold[fold].clone()).collect();

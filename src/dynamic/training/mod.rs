@@ -160,6 +160,7 @@ fn fit_record(
             || is_accurate(&Member::solved(first.clone(), first.blank(settings.seed)), 0.02)?
         {
             let trained = match plan.folds() {
+                Some(folds) if settings.is_open_linear() => baseline::fit_alone(&plan, folds)?,
                 Some(folds) => committee::fit(&plan, folds)?,
                 None => single::fit(&plan, earlier.take())?,
             };

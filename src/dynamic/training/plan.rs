@@ -155,9 +155,10 @@ impl<'a> Plan<'a> {
         blocks::split(&self.given.train, block, count, lead)
     }
 
-    /// A committee's folds, or `None` if one network is asked for or is all that the samples allow.
+    /// The folds, or `None` if one network is asked for or is all that the samples allow.
     pub fn folds(&self) -> Option<Vec<Split>> {
-        if self.settings().hidden.is_some() || self.request.equation.is_some() {
+        let is_one_network = self.settings().hidden.is_some() && !self.settings().is_open_linear();
+        if is_one_network || self.request.equation.is_some() {
             return None;
         }
         // A smoother runs through a fold that it is not fitted to, so it needs no room for a lead.
@@ -267,7 +268,8 @@ impl<'a> Plan<'a> {
 
     /// The textbook ARX models, if the structure is left to the library.
     pub fn plain_arx(&self) -> Result<Vec<Structure>> {
-        let is_offered = self.settings().is_open() && self.refined.sparse_spacing.is_none();
+        let is_offered = (self.settings().is_open() || self.settings().is_open_linear())
+            && self.refined.sparse_spacing.is_none();
         let orders =
             lags::plain(self.refined, &self.given.train).into_iter().filter(|_| is_offered);
         let linear = |lags| Structure::new(self.settings(), self.scales, Shape::Lags(lags), 0, 1.0);

@@ -87,7 +87,7 @@ pub fn conclude(plan: &Plan, y: View2<f64>, trained: Trained) -> Result<(Dynamic
     let Trained { finished, mut folds } = trained;
     let mut model = finished.model(scales, plan.envelope);
     let is_committee = !finished.blend.linear_weights.is_empty();
-    if !plan.given.held_out.is_empty() && (is_committee || plan.request.equation.is_some()) {
+    if !plan.given.held_out.is_empty() && (folds.len() > 1 || plan.request.equation.is_some()) {
         folds = vec![(plan.given.clone(), finished.clone())];
     }
     // One network falls back on nothing.

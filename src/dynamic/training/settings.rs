@@ -33,16 +33,16 @@ pub struct Settings {
 impl Settings {
     /// Whether the whole structure is left to the library, so that a committee may mix its kinds.
     pub fn is_open(&self) -> bool {
-        self.hidden.is_none()
-            && match &self.family {
-                Family::Narx(Wanted { y, u, e }) => {
-                    y.is_none() && u.iter().all(Option::is_none) && e.is_empty()
-                }
-                Family::Recurrent { states, warmup, continuous } => {
-                    states.is_none() && warmup.is_none() && !continuous
-                }
-                Family::Hybrid(_) => false,
-            }
+        self.hidden.is_none() && self.family.is_open()
+    }
+
+    /// Whether one linear model is asked for, and all else is left to the library.
+    pub fn is_open_linear(&self) -> bool {
+        let is_tuned = self.alpha.is_some() || self.horizon.is_some() || self.method.is_some();
+        self.hidden.as_ref().is_some_and(Vec::is_empty)
+            && !is_tuned
+            && self.family.is_open()
+            && matches!(self.family, Family::Narx(_))
     }
 
     /// Whether this is the default model of a series with no inputs.
@@ -69,6 +69,18 @@ pub struct Wanted {
 }
 
 impl Family {
+    fn is_open(&self) -> bool {
+        match self {
+            Self::Narx(Wanted { y, u, e }) => {
+                y.is_none() && u.iter().all(Option::is_none) && e.is_empty()
+            }
+            Self::Recurrent { states, warmup, continuous } => {
+                states.is_none() && warmup.is_none() && !continuous
+            }
+            Self::Hybrid(_) => false,
+        }
+    }
+
     pub fn gaps(&self) -> Gaps {
         match self {
             Self::Hybrid(Hybrid { balance: true, .. }) => Gaps::Inputs,

@@ -10,7 +10,7 @@ use crate::dynamic::{DynamicModel, Gates, Record, Trace};
 use crate::error::Result;
 use crate::network::Form;
 
-const LONGEST_RUN: usize = 1_500;
+const LONGEST_RUN: usize = 3_000;
 const MOST_ROWS: usize = 4_500;
 /// A disturbed input is this share of itself, and this share of itself at another time. That keeps
 /// its size, its spectrum and its relations with the others.
