@@ -13,7 +13,9 @@ from simulated_plants import PLANTS
 from timing import row, run_sections, table
 
 GIVEN = 50  # Test outputs that may set the state, and are not scored.
-SEEDS = range(5)
+SEEDS = 5
+# For the slowest fits.
+FEWER_SEEDS = {"steam_generator": 1, "stirred_tank": 2, "winding": 2}
 ARX_ORDERS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 15, 20)
 
 
@@ -49,7 +51,7 @@ def arx(u, y):
 
 def measured():
     table(
-        "Free-run test RMSE over the output's sd, on five seeds",
+        "Free-run test RMSE over the output's sd",
         *("Plant", "ARX", "`hidden=()`", "`NARX`, median", "Worst", "Worst over the better linear"),
         "Fit, s",
     )
@@ -59,12 +61,13 @@ def measured():
         linear = [arx(*train), ogive.NARX(hidden=(), random_state=0).fit(*train)]
         linear = [free_run_error(model, *test, sds) for model in linear]
         start = time.perf_counter()
-        models = [ogive.NARX(random_state=seed).fit(*train) for seed in SEEDS]
-        each = (time.perf_counter() - start) / len(SEEDS)
+        seeds = range(FEWER_SEEDS.get(name, SEEDS))
+        models = [ogive.NARX(random_state=seed).fit(*train) for seed in seeds]
+        each = (time.perf_counter() - start) / len(seeds)
         errors = [free_run_error(model, *test, sds) for model in models]
-        ratios += [error / min(linear) for error in errors]
+        ratios.append(np.median(errors) / min(linear))
         row(name, *linear, np.median(errors), max(errors), max(errors) / min(linear), each)
-    print(f"\nThe geometric mean of the ratio is {np.exp(np.mean(np.log(ratios))):.2f}.")
+    print(f"\nThe geometric mean of the medians' ratios is {np.exp(np.mean(np.log(ratios))):.2f}.")
 
 
 def error_of_runs(model, u, y, steps):

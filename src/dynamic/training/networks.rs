@@ -32,6 +32,8 @@ const WORSE_THAN_LINEAR: f64 = 2.0;
 const DRIVEN_AWAY: f64 = 9.0;
 /// The extrapolation of an output that is well outside the envelope.
 const WELL_OUTSIDE: f64 = 1.5;
+/// Where fewer than this share of the networks pass, those have passed by luck, and go too.
+const LEAST_KEPT: f64 = 0.4;
 /// A plant is taken to integrate if networks on differences make this share of the best networks'
 /// gain in RMSE over the linear model. Ones that see its level can learn the record by heart.
 const INTEGRATING: f64 = 0.8;
@@ -205,5 +207,7 @@ pub fn refit(judge: &Judge, members: &[Member]) -> Result<Vec<Member>> {
         }
         Ok(None)
     })?;
-    Ok(kept.into_iter().flatten().collect())
+    let kept: Vec<Member> = kept.into_iter().flatten().collect();
+    let is_enough = kept.len() as f64 >= LEAST_KEPT * members.len() as f64;
+    Ok(if is_enough { kept } else { Vec::new() })
 }
