@@ -143,8 +143,10 @@ def test_a_wild_y_is_named(subject):
 def test_a_code_in_a_series_is_named():
     y = np.where(np.arange(len(plants.Y)) // 80 == 1, -999, plants.Y)
     with warnings.catch_warnings(record=True, action="always") as said:
+        plants.make("narma", max_iter=2, find_faults=False).fit(plants.U, y)
         plants.make("narma", max_iter=2).fit(plants.U, y)
-    assert any("y is -999 in 80 rows" in str(each.message) for each in said)
+    for words in ("y is -999 in 80 rows", "leaves out 80 samples of 'y' as dropouts"):
+        assert sum(words in str(each.message) for each in said) == 1
 
 
 CLEAN = {

@@ -120,6 +120,9 @@ pub fn linear_members(
         |index: usize| long_errors[index] <= UNSTEADY * least + 1e-12 || least.is_infinite();
     let reference =
         reference.and_then(|plain| best.iter().position(|each| each.score() == plain.score()));
+    // With no inputs, every long run only settles at the mean.
+    let drift =
+        |index: usize| if plan.record.layout.inputs > 0 { long_errors[index].sqrt() } else { 0.0 };
     let charged = |index: usize| {
         let fragility = reference.filter(|&at| is_steady(at)).map_or(0.0, |at| {
             let (own, plain) = (&responses[index], &responses[at]);
@@ -129,7 +132,7 @@ pub fn linear_members(
             // A fold is too short to show a slow instability.
             best[index]
                 .score()
-                .max(long_errors[index].sqrt())
+                .max(drift(index))
                 .hypot((FRAGILITY_COST * fragility.max(0.0)).sqrt())
         } else {
             f64::INFINITY

@@ -198,5 +198,8 @@ pub fn plain(record: &Record, parts: &[Range<usize>]) -> Vec<Lags> {
         e: Vec::new(),
         differences: None,
     };
-    PLAIN_ORDERS.into_iter().filter(fits).map(lags).collect()
+    // A series may be a random walk, which least squares on its levels would pull to a mean.
+    let walk = Lags { differences: Some(vec![1.0; layout.outputs]), ..lags(1) };
+    let walk = (layout.inputs == 0 && fits(&2)).then_some(walk);
+    PLAIN_ORDERS.into_iter().filter(fits).map(lags).chain(walk).collect()
 }

@@ -24,6 +24,8 @@ const SIZE_PENALTY: f64 = 0.01;
 /// Networks with states join those with lags only if one has a loss lower by this factor.
 const STATES_GAIN: f64 = 1.15;
 const MEMBER: Budget = Budget { iterations: 0.5, work: 5e8, stops_short: false };
+/// On a long record members are few, and limited by their training and not by the samples.
+const LONG_MEMBER: Budget = Budget { iterations: 1.0, work: 1e9, stops_short: false };
 /// A member then goes on with all the samples.
 const REFIT: Budget = Budget { iterations: 0.15, work: 1e9, stops_short: false };
 /// A network has run away if its squared error in long runs is this many times the linear model's,
@@ -169,8 +171,11 @@ pub fn train(judge: &Judge, folds: &[Split], starts: &[Trial]) -> Result<Network
         let fold = index / per_fold;
         let candidate = chosen[index % chosen.len()];
         let structure = &plan.candidates[candidate];
-        let trainer =
-            plan.trainer(structure, plan.scaled(MEMBER), plan.seed().child(folds.len() + index));
+        let trainer = plan.trainer(
+            structure,
+            plan.scaled(if plan.is_long() { LONG_MEMBER } else { MEMBER }),
+            plan.seed().child(folds.len() + index),
+        );
         let start = &starts[candidate].by_fold[fold];
         plan.network(structure, start, trainer, &folds[fold], 0.55 / count as f64)
     })?;
