@@ -33,6 +33,8 @@ const NORMAL_RESIDUALS: f64 = 30.0;
 const PATHS_AS_ERRORS: f64 = 10.0;
 /// Its variance is at least this share of theirs.
 const LEAST_OF_PATHS: f64 = 0.85;
+/// It is then raised by this factor: the forms and their weights were chosen on the same origins.
+const OPTIMISM: f64 = 1.15;
 /// A plant's variance, which rests on n independent errors, is raised by about this over n.
 const DOUBT: f64 = 2.0;
 
@@ -212,7 +214,7 @@ impl Runner<'_> {
                 // A series has few long runs, which may have been lucky, so its paths count too.
                 let pooled = (PATHS_AS_ERRORS * of_paths + independent * held_out)
                     / (PATHS_AS_ERRORS + independent);
-                pooled.max(LEAST_OF_PATHS * of_paths)
+                OPTIMISM * pooled.max(LEAST_OF_PATHS * of_paths)
             } else {
                 // One network's errors on its own samples are a floor. A blend's paths are no such
                 // thing, since the blend does better than its members.
