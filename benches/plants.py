@@ -15,7 +15,7 @@ from timing import row, run_sections, table
 GIVEN = 50  # Test outputs that may set the state, and are not scored.
 SEEDS = 5
 # For the slowest fits.
-FEWER_SEEDS = {"steam_generator": 1, "stirred_tank": 2, "winding": 2}
+FEWER_SEEDS = {"debutanizer": 2, "steam_generator": 1, "stirred_tank": 2, "winding": 2}
 ARX_ORDERS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 15, 20)
 
 
