@@ -5,8 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ogive._dynamic.equation import Equation
-from ogive._dynamic.estimator import Training
-from ogive._dynamic.series import Series
+from ogive._dynamic.series import Series, Training
 from ogive._layers import Runs
 from ogive._request import Request
 from ogive._tables import Block

@@ -254,7 +254,7 @@ impl DynamicModel {
     }
 }
 
-/// Read from the attributes of `ogive._dynamic.estimator.Training`.
+/// Read from the attributes of `ogive._dynamic.series.Training`.
 #[derive(FromPyObject)]
 pub struct Training<'py> {
     series: Arrays<'py>,

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,24 +13,13 @@ from ogive._base import Base
 from ogive._dynamic import calendar, faults, index, series, stepper
 from ogive._dynamic.equation import Equation
 from ogive._dynamic.fitted import FittedDynamic
-from ogive._dynamic.series import Form, Series
+from ogive._dynamic.series import Form, Series, Training
 from ogive._dynamic.summary import members, summarise
 from ogive._fitted import used_kinds
 from ogive._messages import counted, listed, warn
 from ogive._progress import progress
 from ogive._summary import Summary
 from ogive.errors import DataError, SettingError
-
-
-class Training(NamedTuple):
-    """The core reads these attributes by name."""
-
-    series: Series
-    names: list[str]
-    weights: NDArray[np.float64] | None
-    # The first row that is not trained on, and the row before which a forecast starts.
-    validation_from: int
-    end: int
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

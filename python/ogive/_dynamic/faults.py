@@ -1,15 +1,12 @@
 """The samples that a fit left out as faults of the record, in the user's terms."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ogive._dynamic.series import Form, Series
+from ogive._dynamic.series import Form, Series, Training
 from ogive._messages import counted, listed, warn
-
-if TYPE_CHECKING:
-    from ogive._dynamic.estimator import Training
 
 _REASONS = {
     "spike": "as spikes",

@@ -43,6 +43,17 @@ class Series(NamedTuple):
         return list(rows) if self.places is None else sorted(self.places[list(rows)].tolist())
 
 
+class Training(NamedTuple):
+    """The core reads these attributes by name."""
+
+    series: Series
+    names: list[str]
+    weights: NDArray[np.float64] | None
+    # The first row that is not trained on, and the row before which a forecast starts.
+    validation_from: int
+    end: int
+
+
 @dataclass(frozen=True)
 class Form:
     """What a model's series look like."""
