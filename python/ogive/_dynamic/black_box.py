@@ -12,7 +12,6 @@ from ogive import _checks, _layers
 from ogive._dynamic import forecast, series
 from ogive._dynamic.estimator import DynamicEstimator
 from ogive._dynamic.series import Form
-from ogive._fitted import warn_of
 from ogive._messages import listed
 from ogive.errors import SettingError
 
@@ -108,7 +107,7 @@ class BlackBox(DynamicEstimator):
         for each in series.by_experiment(leading, u=u, y=y, t=t):
             read = fitted.read(*each, y_name="the measured y")
             run = fitted.model.extrapolation(read)
-            warn_of(fitted.model, run.notes)
+            fitted.review(run, read)
             scores.append(read.as_given(run.scores))
         return scores if series.is_several(leading) else scores[0]
 

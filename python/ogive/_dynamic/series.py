@@ -91,8 +91,8 @@ class Form:
             raise DataError(f"the lengths differ: {lengths}")
         read = Series(rows, self._blocks(table, u), outputs, times, [0])
         if not self.is_ordered or times is not None:
-            labelled = (index.Timeline(labels=index_of(each)) for each in (u, y))
-            index.warn_if_shifted(next(labelled), next(labelled), y_name)
+            of_u, of_y = (index.Timeline(labels=index_of(each)) for each in (u, y))
+            index.warn_if_shifted(of_u, of_y, y_name)
             return read
         has_inputs = table is not None
         is_whole = len(outputs) == rows

@@ -6,7 +6,16 @@ from ogive.export._program import Correction, Given, Op, constant, gather
 
 # A ramp this steep stands for a step.
 _STEEP = 1e150
-_LARGEST = 1e100
+# Standardised values are limited to ± this, so that a product with zero clears an infinite one.
+LARGEST = 1e100
+
+
+def joined_ops(*parts: Op) -> Op:
+    return gather([entry for part in parts for entry in part.entries()])
+
+
+def either(is_first: Op, first: Op, second: Op) -> Op:
+    return first * is_first + second * (constant(1) - is_first)
 
 
 def is_positive(values: Op) -> Op:
@@ -26,7 +35,7 @@ def lower_correction(results: Op, online: dict[str, Any], constants: dict[str, A
 
     error = results - Given(width, (), "predicted")
     gates = gates * (constant(1) - is_positive(magnitude(error) - constants["absurd_output"]))
-    surprise = (error - bias).clamp(-_LARGEST, _LARGEST)
+    surprise = (error - bias).clamp(-LARGEST, LARGEST)
     size, limit = magnitude(surprise), variance.apply("sqrt") * tuning["wild"]
     is_wild = is_positive(size - limit)
     is_confirmed = is_wild * is_positive(surprise * rejected)
@@ -40,7 +49,7 @@ def lower_correction(results: Op, online: dict[str, Any], constants: dict[str, A
         (is_wild - is_confirmed) * surprise,
     ]
     following = [
-        new * gates + old * (constant(1) - gates)
+        either(gates, new, old)
         for new, old in zip(updated, (bias, variance, rejected), strict=True)
     ]
     return Correction(
@@ -50,6 +59,6 @@ def lower_correction(results: Op, online: dict[str, Any], constants: dict[str, A
         recent=online["recent"],
         steps=online["steps"],
         oldest=constants["oldest"],
-        next_filter=gather([entry for op in following for entry in op.entries()]),
+        next_filter=joined_ops(*following),
         is_used=(gates * (constant(1) - is_wild + is_confirmed)).reduce("max"),
     )

@@ -9,7 +9,7 @@ import numpy as np
 
 from ogive._dynamic.stepper import Stepper
 from ogive.export import _layers
-from ogive.export._bias import is_positive, lower_correction, magnitude
+from ogive.export._bias import LARGEST, either, is_positive, joined_ops, lower_correction, magnitude
 from ogive.export._program import (
     FAR,
     Entry,
@@ -22,17 +22,6 @@ from ogive.export._program import (
     dense,
     gather,
 )
-
-# Standardised values are limited to ± this, so that a product with zero clears an infinite one.
-_LARGEST = 1e100
-
-
-def _joined(*parts: Op) -> Op:
-    return gather([entry for part in parts for entry in part.entries()])
-
-
-def _either(is_first: Op, first: Op, second: Op) -> Op:
-    return first * is_first + second * (constant(1) - is_first)
 
 
 def _taps(block: dict[str, Any]) -> list[dict[str, int]]:
@@ -117,7 +106,7 @@ class _Delays:
         return _Kept(values, slice(start, len(self.following)))
 
     def keep(self, last: _Kept, values: Op, is_between: Op) -> None:
-        self.following[last.place] = _either(is_between, last.values, values).entries()
+        self.following[last.place] = either(is_between, last.values, values).entries()
 
     def step(self, member: dict[str, Any], ring: dict[str, Any], given: Op) -> Op:
         """A member's outputs, from the given variables."""
@@ -153,8 +142,8 @@ class _Units:
             own = y.take([place])
             return own.clamp(domain["logged"]["floor"]).apply("log") if "logged" in domain else own
 
-        joined = _joined(*(transformed(*each) for each in enumerate(self.scales["domains"])))
-        return ((joined - self._part("centre")) / self._part("scale")).clamp(-_LARGEST, _LARGEST)
+        joined = joined_ops(*(transformed(*each) for each in enumerate(self.scales["domains"])))
+        return ((joined - self._part("centre")) / self._part("scale")).clamp(-LARGEST, LARGEST)
 
     def to_user(self, standardised: Op) -> Op:
         values = standardised * self._part("scale") + self._part("centre")
@@ -165,7 +154,7 @@ class _Units:
                 return _layers.LINKS["log"](own)
             return own.clamp(0) if domain == "non_negative" and not self.scales["inputs"] else own
 
-        return _joined(*(restored(*each) for each in enumerate(self.scales["domains"])))
+        return joined_ops(*(restored(*each) for each in enumerate(self.scales["domains"])))
 
 
 def _bad_columns(scales: dict[str, Any], columns: _layers.Columns, is_absurd: Op) -> dict[int, Op]:
@@ -175,7 +164,7 @@ def _bad_columns(scales: dict[str, Any], columns: _layers.Columns, is_absurd: Op
         own = [at for at, each in enumerate(scales["inputs"]) if each["column"] == position]
         if own and "numeric" in column["kind"]:
             is_missing = constant(1) - gather([columns.cell(Present(column["name"]))])
-            found[position] = _joined(is_missing, is_absurd.take(own)).reduce("max")
+            found[position] = joined_ops(is_missing, is_absurd.take(own)).reduce("max")
     return found
 
 
@@ -185,7 +174,7 @@ def _input_score(inputs: Op, envelope: dict[str, Any]) -> Op:
         loadings = np.transpose([each["loadings"] for each in relations])
         sums = dense(inputs, loadings, np.zeros(len(relations)))
         scores.append(_scores(sums, [each["limits"] for each in relations]))
-    return _joined(*scores).reduce("max")
+    return joined_ops(*scores).reduce("max")
 
 
 def _within_reach(networks: Op, linear: Op, limits: list[Any], reach: float) -> Op:
@@ -208,13 +197,15 @@ def lower_step(stepper: Stepper) -> Program:
     # The last inputs are held between samples, and in place of bad ones.
     inputs, n_held = columns.inputs(scales["inputs"]), constant(0)
     if inputs.size:
-        inputs = inputs.clamp(-_LARGEST, _LARGEST)
+        inputs = inputs.clamp(-LARGEST, LARGEST)
         is_absurd = is_positive(_scores(inputs, envelope["inputs"]) - constants["absurd"])
         is_bad = _bad_columns(scales, columns, is_absurd)
         n_held = reduce(add, is_bad.values(), n_held)
-        is_held = _joined(*(is_bad.get(each["column"], constant(0)) for each in scales["inputs"]))
+        is_held = joined_ops(
+            *(is_bad.get(each["column"], constant(0)) for each in scales["inputs"])
+        )
         last = gather([delays.read(rings[0], variable, 1) for variable in range(inputs.size)])
-        inputs = _either(is_held.apply("max", is_between), last, inputs)
+        inputs = either(is_held.apply("max", is_between), last, inputs)
         delays.following += inputs.entries()
     measured = units.standardise(Given(width, (), "measured"))
     last_outputs = delays.last_outputs(members[0], rings[0])
@@ -227,7 +218,7 @@ def lower_step(stepper: Stepper) -> Program:
     score = _input_score(inputs, envelope)
 
     def outputs_of(place: int, measured: Op = measured, gates: Op = gates) -> Op:
-        given = _joined(inputs, measured, gates, interval, constant(np.zeros(width)))
+        given = joined_ops(inputs, measured, gates, interval, constant(np.zeros(width)))
         outputs = delays.step(members[place], rings[place], given)
         if place == 0:
             delays.keep(last_outputs, outputs, is_between)
@@ -239,7 +230,7 @@ def lower_step(stepper: Stepper) -> Program:
         beyond = _scores(last.values, limits) - _scores(linear, limits).clamp(1)
         pull = (beyond * (1 / constants["strayed"])).clamp(0, 1).apply("max", constant(1) - trust)
         own = outputs_of(
-            place, _either(gates, measured, linear), _either(gates, constant(1), pull * is_sample)
+            place, either(gates, measured, linear), either(gates, constant(1), pull * is_sample)
         )
         delays.keep(last, own, is_between)
         return own
@@ -258,12 +249,12 @@ def lower_step(stepper: Stepper) -> Program:
         predicted = linear + departure * blend["network_shares"]
 
     of_outputs = _scores(predicted, envelope["outputs"]) * (constant(1) - gates)
-    score = _joined(score, of_outputs).reduce("max")
+    score = joined_ops(score, of_outputs).reduce("max")
     memory = Memory(
         start=delays.start,
         next_state=gather(delays.following),
         predicted=predicted,
-        flags=_joined(n_held, score),
+        flags=joined_ops(n_held, score),
         correction=lower_correction(
             units.standardise(Given(width, (), "measured")), online, constants
         ),
