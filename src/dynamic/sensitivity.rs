@@ -1,12 +1,15 @@
 //! Every variable's derivatives in all the weights, carried forward through time. Those of the
 //! predictions are the rows of the Jacobian that Levenberg-Marquardt needs.
 
+use std::ops::Range;
+
 use faer::Mat;
 
 use super::system::{Block, System, Tap};
 use super::tile::Simulator;
+use crate::network::Pass;
 use crate::objective::Gram;
-use crate::simd::{Isa, Line, Real, TILE, V, flat_mut, kernel, lines, vectorised};
+use crate::simd::{Isa, Line, Real, TILE, V, flat, flat_mut, kernel, lines, vectorised};
 
 /// Lanes come in multiples of this, as [`crate::network::Pass::jacobian`] writes them.
 pub const GROUP: usize = 8;
@@ -26,11 +29,19 @@ pub fn slots(system: &System) -> (Vec<(usize, usize)>, usize) {
     (depths.into_iter().enumerate().map(place).collect(), total)
 }
 
+/// One variable's derivatives at one time: weights × lanes.
+#[derive(Clone, Default)]
+struct Slot {
+    derivatives: Vec<Line<f64>>,
+    /// A measured value has none, and the chain rule can pass it by.
+    is_zero: bool,
+}
+
 pub struct Sensitivities<'a> {
     system: &'a System,
     places: Vec<(usize, usize)>,
-    /// Each is weights × `width` lanes.
-    slots: Vec<Vec<Line<f64>>>,
+    slots: Vec<Slot>,
+    /// The lanes of a slot.
     width: usize,
     /// Of the Jacobian with the residuals as a last column, so that it also gives the gradient.
     gram: Gram<f64>,
@@ -38,25 +49,31 @@ pub struct Sensitivities<'a> {
 }
 
 kernel! {
-    /// to ← to + Σ slope·from, where each of `to` and `from` has `width` lanes for each weight.
-    fn chain<T, S>(simd, to: &mut [T], width: usize, links: &[(&Line<T>, &[T])]) {
+    /// to ← Σ slope·from, plus `to` if it `adds`. Each of `to` and `from` has `width` lanes for
+    /// each weight.
+    fn chain<T, S>(simd, to: &mut [T], adds: bool, width: usize, links: &[(&Line<T>, &[T])]) {
         let lanes = V::<T, S>::LANES;
-        // Eight vectors at a time hide the latency of the sums.
-        for (block, to) in to.chunks_exact_mut(8 * lanes).enumerate() {
-            let start = block * 8 * lanes;
-            let mut sums = [V::<T, S>::of(simd, 0.0); 8];
-            for (i, sum) in sums.iter_mut().enumerate() {
-                *sum = V::load(simd, &to[i * lanes..]);
-            }
-            for (slope, from) in links {
-                let from = &from[start..start + 8 * lanes];
-                for (i, sum) in sums.iter_mut().enumerate() {
-                    let slope = slope.get(simd, ((start + i * lanes) & (width - 1) & (TILE - 1)) / lanes);
-                    *sum = slope.mul_add(V::load(simd, &from[i * lanes..]), *sum);
+        let vectors = width / lanes;
+        // Eight weights at a time share each load of a slope, and hide the latency of the sums.
+        for (block, to) in to.chunks_exact_mut(8 * width).enumerate() {
+            for vector in 0..vectors {
+                let first = vector * lanes;
+                let mut sums = [V::<T, S>::of(simd, 0.0); 8];
+                if adds {
+                    for (i, sum) in sums.iter_mut().enumerate() {
+                        *sum = V::load(simd, &to[first + i * width..]);
+                    }
                 }
-            }
-            for (i, sum) in sums.into_iter().enumerate() {
-                sum.store(&mut to[i * lanes..]);
+                for (slope, from) in links {
+                    let slope = slope.get(simd, vector);
+                    let from = &from[block * 8 * width + first..][..7 * width + lanes];
+                    for (i, sum) in sums.iter_mut().enumerate() {
+                        *sum = slope.mul_add(V::load(simd, &from[i * width..]), *sum);
+                    }
+                }
+                for (i, sum) in sums.into_iter().enumerate() {
+                    sum.store(&mut to[first + i * width..]);
+                }
             }
         }
     }
@@ -65,13 +82,14 @@ kernel! {
 impl<'a> Sensitivities<'a> {
     /// For tiles of at most `lanes` windows.
     pub fn new(system: &'a System, lanes: usize) -> Self {
-        let ((places, count), size) = (slots(system), system.n_weights());
+        let (places, count) = slots(system);
+        let size = system.n_weights();
         let width = lanes.next_power_of_two().max(GROUP);
-        let slots = vec![lines((size * width).div_ceil(TILE)); count];
+        let derivatives = lines((size.next_multiple_of(8) * width).div_ceil(TILE));
         Self {
             system,
             places,
-            slots,
+            slots: vec![Slot { derivatives, is_zero: false }; count],
             width,
             gram: Gram::new(size + 1),
             product: Mat::zeros(size + 1, size + 1),
@@ -83,37 +101,46 @@ impl<'a> Sensitivities<'a> {
         start + (time - tap.lag) % depth
     }
 
-    /// Sets a variable's derivatives to those that `own` writes, plus those that its taps bring.
+    /// Sets a variable's derivatives to those that its taps bring, plus those of the pass that
+    /// computed it, in that network's range of the weights.
     fn set<'l>(
         &mut self,
-        (to, time): (usize, usize),
-        own: impl FnOnce(&mut [f64]),
+        variable: usize,
+        time: usize,
+        own: Option<(&Pass<f64>, Range<usize>)>,
         links: impl Iterator<Item = (Tap, &'l Line<f64>)>,
     ) {
-        let position = self.slot(Tap::now(to), time);
+        let position = self.slot(Tap::now(variable), time);
         let mut slot = std::mem::take(&mut self.slots[position]);
-        bytemuck::fill_zeroes(&mut slot);
-        own(flat_mut(&mut slot));
         let links: Vec<_> = links
-            .filter(|(tap, slope)| {
-                !self.system.layout.is_given(tap.variable)
-                    && slope.0[..self.width].iter().any(|&s| s != 0.0)
-            })
-            .map(|(tap, slope)| (slope, crate::simd::flat(&self.slots[self.slot(tap, time)])))
+            .filter(|(tap, _)| !self.system.layout.is_given(tap.variable))
+            .filter(|(_, slope)| slope.0[..self.width].iter().any(|&slope| slope != 0.0))
+            .map(|(tap, slope)| (slope, &self.slots[self.slot(tap, time)]))
+            .filter(|(_, from)| !from.is_zero)
+            .map(|(slope, from)| (slope, flat(&from.derivatives)))
             .collect();
-        if !links.is_empty() {
-            chain(Isa::current(), flat_mut(&mut slot), self.width, &links);
+        let derivatives = flat_mut(&mut slot.derivatives);
+        let is_zero = own.is_none() && links.is_empty();
+        if let Some((pass, weights)) = &own {
+            derivatives[..weights.start * self.width].fill(0.0);
+            pass.jacobian(&mut derivatives[weights.start * self.width..], self.width);
+            derivatives[weights.end * self.width..].fill(0.0);
+        } else if is_zero && !slot.is_zero {
+            derivatives.fill(0.0);
         }
-        self.slots[position] = slot;
+        if !links.is_empty() {
+            chain(Isa::current(), derivatives, own.is_some(), self.width, &links);
+        }
+        self.slots[position] = Slot { is_zero, ..slot };
     }
 
     /// After the simulator has run a block.
     pub fn follow(&mut self, simulator: &mut Simulator, block: &Block, weights: &[f64]) {
-        let (time, width) = (simulator.ring.time, self.width);
+        let time = simulator.ring.time;
         match block {
             Block::Sum { terms, to } => {
                 let slopes: Vec<_> = terms.iter().map(|term| simulator.ring.slope(term)).collect();
-                self.set((*to, time), |_| (), terms.iter().map(|term| term.tap).zip(&slopes));
+                self.set(*to, time, None, terms.iter().map(|term| term.tap).zip(&slopes));
             }
             Block::Mean { .. } => unreachable!("a system with a mean has no weights"),
             Block::Network { network, from, to } => {
@@ -123,21 +150,17 @@ impl<'a> Sensitivities<'a> {
                 for output in 0..pass.outputs().len() {
                     pass.backward_from(output, &slopes, weights);
                     pass.input_gradient(None, weights);
-                    let write =
-                        |slot: &mut [f64]| pass.jacobian(&mut slot[own.start * width..], width);
-                    self.set(
-                        (to + output, time),
-                        write,
-                        from.iter().copied().zip(pass.input_slopes()),
-                    );
+                    let links = from.iter().copied().zip(pass.input_slopes());
+                    self.set(to + output, time, Some((pass, own.clone())), links);
                 }
             }
             Block::Equation { call, to } => {
                 let varying = call.varying(&self.system.layout);
                 for (result, slopes) in simulator.slopes[0].chunks(varying.len()).enumerate() {
                     self.set(
-                        (to + result, time),
-                        |_| (),
+                        to + result,
+                        time,
+                        None,
                         varying.iter().map(|each| each.0).zip(slopes),
                     );
                 }
@@ -156,7 +179,7 @@ impl<'a> Sensitivities<'a> {
             let measured = ring.at(Tap::now(system.layout.measured().start + k));
             let misses: [f64; TILE] =
                 std::array::from_fn(|lane| ring.at(predicted).0[lane] - measured.0[lane]);
-            let slot = crate::simd::flat(&self.slots[self.slot(predicted, ring.time)]);
+            let slot = flat(&self.slots[self.slot(predicted, ring.time)].derivatives);
             let columns =
                 slot.chunks(self.width).take(system.n_weights()).chain([&misses[..self.width]]);
             let is_full = self.gram.append_with(simulator.lanes, |matrix, stride| vectorised! {
