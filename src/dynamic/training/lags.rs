@@ -25,7 +25,20 @@ const DIFFERENCED_ORDERS: [usize; 2] = [1, 3];
 const PLAIN_ORDERS: [usize; 11] = [1, 2, 3, 4, 5, 6, 8, 10, 12, 15, 20];
 /// Lags of the inputs, where the outputs are seldom measured. Those then have one lag, since one
 /// measurement shows a level but no slope.
-const SPARSE: [&[usize]; 7] = [&[0], &[1], &[0, 1, 2], &[4], &[8], &[0, 4, 8, 12], &[0, 8, 16, 24]];
+const SPARSE: [&[usize]; 12] = [
+    &[0],
+    &[1],
+    &[0, 1, 2],
+    &[4],
+    &[8],
+    &[0, 4, 8, 12],
+    &[0, 8, 16, 24],
+    &[1, 4, 7],
+    &[1, 7],
+    &[2, 5, 8],
+    &[1, 3, 5, 7, 9],
+    &[3, 6],
+];
 /// An output is sampled finely if its mean squared change is under this share of its variance,
 const FINELY_SAMPLED: f64 = 0.2;
 /// and may integrate if it is under this.

@@ -16,6 +16,9 @@ use crate::random::Seed;
 
 /// With fewer samples, "auto" has no hidden layer. A black box also needs enough to hold some out.
 const LEAST_FOR_HYBRID: usize = 11;
+/// Where outputs are seldom measured, a network gets this many times the nodes that their number
+/// suggests: each measurement tells of many steps. Chosen on simulated plants.
+const SPARSE_NODES: f64 = 2.0;
 const STATES: [usize; 6] = [1, 2, 3, 4, 6, 8];
 
 #[derive(Clone, Debug, Serialize)]
@@ -76,7 +79,10 @@ impl Structure {
             }
             Family::Hybrid(_) => vec![Shape::Hybrid {}],
         };
-        let sized = |shape: Shape| Self::new(settings, scales, shape, samples, 1.0);
+        let sized = |shape: Shape| {
+            let is_sparse = data.0.sparse_spacing.is_some() && matches!(shape, Shape::Lags(_));
+            Self::new(settings, scales, shape, samples, if is_sparse { SPARSE_NODES } else { 1.0 })
+        };
         let mut found: Vec<Self> = shapes.into_iter().map(sized).collect::<Result<_>>()?;
         let lead = found.iter().map(|each| each.system.lead()).min().unwrap_or(0);
         ensure!(
