@@ -45,6 +45,21 @@ def test_validation_is_by_horizon_and_beside_the_linear_models():
     assert sum(member["weight"] for member in model.members_) == pytest.approx(1)
 
 
+def test_a_committee_that_keeps_no_network_is_validated_without_any():
+    def slightly_bent(seed):
+        rng = np.random.default_rng(seed)
+        u = rng.normal(size=150)
+        x = lfilter([0, 0.4], [1, -0.6], u)
+        y = x + 0.42 * x**2 + 0.25 * rng.normal(size=150)
+        return NARX(1, 1, effort="fast", random_state=0).fit(u, y)
+
+    models = map(slightly_bent, (0, 10, 13, 29))
+    tables = [each.validation_by_horizon_ for each in models if linear_part(each) > 0.999]
+    assert tables
+    for table in tables:
+        assert table["rmse"] == pytest.approx(table["linear_rmse"])
+
+
 def test_given_validation_scores_the_finished_committee_and_steers_nothing():
     clean, spoilt = (
         NARX(1, 1, effort="fast", max_iter=5, random_state=0).fit(U, Y, validation=(FRESH_U, y))

@@ -24,6 +24,9 @@ const UNSTEADY: f64 = 6.0;
 /// Long lags can learn a repeating record by heart, which plain ARX cannot. So a member is charged
 /// this share of how much further from plain ARX it is under disturbed inputs, in squares.
 const FRAGILITY_COST: f64 = 0.3;
+/// Plain ARX has at least half the weight if its RMSE is within this factor of the best. The folds
+/// flatter whichever structure they choose, and a plant changes after its record ends.
+const NEAR_LEADER: f64 = 1.25;
 
 /// One structure, fitted in one way on each fold.
 pub struct Trial {
@@ -142,7 +145,13 @@ pub fn linear_members(
     // By standard errors, so that members share the weight where the folds cannot tell them apart.
     let log_weight =
         |index: usize| -(charged(index) / charged(leader)).ln() / best[index].doubt(best[leader]);
-    let chosen = Linear::heaviest(&Vec::from_iter((0..best.len()).map(log_weight)), LEAST_WEIGHT);
+    let mut log_weights = Vec::from_iter((0..best.len()).map(log_weight));
+    if let Some(plain) = reference.filter(|&at| charged(at) < NEAR_LEADER * charged(leader)) {
+        let others = (0..best.len()).filter(|&at| at != plain);
+        let their_weight: f64 = others.map(|at| log_weights[at].exp()).sum();
+        log_weights[plain] = log_weights[plain].max(their_weight.ln());
+    }
+    let chosen = Linear::heaviest(&log_weights, LEAST_WEIGHT);
     let of_fold =
         |fold: usize| chosen.iter().map(|each| best[each.0].by_fold[fold].clone()).collect();
     Ok(Linear {

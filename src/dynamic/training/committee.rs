@@ -22,7 +22,7 @@ const LEAST_SERIES_GAIN: f64 = 0.3;
 /// With few measurements, a gain of this over the root of their number may be chance.
 const CHANCE_GAIN: f64 = 3.0;
 /// The finished committee has more networks than a fold's, on more samples, so it deserves up to
-/// this many times the share. It gets all of that from this gain on.
+/// this many times the share. That begins at this gain, and is whole at twice it.
 const CONFIDENCE: f64 = 1.7;
 const CLEAR_GAIN: f64 = 0.3;
 /// The share is halved where the networks' fragility is this many times the linear model's squared
@@ -140,7 +140,7 @@ fn network_share(errors: &[&Errors], output: usize, fragility: f64, least_gain: 
     if gain.is_nan() || gain < least_gain {
         return 0.0;
     }
-    let confidence = 1.0 + (CONFIDENCE - 1.0) * (gain / CLEAR_GAIN).min(1.0);
+    let confidence = 1.0 + (CONFIDENCE - 1.0) * (gain / CLEAR_GAIN - 1.0).clamp(0.0, 1.0);
     (confidence * best).min(1.0) / (1.0 + (fragility / (HALVING_FRAGILITY * linear_error)).powi(2))
 }
 
@@ -173,14 +173,20 @@ pub fn fit(plan: &Plan, folds: Vec<Split>) -> Result<Trained> {
         (0..outputs).map(|output| network_share(&others, output, fragility, least_gain)).collect()
     };
     let shares = shares_without(None);
-    // A fold is scored at the share that the others chose.
-    let teams = Vec::from_iter(
-        (0..folds.len())
-            .map(|fold| linear_by_fold[fold].with(&networks[fold], shares_without(Some(fold)))),
-    );
-    let finished = match shares.iter().any(|&share| share > 0.0) {
-        true => linear.with(&networks::refit(&judge, &all)?, shares),
-        false => linear,
+    let has_share = shares.iter().any(|&share| share > 0.0);
+    let kept = if has_share { networks::refit(&judge, &all)? } else { Vec::new() };
+    // A fold is scored at the share that the others chose. It stands in for the finished model, so
+    // networks have no say in an output where they have none there.
+    let team_of = |fold: usize| {
+        let mut own = shares_without(Some(fold));
+        for (own, &share) in own.iter_mut().zip(&shares) {
+            if kept.is_empty() || share == 0.0 {
+                *own = 0.0;
+            }
+        }
+        linear_by_fold[fold].with(&networks[fold], own)
     };
+    let teams = Vec::from_iter((0..folds.len()).map(team_of));
+    let finished = if kept.is_empty() { linear } else { linear.with(&kept, shares) };
     Ok(Trained { finished, folds: folds.into_iter().zip(teams).collect() })
 }
