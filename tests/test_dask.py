@@ -14,7 +14,8 @@ import pytest
 from clusters import arrays, by_response, cluster, frame
 from distributed import get_task_stream
 from numpy.testing import assert_allclose, assert_array_equal
-from ogive import NeuralClassifier, NeuralRegressor, RBFClassifier, RBFRegressor, _checks
+from ogive import NeuralClassifier, NeuralRegressor, RBFClassifier, RBFRegressor
+from ogive._common import checks
 from ogive.errors import DataError, DataWarning, SettingError
 from samples import base_data, linear_data, named, rmse, spectra
 from sklearn.base import clone
@@ -421,5 +422,5 @@ def test_joblib_spreads_searches_and_comparisons_with_one_thread_each(client):
     assert_array_equal(there.errors["RBF network"], here.errors["RBF network"])
     for name in ("_fit_and_score", "_trial"):
         assert any(name in str(task["key"]) for task in stream.data)
-    assert client.submit(_checks.threads, None).result() == 1
-    assert _checks.threads(None) is None
+    assert client.submit(checks.threads, None).result() == 1
+    assert checks.threads(None) is None

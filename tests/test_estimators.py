@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose, assert_array_equal
-from ogive import NeuralClassifier, NeuralRegressor, _progress
+from ogive import NeuralClassifier, NeuralRegressor
+from ogive._common import progress
 from ogive.errors import SettingError
 from ogive.solvers import Momentum
 from reference import Reference
@@ -182,7 +183,7 @@ def test_the_progress_bar(capsys, monkeypatch):
 
     terminal = type("Terminal", (io.StringIO,), {"isatty": lambda _: True})()
     monkeypatch.setattr("sys.stderr", terminal)
-    monkeypatch.setattr(_progress, "_DELAY", 0)
+    monkeypatch.setattr(progress, "_DELAY", 0)
     NeuralRegressor(effort="thorough").fit(X, Y)
     assert "100%" in terminal.getvalue()
 

@@ -13,7 +13,8 @@ from pathlib import Path
 import ogive
 import pytest
 from numpy.testing import assert_array_equal
-from ogive import _streams, export
+from ogive import export
+from ogive._io import streams
 from samples import base_data
 
 X, Y = base_data(60)
@@ -126,7 +127,7 @@ def test_a_full_disk_leaves_a_linked_file_whole(path, monkeypatch):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     os.link(path, path.with_name("other"))
-    monkeypatch.setattr(_streams, "_write_all", fill_the_disk)
+    monkeypatch.setattr(streams, "_write_all", fill_the_disk)
     with pytest.raises(OSError, match="No space"):
         MODEL.save(path)
     assert path.read_bytes() == b"old"

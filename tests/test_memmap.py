@@ -7,7 +7,7 @@ import ogive
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from ogive import NeuralClassifier, NeuralRegressor
-from ogive._partitions import source
+from ogive._dask import source
 from ogive.errors import DataError
 from samples import base_data
 

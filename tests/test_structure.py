@@ -38,5 +38,5 @@ def test_the_python_modules_have_no_cycle():
                 imports[module] |= {
                     whole if whole in modules or alias.name == "_core" else node.module
                 } & {*modules}
-    assert imports["ogive._neural"] >= {"ogive._settings", "ogive._estimator"}
+    assert "ogive._estimators.parameters" in imports["ogive._estimators.neural"]
     TopologicalSorter(imports).prepare()

@@ -1,39 +1,41 @@
 """Neural networks as a statistician's tool."""
 
 from importlib import import_module
-from multiprocessing import current_process
 from typing import TYPE_CHECKING
 
 from ogive._core import __version__
+from ogive._io import released_pickles as _released_pickles
 
 if TYPE_CHECKING:
     from ogive import baselines, errors, export, plots, solvers
-    from ogive._compare import compare
-    from ogive._comparison import Comparison
     from ogive._dynamic.backtest import Backtest, backtest
     from ogive._dynamic.black_box import NARX, RecurrentRegressor
     from ogive._dynamic.forecast import Forecast
     from ogive._dynamic.hybrid import HybridRegressor
     from ogive._dynamic.stepper import Stepper
-    from ogive._kmeans import Clustering, kmeans
-    from ogive._load import load
-    from ogive._network import Network
-    from ogive._neural import NeuralClassifier, NeuralRegressor
-    from ogive._radial import RBFClassifier, RBFRegressor
+    from ogive._estimators.kmeans import Clustering, kmeans
+    from ogive._estimators.network import Network
+    from ogive._estimators.neural import NeuralClassifier, NeuralRegressor
+    from ogive._estimators.radial import RBFClassifier, RBFRegressor
+    from ogive._inspect.compare import compare
+    from ogive._inspect.comparison import Comparison
+    from ogive._io.load import load
 else:
+    # Names are imported on first use, so that a process pays only for what it calls. A Dask worker
+    # then never loads scikit-learn.
     _HOMES = {
-        "_compare": ["compare"],
-        "_comparison": ["Comparison"],
+        "_inspect.compare": ["compare"],
+        "_inspect.comparison": ["Comparison"],
         "_dynamic.black_box": ["NARX", "RecurrentRegressor"],
         "_dynamic.hybrid": ["HybridRegressor"],
         "_dynamic.backtest": ["Backtest", "backtest"],
         "_dynamic.forecast": ["Forecast"],
         "_dynamic.stepper": ["Stepper"],
-        "_kmeans": ["Clustering", "kmeans"],
-        "_load": ["load"],
-        "_network": ["Network"],
-        "_neural": ["NeuralClassifier", "NeuralRegressor"],
-        "_radial": ["RBFClassifier", "RBFRegressor"],
+        "_estimators.kmeans": ["Clustering", "kmeans"],
+        "_io.load": ["load"],
+        "_estimators.network": ["Network"],
+        "_estimators.neural": ["NeuralClassifier", "NeuralRegressor"],
+        "_estimators.radial": ["RBFClassifier", "RBFRegressor"],
     }
 
     def __getattr__(name: str) -> object:
@@ -46,6 +48,8 @@ else:
     def __dir__() -> list[str]:
         return __all__
 
+
+_released_pickles.register()
 
 __all__ = [
     "NARX",
@@ -72,8 +76,3 @@ __all__ = [
     "plots",
     "solvers",
 ]
-
-# A Dask worker imports names on first use, since a fit there needs none of scikit-learn's memory.
-if not TYPE_CHECKING and not current_process().name.startswith("Dask Worker"):
-    for _name in __all__:
-        getattr(import_module(__name__), _name)

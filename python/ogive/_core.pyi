@@ -6,9 +6,9 @@ from numpy.typing import NDArray
 
 from ogive._dynamic.equation import Equation
 from ogive._dynamic.series import Series, Training
-from ogive._layers import Runs
-from ogive._request import Request
-from ogive._tables import Block
+from ogive._estimators.layers import Runs
+from ogive._input.request import Request
+from ogive._input.tables import Block
 from ogive.baselines._base import Sample
 
 __all__ = [

@@ -6,8 +6,8 @@ They follow scikit-learn's conventions, so a search can reach inside them as `so
 from dataclasses import dataclass
 from typing import Any
 
-from ogive import _checks
-from ogive._sklearn import BaseEstimator
+from ogive._common import checks
+from ogive._common.sklearn import BaseEstimator
 
 __all__ = ["LBFGS", "Adam", "ConjugateGradient", "LevenbergMarquardt", "Momentum", "Solver"]
 
@@ -35,7 +35,7 @@ class ConjugateGradient(Solver):
     def _method(self) -> dict[str, Any]:
         spelt = str(self.beta).lower().replace("_", "-").replace("è", "e").removesuffix("+")
         name = {"pr": "polak-ribiere", "fr": "fletcher-reeves"}.get(spelt, spelt)
-        beta = _checks.choice("beta", name, ("polak-ribiere", "fletcher-reeves"))
+        beta = checks.choice("beta", name, ("polak-ribiere", "fletcher-reeves"))
         return {"conjugate_gradient": {"beta": beta.replace("-", "_")}}
 
 
@@ -52,7 +52,7 @@ class LBFGS(Solver):
     memory: int = 10
 
     def _method(self) -> dict[str, Any]:
-        return {"lbfgs": {"memory": _checks.count("memory", self.memory, most=200)}}
+        return {"lbfgs": {"memory": checks.count("memory", self.memory, most=200)}}
 
 
 class LevenbergMarquardt(Solver):
@@ -83,7 +83,7 @@ class Momentum(Solver):
     schedule: str = "adaptive"
 
     def _method(self) -> dict[str, Any]:
-        momentum = _checks.number("momentum", self.momentum, "[)", 0, 1)
+        momentum = checks.number("momentum", self.momentum, "[)", 0, 1)
         return _descent(self, {"momentum": {"momentum": momentum}})
 
 
@@ -111,27 +111,27 @@ class Adam(Solver):
 
     def _method(self) -> dict[str, Any]:
         rule = {
-            "beta1": _checks.number("beta1", self.beta1, "[)", 0, 1),
-            "beta2": _checks.number("beta2", self.beta2, "[)", 0, 1),
-            "weight_decay": _checks.number("weight_decay", self.weight_decay, "[)", 0),
+            "beta1": checks.number("beta1", self.beta1, "[)", 0, 1),
+            "beta2": checks.number("beta2", self.beta2, "[)", 0, 1),
+            "weight_decay": checks.number("weight_decay", self.weight_decay, "[)", 0),
         }
         return _descent(self, {"adam": rule})
 
 
 def _descent(solver: Momentum | Adam, rule: dict[str, Any]) -> dict[str, Any]:
     rate, size = solver.learning_rate, solver.batch_size
-    if size is None or _checks.is_word(size, "full"):
+    if size is None or checks.is_word(size, "full"):
         size = 2**31
     return {
         "descent": {
             "rule": rule,
             "learning_rate": None
-            if _checks.is_word(rate, "auto")
-            else _checks.number("learning_rate", rate, "()", 0),
+            if checks.is_word(rate, "auto")
+            else checks.number("learning_rate", rate, "()", 0),
             "batch_size": None
-            if _checks.is_word(size, "auto")
-            else _checks.count("batch_size", size),
-            "schedule": _checks.choice("schedule", solver.schedule, ("adaptive", "constant")),
+            if checks.is_word(size, "auto")
+            else checks.count("batch_size", size),
+            "schedule": checks.choice("schedule", solver.schedule, ("adaptive", "constant")),
         }
     }
 
@@ -149,5 +149,5 @@ def _resolve(solver: object) -> Solver | None:
     """None for "auto"."""
     if isinstance(solver, Solver):
         return solver
-    name = _checks.choice("solver", solver, ("auto", *_BY_NAME), " or an object from ogive.solvers")
+    name = checks.choice("solver", solver, ("auto", *_BY_NAME), " or an object from ogive.solvers")
     return None if name == "auto" else _BY_NAME[name]()

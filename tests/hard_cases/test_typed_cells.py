@@ -11,8 +11,8 @@ import pytest
 from clusters import cluster
 from numpy.testing import assert_allclose, assert_array_equal
 from ogive import NeuralClassifier, NeuralRegressor, baselines
-from ogive._inspection import Inspection
-from ogive._tables import Table
+from ogive._input.inspection import Inspection
+from ogive._input.tables import Table
 from ogive.errors import DataError, DataWarning
 from sklearn.model_selection import LeaveOneGroupOut
 

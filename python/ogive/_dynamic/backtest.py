@@ -7,12 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone
 
-from ogive import _checks, _summary
-from ogive._alignment import check_row_order, index_of
+from ogive._common import checks
+from ogive._common.messages import counted
 from ogive._dynamic import calendar, index, series
 from ogive._dynamic.black_box import BlackBox
-from ogive._messages import counted
-from ogive._summary import Grid, Summary
+from ogive._input.alignment import check_row_order, index_of
+from ogive._inspect import summary as _summary
+from ogive._inspect.summary import Grid, Summary
 from ogive.errors import DataError, SettingError
 
 _LEAST_TRAINING = 10
@@ -97,7 +98,7 @@ def _in_time_order(values: Any, line: index.Timeline) -> Any:
 
 def _origins(origins: Any, samples: int, steps: int) -> list[int]:
     """The last leaves just `steps` samples, and the first trains on at least half of them all."""
-    count = _checks.count("origins", origins)
+    count = checks.count("origins", origins)
     last = samples - steps
     if last < _LEAST_TRAINING:
         raise DataError(
@@ -134,8 +135,8 @@ def backtest(
         raise SettingError(f"backtest takes a NARX or a RecurrentRegressor, not {model!r}")
     if series.is_several(y):
         raise DataError("backtest takes one series; call it for each")
-    steps = _checks.count("steps", steps)
-    level = _checks.number("level", level, "()", 0, 1)
+    steps = checks.count("steps", steps)
+    level = checks.number("level", level, "()", 0, 1)
     check_row_order(u=u, y=y)
     line = index.timeline(index.leading(u, y), quiet=True)
     u, y = _in_time_order(u, line), _in_time_order(y, line)
@@ -155,7 +156,7 @@ def backtest(
         periods = calendar.expected_periods(line) or found
         season = next((period for period in periods if period > 1), 1)
         season = season if 2 * season <= starts[0] else 1
-    season = _checks.count("season", season, most=starts[0] - 1)
+    season = checks.count("season", season, most=starts[0] - 1)
 
     state = fitted._state()
     values = state.shaped(state.form.read_outputs(y, "y"))

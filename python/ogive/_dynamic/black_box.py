@@ -8,11 +8,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ogive import _checks, _layers
+from ogive._common import checks
+from ogive._common.messages import listed
 from ogive._dynamic import forecast, series
 from ogive._dynamic.estimator import DynamicEstimator
 from ogive._dynamic.series import Form
-from ogive._messages import listed
+from ogive._estimators import layers
 from ogive.errors import SettingError
 
 _LONGEST_LAG = 10_000
@@ -27,9 +28,7 @@ class BlackBox(DynamicEstimator):
     n_jobs: int | None = None
 
     def _on_extrapolation(self) -> str:
-        return _checks.choice(
-            "on_extrapolation", self.on_extrapolation, ("ignore", "warn", "raise")
-        )
+        return checks.choice("on_extrapolation", self.on_extrapolation, ("ignore", "warn", "raise"))
 
     def fit(
         self, u: Any, y: Any, t: Any = None, *, validation: Any = None, sample_weight: Any = None
@@ -49,7 +48,7 @@ class BlackBox(DynamicEstimator):
         sample_weight : array
             Of each sample's squared error. A weight of 0 is a gap, as for a shutdown.
         """
-        return self._fit(u, y, t, validation, _checks.threads(self.n_jobs), sample_weight)
+        return self._fit(u, y, t, validation, checks.threads(self.n_jobs), sample_weight)
 
     def forecast(
         self,
@@ -148,11 +147,11 @@ class BlackBox(DynamicEstimator):
 
 
 def _lags(name: str, lags: Any, first: int) -> list[int] | None:
-    if _checks.is_word(lags, "auto"):
+    if checks.is_word(lags, "auto"):
         return None
     if isinstance(lags, list | tuple | range | set | np.ndarray):
-        return sorted({_checks.count(f"a lag in {name}", lag, first, _LONGEST_LAG) for lag in lags})
-    return list(range(first, _checks.count(name, lags, 0, _LONGEST_LAG) + 1))
+        return sorted({checks.count(f"a lag in {name}", lag, first, _LONGEST_LAG) for lag in lags})
+    return list(range(first, checks.count(name, lags, 0, _LONGEST_LAG) + 1))
 
 
 @dataclass(eq=False, repr=False)
@@ -187,7 +186,7 @@ class NARX(BlackBox):
     y_lags: Any = "auto"
     u_lags: Any = "auto"
     e_lags: Any = 0
-    hidden: _layers.Hidden | str = "auto"
+    hidden: layers.Hidden | str = "auto"
     horizon: int | str = "auto"
 
     def _family(self, form: Form) -> tuple[dict[str, Any], None]:
@@ -232,7 +231,7 @@ class RecurrentRegressor(BlackBox):
     """
 
     states: int | str = "auto"
-    hidden: _layers.Hidden | str = "auto"
+    hidden: layers.Hidden | str = "auto"
     _: KW_ONLY
     continuous: bool = False
     horizon: int | str = "auto"
@@ -240,12 +239,12 @@ class RecurrentRegressor(BlackBox):
     max_step: float | str = "auto"
 
     def _is_continuous(self) -> bool:
-        return _checks.flag("continuous", self.continuous)
+        return checks.flag("continuous", self.continuous)
 
     def _family(self, form: Form) -> tuple[dict[str, Any], None]:
-        warmup = _checks.count_or_auto("warmup", self.warmup, _LONGEST_LAG)
+        warmup = checks.count_or_auto("warmup", self.warmup, _LONGEST_LAG)
         recurrent = {
-            "states": _checks.count_or_auto("states", self.states, _MOST_STATES),
+            "states": checks.count_or_auto("states", self.states, _MOST_STATES),
             "warmup": warmup and warmup - 1,
             "continuous": self._is_continuous(),
         }

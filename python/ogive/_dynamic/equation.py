@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from ogive._messages import counted, listed
+from ogive._common.messages import counted, listed
 from ogive.errors import SettingError
 
 type Function = Callable[[dict[str, NDArray[np.float64]]], Any]

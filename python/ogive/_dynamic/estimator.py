@@ -7,18 +7,22 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ogive import _checks, _core, _doubts, _layers, _results, _settings, _vectors, solvers
-from ogive._alignment import check_row_order
-from ogive._base import Base
+from ogive import _core, solvers
+from ogive._common import checks
+from ogive._common.messages import counted, listed, warn
+from ogive._common.progress import progress
 from ogive._dynamic import calendar, faults, index, series, stepper
 from ogive._dynamic.equation import Equation
 from ogive._dynamic.fitted import FittedDynamic
 from ogive._dynamic.series import Form, Series, Training
 from ogive._dynamic.summary import members, summarise
-from ogive._fitted import used_kinds
-from ogive._messages import counted, listed, warn
-from ogive._progress import progress
-from ogive._summary import Summary
+from ogive._estimators import layers, parameters
+from ogive._estimators import results as _results
+from ogive._estimators.base import Base
+from ogive._estimators.fitted import used_kinds
+from ogive._input import doubts, vectors
+from ogive._input.alignment import check_row_order
+from ogive._inspect.summary import Summary
 from ogive.errors import DataError, SettingError
 
 
@@ -49,16 +53,16 @@ class DynamicEstimator(Base[FittedDynamic]):
 
     def _settings(self) -> dict[str, Any]:
         given = self.get_params(deep=False)
-        activation = _checks.choice("activation", self.activation, _layers.ACTIVATIONS)
+        activation = checks.choice("activation", self.activation, layers.ACTIVATIONS)
         hidden = given["hidden"]
-        hidden = None if _checks.is_word(hidden, "auto") else _layers.parse(hidden, activation)
+        hidden = None if checks.is_word(hidden, "auto") else layers.parse(hidden, activation)
         solver = solvers._resolve(self.solver)
         if isinstance(self.alpha, str):
-            _checks.choice("alpha", self.alpha, ("auto", "evidence"), " or a number")
+            checks.choice("alpha", self.alpha, ("auto", "evidence"), " or a number")
         alpha = (
             None
             if isinstance(self.alpha, str)
-            else _checks.number("alpha", self.alpha, "[]", 0, 1e30)
+            else checks.number("alpha", self.alpha, "[]", 0, 1e30)
         )
         is_damped = solver is None or isinstance(solver, solvers.LevenbergMarquardt)
         for name, is_idle, reason in (
@@ -73,32 +77,32 @@ class DynamicEstimator(Base[FittedDynamic]):
                 "without solver='lm' and penalty='l2'",
             ),
         ):
-            if is_idle and name in given and _settings.is_changed(self, name):
+            if is_idle and name in given and parameters.is_changed(self, name):
                 raise SettingError(f"{name}={given[name]!r} cannot take effect {reason}")
         stops = self.early_stopping
         step = given.get("max_step", "auto")
         return {
             "hidden": hidden,
             "activation": activation,
-            "horizon": _checks.count_or_auto("horizon", given["horizon"]),
+            "horizon": checks.count_or_auto("horizon", given["horizon"]),
             "max_step": None
-            if _checks.is_word(step, "auto")
-            else _checks.number("max_step", step, "()", 0),
+            if checks.is_word(step, "auto")
+            else checks.number("max_step", step, "()", 0),
             "method": solver and solver._method(),
             "alpha": alpha,
-            "penalty": _checks.choice("penalty", self.penalty, ("l2", "l1", "elimination")),
+            "penalty": checks.choice("penalty", self.penalty, ("l2", "l1", "elimination")),
             "early_stopping": None
-            if _checks.is_word(stops, "auto")
-            else _checks.flag("early_stopping", stops),
+            if checks.is_word(stops, "auto")
+            else checks.flag("early_stopping", stops),
             "max_iter": None
             if self.max_iter is None
-            else _checks.count("max_iter", self.max_iter, 0),
-            "tol": None if self.tol is None else _checks.number("tol", self.tol, "[)", 0),
-            "seed": _checks.seed(self.random_state),
-            "effort": _checks.choice(
+            else checks.count("max_iter", self.max_iter, 0),
+            "tol": None if self.tol is None else checks.number("tol", self.tol, "[)", 0),
+            "seed": checks.seed(self.random_state),
+            "effort": checks.choice(
                 "effort", given.get("effort", "normal"), ("fast", "normal", "thorough")
             ),
-            "find_faults": _checks.flag("find_faults", given.get("find_faults", False)),
+            "find_faults": checks.flag("find_faults", given.get("find_faults", False)),
             "expected_periods": [],
         }
 
@@ -136,8 +140,8 @@ class DynamicEstimator(Base[FittedDynamic]):
                 f"training leaves out {counted(len(slips), 'sample')} with a value far from all "
                 f"others, as if missing: row {listed(slips)}"
             )
-        _doubts.warn_of(
-            _doubts.codes_in(faults.scored(training, summary["left_out"], form)),
+        doubts.warn_of(
+            doubts.codes_in(faults.scored(training, summary["left_out"], form)),
             form.outputs.titles,
             "make those cells NaN",
         )
@@ -244,7 +248,7 @@ class DynamicEstimator(Base[FittedDynamic]):
 
     @property
     def hidden_(self) -> tuple[dict[str, int], ...]:
-        return _layers.describe(self._state().summary["members"][0]["hidden"])
+        return layers.describe(self._state().summary["members"][0]["hidden"])
 
     @property
     def members_(self) -> list[dict[str, Any]]:
@@ -303,7 +307,7 @@ def _weights(sample_weight: Any, y: Any, parts: list[Series], rows: int) -> NDAr
     given = series.by_experiment(y, y=y, sample_weight=sample_weight)
     for part, (outputs, own) in zip(parts, given, strict=True):
         check_row_order(y=outputs, sample_weight=own)
-        read = _vectors.weights(own, len(outputs), is_partition=len(parts) > 1)
+        read = vectors.weights(own, len(outputs), is_partition=len(parts) > 1)
         read = np.ones(len(outputs)) if read is None else read
         weights.append(read if part.places is None else read[part.places])
     joined = np.concatenate(weights)
@@ -317,7 +321,7 @@ def _validation(validation: Any, form: Form, rows: int) -> tuple[int, list[Serie
     if validation is None:
         return rows, []
     if isinstance(validation, Real):
-        return max(round(rows * (1 - _checks.number("validation", validation, "()", 0, 1))), 1), []
+        return max(round(rows * (1 - checks.number("validation", validation, "()", 0, 1))), 1), []
     if not isinstance(validation, tuple) or len(validation) not in (2, 3):
         raise SettingError(
             "validation must be the last fraction of the samples, (u, y) or (u, y, t)"

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ogive._common.messages import counted, listed, warn
 from ogive._dynamic.series import Form, Series, Training
-from ogive._messages import counted, listed, warn
 
 _REASONS = {
     "spike": "as spikes",

@@ -7,14 +7,15 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ogive import _core, _notes
+from ogive import _core
+from ogive._common.messages import counted, listed, warn
 from ogive._dynamic import series
 from ogive._dynamic.calendar import Calendar
 from ogive._dynamic.equation import Equation, Names
 from ogive._dynamic.series import Form, Series
-from ogive._fitted import Outputs, warn_of
-from ogive._messages import counted, listed, warn
-from ogive._tables import Schema
+from ogive._estimators.fitted import Outputs, warn_of
+from ogive._input.tables import Schema
+from ogive._io import notes as _notes
 from ogive.errors import DataError, ExtrapolationError, ExtrapolationWarning, SettingError
 
 # A message names the inputs with at least this share of the largest loading in a relation.

@@ -7,14 +7,14 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 
-from ogive import _checks
-from ogive._alignment import index_of
+from ogive._common import checks
+from ogive._common.messages import warn
 from ogive._dynamic import index
 from ogive._dynamic.calendar import Calendar
 from ogive._dynamic.fitted import FittedDynamic
 from ogive._dynamic.series import library_of
 from ogive._dynamic.stepper import resume
-from ogive._messages import warn
+from ogive._input.alignment import index_of
 from ogive.errors import DataError, SettingError
 
 
@@ -63,8 +63,8 @@ def _warn_if_apart(fitted: FittedDynamic, asked: ForecastRequest) -> None:
 
 def run_ahead(fitted: FittedDynamic, asked: ForecastRequest, on_extrapolation: str) -> ForecastRun:
     form, after, t = fitted.form, asked.after, asked.t
-    steps = _checks.count("steps", asked.steps, most=10**7)
-    level = None if asked.level is None else _checks.number("level", asked.level, "()", 0, 1)
+    steps = checks.count("steps", asked.steps, most=10**7)
+    level = None if asked.level is None else checks.number("level", asked.level, "()", 0, 1)
     if after is not None and not (isinstance(after, tuple) and len(after) in (2, 3)):
         raise SettingError("after must be (u, y) or (u, y, t), with u=None for no inputs")
     core, time = resume(fitted, *(*(after or (None, None)), None)[:3])

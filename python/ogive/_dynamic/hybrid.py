@@ -8,14 +8,17 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ogive import _checks, _columns, _layers, _settings, _tables, _vectors
-from ogive._alignment import check_row_order
+from ogive._common import checks
+from ogive._common.messages import listed
 from ogive._dynamic import summary
 from ogive._dynamic.equation import Equation, Function, Names
 from ogive._dynamic.estimator import DynamicEstimator
 from ogive._dynamic.series import Form, Series
-from ogive._fitted import warn_of
-from ogive._messages import listed
+from ogive._estimators import layers, parameters
+from ogive._estimators.fitted import warn_of
+from ogive._input import columns as _columns
+from ogive._input import tables, vectors
+from ogive._input.alignment import check_row_order
 from ogive.errors import DataError, SettingError
 
 
@@ -25,8 +28,7 @@ def _guesses(name: str, given: Any) -> dict[str, float]:
             raise SettingError(f"{name} must be a dict of names and starting guesses")
         given = dict.fromkeys([given] if isinstance(given, str) else given or (), 1.0)
     return {
-        key: _checks.number(f"{name}[{key!r}]", guess, "()", -np.inf)
-        for key, guess in given.items()
+        key: checks.number(f"{name}[{key!r}]", guess, "()", -np.inf) for key, guess in given.items()
     }
 
 
@@ -72,12 +74,12 @@ class HybridRegressor(DynamicEstimator):
     balance: bool = False
     latent: Mapping[str, float | str] | None = None
     derivative: Function | None = None
-    hidden: _layers.Hidden | str = "auto"
+    hidden: layers.Hidden | str = "auto"
     horizon: int | str = "auto"
     max_step: float | str = "auto"
 
     def _is_continuous(self) -> bool:
-        return _checks.flag("balance", self.balance)
+        return checks.flag("balance", self.balance)
 
     def _is_ordered(self) -> bool:
         return self._is_continuous()
@@ -87,7 +89,7 @@ class HybridRegressor(DynamicEstimator):
             raise SettingError("latent must be a dict of states and their first values")
         if self.latent and not self.balance:
             raise SettingError("latent cannot take effect without balance=True")
-        if self.latent and self.horizon != 1 and _settings.is_changed(self, "horizon"):
+        if self.latent and self.horizon != 1 and parameters.is_changed(self, "horizon"):
             raise SettingError(
                 "with latent states a free run is a whole experiment, so horizon must be 'auto' or "
                 "1"
@@ -95,8 +97,8 @@ class HybridRegressor(DynamicEstimator):
 
         def first(name: str, value: Any) -> tuple[float, int | None]:
             if not isinstance(value, str):
-                return _checks.number(f"latent[{name!r}]", value, "()", -np.inf), None
-            _checks.choice(f"latent[{name!r}]", value, constants, " (the constants) or a number")
+                return checks.number(f"latent[{name!r}]", value, "()", -np.inf), None
+            checks.choice(f"latent[{name!r}]", value, constants, " (the constants) or a number")
             return constants[value], list(constants).index(value)
 
         return {name: first(name, value) for name, value in (self.latent or {}).items()}
@@ -163,7 +165,7 @@ class HybridRegressor(DynamicEstimator):
         fitted = self._state()
         assert fitted.equation is not None
         names, schema = fitted.equation.names, fitted.form.schema
-        if (frame := _tables.as_frame(values)) is not None:
+        if (frame := tables.as_frame(values)) is not None:
             values = frame.to_dict(as_series=False)
         if not isinstance(values, Mapping) or not values.keys() >= set(names.inputs):
             raise DataError(f"the network needs a table or dict with {listed(names.inputs)}")
@@ -180,7 +182,7 @@ class HybridRegressor(DynamicEstimator):
                 return _columns.as_levels(column, shortens_floats=schema.shortens_floats)
             numbers = _columns.as_numbers(_columns.with_booleans_read(column), f"column {name!r}")
             if name in given and fitted.form.is_ordered:
-                _vectors.reject_rows(
+                vectors.reject_rows(
                     ~np.isfinite(numbers),
                     f"column {name!r}",
                     "missing or infinite value",

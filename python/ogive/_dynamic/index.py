@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ogive import _text
-from ogive._alignment import index_of
-from ogive._messages import counted, warn
+from ogive._common.messages import counted, warn
+from ogive._input import text
+from ogive._input.alignment import index_of
 from ogive.errors import DataError
 
 # An index with more irregular steps than this share is not a series with a few gaps.
@@ -171,7 +171,7 @@ def timeline(
     if (index := index_of(values)) is None or len(index) < 2:
         return Timeline(labels=index)
     times, sites = _split(index)
-    if not quiet and isinstance(times[0], str) and _text.is_date(times[0]):
+    if not quiet and isinstance(times[0], str) and text.is_date(times[0]):
         warn(
             f"the index holds dates as text, such as {times[0]!r}, so any gaps in it go unseen. "
             "Parse it with pandas.to_datetime"

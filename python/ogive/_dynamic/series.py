@@ -8,15 +8,16 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 
-from ogive import _columns, _tables, _vectors
-from ogive._alignment import check_row_order, index_of
-from ogive._columns import is_from
+from ogive._common.messages import counted, listed
 from ogive._dynamic import index
 from ogive._dynamic.calendar import Calendar
-from ogive._fitted import Outputs
-from ogive._inspection import Inspection
-from ogive._messages import counted, listed
-from ogive._tables import Block, Schema, Table
+from ogive._estimators.fitted import Outputs
+from ogive._input import columns, vectors
+from ogive._input import tables as _tables
+from ogive._input.alignment import check_row_order, index_of
+from ogive._input.columns import is_from
+from ogive._input.inspection import Inspection
+from ogive._input.tables import Block, Schema, Table
 from ogive.errors import DataError
 
 
@@ -150,7 +151,7 @@ class Form:
             y = [] if y is None else [y]
         if not len(y):
             return np.empty((0, len(titles)))
-        numbers = _vectors.numbers(y, name, len(y))
+        numbers = vectors.numbers(y, name, len(y))
         matrix = numbers.in_order(self.outputs.names)
         if numbers.is_flat and name != "y" and len(titles) > 1:
             matrix = matrix.T
@@ -160,7 +161,7 @@ class Form:
                 f"{listed(titles)}"
             )
         for title, column in zip(titles, matrix.T, strict=True):
-            _vectors.reject_rows(
+            vectors.reject_rows(
                 np.abs(column) > 1e140,
                 name if title == name else f"{name} (column {title!r})",
                 "infinite value",
@@ -175,7 +176,7 @@ def learn_form(estimator: str, u: Any, y: Any, t: Any, *, is_ordered: bool) -> F
         raise DataError(
             f"{estimator} requires y to be passed: fit(u, y), with u=None for no inputs"
         )
-    numbers, series = _vectors.numbers(y, "y", len(y)), _vectors.as_series(y)
+    numbers, series = vectors.numbers(y, "y", len(y)), vectors.as_series(y)
     names = numbers.names or ([str(series.name)] if series is not None and series.name else None)
     count = numbers.matrix.shape[1]
     outputs = Outputs(count, numbers.names, numbers.is_flat, None, names or _numbered("y", count))
@@ -211,13 +212,13 @@ def _numbered(letter: str, count: int) -> list[str]:
 def _is_vector(values: Any) -> bool:
     if _tables.as_frame(values) is not None:
         return False
-    return _vectors.as_series(values) is not None or np.ndim(np.asanyarray(values[:1], object)) == 1
+    return vectors.as_series(values) is not None or np.ndim(np.asanyarray(values[:1], object)) == 1
 
 
 def _as_table(u: Any) -> Table | None:
     if u is None:
         return None
-    if (series := _vectors.as_series(u)) is not None:
+    if (series := vectors.as_series(u)) is not None:
         u = series.alias(str(series.name)).to_frame().to_native()
     elif isinstance(u, np.ndarray | list | tuple) and np.iterable(u) and _is_vector(u):
         u = u[:, None] if isinstance(u, np.ndarray) else [[cell] for cell in u]
@@ -231,17 +232,17 @@ def _times(t: Any) -> NDArray[np.float64] | None:
     if isinstance(t, str):
         raise DataError(f"t={t!r} names a column, but there is no u")
     t = t.to_series() if is_from("pandas", "Index", t) else t
-    series = t if isinstance(t, nw.Series) else _vectors.as_series(t)
+    series = t if isinstance(t, nw.Series) else vectors.as_series(t)
     if series is not None:
-        series = _columns.decoded(series)
+        series = columns.decoded(series)
         is_date = isinstance(series.dtype, nw.Datetime)
         t = series.dt.timestamp("us").to_numpy() / 1e6 if is_date else series.to_numpy()
     array = np.asarray(t)
     if array.dtype.kind in "mM":
         array = (array - np.zeros((), array.dtype)) / np.timedelta64(1, "s")
-    times = _columns.as_numbers(_columns.read_array(array.ravel(), "t"), "t").astype(np.float64)
-    _vectors.reject_rows(~np.isfinite(times), "t", "missing or infinite value", "Drop those rows")
-    _vectors.reject_rows(
+    times = columns.as_numbers(columns.read_array(array.ravel(), "t"), "t").astype(np.float64)
+    vectors.reject_rows(~np.isfinite(times), "t", "missing or infinite value", "Drop those rows")
+    vectors.reject_rows(
         np.diff(times, prepend=-np.inf) <= 0,
         "t",
         "repeated or falling value",

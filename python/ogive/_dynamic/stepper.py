@@ -5,11 +5,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from ogive import _checks, _core, _tables
+from ogive import _core
+from ogive._common import checks
+from ogive._common.messages import listed, warn
 from ogive._dynamic.fitted import FittedDynamic
 from ogive._dynamic.series import Series
-from ogive._fitted import warn_of
-from ogive._messages import listed, warn
+from ogive._estimators.fitted import warn_of
+from ogive._input import tables
 from ogive.errors import DataError, ExtrapolationWarning, SettingError
 
 # A larger number, or an infinite one, counts as missing.
@@ -55,7 +57,7 @@ class Stepper:
         if dt is not None:
             if not fitted.is_continuous:
                 raise SettingError("dt cannot take effect: this model is not in continuous time")
-            dt = _checks.number("dt", dt, "()", 0)
+            dt = checks.number("dt", dt, "()", 0)
         if y is not None:
             y = self._measured(y)
         output = self._core.step(u, y, dt)
@@ -72,7 +74,7 @@ class Stepper:
         if not schema.names or (u is None and len(schema.names) > 1):
             raise DataError(f"u must hold {schema.names or None}")
         row = _without_infinities([u] if u is None or np.isscalar(u) else u)
-        blocks = _tables.row_blocks(row, schema, fitted.form.estimator, "u")
+        blocks = tables.row_blocks(row, schema, fitted.form.estimator, "u")
         empty = np.empty((0, fitted.form.outputs.count))
         output, notes = self._core.step_table(Series(1, blocks, empty, None, [0]), y, dt)
         warn_of(fitted.model, notes)
@@ -114,7 +116,7 @@ class Stepper:
         bool
             Whether it was used. A sample from before the stepper's first step is not.
         """
-        age = _checks.count("age", age, 0)
+        age = checks.count("age", age, 0)
         return value is not None and self._core.correct(self._measured(value), age)
 
     @property
@@ -171,7 +173,7 @@ def resume(fitted: FittedDynamic, u: Any, y: Any, t: Any) -> tuple[_core.Stepper
         )
     times = None if read.times is None else read.times[first:]
     last = Series(
-        read.rows - first, _tables.take(read.blocks, slice(first, None)), read.y[first:], times, [0]
+        read.rows - first, tables.take(read.blocks, slice(first, None)), read.y[first:], times, [0]
     )
     core = fitted.model.stepper(last, fitted.equation)
     assert core is not None

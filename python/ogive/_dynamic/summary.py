@@ -3,11 +3,12 @@
 from itertools import chain
 from typing import Any
 
-from ogive import _layers, _results, _summary
+from ogive._common.messages import counted
 from ogive._dynamic import faults
 from ogive._dynamic.fitted import FittedDynamic
-from ogive._messages import counted
-from ogive._summary import Grid, Summary
+from ogive._estimators import layers, results
+from ogive._inspect import summary as _summary
+from ogive._inspect.summary import Grid, Summary
 
 
 def _smoothers(titles: list[str], smoothers: list[dict[str, Any]]) -> dict[str, Any]:
@@ -51,7 +52,7 @@ def members(fitted: FittedDynamic) -> list[dict[str, Any]]:
     return [
         {
             **structure(member["shape"]),
-            "hidden": _layers.describe(member["hidden"]),
+            "hidden": layers.describe(member["hidden"]),
             "n_weights": member["n_weights"],
             "horizon": member["horizon"],
             "weight": member["weight"],
@@ -119,7 +120,7 @@ def _by_horizon(fitted: FittedDynamic) -> list[str | Grid]:
 
 def summarise(fitted: FittedDynamic) -> Summary:
     form, summary = fitted.form, fitted.summary
-    count, measures = len(summary["members"]), _results.measures(summary)
+    count, measures = len(summary["members"]), results.measures(summary)
     opening = (
         f"{form.estimator} for {', '.join(form.outputs.titles)}, on "
         f"{counted(len(form.schema.names), 'input')}"

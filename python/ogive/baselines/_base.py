@@ -7,14 +7,17 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ogive import _checks, _core, _doubts, _scores, _tables, _vectors
-from ogive._alignment import check_row_order
-from ogive._base import HasState
-from ogive._fitted import Outputs, used_kinds, warn_of
-from ogive._inspection import Inspection
-from ogive._request import Reader
-from ogive._sklearn import ClassifierMixin, RegressorMixin
-from ogive._tables import Schema, Table
+from ogive import _core
+from ogive._common import checks
+from ogive._common.sklearn import ClassifierMixin, RegressorMixin
+from ogive._estimators import scores
+from ogive._estimators.base import HasState
+from ogive._estimators.fitted import Outputs, used_kinds, warn_of
+from ogive._input import doubts, tables, vectors
+from ogive._input.alignment import check_row_order
+from ogive._input.inspection import Inspection
+from ogive._input.request import Reader
+from ogive._input.tables import Schema, Table
 from ogive.errors import DataError
 
 type Floats = NDArray[np.float64]
@@ -101,16 +104,16 @@ class Baseline(HasState[FittedBaseline]):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Rows of one group, and repeated rows, stay together in the cross-validation."""
-        is_classes, seed = isinstance(self, BaselineClassifier), _checks.seed(self.random_state)
+        is_classes, seed = isinstance(self, BaselineClassifier), checks.seed(self.random_state)
         reader = Reader(type(self).__name__, X, y, sample_weight, None, None)
         outputs = reader.read_classes(None, None) if is_classes else reader.read_numbers()
         request = reader.finish(outputs, groups, None)
         weights = np.ones(len(request.y)) if request.weights is None else request.weights
         for name, column in zip(request.response_names, request.y.T, strict=True):
             is_bad = ~(np.abs(column) <= 1e140) & (weights > 0)
-            _vectors.reject_rows(is_bad, name, "missing (NaN) or infinite value", "Drop those rows")
+            vectors.reject_rows(is_bad, name, "missing (NaN) or infinite value", "Drop those rows")
         rows = slice(None) if weights.all() else np.flatnonzero(weights)
-        blocks, y, weights = _tables.take(request.tables[0], rows), request.y[rows], weights[rows]
+        blocks, y, weights = tables.take(request.tables[0], rows), request.y[rows], weights[rows]
         with reader.naming_all_bad_columns():
             design = _core.Design.learn(blocks, request.names, y, weights)
         schema, x = replace(reader.schema(), kinds=used_kinds(design)), design.apply(blocks)[0]
@@ -131,7 +134,7 @@ class Baseline(HasState[FittedBaseline]):
         if len(slips := _slips(x)):
             sample = sample.take(np.setdiff1d(np.arange(len(x)), slips))
         model = self._fit_matrix(sample) if x.shape[1] and spreads.any() else None
-        _doubts.warn_of(_doubts.find(request), outputs.titles)
+        doubts.warn_of(doubts.find(request), outputs.titles)
         self._fitted = FittedBaseline(design, schema, outputs, centres, spreads, model)
         return self
 
@@ -140,7 +143,7 @@ class Baseline(HasState[FittedBaseline]):
         try:
             x, notes = fitted.design.apply(blocks)
         except DataError as error:
-            Inspection().widen(error, _tables.named_columns(fitted.schema.names, blocks))
+            Inspection().widen(error, tables.named_columns(fitted.schema.names, blocks))
             raise
         warn_of(fitted.design, notes)
         return x
@@ -170,7 +173,7 @@ class BaselineRegressor(RegressorMixin, Baseline):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², averaged over the responses."""
         check_row_order(X=X, y=y, sample_weight=sample_weight)
-        return _scores.r2(y, self.predict(X), sample_weight, self._state().outputs.names)
+        return scores.r2(y, self.predict(X), sample_weight, self._state().outputs.names)
 
 
 class BaselineClassifier(ClassifierMixin, Baseline):
@@ -195,7 +198,7 @@ class BaselineClassifier(ClassifierMixin, Baseline):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows whose class is predicted rightly."""
         check_row_order(X=X, y=y, sample_weight=sample_weight)
-        return _scores.accuracy(y, self.predict(X), sample_weight, self.classes_)
+        return scores.accuracy(y, self.predict(X), sample_weight, self.classes_)
 
     @property
     def classes_(self) -> NDArray[Any]:

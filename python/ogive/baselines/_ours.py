@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ogive import _checks, _core
+from ogive import _core
+from ogive._common import checks
 from ogive.baselines._base import BaselineRegressor, Floats, Sample
 
 
@@ -25,7 +26,7 @@ class _InCore(BaselineRegressor):
 
     def _fit_matrix(self, sample: Sample) -> Native:
         return Native(
-            _core.fit_baseline(self._method(len(sample.x)), sample, _checks.threads(self.n_jobs))
+            _core.fit_baseline(self._method(len(sample.x)), sample, checks.threads(self.n_jobs))
         )
 
     def _parts(self, name: str) -> list[Any]:
@@ -59,8 +60,8 @@ class MARS(_InCore):
 
     def _method(self, rows: int) -> dict[str, Any]:
         degree, most = (
-            _checks.count_or_auto("degree", self.degree, 10),
-            _checks.count_or_auto("max_terms", self.max_terms, 500),
+            checks.count_or_auto("degree", self.degree, 10),
+            checks.count_or_auto("max_terms", self.max_terms, 500),
         )
         return {
             "mars": {
@@ -135,7 +136,7 @@ class ProjectionPursuit(_InCore):
     n_jobs: int | None = None
 
     def _method(self, rows: int) -> dict[str, Any]:
-        return {"pursuit": {"count": _checks.count_or_auto("n_terms", self.n_terms, 100)}}
+        return {"pursuit": {"count": checks.count_or_auto("n_terms", self.n_terms, 100)}}
 
     @property
     def directions_(self) -> list[dict[str, float]]:
@@ -166,11 +167,11 @@ class NonlinearPLS(_InCore):
     n_jobs: int | None = None
 
     def _method(self, rows: int) -> dict[str, Any]:
-        count = _checks.count_or_auto("n_components", self.n_components, 1_000)
+        count = checks.count_or_auto("n_components", self.n_components, 1_000)
         return {
             "nonlinear_pls": {
                 "count": count,
-                "nodes": _checks.count("hidden", self.hidden, most=100),
+                "nodes": checks.count("hidden", self.hidden, most=100),
             }
         }
 

@@ -6,8 +6,8 @@ Excel need the `export` extra. Each `path` may be an open binary file.
 
 from typing import Any
 
-from ogive import _streams
-from ogive._streams import PathOrFile
+from ogive._io import streams
+from ogive._io.streams import PathOrFile
 from ogive.export import _c, _excel, _onnx, _python, _sql
 from ogive.export._lowering import lower
 
@@ -16,7 +16,7 @@ __all__ = ["to_c", "to_excel", "to_onnx", "to_python", "to_sql"]
 
 def to_onnx(model: Any, path: PathOrFile) -> None:
     """A graph with an input of shape [rows, 1] for each column, or one "X" for a bare array."""
-    _streams.write(path, _onnx.render(lower(model, "ONNX")))
+    streams.write(path, _onnx.render(lower(model, "ONNX")))
 
 
 def to_python(model: Any, path: PathOrFile) -> None:
@@ -25,12 +25,12 @@ def to_python(model: Any, path: PathOrFile) -> None:
     It needs the standard library only. A dynamic model starts from the end of its training data;
     pass one of its steppers as `model` to start from that one's state.
     """
-    _streams.write(path, _python.render(lower(model)).encode())
+    streams.write(path, _python.render(lower(model)).encode())
 
 
 def to_c(model: Any, path: PathOrFile, *, name: str = "model") -> None:
     """A C99 file with `name_predict`, or `name_reset` and `name_step`. It never allocates."""
-    _streams.write(path, _c.render(lower(model), name).encode())
+    streams.write(path, _c.render(lower(model), name).encode())
 
 
 def to_sql(model: Any, path: PathOrFile, *, table: Any = "data", keep: Any = ()) -> None:
@@ -42,10 +42,10 @@ def to_sql(model: Any, path: PathOrFile, *, table: Any = "data", keep: Any = ())
     keep : list of str
         Columns to carry through to the result, such as a key.
     """
-    _streams.write(path, _sql.render(lower(model, "SQL"), table, keep).encode())
+    streams.write(path, _sql.render(lower(model, "SQL"), table, keep).encode())
 
 
 def to_excel(model: Any, path: PathOrFile, *, rows: Any = None) -> None:
     """A workbook of live formulas, with the rows of the table `rows` or one typical row."""
     program = lower(model, "Excel")
-    _streams.write(path, _excel.render(program, program.cells_of(rows)))
+    streams.write(path, _excel.render(program, program.cells_of(rows)))

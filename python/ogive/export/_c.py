@@ -7,7 +7,7 @@ from textwrap import fill
 
 import numpy as np
 
-from ogive._text import WHITE_SPACE
+from ogive._input.text import WHITE_SPACE
 from ogive.errors import SettingError
 from ogive.export._program import (
     Among,

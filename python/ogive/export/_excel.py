@@ -3,8 +3,8 @@
 import io
 from typing import Any
 
-from ogive._extras import extra
-from ogive._text import WHITE_SPACE
+from ogive._common.extras import extra
+from ogive._input.text import WHITE_SPACE
 from ogive.errors import LimitError
 from ogive.export._formulas import ARITHMETIC, Dialect, Formulas
 from ogive.export._program import Among, Number, Present, Program

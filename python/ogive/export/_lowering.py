@@ -4,7 +4,7 @@ from typing import Any
 
 from ogive._dynamic.estimator import DynamicEstimator
 from ogive._dynamic.stepper import Stepper
-from ogive._estimator import Estimator
+from ogive._estimators.estimator import Estimator
 from ogive.errors import SettingError
 from ogive.export._program import Program
 from ogive.export._step import lower_step

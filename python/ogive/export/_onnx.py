@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from ogive._common.extras import extra
 from ogive._core import __version__
-from ogive._extras import extra
-from ogive._text import WHITE_SPACE
+from ogive._input.text import WHITE_SPACE
 from ogive.export._program import (
     Among,
     Apply,

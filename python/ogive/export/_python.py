@@ -1,6 +1,6 @@
 """A program as a Python module. The user's text enters only through `ascii`, as a literal."""
 
-from ogive._text import WHITE_SPACE
+from ogive._input.text import WHITE_SPACE
 from ogive.export._program import (
     Among,
     Apply,

@@ -5,7 +5,7 @@ from collections import defaultdict
 from functools import partial
 from typing import Any
 
-from ogive._text import WHITE_SPACE
+from ogive._input.text import WHITE_SPACE
 from ogive.errors import SettingError
 from ogive.export._formulas import ARITHMETIC, Dialect, Formulas
 from ogive.export._program import Among, Number, Present, Program, unique

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ogive import _profile, _tables
-from ogive._fitted import Fitted
+from ogive._estimators.fitted import Fitted
+from ogive._input import tables
+from ogive._inspect import profile
 from ogive.export import _layers
 from ogive.export._program import Number, Op, Program, constant, gather, unique
 
@@ -58,9 +59,9 @@ def lower_fitted(fitted: Fitted) -> Program:
 
 def _cells(fitted: Fitted, names: list[str], table: Any) -> list[list[Any]]:
     """None for a missing cell, and zero for an offset."""
-    factors = _profile.factors(fitted)
+    factors = profile.factors(fitted)
     blocks = (
-        _profile.blocks(fitted, factors, {"": np.zeros(1)})
+        profile.blocks(fitted, factors, {"": np.zeros(1)})
         if table is None
         else fitted.blocks(table)
     )
@@ -69,7 +70,7 @@ def _cells(fitted: Fitted, names: list[str], table: Any) -> list[list[Any]]:
         name: [None if code < 0 else block[1][code] for code in block[0]]
         if isinstance(block, tuple)
         else [None if cell != cell else cell for cell in block[:, 0].tolist()]
-        for name, block in zip(fitted.schema.names, _tables.by_column(blocks), strict=True)
+        for name, block in zip(fitted.schema.names, tables.by_column(blocks), strict=True)
     }
     rows = range(len(columns[fitted.schema.names[0]]))
     return [[columns[name][row] if name in columns else 0 for name in names] for row in rows]

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ogive._cases import Cases
-from ogive._extras import extra
-from ogive._fitted import TableModel
+from ogive._common.extras import extra
+from ogive._estimators.fitted import TableModel
+from ogive._inspect.cases import Cases
 from ogive.plots import _common
 from ogive.plots._common import GREY, ROLE_COLOURS, text
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ogive._cases import ALL, HELD_OUT, OTHER, TRAINING, Cases
-from ogive._extras import extra
-from ogive._fitted import Outputs, TableModel
-from ogive._messages import listed
+from ogive._common.extras import extra
+from ogive._common.messages import listed
+from ogive._estimators.fitted import Outputs, TableModel
+from ogive._inspect.cases import ALL, HELD_OUT, OTHER, TRAINING, Cases
 from ogive.errors import SettingError
 
 BLUE, ORANGE, GREEN, GREY = "#0072b2", "#d55e00", "#009e73", "#777777"

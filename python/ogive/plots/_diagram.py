@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ogive._extras import extra
-from ogive._fitted import Fitted, TableModel
-from ogive._network import Network
+from ogive._common.extras import extra
+from ogive._estimators.fitted import Fitted, TableModel
+from ogive._estimators.network import Network
 from ogive.plots import _common
 from ogive.plots._common import BLUE, GREY, ORANGE, text
 

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ogive import _checks, _tables
+from ogive._common import checks
 from ogive._dynamic import index
 from ogive._dynamic.black_box import BlackBox
 from ogive._dynamic.estimator import DynamicEstimator
+from ogive._input import tables
 from ogive.plots import _common
 from ogive.plots._common import BLUE, GREY, ORANGE
 
@@ -58,7 +59,7 @@ def forecast(
     """A forecast with a band for each level. `past` is outputs to show before it."""
     fitted = model._state()
     ax, (column, name) = _common.axes(ax, (8, 3.5)), _common.pick(fitted.form.outputs, response)
-    ahead = np.arange(1, _checks.count("steps", steps) + 1)
+    ahead = np.arange(1, checks.count("steps", steps) + 1)
     if past is not None:
         known = fitted.form.read_outputs(past, "past")[:, column]
         places = index.timeline(past, quiet=True).places
@@ -116,8 +117,8 @@ def residual_correlation(
     fitted = model._ordered_state("a residual correlation")
     (column, name), read = _common.pick(fitted.form.outputs, response), fitted.read_all(u, y, t)
     misses = read.y[:, column] - fitted.follow(read, free=False)[:, column]
-    lags = min(_checks.count("lags", lags), read.rows - 1)
-    columns = zip(fitted.form.schema.names, _tables.by_column(read.blocks), strict=True)
+    lags = min(checks.count("lags", lags), read.rows - 1)
+    columns = zip(fitted.form.schema.names, tables.by_column(read.blocks), strict=True)
     inputs = [
         (f"With {_common.text(title)}", cells[:, 0], range(-lags, lags + 1))
         for title, cells in columns

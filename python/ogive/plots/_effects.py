@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ogive import _checks, _intervals, _profile
-from ogive._cases import Cases
-from ogive._fitted import Fitted, TableModel
-from ogive._profile import Factor
+from ogive._common import checks
+from ogive._estimators import intervals
+from ogive._estimators.fitted import Fitted, TableModel
+from ogive._inspect import profile
+from ogive._inspect.cases import Cases
+from ogive._inspect.profile import Factor
 from ogive.errors import IntervalError
 from ogive.plots import _common
 from ogive.plots._common import BLUE, ORANGE, text
@@ -64,7 +66,7 @@ def profiler(
     The others rest at `at`, or at their medians and commonest levels. By default the first 24
     columns are shown. `ax` is one axes to divide, or one for each panel; the panels are returned.
     """
-    of_mean = _checks.choice("kind", kind, ("prediction", "confidence")) == "confidence"
+    of_mean = checks.choice("kind", kind, ("prediction", "confidence")) == "confidence"
     return draw_profiler(model._state(), at, columns, (level, of_mean), response, ax)
 
 
@@ -76,19 +78,19 @@ def draw_profiler(
     response: Any,
     ax: Any,
 ) -> Any:
-    factors, (column, name) = _profile.factors(fitted, at), _common.pick(fitted.outputs, response)
-    shown = _profile.choose(factors, list(factors)[:MOST_PANELS] if columns is None else columns)
+    factors, (column, name) = profile.factors(fitted, at), _common.pick(fitted.outputs, response)
+    shown = profile.choose(factors, list(factors)[:MOST_PANELS] if columns is None else columns)
     panels = _common.panels(ax, max(len(shown), 1), (2.4, 2.2), sharey=True)
     for panel, factor in zip(panels, shown, strict=False):
         grid = factor.grid(60)
-        inputs = _profile.blocks(fitted, factors, {factor.name: grid}), None, None
+        inputs = profile.blocks(fitted, factors, {factor.name: grid}), None, None
         panel.plot(
             grid, fitted.predict(inputs)[:, column], "o" if factor.levels else "-", color=BLUE
         )
         # A model that has no intervals still has profiles.
         with suppress(IntervalError):
             if fitted.outputs.classes is None:
-                low, high = _intervals.bounds(fitted, inputs, band[0], of_mean=band[1])[:, column].T
+                low, high = intervals.bounds(fitted, inputs, band[0], of_mean=band[1])[:, column].T
                 if factor.levels:
                     panel.vlines(grid, low, high, color=BLUE, alpha=0.25, linewidth=8)
                 else:
@@ -117,10 +119,10 @@ def surface(
 def draw_surface(
     fitted: Fitted, names: Sequence[str], at: Mapping[str, Any] | None, response: Any, ax: Any
 ) -> Any:
-    factors, (column, name) = _profile.factors(fitted, at), _common.pick(fitted.outputs, response)
-    ax, (across, up) = _common.axes(ax, (5.6, 4)), _profile.choose(factors, names)
+    factors, (column, name) = profile.factors(fitted, at), _common.pick(fitted.outputs, response)
+    ax, (across, up) = _common.axes(ax, (5.6, 4)), profile.choose(factors, names)
     x, y = np.meshgrid(across.grid(80), up.grid(80))
-    blocks = _profile.blocks(fitted, factors, {across.name: x.ravel(), up.name: y.ravel()})
+    blocks = profile.blocks(fitted, factors, {across.name: x.ravel(), up.name: y.ravel()})
     heights = fitted.predict((blocks, None, None))[:, column].reshape(x.shape)
     ax.figure.colorbar(ax.pcolormesh(x, y, heights, cmap="viridis"), ax=ax, label=name)
     if not (across.levels or up.levels) and np.ptp(heights) > 0:

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from ogive import _results
-from ogive._cases import Cases
-from ogive._fitted import Fitted, TableModel
+from ogive._estimators import results
+from ogive._estimators.fitted import Fitted, TableModel
+from ogive._inspect.cases import Cases
 from ogive.plots import _common
 from ogive.plots._common import BLUE, GREY, MOST_POINTS, ORANGE, ROLE_COLOURS
 
@@ -99,7 +99,7 @@ def history(model: TableModel, *, ax: Any = None) -> Any:
 
 
 def draw_history(fitted: Fitted, ax: Any) -> Any:
-    ax, curves = _common.axes(ax), _results.history(fitted)
+    ax, curves = _common.axes(ax), results.history(fitted)
     best, unit = fitted.summary["report"]["best_iter"], "Iteration"
     if "cv_train_loss" in curves:
         curves["train_loss"] = curves["cv_train_loss"].mean(axis=0)
@@ -143,7 +143,7 @@ def draw_hidden(cases: Cases, response: Any, ax: Any) -> Any:
     ax, fitted, shown = _common.axes(ax, (6, 4)), cases.fitted, cases.sample(300)
     column, name = _common.pick(fitted.outputs, response)
     outputs = fitted.model.transform(
-        shown.blocks, len(_results.leading_member(fitted)["hidden"]), cases.n_jobs
+        shown.blocks, len(results.leading_member(fitted)["hidden"]), cases.n_jobs
     )[0]
     outputs = outputs[np.argsort(shown.predictions[:, column])].T
     reach = np.abs(outputs).max(initial=1e-12)

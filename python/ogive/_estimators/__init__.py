@@ -1,0 +1,1 @@
+"""The estimators of tables, their parameters, and the value that a fit gives them."""

@@ -1,0 +1,140 @@
+"""What all classifiers share."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils.metaestimators import available_if
+
+from ogive._common import checks
+from ogive._common.sklearn import ClassifierMixin
+from ogive._dask import lazy
+from ogive._dask.source import is_lazy
+from ogive._estimators import intervals, scores
+from ogive._estimators.estimator import Estimator
+from ogive._estimators.fitted import Fitted, Outputs
+from ogive._input import named
+from ogive._input.alignment import check_row_order
+from ogive._input.request import Reader
+from ogive.errors import SettingError
+
+LOG_LOSS = {"loss": "log_loss", "link": "softmax", "quantile": 0.5}
+
+
+def _classes(fitted: Fitted) -> NDArray[Any]:
+    return np.array(fitted.outputs.classes)
+
+
+class Classifier(ClassifierMixin, Estimator):
+    class_weight: Mapping[Any, float] | str | None
+
+    def _class_reader(self, classes: Any = None) -> Callable[[Reader], Outputs]:
+        class_weight = self.class_weight
+        if isinstance(class_weight, Mapping):
+            for label, weight in class_weight.items():
+                checks.number(f"class_weight[{label!r}]", weight, "[)", 0)
+        elif class_weight is not None:
+            checks.choice("class_weight", class_weight, ("balanced",), ", a dict or None")
+        return lambda reader: reader.read_classes(classes, class_weight)
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        validation: Any = None,
+        groups: Any = None,
+        time: Any = None,
+        offset: Any = None,
+    ) -> Self:
+        """See `NeuralRegressor.fit`. An offset is added to the logits."""
+        return self._fit(
+            self._class_reader(),
+            X,
+            y,
+            sample_weight,
+            validation=validation,
+            groups=groups,
+            time=time,
+            offset=offset,
+        )
+
+    @available_if(lambda self: self._takes_batches())  # type: ignore[untyped-decorator]
+    def partial_fit(
+        self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None, *, offset: Any = None
+    ) -> Self:
+        """Go on learning from these rows. Give `classes` at first if that batch may lack some."""
+        if checks.is_word(self.class_weight, "balanced"):
+            raise SettingError(
+                "class_weight='balanced' needs all the rows; give partial_fit a dict"
+            )
+        return self._fit(
+            self._class_reader(classes), X, y, sample_weight, offset=offset, partial=True
+        )
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        """The labels, in the order of the columns of `predict_proba`."""
+        return _classes(self._state())
+
+    def predict_proba(self, X: Any, *, offset: Any = None) -> NDArray[np.float64]:
+        fitted = self._state()
+        if is_lazy(X):
+            fitted.require_offset(offset)
+            return lazy.call(
+                self, "predict_proba", X, lazy.Layout([self.classes_.tolist()]), offset
+            )
+        return self._answers(fitted, X, offset)
+
+    def predict_log_proba(self, X: Any, *, offset: Any = None) -> NDArray[np.float64]:
+        if is_lazy(X):
+            self._state().require_offset(offset)
+            return lazy.call(
+                self, "predict_log_proba", X, lazy.Layout([self.classes_.tolist()]), offset
+            )
+        return np.log(self.predict_proba(X, offset=offset))
+
+    def predict(self, X: Any, *, offset: Any = None) -> NDArray[Any]:
+        """The likeliest class of each row."""
+        fitted = self._state()
+        if is_lazy(X):
+            fitted.require_offset(offset)
+            layout = lazy.Layout((), fitted.outputs.titles[0], _classes(fitted).dtype)
+            return lazy.call(self, "predict", X, layout, offset)
+        probabilities = self._answers(fitted, X, offset)
+        labels: NDArray[Any] = _classes(fitted)[probabilities.argmax(axis=1)]
+        return labels
+
+    def predict_proba_one(self, row: Any, *, offset: Any = None) -> NDArray[np.float64]:
+        """`predict_proba` for one row, in microseconds. The row is a dict or a 1-D array."""
+        probabilities: NDArray[np.float64] = self._answer_one(self._state(), row, offset, False)
+        return probabilities
+
+    def predict_one(self, row: Any, *, offset: Any = None) -> Any:
+        """The likeliest class of one row."""
+        fitted = self._state()
+        assert fitted.outputs.classes is not None
+        return fitted.outputs.classes[self._answer_one(fitted, row, offset, True)]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
+        """The share of rows whose class is predicted rightly."""
+        classes, y = self.classes_, named.column(X, y, "y")
+        if not is_lazy(X):
+            check_row_order(X=X, y=y, sample_weight=sample_weight, offset=offset)
+        return scores.accuracy(*lazy.scored(self, X, y, sample_weight, offset), classes)
+
+    def predict_set(self, X: Any, level: float = 0.95, *, offset: Any = None) -> NDArray[np.bool_]:
+        """Rows × `classes_`: the classes to name so as to include the true one this often.
+
+        That holds for each class, however rare, so a set often names more than one.
+        """
+        fitted = self._state()
+        if is_lazy(X):
+            fitted.require_offset(offset)
+            layout = lazy.Layout([_classes(fitted).tolist()], dtype=bool)
+            return lazy.call(
+                self, "predict_set", X, layout, offset, level=intervals.checked_level(level)
+            )
+        return intervals.sets(fitted, fitted.inputs(X, offset, self.n_jobs, self._policy()), level)

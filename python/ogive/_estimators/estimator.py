@@ -1,0 +1,348 @@
+"""What all estimators share: fitting, and reading the fitted value."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ogive import _core
+from ogive._common import checks
+from ogive._common.messages import warn
+from ogive._common.progress import progress
+from ogive._common.sklearn import TransformerMixin
+from ogive._dask import fit as partitioned
+from ogive._dask import lazy
+from ogive._dask.source import is_lazy
+from ogive._estimators import held_out as _held_out
+from ogive._estimators import layers, results
+from ogive._estimators.base import Base
+from ogive._estimators.fitted import Fitted, Outputs, learnt_schema, warn_of
+from ogive._estimators.turns import turn_of
+from ogive._input import constants, doubts, leaks, named
+from ogive._input.request import Reader
+from ogive._input.tables import Block, Schema, Table, few_rows, plain_blocks
+from ogive._inspect.cases import Cases
+from ogive._inspect.summary import Summary, summarise
+from ogive._io.streams import PathOrFile
+
+# A counter carries the fit if shuffling it costs this much R², and that share of all that there is.
+_CARRIED_R2, _CARRIED_SHARE = 0.1, 0.5
+
+
+def _warn_of_counters(cases: Cases, is_training: NDArray[np.bool_], clock: object) -> None:
+    """A lone input that counts the rows is the x of a curve."""
+    names, kinds = cases.fitted.schema.names, cases.fitted.schema.kinds
+    rows = np.flatnonzero(is_training)
+    counters = [index for index in leaks.counters(cases.blocks, rows) if names[index] != clock]
+    if not counters or len(kinds) - kinds.count("ignored") < 2:
+        return
+    trained = cases.take(rows)
+    carried = max(_CARRIED_R2, _CARRIED_SHARE * trained.goodness())
+    for name, loss in trained.importance(counters).items():
+        if loss > carried:
+            warn(
+                f"column {name!r} just counts the rows, and carries the fit. If it is a row "
+                f"number, drop it: it tells only how the table was sorted. If it is the time, "
+                f"pass time={name!r}"
+            )
+
+
+class Estimator(TransformerMixin, Base[Fitted]):
+    n_jobs: int | None
+    verbose: bool | int | str
+    on_extrapolation: str
+
+    def _settings(self, *, partial: bool, follows_fit: bool = False) -> dict[str, Any]:
+        """The core's settings, as far as they can be checked without the data.
+
+        `follows_fit` if this is `partial_fit` of a model that `fit` made.
+        """
+        raise NotImplementedError
+
+    def _continues(self) -> bool:
+        """Whether `fit` goes on from the fitted model."""
+        return False
+
+    def _takes_batches(self) -> bool:
+        return True
+
+    def _complete(self, settings: dict[str, Any], schema: Schema) -> list[Block] | None:
+        """Adds whatever needs the columns, and gives any centres."""
+        raise NotImplementedError
+
+    def _review(self, fitted: Fitted, settings: dict[str, Any]) -> None:
+        """Warns of any way in which a new model is not what the settings asked for."""
+
+    def _fit(
+        self,
+        read_y: Callable[[Reader], Outputs],
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        *,
+        validation: Any = None,
+        groups: Any = None,
+        time: Any = None,
+        offset: Any = None,
+        partial: bool = False,
+    ) -> Self:
+        by_row = {"y": y, "sample_weight": sample_weight, "validation": validation}
+        by_row |= {"groups": groups, "time": time, "offset": offset}
+        clock = time if isinstance(time, str) else getattr(time, "name", None)
+        X, by_row = named.take_out(X, by_row)
+        with turn_of(self):
+            previous: Fitted | None = (
+                vars(self).get("_fitted") if partial or self._continues() else None
+            )
+            follows_fit = partial and previous is not None and not previous.model.is_stream()
+            settings = self._settings(partial=partial, follows_fit=follows_fit)
+            settings["validates"] = validation is not False
+            self._policy()
+            if y is not None and partitioned.takes(
+                X, settings, by_row, continues=self._continues()
+            ):
+                with progress(self.verbose) as show:
+                    fitted = partitioned.fit(self, settings, X, by_row, self._complete, show)
+            else:
+                fitted = self._fit_in_memory(read_y, settings, previous, X, by_row, clock)
+            if not previous:
+                self._review(fitted, settings)
+            self._fitted = fitted
+        return self
+
+    def _fit_in_memory(
+        self,
+        read_y: Callable[[Reader], Outputs],
+        settings: dict[str, Any],
+        previous: Fitted | None,
+        X: Any,
+        by_row: dict[str, Any],
+        clock: object,
+    ) -> Fitted:
+        """`clock` is the name of any column that was given as the time."""
+        name, n_jobs, offset = type(self).__name__, checks.threads(self.n_jobs), by_row["offset"]
+        if previous:
+            previous.require_offset(offset)
+        reader = Reader(
+            name, X, by_row["y"], by_row["sample_weight"], by_row["validation"], previous
+        )
+        outputs = read_y(reader)
+        request = reader.finish(outputs, by_row["groups"], offset, by_row["time"])
+        if not previous:
+            settings["identifiers"] = reader.identifiers()
+            reader.blank(settings["identifiers"])
+        request.centres = self._complete(settings, reader.schema())
+        with progress(self.verbose) as show, reader.naming_all_bad_columns():
+            model, summary, held_out = _core.fit(
+                request, settings, previous.model if previous else None, n_jobs, show
+            )
+        # They name cells, and the summary is saved.
+        warn_of(model, summary.pop("notes"))
+        doubts.warn_of(doubts.find(request, settings["loss"], settings["link"]), outputs.titles)
+        if not previous:
+            rows, blocks = reader.table.rows, request.tables[0]
+            is_training = request.is_training()[:rows]
+            first_row = constants.numbers_in_row(blocks, int(is_training.argmax()))
+            schema = learnt_schema(reader.schema(), model, reader.inspection, first_row)
+            hashes = model.row_hashes(blocks, request.y[:rows], n_jobs)
+            summary["digest"] = _held_out.digest(hashes[is_training])
+            evidence = _held_out.HeldOut(held_out, hashes, is_training)
+            fitted = Fitted(name, model, schema, outputs, offset is not None, summary, evidence)
+            _warn_of_counters(Cases.of_request(fitted, request, n_jobs), is_training, clock)
+            return fitted
+        if not settings["partial"] and len(previous.summary["members"]) > 1:
+            warn("training goes on from the committee's leading network, which now stands alone")
+        # The core describes no members where they are still the earlier ones.
+        summary["members"] = summary["members"] or previous.summary["members"]
+        return Fitted(name, model, previous.schema, previous.outputs, offset is not None, summary)
+
+    def _policy(self) -> str:
+        return checks.choice("on_extrapolation", self.on_extrapolation, ("ignore", "warn", "raise"))
+
+    def _needs_no_checks(self, fitted: Fitted, offset: Any) -> bool:
+        return offset is None and not fitted.has_offset and self.on_extrapolation == "ignore"
+
+    def _answers(self, fitted: Fitted, X: Any, offset: Any) -> NDArray[np.float64]:
+        """Rows × responses, or rows × classes."""
+        if self._needs_no_checks(fitted, offset):
+            if blocks := plain_blocks(X, fitted.schema):
+                return fitted.predict((blocks, None, checks.threads(self.n_jobs)))
+            answers = [fitted.model.predict_one(row, False) for row in few_rows(X, fitted.schema)]
+            if answers and all(answer is not None for answer in answers):
+                return np.array(answers)
+        return fitted.predict(fitted.inputs(X, offset, self.n_jobs, self._policy()))
+
+    def _answer_one(self, fitted: Fitted, row: Any, offset: Any, reduce: bool) -> Any:
+        """An array, or with `reduce` the one prediction or the likeliest class's position."""
+        if (
+            self._needs_no_checks(fitted, offset)
+            and (answer := fitted.model.predict_one(row, reduce)) is not None
+        ):
+            return answer
+        values = fitted.predict_row(row, offset, self._policy())
+        return (float(values[0]) if len(values) == 1 else values.argmax()) if reduce else values
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def extrapolation(self, X: Any) -> NDArray[np.float64]:
+        """A score for each row. Above 1 is outside what the model has seen.
+
+        It rests on the local density of the training rows, so holes in the data and unusual
+        combinations of ordinary values score high too.
+        """
+        fitted = self._state()
+        if is_lazy(X):
+            return lazy.call(self, "extrapolation", X, lazy.Layout(name="extrapolation"))
+        return fitted.extrapolation(Table(X), fitted.blocks(X), checks.threads(self.n_jobs))[:, 0]
+
+    def extrapolation_by_column(self, X: Any) -> dict[str, NDArray[np.float64]]:
+        """Each row's `extrapolation`, shared among the columns that make it unusual."""
+        fitted = self._state()
+        shares = fitted.extrapolation(
+            Table(X), fitted.blocks(X), checks.threads(self.n_jobs), by_column=True
+        )
+        return dict(zip(fitted.schema.names, shares.T, strict=True))
+
+    def summary(self, *, test: bool = True) -> Summary:
+        """The model, its measures side by side and what was done to each column.
+
+        It prints in a terminal and displays in a notebook. `test=False` hides the test rows'
+        measures, as is right until a model has been chosen.
+        """
+        return summarise(self._state(), test=test)
+
+    def evaluate(
+        self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None
+    ) -> dict[str, Any]:
+        """The measures of `measures_`, on these rows."""
+        return Cases.read(
+            self._state(), X, y, self.n_jobs, sample_weight=sample_weight, offset=offset
+        ).measures()
+
+    def importance(
+        self,
+        X: Any,
+        y: Any,
+        validation: Any = None,
+        *,
+        sample_weight: Any = None,
+        offset: Any = None,
+    ) -> dict[str, float]:
+        """By column, largest first: how much the loss rises when that column is shuffled.
+
+        The unit is R², or entropy R² for classes. With roles, only the validation rows are used
+        or, if there are none, the training rows. A training row is predicted by the fold that held
+        it out, as long as the model has its `held_out_predictions_`.
+        """
+        cases = Cases.read(self._state(), X, y, self.n_jobs, validation, sample_weight, offset)
+        return cases.recognised().importance()
+
+    def gradient(self, X: Any, *, offset: Any = None) -> dict[str, NDArray[np.float64]]:
+        """By numeric column: each prediction's exact derivative, in the user's units."""
+        fitted = self._state()
+        slopes, notes = fitted.model.gradient(
+            *fitted.inputs(X, offset, self.n_jobs, self._policy())
+        )
+        warn_of(fitted.model, notes)
+        slopes = fitted.shaped(slopes.reshape(len(slopes), -1, len(fitted.schema.names)))
+        columns = enumerate(zip(fitted.schema.names, fitted.schema.kinds, strict=True))
+        return {name: slopes[..., index] for index, (name, kind) in columns if kind != "levels"}
+
+    def report(
+        self,
+        path: PathOrFile,
+        X: Any,
+        y: Any,
+        validation: Any = None,
+        *,
+        response: Any = None,
+        sample_weight: Any = None,
+        offset: Any = None,
+    ) -> None:
+        """Write one HTML page that works offline: the summary, the plots and a live profiler.
+
+        `response` is the class to show; of two, by default the rarer.
+        Rows of weight 0 are left out.
+        """
+        from ogive._inspect.report import write
+
+        cases = Cases.read(self._state(), X, y, self.n_jobs, validation, sample_weight, offset)
+        write(cases.recognised(), path, response)
+
+    def _reported(self, key: str, needs: str) -> Any:
+        if not (value := self._state().summary["report"][key]):
+            raise AttributeError(f"this attribute exists only after a fit with {needs}")
+        return value
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self._state().schema.names)
+
+    @property
+    def feature_names_in_(self) -> NDArray[np.object_]:
+        return self._state().schema.feature_names()
+
+    @property
+    def encoding_(self) -> dict[str, dict[str, Any]]:
+        """What was learnt about each column."""
+        return results.encoding(self._state())
+
+    @property
+    def n_iter_(self) -> int:
+        return len(self._state().summary["report"]["history"]["objective"])
+
+    @property
+    def stop_reason_(self) -> str:
+        return str(self._state().summary["report"]["stop_reason"])
+
+    @property
+    def history_(self) -> dict[str, NDArray[np.float64]]:
+        """Curves of the mean loss on standardised data, with an entry for each iteration."""
+        return results.history(self._state())
+
+    @property
+    def measures_(self) -> dict[str, dict[str, Any]]:
+        """Measures of fit, as `measures_[role][name]`."""
+        return results.measures(self._state().summary)
+
+    @property
+    def held_out_predictions_(self) -> NDArray[np.float64]:
+        """For each row of X, its prediction by a model that it neither trained nor steered.
+
+        Shaped as `predict`, or for classes as `predict_proba`, with NaN for a row that was never
+        held out. They are kept in memory, and are never saved or pickled.
+        """
+        fitted = self._state()
+        if fitted.held_out is None:
+            raise AttributeError(
+                "held_out_predictions_ exist only after a fit in memory. They are not saved or "
+                "pickled, and end when the model goes on learning"
+            )
+        classes = fitted.outputs.classes
+        width = fitted.outputs.count if classes is None else len(classes)
+        return fitted.shaped(fitted.held_out.predictions(width))
+
+    @property
+    def members_(self) -> list[dict[str, Any]]:
+        """What was fitted and how it is weighted, heaviest first."""
+        members = self._state().summary["members"]
+        return [{**member, "hidden": layers.describe(member["hidden"])} for member in members]
+
+    @property
+    def weights_(self) -> NDArray[np.float64]:
+        """The flat weights, as in `Network`, of the network or a committee's heaviest one."""
+        networks = self._state().model.leading_member()[1]
+        return np.concatenate([network["weights"] for network in networks])
+
+    @property
+    def alpha_(self) -> float:
+        """The weight decay that was used; under evidence, that on the links from the inputs."""
+        return float(self._state().summary["report"]["alpha"])
+
+    @property
+    def effective_parameters_(self) -> float:
+        return float(self._reported("posterior", "alpha='evidence'")["effective_parameters"])

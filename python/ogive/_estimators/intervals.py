@@ -1,0 +1,63 @@
+"""From the core's spreads to bounds at a level, and from probabilities to sets of classes."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtri, stdtrit
+
+from ogive import _core
+from ogive._common import checks
+from ogive._common.messages import warn
+from ogive._estimators.fitted import Fitted, Inputs, warn_of
+from ogive.errors import IntervalError
+
+_RANGES = {"log": (0.0, np.inf), "logit": (0.0, 1.0)}
+
+
+def checked_level(level: object) -> float:
+    return checks.number("level (0.95 for 95%)", level, "()", 0, 1)
+
+
+def _multiple(recipe: dict[str, Any], level: float) -> float:
+    if recipe["observed"] is not None:
+        # Few independent rows leave the scale itself uncertain.
+        upper, freedom = 0.5 + level / 2, recipe["widening"]
+        widening = 1 if freedom is None else stdtrit(freedom, upper) / ndtri(upper)
+        return float(recipe["observed"] * widening)
+    student = float(stdtrit(recipe["freedom"], 0.5 + level / 2))
+    if recipe["least"] is None:
+        return student
+    warn(
+        f"the held-out rows are too few to observe a level of {level}. The "
+        "interval is widened past their largest residual, on the assumption of normal noise"
+    )
+    return max(student, float(recipe["least"]))
+
+
+def bounds(fitted: Fitted, inputs: Inputs, level: float, *, of_mean: bool) -> NDArray[np.float64]:
+    """Rows × responses × (lower, upper)."""
+    level = checked_level(level)
+    both, recipes, notes = fitted.model.spread(*inputs, level, of_mean)
+    warn_of(fitted.model, notes)
+    _core.to_bounds(both, [_multiple(recipe, level) for recipe in recipes])
+    limits = _RANGES.get(fitted.model.link())
+    return both if limits is None else both.clip(*limits, out=both)
+
+
+def sets(fitted: Fitted, inputs: Inputs, level: float) -> NDArray[np.bool_]:
+    level, probabilities = checked_level(level), fitted.predict(inputs)
+    thresholds = fitted.model.set_thresholds(level)
+    if thresholds is not None:
+        return np.asarray(
+            probabilities >= np.minimum(thresholds, probabilities.max(axis=1, keepdims=True))
+        )
+    if fitted.summary["members"][0]["family"] != "linear":
+        raise IntervalError(
+            "this model has no honest sets: no rows were held out to check its probabilities. "
+            "Fit with early stopping or `validation=`, or use the default model"
+        )
+    # A logistic regression is taken at its word: the likeliest classes, until they reach the level.
+    falling = -np.sort(-probabilities, axis=1)
+    needed = (falling.cumsum(axis=1)[:, :-1] < level).sum(axis=1, keepdims=True)
+    return np.asarray(probabilities >= np.take_along_axis(falling, needed, axis=1))

@@ -1,0 +1,1 @@
+"""A fitted model beside its data: summaries, importance, comparisons and the report."""

@@ -1,0 +1,1 @@
+"""Model files, and the places that they and exports are written to."""
