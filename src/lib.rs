@@ -5,21 +5,20 @@ pub mod data;
 pub mod dynamic;
 pub mod encoding;
 mod error;
+pub mod features;
 pub mod file;
+pub mod fit;
+pub mod kernel;
 pub mod limits;
-pub mod loss;
 pub mod model;
-pub mod network;
-pub mod objective;
+pub mod optim;
 pub mod parallel;
 pub mod peak;
-pub mod projection;
 #[cfg(feature = "python")]
 mod python;
 pub mod random;
 pub mod rbf;
 pub mod simd;
-pub mod solver;
-pub mod training;
+pub mod source;
 
 pub use error::{Error, Result};

@@ -2,9 +2,9 @@
 //! under an emulator of another processor.
 
 use ogive::data::{Data, Matrix, Rows};
-use ogive::loss::Criterion;
-use ogive::network::{Activation, Architecture, Layer};
-use ogive::objective::{Setup, feedforward};
+use ogive::kernel::loss::Criterion;
+use ogive::kernel::{Activation, Architecture, Layer};
+use ogive::optim::objective::{Setup, feedforward};
 use ogive::parallel::Job;
 use ogive::random::Seed;
 use ogive::simd::{Isa, Precision};

@@ -7,8 +7,8 @@ pub mod pursuit;
 use faer::{Mat, MatRef};
 
 use crate::error::Result;
+use crate::fit::split::Fold;
 use crate::parallel::Job;
-use crate::training::Fold;
 
 /// Standardised inputs and responses, and weights whose mean is one.
 #[derive(Clone)]
@@ -68,7 +68,8 @@ fn grow_by_folds<Model: Growing>(
         .iter()
         .map(|fold| (start(sample.take(&fold.train)), sample.take(&fold.held_out), 0.0))
         .collect();
-    let (mut best, mut terms) = ((0, growing[0].0.clone(), f64::INFINITY), 0);
+    let mut best = (0, growing[0].0.clone(), f64::INFINITY);
+    let mut terms = 0;
     while terms <= most.min(best.0 + patience) {
         job.for_each_with(
             growing.iter_mut(),

@@ -9,16 +9,16 @@ use serde::{Deserialize, Serialize};
 use super::{Growing, Sample, grow_by_folds};
 use crate::data::{Data, Matrix, Rows};
 use crate::error::Result;
-use crate::loss::{Criterion, Link};
-use crate::network::function::Function;
-use crate::network::{Activation, Architecture, Layer};
-use crate::objective::{Penalty, Prior, Problem, Setup, feedforward};
+use crate::features::projection::{Deflation, centre};
+use crate::fit::split::Fold;
+use crate::kernel::function::Function;
+use crate::kernel::loss::{Criterion, Link};
+use crate::kernel::{Activation, Architecture, Layer};
+use crate::optim::objective::{Penalty, Prior, Problem, Setup, feedforward};
+use crate::optim::solver::{Evidence, Information, Method, Run, Stopping};
 use crate::parallel::Job;
-use crate::projection::{Deflation, centre};
 use crate::random::Seed;
 use crate::simd::Precision;
-use crate::solver::{Evidence, Information, Method, Run, Stopping};
-use crate::training::Fold;
 
 const MOST_COMPONENTS: usize = 30;
 
@@ -58,8 +58,8 @@ impl NonlinearPls {
         let inner = Architecture::new(1, vec![Layer::of(Activation::Tanh, nodes)], 1, true)?;
         let start = |sample: Sample| {
             let mut x = sample.x.clone();
-            let (means, intercepts) =
-                (centre(&mut x, &sample.weights), centre(&mut sample.y.clone(), &sample.weights));
+            let means = centre(&mut x, &sample.weights);
+            let intercepts = centre(&mut sample.y.clone(), &sample.weights);
             let model = Self { means, intercepts, inner: inner.clone(), components: Vec::new() };
             Fitting { model, sample: Arc::new(sample), deflation: Deflation::new(x), seed }
         };
@@ -102,7 +102,8 @@ impl NonlinearPls {
 
 impl Growing for Fitting {
     fn grow(&mut self, job: &Job) -> Result<()> {
-        let (sample, inner) = (&*self.sample, &self.model.inner);
+        let sample = &*self.sample;
+        let inner = &self.model.inner;
         let left = &sample.y - self.model.predict(job, sample.x.as_ref())?;
         let mut weighted = left.clone();
         centre(&mut weighted, &sample.weights);

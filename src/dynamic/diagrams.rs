@@ -8,8 +8,8 @@ use super::equation::{Call, Unit};
 use super::scales::Scales;
 use super::system::{Block, Layout, System, Tap, Term};
 use crate::error::Result;
+use crate::kernel::{Architecture, Layer};
 use crate::limits;
-use crate::network::{Architecture, Layer};
 
 /// Past residuals need this many samples to settle from zero.
 const RESIDUAL_WARMUP: usize = 8;
@@ -62,8 +62,11 @@ impl Builder {
         history: usize,
         warmup: usize,
     ) -> Self {
-        let (prime, step, n_variables) = (Vec::new(), Vec::new(), layout.shocks().end);
-        let (predicted, is_anchored) = (0, false);
+        let prime = Vec::new();
+        let step = Vec::new();
+        let n_variables = layout.shocks().end;
+        let predicted = 0;
+        let is_anchored = false;
         let system = System {
             layout,
             n_variables,
@@ -141,7 +144,8 @@ impl Builder {
         state: Range<usize>,
         slope: impl Fn(&mut Self, Vec<Tap>) -> Range<usize>,
     ) -> Range<usize> {
-        let (last, interval) = (taps(state, 1), Some(self.system.layout.interval()));
+        let last = taps(state, 1);
+        let interval = Some(self.system.layout.interval());
         let moved = |builder: &mut Self, moves: &[(f64, usize)]| {
             builder.new_sums(last.len(), |i| {
                 let moves = moves.iter().map(|&(share, k)| term(share, Tap::now(k + i), interval));
@@ -255,7 +259,8 @@ impl System {
     /// The network gives the unknowns. The constants are the biases of a second one, with no
     /// inputs.
     pub fn hybrid(scales: &Scales, hybrid: &Hybrid, hidden: Vec<Layer>) -> Result<Self> {
-        let (layout, lag) = (scales.layout, usize::from(hybrid.balance));
+        let layout = scales.layout;
+        let lag = usize::from(hybrid.balance);
         let read: Vec<Tap> = (0..layout.inputs)
             .filter(|&input| hybrid.columns.contains(&scales.inputs[input].column))
             .map(|variable| Tap { variable, lag })
@@ -268,7 +273,8 @@ impl System {
         let constants = |builder: &mut Builder| {
             if has_constants { builder.network(1, Vec::new()) } else { 0..0 }
         };
-        let (units, guessed) = (hybrid.state_units(scales), |guess: &f64| Unit::around(*guess));
+        let units = hybrid.state_units(scales);
+        let guessed = |guess: &f64| Unit::around(*guess);
         let equation = |builder: &mut Builder, point: Vec<Tap>, constants: Range<usize>| {
             let states = hybrid.states.iter().map(|&state| point[state]);
             let unknowns = builder.network(0, read.iter().copied().chain(states).collect());

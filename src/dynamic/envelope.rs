@@ -12,7 +12,7 @@ use super::equation::Unit;
 use super::record::Record;
 use super::scales::Scales;
 use super::statistics::{correlation, crossings, quantile};
-use crate::network::Form;
+use crate::features::Form;
 use crate::simd::slice::dot;
 
 /// The networks' say in a committee falls from full at a score of one to nothing at this score.

@@ -114,7 +114,8 @@ impl Call {
         first: usize,
     ) -> Result<(Vec<f64>, Vec<f64>)> {
         let count = self.arguments.len();
-        let (cases, copies) = (arguments.len() / count, 1 + 2 * (count - first));
+        let cases = arguments.len() / count;
+        let copies = 1 + 2 * (count - first);
         let at = |row: usize, copy: usize, case: usize| (row * copies + copy) * cases + case;
         let up = |argument: usize| 1 + 2 * (argument - first);
         let mut moved: Vec<f64> =
@@ -130,7 +131,8 @@ impl Call {
         let found = equation.values(&moved, copies * cases)?;
         let mut slopes = vec![0.0; self.results.len() * count * cases];
         for (index, slopes) in slopes.chunks_mut(cases).enumerate() {
-            let (result, argument) = (index / count, index % count);
+            let result = index / count;
+            let argument = index % count;
             for (case, slope) in slopes.iter_mut().enumerate().filter(|_| argument >= first) {
                 // Where one side is outside the equation's domain, the other serves alone.
                 let [high, low] = [up(argument), up(argument) + 1]

@@ -117,7 +117,8 @@ impl Runner<'_> {
         let mut factors = vec![1.0; width];
         let rank = (tail * paths as f64) as usize;
         for (at, values) in values.chunks_mut(paths).enumerate() {
-            let (step, k) = (at / width, at % width);
+            let step = at / width;
+            let k = at % width;
             if is_calibrated {
                 self.calibrate(values, k, step, &mut factors[k]);
                 values.iter_mut().for_each(|value| *value += forecast[at]);

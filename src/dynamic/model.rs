@@ -18,8 +18,8 @@ use super::system::{Block, System};
 use super::windows::{Stage, Windows};
 use crate::encoding::Note;
 use crate::error::{Error, Result, ensure};
+use crate::kernel::RowNetwork;
 use crate::limits;
-use crate::network::RowNetwork;
 use crate::parallel::Job;
 use crate::simd::{Isa, TILE};
 
@@ -367,8 +367,8 @@ impl Runner<'_> {
     ) -> Result<()> {
         let Self { job, model: DynamicModel { members, scales, .. }, equation } = *self;
         let system = &members[0].system;
-        let (windows, width) =
-            (&Windows::new(system, record, parts, true, Stage::whole(1)), scales.outputs.len());
+        let windows = &Windows::new(system, record, parts, true, Stage::whole(1));
+        let width = scales.outputs.len();
         Unrolled { job, system, record, windows, equation }
             .trace(&members[0].weights, &mut trace.values)?;
         for row in parts.iter().flat_map(Range::clone) {
@@ -386,8 +386,8 @@ impl Runner<'_> {
 
     /// Rows × unknowns of a hybrid model, in the user's units. `series.y` has all the states.
     pub fn unknowns(&self, series: &Series) -> Result<(Vec<f64>, Vec<Note>)> {
-        let (system, (record, notes)) =
-            (&self.model.members[0].system, self.model.scales.record(self.job, series)?);
+        let system = &self.model.members[0].system;
+        let (record, notes) = self.model.scales.record(self.job, series)?;
         let mut blocks = system
             .step
             .iter()
@@ -397,8 +397,9 @@ impl Runner<'_> {
         else {
             return Err(Error::Setting("the model has no equation".into()));
         };
-        let (arguments, scratch, mut values) =
-            (call.varying(&system.layout), &mut Vec::new(), Vec::new());
+        let arguments = call.varying(&system.layout);
+        let scratch = &mut Vec::new();
+        let mut values = Vec::new();
         let position =
             |variable: usize| arguments.iter().position(|each| each.0.variable == variable);
         let units = &arguments[position(*to).unwrap_or(0)..];

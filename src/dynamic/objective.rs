@@ -8,7 +8,7 @@ use super::tile::{Keep, Simulator};
 use super::windows::{Window, Windows};
 use crate::error::Result;
 use crate::limits;
-use crate::objective::{Objective, Quadratic};
+use crate::optim::objective::{Objective, Quadratic};
 use crate::parallel::{Job, TASK_WORK};
 use crate::random::Rng;
 use crate::simd::{TILE, slice};
@@ -45,7 +45,8 @@ impl<'a> Unrolled<'a> {
 
     /// Writes each scored row's standardised predictions into a matrix of rows × outputs.
     pub fn trace(self, weights: &[f64], predictions: &mut [f64]) -> Result<()> {
-        let (mut simulator, width) = (Simulator::new(self), self.system.layout.outputs);
+        let mut simulator = Simulator::new(self);
+        let width = self.system.layout.outputs;
         for windows in self.windows.list.chunks(TILE) {
             simulator.forward(weights, windows, Keep::Nothing, |simulator, block| {
                 for (lane, window) in windows.iter().enumerate().filter(|_| block.is_none()) {
@@ -82,7 +83,8 @@ impl Simulation<'_> {
         windows: &[Window],
         gradient: Option<&mut [f64]>,
     ) -> Result<f64> {
-        let (setup, size) = (self.setup, gradient.as_ref().map_or(0, |gradient| gradient.len()));
+        let setup = self.setup;
+        let size = gradient.as_ref().map_or(0, |gradient| gradient.len());
         let keep = if gradient.is_some() { Keep::Tape } else { Keep::Nothing };
         if keep == Keep::Tape {
             let lines = setup.windows.longest()
@@ -155,7 +157,8 @@ impl Objective for Simulation<'_> {
     }
 
     fn quadratic(&mut self, weights: &[f64]) -> Result<Quadratic> {
-        let (setup, size) = (self.setup, weights.len());
+        let setup = self.setup;
+        let size = weights.len();
         let numbers = sensitivity::slots(setup.system).1 * size * TILE;
         limits::check(
             numbers / TILE,
@@ -198,7 +201,8 @@ mod tests {
     use crate::dynamic::scales::{Domain, Gaps, Scales};
     use crate::dynamic::{Hybrid, Lags, Layout, Stage};
     use crate::encoding::Encoding;
-    use crate::network::{Activation, Form, Input, Layer};
+    use crate::features::{Form, Input};
+    use crate::kernel::{Activation, Layer};
     use crate::random::Seed;
 
     /// Result k is sin(Σ (j + k + 1)·argumentⱼ/4).
@@ -219,8 +223,8 @@ mod tests {
     }
 
     fn systems() -> Vec<(System, Waves)> {
-        let (layout, hidden) =
-            (Layout { inputs: 2, raw: 1, outputs: 2 }, || vec![Layer::of(Activation::Tanh, 3)]);
+        let layout = Layout { inputs: 2, raw: 1, outputs: 2 };
+        let hidden = || vec![Layer::of(Activation::Tanh, 3)];
         let lags =
             Lags { y: vec![1, 3], u: vec![vec![0, 1], vec![2]], e: vec![1, 2], differences: None };
         let differenced = Lags { differences: Some(vec![0.5, 0.8]), ..lags.clone() };
@@ -259,9 +263,11 @@ mod tests {
 
     #[test]
     fn the_gradient_and_the_jacobian_match_finite_differences() {
-        let (job, mut rng) = (Job::new(Some(1), 0, None), Seed(0).rng());
+        let job = Job::new(Some(1), 0, None);
+        let mut rng = Seed(0).rng();
         for (case, (system, equation)) in systems().iter().enumerate() {
-            let (layout, size) = (system.layout, system.n_weights());
+            let layout = system.layout;
+            let size = system.n_weights();
             let mut values: Vec<f64> =
                 (0..400 * layout.width()).map(|_| rng.random_range(-1.0..1.0)).collect();
             for (index, row) in values.chunks_mut(layout.width()).enumerate() {
@@ -281,7 +287,8 @@ mod tests {
                     windows: &windows,
                     equation: Some(equation),
                 };
-                let (mut objective, mut gradient) = (setup.objective(), vec![0.0; size]);
+                let mut objective = setup.objective();
+                let mut gradient = vec![0.0; size];
                 let loss = objective.evaluate(&weights, Some(&mut gradient)).unwrap();
                 let quadratic = objective.quadratic(&weights).unwrap();
                 let near = |found: f64, expected: f64, what: &str| {
@@ -295,7 +302,8 @@ mod tests {
                 let mut jacobian = Vec::new();
                 for index in 0..size {
                     let [(up, high), (down, low)] = [1e-6, -1e-6].map(|step| {
-                        let (mut moved, mut predictions) = (weights.clone(), vec![0.0; 800]);
+                        let mut moved = weights.clone();
+                        let mut predictions = vec![0.0; 800];
                         moved[index] += step;
                         setup.trace(&moved, &mut predictions).unwrap();
                         (objective.evaluate(&moved, None).unwrap(), predictions)

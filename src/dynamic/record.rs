@@ -199,7 +199,8 @@ impl Record {
     /// Cuts the runs at long intervals and at slips, and gives the rows of the slips.
     pub fn cut_for_training(&mut self) -> Vec<usize> {
         let size = |row: usize| {
-            let (row, layout) = (self.row(row), self.layout);
+            let row = self.row(row);
+            let layout = self.layout;
             let values = row[..layout.inputs].iter().chain(&row[layout.measured()]);
             values.fold(0.0, |largest: f64, value| largest.max(value.abs()))
         };
@@ -227,13 +228,15 @@ impl Record {
     /// With unmeasured rows put in, so that no interval is longer than a step of integration.
     /// Also gives where each row has gone.
     pub fn refined(&self, scales: &Scales) -> Result<(Self, Vec<usize>)> {
-        let (layout, mut steps) = (self.layout, vec![1; self.rows()]);
+        let layout = self.layout;
+        let mut steps = vec![1; self.rows()];
         for row in self.runs.iter().flat_map(|run| run.clone().skip(1)) {
             steps[row] = scales.substeps(self.row(row)[layout.interval()]);
         }
         let total = steps.iter().fold(0usize, |sum, &count| sum.saturating_add(count));
         limits::check(total, limits::SAMPLES, "samples and steps of integration")?;
-        let (mut values, mut places) = (Vec::with_capacity(total * layout.width()), Vec::new());
+        let mut values = Vec::with_capacity(total * layout.width());
+        let mut places = Vec::new();
         for (row, &count) in steps.iter().enumerate() {
             for step in 1..=count {
                 let start = values.len();

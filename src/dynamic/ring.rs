@@ -33,7 +33,8 @@ pub struct Ring<V> {
 impl<V: Signal> Ring<V> {
     /// Remembers at least `samples` before the present one.
     pub fn new(system: &System, samples: usize) -> Self {
-        let (depth, width) = ((samples.max(1) + 1).next_power_of_two(), system.n_variables);
+        let depth = (samples.max(1) + 1).next_power_of_two();
+        let width = system.n_variables;
         Self { values: vec![V::zeroed(); depth * width], width, mask: depth - 1, time: 0 }
     }
 

@@ -10,13 +10,13 @@ use super::record::Record;
 use super::system::Layout;
 use crate::data::{Matrix, Rows, View1, View2};
 use crate::encoding::{
-    Cells, Codes, Encoder, Encoding, Kind, Note, Observed, Response, Scale, Style, Table,
+    CODED, Cells, Codes, Encoder, Encoding, Kind, Note, Observed, Response, Scale, Table,
     TrainingRows,
 };
 use crate::error::{Result, ensure};
+use crate::features::{Input, Style, input_matrix};
+use crate::kernel::loss::Criterion;
 use crate::limits;
-use crate::loss::Criterion;
-use crate::network::{CODED, Input, input_matrix};
 use crate::parallel::Job;
 
 /// The experiments, one after another.
@@ -194,9 +194,11 @@ impl Scales {
 
     /// A row for each sample, cut into runs at the gaps. `y` may end before `u` does.
     pub fn record(&self, job: &Job, series: &Series) -> Result<(Record, Vec<Note>)> {
-        let (layout, rows, columns) = (self.layout, series.u.rows, series.u.columns.len());
-        let (mut values, encoder) =
-            (limits::zeros(rows, layout.width())?, Encoder::new(&self.encoding, &series.u)?);
+        let layout = self.layout;
+        let rows = series.u.rows;
+        let columns = series.u.columns.len();
+        let mut values = limits::zeros(rows, layout.width())?;
+        let encoder = Encoder::new(&self.encoding, &series.u)?;
         let mut encoded: Vec<f64> = limits::zeros(rows, columns)?;
         if layout.inputs > 0 {
             encoder.fill_matrix(job, &mut encoded)?;

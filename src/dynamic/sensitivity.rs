@@ -7,11 +7,11 @@ use faer::Mat;
 
 use super::system::{Block, System, Tap};
 use super::tile::Simulator;
-use crate::network::Pass;
-use crate::objective::Gram;
+use crate::kernel::Pass;
+use crate::optim::objective::Gram;
 use crate::simd::{Isa, Line, Real, TILE, V, flat, flat_mut, kernel, lines, vectorised};
 
-/// Lanes come in multiples of this, as [`crate::network::Pass::jacobian`] writes them.
+/// Lanes come in multiples of this, as [`crate::kernel::Pass::jacobian`] writes them.
 pub const GROUP: usize = 8;
 
 /// For each computed variable, where its slots start and how many recent samples it keeps.
@@ -144,9 +144,10 @@ impl<'a> Sensitivities<'a> {
             }
             Block::Mean { .. } => unreachable!("a system with a mean has no weights"),
             Block::Network { network, from, to } => {
-                let (pass, own) =
-                    (&mut simulator.passes[*network], self.system.weights_of(*network));
-                let (weights, slopes) = (&weights[own.clone()], pass.saved_slopes());
+                let pass = &mut simulator.passes[*network];
+                let own = self.system.weights_of(*network);
+                let weights = &weights[own.clone()];
+                let slopes = pass.saved_slopes();
                 for output in 0..pass.outputs().len() {
                     pass.backward_from(output, &slopes, weights);
                     pass.input_gradient(None, weights);
@@ -170,7 +171,9 @@ impl<'a> Sensitivities<'a> {
 
     /// Adds the present sample's rows of the Jacobian. Returns whether that took a matrix product.
     pub fn score(&mut self, simulator: &Simulator) -> bool {
-        let (system, ring, mut flushed) = (self.system, &simulator.ring, false);
+        let system = self.system;
+        let ring = &simulator.ring;
+        let mut flushed = false;
         for (k, weights) in simulator.weights.iter().enumerate() {
             if weights.0.iter().all(|&weight| weight == 0.0) {
                 continue;

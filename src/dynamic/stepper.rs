@@ -125,7 +125,8 @@ impl Stepper<'_> {
 
     #[inline]
     fn run_blocks(&mut self, member: usize, ring: &mut Ring<f64>) -> Result<()> {
-        let (isa, networks) = (Isa::current(), &self.model.row_networks()[member]);
+        let isa = Isa::current();
+        let networks = &self.model.row_networks()[member];
         for block in self.model.members[member].system.blocks(ring.time) {
             match block {
                 Block::Sum { terms, to } => ring.sum(terms, *to),

@@ -9,7 +9,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::equation::Call;
-use crate::network::Architecture;
+use crate::kernel::Architecture;
 
 /// The variables that are given at each sample, which come before all computed ones.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -8,7 +8,7 @@ use super::system::{Block, Tap};
 use super::windows::Window;
 use crate::data::{Matrix, Rows};
 use crate::error::Result;
-use crate::network::{GradientSums, Pass};
+use crate::kernel::{GradientSums, Pass};
 use crate::simd::{Isa, Line, TILE, lines, slice, vectorised};
 
 /// Multiply-adds between checks for an interruption.
@@ -44,7 +44,8 @@ pub enum Keep {
 
 impl<'a> Simulator<'a> {
     pub fn new(setup: Unrolled<'a>) -> Self {
-        let (isa, system) = (Isa::current(), setup.system);
+        let isa = Isa::current();
+        let system = setup.system;
         Self {
             setup,
             isa,
@@ -69,14 +70,16 @@ impl<'a> Simulator<'a> {
         keep: Keep,
         mut visit: impl FnMut(&mut Self, Option<&Block>) -> Result<()>,
     ) -> Result<f64> {
-        let (system, outputs) = (self.setup.system, self.weights.len());
+        let system = self.setup.system;
+        let outputs = self.weights.len();
         let length = windows.iter().map(|window| window.end - window.start).max().unwrap_or(0);
         if keep == Keep::Tape && self.ring.mask < length {
             self.ring = Ring::new(system, length);
         }
         self.pulls.resize(outputs * if keep == Keep::Tape { length } else { 1 }, Line::ONES);
         (self.lanes, self.taped) = (windows.len(), (system.networks.len(), 0));
-        let (mut losses, check_every) = (Line::<f64>::zeroed(), CHECK_WORK.div_ceil(system.work()));
+        let mut losses = Line::<f64>::zeroed();
+        let check_every = CHECK_WORK.div_ceil(system.work());
         for time in 0..length {
             self.ring.time = time;
             self.load(windows);
@@ -85,8 +88,8 @@ impl<'a> Simulator<'a> {
                 visit(self, Some(block))?;
             }
             if time >= system.history {
-                let (present, first) =
-                    (&*self.ring.present(), if keep == Keep::Tape { time * outputs } else { 0 });
+                let present = &*self.ring.present();
+                let first = if keep == Keep::Tape { time * outputs } else { 0 };
                 let pairs =
                     present[system.predicted..].iter().zip(&present[system.layout.measured()]);
                 let lines = pairs.zip(&self.weights).zip(&mut self.pulls[first..]);
@@ -112,8 +115,11 @@ impl<'a> Simulator<'a> {
     /// Takes the given variables from the record, and sets the gates and the weights.
     fn load(&mut self, windows: &[Window]) {
         let Unrolled { record, windows: all, .. } = self.setup;
-        let (layout, time) = (record.layout, self.ring.time);
-        let (mut index, mut open, mut shares) = ([0; TILE], [1.0; TILE], [0.0; TILE]);
+        let layout = record.layout;
+        let time = self.ring.time;
+        let mut index = [0; TILE];
+        let mut open = [1.0; TILE];
+        let mut shares = [0.0; TILE];
         let mut running = [0.0; TILE];
         for (lane, window) in windows.iter().enumerate() {
             // A window that has ended stands still at its last row, so that it cannot overflow.
@@ -160,8 +166,8 @@ impl<'a> Simulator<'a> {
                         self.passes.push(Pass::new(self.isa, &system.networks[*network]));
                     }
                 }
-                let (pass, weights) =
-                    (&mut self.passes[position], &weights[system.weights_of(*network)]);
+                let pass = &mut self.passes[position];
+                let weights = &weights[system.weights_of(*network)];
                 pass.load_lines(from.iter().map(|&tap| self.ring.at(tap)), self.lanes);
                 if keep == Keep::Nothing {
                     pass.forward(weights)
@@ -188,7 +194,8 @@ impl<'a> Simulator<'a> {
 
     /// After a taped forward run, adds the loss's gradient by backpropagation through time.
     pub fn backward(&mut self, weights: &[f64], gradient: &mut [f64]) {
-        let (system, layout) = (self.setup.system, self.setup.system.layout);
+        let system = self.setup.system;
+        let layout = self.setup.system.layout;
         if self.sums.is_empty() {
             let rows = TILE * self.setup.windows.longest();
             self.sums.extend(
@@ -226,8 +233,8 @@ impl<'a> Simulator<'a> {
                     Block::Mean { .. } => unreachable!("a system with a mean has no weights"),
                     Block::Network { network, from, to } => {
                         self.taped.0 -= 1;
-                        let (pass, weights) =
-                            (&mut self.passes[self.taped.0], &weights[system.weights_of(*network)]);
+                        let pass = &mut self.passes[self.taped.0];
+                        let weights = &weights[system.weights_of(*network)];
                         let deltas = pass.outputs_and_deltas().1;
                         deltas.copy_from_slice(&adjoints.present()[*to..][..deltas.len()]);
                         pass.backward(weights);

@@ -56,7 +56,8 @@ impl Windows {
         look_back: bool,
         stage: Stage,
     ) -> Self {
-        let (lead, forced) = (system.lead(), stage.horizon == 1);
+        let lead = system.lead();
+        let forced = stage.horizon == 1;
         let total: usize = parts.iter().map(Range::len).sum();
         let length = match (forced, system.history) {
             (true, 0) => 1,

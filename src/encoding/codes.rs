@@ -82,7 +82,8 @@ impl End {
     /// `counts` are the distinct values with their rows, from the end inwards. Only sentinels may
     /// be several: other far values that repeat are settings.
     fn new(counts: impl Iterator<Item = (f64, usize)>) -> Self {
-        let (mut end, mut strays) = (Self::default(), 0);
+        let mut end = Self::default();
+        let mut strays = 0;
         for (value, rows) in counts {
             let is_repeated = rows >= LEAST_ROWS;
             end.values.push(value);

@@ -13,6 +13,9 @@ use crate::error::{Result, ensure};
 use crate::parallel::{Job, rows_per_task};
 use crate::simd::{Isa, Line, Precision, Real, TILE, slice, vectorised};
 
+/// In an encoded row, a cell that held a code for "missing". Every other value is finite or NaN.
+pub const CODED: f64 = f64::INFINITY;
+
 /// Cells that training gave no meaning to, and that get a neutral one.
 #[derive(Debug, Serialize)]
 pub struct Note {
@@ -109,7 +112,8 @@ pub struct Encoder<'a> {
 
 impl<'a> Encoder<'a> {
     pub fn new(encoding: &'a Encoding, table: &'a Table<'a>) -> Result<Self> {
-        let (given, expected) = (table.columns.len(), encoding.columns.len());
+        let given = table.columns.len();
+        let expected = encoding.columns.len();
         ensure!(given == expected, Data, "X has {given} columns, but the model has {expected}");
         let mut lookups = vec![Vec::new(); expected];
         let mut unseen = vec![Vec::new(); expected];
@@ -269,7 +273,8 @@ impl<'a> Encoder<'a> {
         raw: &[Raw],
         matrix: &mut [T],
     ) -> Result<()> {
-        let (columns, reach) = (&self.encoding.columns, reach::<T>());
+        let columns = &self.encoding.columns;
+        let reach = reach::<T>();
         let period = columns.len() * (4 * TILE).div_ceil(columns.len());
         let scale = |column: &Column| match &column.kind {
             Kind::Numeric(numeric) => (numeric.centre, numeric.factor()),

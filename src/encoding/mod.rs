@@ -7,7 +7,6 @@
 mod codes;
 mod doubts;
 mod encoder;
-mod inputs;
 mod levels;
 mod numeric;
 mod response;
@@ -17,24 +16,23 @@ mod spelling;
 mod table;
 mod tails;
 
-use serde::{Deserialize, Serialize};
-
-use crate::data::{Rows, View2};
-use crate::error::Result;
-use crate::parallel::Job;
-use crate::simd::Real;
 pub use codes::Codes;
 pub use doubts::{Doubt, doubts};
-pub use encoder::{Cell, Encoder, Note, reach};
-pub use inputs::Style;
+pub use encoder::{CODED, Cell, Encoder, Note, reach};
 pub use levels::{Levels, Rare, Tally};
 pub use numeric::{Numbers, Numeric, QUANTILE_STEPS, Sums, Weighted};
 pub use response::{Observed, Response, Size, check_offset};
 pub use sample::{SAMPLE, Sample, sample_list, sample_rows};
 pub use scale::Scale;
+use serde::{Deserialize, Serialize};
 pub use spelling::spellings;
 pub use table::{Cells, Table, reject_cells, reject_infinite};
 pub use tails::Tail;
+
+use crate::data::{Rows, View2};
+use crate::error::Result;
+use crate::parallel::Job;
+use crate::simd::Real;
 
 /// A smaller first batch of a stream cannot show that a column's values never repeat.
 const ROWS_TO_TELL_AN_ID: usize = 100;

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::codes::{Codes, is_code, is_on_the_line, is_unmistakable};
+use super::encoder::CODED;
 use super::sample::{SAMPLE, Sample, sample_rows, samples};
 use super::table::{is_too_large, with_numbers};
 use super::tails::{Bounds, Tail, TailSums};
@@ -10,7 +11,6 @@ use super::{Cells, Scale};
 use crate::data::{Rows, View2};
 use crate::error::Result;
 use crate::limits::MAGNITUDE;
-use crate::network::CODED;
 use crate::parallel::{Job, blocks};
 use crate::simd::{Isa, Line, Real, TILE, V, flat, flat_mut, kernel, lines, vectors};
 
@@ -130,7 +130,8 @@ impl Weighted {
         if self.values.is_empty() {
             return Ok(Scale::default());
         }
-        let (columns, rows) = ([Cells::F64((&self.values).into())], Rows::First(self.values.len()));
+        let columns = [Cells::F64((&self.values).into())];
+        let rows = Rows::First(self.values.len());
         let numbers = Numbers { job, columns: &columns, rows, weights: Some(&self.weights) };
         let summary = numbers.summarise(Codes::None, None)?.remove(0);
         Ok(summary.map(|numeric| numeric.scale()).unwrap_or_default())
@@ -246,15 +247,20 @@ kernel! {
     /// Spare lanes have a weight of zero, and repeat a real value.
     fn add_lines<T, S>(simd, sums: &mut Sums, values: &[Line<T>], weights: &[Line<T>]) {
         let of = |value: f64| V::<T, S>::of(simd, value);
-        let (zero, origin, per_unit) = (of(0.0), of(sums.bounds.median), of(sums.per_unit));
+        let zero = of(0.0);
+        let origin = of(sums.bounds.median);
+        let per_unit = of(sums.per_unit);
         let [mut present, mut missing, mut first, mut second] = [zero; 4];
-        let (mut lowest, mut highest) = (of(sums.lowest), of(sums.highest));
+        let mut lowest = of(sums.lowest);
+        let mut highest = of(sums.highest);
         for (values, weights) in values.iter().zip(weights) {
             for vector in 0..vectors::<T, S>(TILE) {
-                let (value, weight) = (values.get(simd, vector), weights.get(simd, vector));
+                let value = values.get(simd, vector);
+                let weight = weights.get(simd, vector);
                 (lowest, highest) = (value.if_less(lowest, value, lowest), highest.if_less(value, value, highest));
                 let z = (value.clamp(sums.bounds.fences[0], sums.bounds.fences[1]) - origin) * per_unit;
-                let (z, own) = (value.if_equal(value, z, zero), value.if_equal(value, weight, zero));
+                let z = value.if_equal(value, z, zero);
+                let own = value.if_equal(value, weight, zero);
                 (present, missing) = (present + own, missing + (weight - own));
                 (first, second) = (own.mul_add(z, first), (own * z).mul_add(z, second));
             }
@@ -360,7 +366,9 @@ fn add_up(numbers: &Numbers, empty: Vec<Sums>) -> Result<Vec<Sums>> {
     let parts = job.map(blocks.len(), |block| {
         let mut part = empty.clone();
         // A few rows of all columns at a time, so that a row-major array is read only once.
-        let (isa, mut values, mut weights) = (Isa::current(), lines::<f64>(4), lines::<f64>(4));
+        let isa = Isa::current();
+        let mut values = lines::<f64>(4);
+        let mut weights = lines::<f64>(4);
         for start in blocks[block].clone().step_by(4 * TILE) {
             let count = (blocks[block].end - start).min(4 * TILE);
             let run: [usize; 4 * TILE] = std::array::from_fn(|at| rows.get(start + at.min(count - 1)));

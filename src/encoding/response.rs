@@ -7,7 +7,7 @@ use super::table::is_too_large;
 use super::{Cells, Codes, Numbers, Scale, reject_cells};
 use crate::data::{Rows, View2};
 use crate::error::{Error, Result};
-use crate::loss::{Criterion, Link, Loss};
+use crate::kernel::loss::{Criterion, Link, Loss};
 use crate::parallel::Job;
 
 /// The responses as given: rows × responses, or one column of class numbers.

@@ -80,7 +80,8 @@ impl Sample {
     /// More values than this give way to evenly spaced quantiles.
     pub fn thin(&mut self, most: usize) {
         if self.0.len() > most {
-            let (step, last) = (self.weight() / most as f64, (most - 1) as f64);
+            let step = self.weight() / most as f64;
+            let last = (most - 1) as f64;
             let kept = |k: usize| (self.quantile(k as f64 / last), step * (k + 1) as f64);
             self.0 = (0..most).map(kept).collect();
         }
@@ -193,7 +194,8 @@ pub fn sample_rows(rows: Rows, most: usize) -> Vec<usize> {
     if rows.len() <= most {
         return rows.iter().collect();
     }
-    let (run, golden) = (rows.len() as f64 / most as f64, (5f64.sqrt() - 1.0) / 2.0);
+    let run = rows.len() as f64 / most as f64;
+    let golden = (5f64.sqrt() - 1.0) / 2.0;
     (0..most).map(|k| rows.get(((k as f64 + (k as f64 * golden).fract()) * run) as usize)).collect()
 }
 

@@ -3,10 +3,11 @@
 
 use crate::dynamic::{Block, DynamicModel, Gaps, System, Tap};
 use crate::encoding::{Encoding, Kind, QUANTILE_STEPS};
+use crate::features::{Form, Input};
+use crate::kernel::Architecture;
+use crate::kernel::loss::Link;
 use crate::limits;
-use crate::loss::Link;
 use crate::model::{Challenger, Member, Model};
-use crate::network::{Architecture, Form, Input};
 
 fn architecture(given: &Architecture) -> bool {
     let skip = given.skip_links().is_some();

@@ -15,18 +15,19 @@ use crate::dynamic::{
 use crate::encoding::{
     Column, Encoding, Kind, Levels, Numeric, Rare, Reason, Response, Scale, Tail,
 };
-use crate::loss::{Criterion, Link, Loss};
+use crate::features::{Form, Input};
+use crate::kernel::loss::{Criterion, Link, Loss};
+use crate::kernel::{Activation, Architecture, Basis, Kernel, Layer, Links, Shape};
 use crate::model::{
     Calibration, Challenger, Delta, Drift, Member, Model, Network, Parts, Resume, Scores, Support,
     Uncertainty, Variable,
 };
-use crate::network::{Activation, Architecture, Basis, Form, Input, Kernel, Layer, Links, Shape};
-use crate::objective::{Penalty, Prior};
+use crate::optim::objective::{Penalty, Prior};
+use crate::optim::solver::{Memory, Moments};
 use crate::random::{Rng, Seed};
 use crate::rbf::placement::Scatter;
 use crate::rbf::{Recursion, Region};
 use crate::simd::Precision;
-use crate::solver::{Memory, Moments};
 
 type Ring = crate::dynamic::Ring<f64>;
 

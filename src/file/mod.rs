@@ -7,6 +7,7 @@ mod convert;
 mod schema;
 mod version_1;
 
+use convert::Convert;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_bytes::Bytes;
@@ -15,7 +16,6 @@ use crate::dynamic::DynamicModel;
 use crate::error::{Error, Result, ensure};
 use crate::limits;
 use crate::model::Model;
-use convert::Convert;
 
 pub const VERSION: u32 = 2;
 /// An array of four, whose first entry is the text "ogive".

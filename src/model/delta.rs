@@ -12,7 +12,7 @@ use super::predictor::Scratch;
 use super::{Member, Source};
 use crate::data::{Matrix, Rows};
 use crate::error::{Error, Result};
-use crate::loss::Link;
+use crate::kernel::loss::Link;
 use crate::parallel::Job;
 use crate::simd::product::{Scalars, Shape, Update, product};
 use crate::simd::{Isa, TILE, flat, flat_mut, lines, vectorised};

@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 use crate::data::{Matrix, Rows};
 use crate::encoding::{Encoding, Kind};
 use crate::error::Result;
-use crate::network::{Basis, Form, Input, Kernel, Shape, Workspace};
+use crate::features::{Form, Input};
+use crate::kernel::{Basis, Kernel, Shape, Workspace};
 use crate::parallel::Job;
 use crate::random::Seed;
 use crate::rbf::kmeans::{Lloyd, Points};
@@ -63,7 +64,8 @@ pub fn nearest(
     rows: usize,
 ) -> [(f64, usize); TILE] {
     basis.measure(isa, space, rows);
-    let (mut least, mut which) = (Line([f64::INFINITY; TILE]), Line([0.0; TILE]));
+    let mut least = Line([f64::INFINITY; TILE]);
+    let mut which = Line([0.0; TILE]);
     crate::simd::distance::keep_nearest(isa, &space.distances, 0, rows, &mut least, &mut which);
     std::array::from_fn(|lane| (least.0[lane].sqrt(), which.0[lane] as usize))
 }
@@ -84,7 +86,8 @@ impl Parts {
         ranges: Vec<[f64; 3]>,
         seed: Seed,
     ) -> Result<Self> {
-        let (dims, rows) = (points.dims, points.count());
+        let dims = points.dims;
+        let rows = points.count();
         let mixture = |count: usize, shape: Shape| -> Result<Basis> {
             let lloyd = Lloyd { max_iter: if count == 1 { 1 } else { 6 }, tol: 1e-3 };
             let mut clustering = lloyd.cluster(job, points, count, 1, seed)?;
@@ -146,7 +149,8 @@ impl Parts {
 
     /// Scales each distance by its own spread, then all by the quantile of their largest.
     pub fn calibrate(&mut self, job: &Job, points: Points<f64>) -> Result<()> {
-        let (isa, matrix) = (Isa::current(), Matrix::new(points.values, points.dims));
+        let isa = Isa::current();
+        let matrix = Matrix::new(points.values, points.dims);
         let make = || Workspace { x: lines(points.dims), ..Workspace::default() };
         let distances: Vec<f64> = job.map_tiles(
             Rows::First(points.count()),

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::Model;
 use crate::encoding::Kind;
-use crate::loss::Link;
+use crate::kernel::loss::Link;
 
 /// A linear model in the user's units, on the link's scale.
 #[derive(Serialize)]

@@ -4,8 +4,8 @@ use super::predictor::{Scratch, add_lines};
 use super::{Member, Predictor, Source};
 use crate::data::{Rows, Tile};
 use crate::error::Result;
-use crate::loss::Link;
-use crate::network::Input;
+use crate::features::Input;
+use crate::kernel::loss::Link;
 use crate::parallel::Job;
 use crate::simd::{Isa, Line, lines, vectorised, write_rows};
 

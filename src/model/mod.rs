@@ -15,22 +15,23 @@ mod uncertainty;
 
 use std::sync::OnceLock;
 
-use serde::{Deserialize, Serialize};
-
-use crate::data::{Matrix, Rows, View2};
-use crate::encoding::{Column, Encoder, Encoding, Kind, Note, Response, Table, check_offset};
-use crate::error::{Result, ensure};
-use crate::network::{Architecture, Basis, Features, Input};
-use crate::parallel::Job;
-use crate::simd::{Line, Precision, vectorised};
 pub use delta::Delta;
 pub use density::Parts;
 pub use predictor::{Predictor, Source};
 pub use resume::{Challenger, Drift, Resume, Variable};
 pub use row::Scorer;
 pub use scored::Scored;
+use serde::{Deserialize, Serialize};
 pub use support::Support;
 pub use uncertainty::{Calibration, Scores, Uncertainty, with_predictions};
+
+use crate::data::{Matrix, Rows, View2};
+use crate::encoding::{Column, Encoder, Encoding, Kind, Note, Response, Table, check_offset};
+use crate::error::{Result, ensure};
+use crate::features::Input;
+use crate::kernel::{Architecture, Basis, Features};
+use crate::parallel::Job;
+use crate::simd::{Line, Precision, vectorised};
 
 /// So few rows are quicker one at a time than as a tile.
 const FEW_ROWS: usize = 8;

@@ -4,8 +4,8 @@ use super::Member;
 use crate::data::{Matrix, Rows, Tile};
 use crate::encoding::{Encoder, Response};
 use crate::error::{Result, ensure};
-use crate::loss::Link;
-use crate::network::Pass;
+use crate::kernel::Pass;
+use crate::kernel::loss::Link;
 use crate::parallel::Job;
 use crate::simd::{Isa, Line, Precision, Real, lines, vectorised, with_precision, write_rows};
 

@@ -2,10 +2,10 @@
 
 use super::Member;
 use crate::encoding::Scale;
-use crate::objective::Prior;
+use crate::optim::objective::Prior;
+use crate::optim::solver::Memory;
 use crate::random::Seed;
 use crate::rbf::Recursion;
-use crate::solver::Memory;
 
 #[derive(Clone, Debug)]
 pub struct Resume {

@@ -2,8 +2,9 @@
 //! the same row gets in a batch.
 
 use super::Model;
-use crate::encoding::{Cell, Encoder};
-use crate::network::{CODED, RowInputs, RowNetwork, Workspace};
+use crate::encoding::{CODED, Cell, Encoder};
+use crate::features::RowInputs;
+use crate::kernel::{RowNetwork, Workspace};
 use crate::simd::{Isa, Line, Precision, Real};
 
 #[derive(Clone, Debug)]

@@ -4,7 +4,7 @@ use super::measures::{Categorical, ClassSums, Continuous, Measures, ResidualSums
 use crate::data::View2;
 use crate::encoding::Response;
 use crate::error::Result;
-use crate::loss::Loss;
+use crate::kernel::loss::Loss;
 use crate::parallel::Job;
 
 /// Where ranks are counted in bins, the classes share about this many.

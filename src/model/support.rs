@@ -16,9 +16,10 @@ use super::density::{
     widen,
 };
 use crate::data::{Data, Rows, Tile};
-use crate::encoding::{Encoding, Kind, Style, sample_list};
+use crate::encoding::{Encoding, Kind, sample_list};
 use crate::error::Result;
-use crate::network::{Basis, Form, Input, Workspace, expand, input_matrix};
+use crate::features::{Form, Input, Style, expand, input_matrix};
+use crate::kernel::{Basis, Workspace};
 use crate::parallel::Job;
 use crate::random::{Rng, Seed};
 use crate::rbf::kmeans::Points;
@@ -128,10 +129,8 @@ impl Support {
                     .for_each(|(mean, offset)| *mean += offset / scatter.weight);
             }
             self.recent += batch.len();
-            let (enough, is_frequent) = (
-                scatter.weight >= (50 + 8 * dims.min(32)) as f64,
-                scatter.weight > 0.2 * self.recent as f64,
-            );
+            let enough = scatter.weight >= (50 + 8 * dims.min(32)) as f64;
+            let is_frequent = scatter.weight > 0.2 * self.recent as f64;
             if enough && is_frequent {
                 let mut region =
                     gaussians(mean.clone(), std::slice::from_ref(scatter), &self.floor);
@@ -200,7 +199,8 @@ impl Support {
 
     /// Whether its sizes agree, for a table of so many columns.
     pub fn is_sound(&self, columns: usize) -> bool {
-        let (dims, (mean, scatter)) = (self.inputs.len(), &self.outside);
+        let dims = self.inputs.len();
+        let (mean, scatter) = &self.outside;
         self.inputs
             .iter()
             .map(|input| &input.column)
@@ -215,7 +215,8 @@ impl Support {
     /// Rows × columns of numbers that are uniform between 0 and 1 in each column, and correlated
     /// as the training rows were: a Gaussian copula.
     pub fn correlated_shares(&self, rows: usize, columns: usize, rng: &mut Rng) -> Vec<f64> {
-        let (dims, mut draws) = (self.inputs.len(), vec![vec![0.0; rows]; columns]);
+        let dims = self.inputs.len();
+        let mut draws = vec![vec![0.0; rows]; columns];
         let mut point = vec![0.0; dims];
         for (row, overall) in
             self.first.iter().flat_map(|parts| (0..rows).map(move |row| (row, &parts.overall)))

@@ -7,7 +7,7 @@ use super::{Member, Model, Predictor, Source};
 use crate::data::{Matrix, Rows, Values, View2};
 use crate::encoding::{Encoder, Note, Table};
 use crate::error::{Error, Result, ensure};
-use crate::loss::Link;
+use crate::kernel::loss::Link;
 use crate::parallel::Job;
 use crate::simd::slice;
 

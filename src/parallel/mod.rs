@@ -13,12 +13,12 @@ use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
 use bytemuck::Zeroable;
+use pool::{Pool, Spare};
 
 use crate::data::{Rows, Tile};
 use crate::error::{Error, Result};
 use crate::limits;
 use crate::simd::{TILE, reserve};
-use pool::{Pool, Spare};
 
 /// Multiply-adds below which a task is not worth handing to another thread.
 pub const TASK_WORK: usize = 400_000;
@@ -125,7 +125,8 @@ impl<'a> Job<'a> {
                 }
             }
         };
-        let (running, waiter) = (AtomicUsize::new(helpers), thread::current());
+        let running = AtomicUsize::new(helpers);
+        let waiter = thread::current();
         pool.threads.in_place_scope(|scope| {
             for scratch in &mut others[..helpers] {
                 scope.spawn(|_| {
@@ -180,7 +181,8 @@ impl<'a> Job<'a> {
         make: impl Fn() -> Scratch,
         task: impl Fn(&mut Scratch, &Tile, &mut [T]) + Sync,
     ) -> Result<Vec<T>> {
-        let (mut result, step) = (limits::zeros(rows.len(), width)?, rows_per_task(work_per_row));
+        let mut result = limits::zeros(rows.len(), width)?;
+        let step = rows_per_task(work_per_row);
         let chunks = result.chunks_mut(step * width.max(1));
         self.for_each_with(chunks, &mut Vec::new(), make, |scratch, index, chunk| {
             let tiles = rows.tiles(index * step..rows.len().min((index + 1) * step));

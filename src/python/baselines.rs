@@ -17,12 +17,12 @@ use crate::baselines::mars::Mars;
 use crate::baselines::nonlinear_pls::NonlinearPls;
 use crate::baselines::pursuit::Pursuit;
 use crate::data::{Matrix, Rows};
-use crate::encoding::{Encoder, Encoding, Style, TrainingRows};
+use crate::encoding::{Encoder, Encoding, TrainingRows};
 use crate::error::ensure;
-use crate::limits;
-use crate::network::input_matrix;
+use crate::features::{Style, input_matrix};
+use crate::fit::split::Fold;
 use crate::random::Seed;
-use crate::training::{self, Fold};
+use crate::{fit, limits};
 
 /// Rows predicted between checks for an interruption.
 const CHUNK: usize = 4_096;
@@ -111,7 +111,7 @@ pub fn folds<'py>(
     ensure!(y.nrows() == table.rows, Data, "X and y differ in length");
     let folds = call::run(py, Some(1), usize::MAX, None, |job| {
         let rows = &Vec::from_iter(0..table.rows as u32);
-        let survey = training::Survey { table: &table, y, n_classes, rows, groups, order };
+        let survey = fit::split::Survey { table: &table, y, n_classes, rows, groups, order };
         Ok(survey.splitter(job)?.0.folds(rows, count, count, Seed(seed)))
     })?;
     Ok(folds

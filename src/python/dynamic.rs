@@ -51,7 +51,8 @@ pub struct Arrays<'py> {
 
 impl Arrays<'_> {
     pub fn with_series<R>(&self, task: impl FnOnce(&Series) -> PyResult<R>) -> PyResult<R> {
-        let (rows, y) = (self.rows, self.y.as_array());
+        let rows = self.rows;
+        let y = self.y.as_array();
         let u = if self.blocks.is_empty() {
             Table { rows, columns: Vec::new(), whole: None }
         } else {
@@ -169,8 +170,9 @@ impl DynamicModel {
         horizon: usize,
         repeats: usize,
     ) -> PyResult<(f64, Bound<'py, PyArray1<f64>>)> {
-        let (py, system, mut gradient) =
-            (series.y.py(), &self.0.members[0].system, weights.clone());
+        let py = series.y.py();
+        let system = &self.0.members[0].system;
+        let mut gradient = weights.clone();
         ensure!(
             weights.len() == system.n_weights() && horizon > 0,
             Data,

@@ -7,9 +7,8 @@ use super::call::{self, plain};
 use super::model::slice;
 use super::table::{self, Block};
 use crate::data::Rows;
-use crate::encoding;
 use crate::error::ensure;
-use crate::limits;
+use crate::{encoding, limits};
 
 /// Values of y, among the rows with some weight, that are probably not measurements.
 #[pyfunction]

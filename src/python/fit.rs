@@ -9,7 +9,9 @@ use super::model::{Model, slice};
 use super::table::{self, Block};
 use crate::encoding::Observed;
 use crate::error::Result;
-use crate::training::{self, Fold, Order, Request, Settings};
+use crate::fit::settings::Settings;
+use crate::fit::split::{Fold, Order};
+use crate::source::request::Request;
 
 /// Read from the attributes of `ogive._request.Request`.
 #[derive(FromPyObject)]
@@ -91,7 +93,9 @@ pub fn fit<'py>(
         usize::MAX
     };
     let (model, summary) = arguments.with_request(settings, previous, |request| {
-        call::run(py, n_jobs, work, progress.as_ref(), |job| training::fit(job, request))
+        call::run(py, n_jobs, work, progress.as_ref(), |job| {
+            crate::source::memory::fit(job, request)
+        })
     })?;
     Ok((Model::new(py, model), plain(py, &summary)?, HeldOut(summary.held_out)))
 }

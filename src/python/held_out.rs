@@ -6,10 +6,10 @@ use pyo3::prelude::*;
 
 use super::model::{Model, Offset, WithNotes};
 use super::table::Block;
-use crate::training;
+use crate::fit;
 
 #[pyclass(frozen, module = "ogive._core")]
-pub struct HeldOut(pub training::HeldOut);
+pub struct HeldOut(pub fit::assess::HeldOut);
 
 #[pymethods]
 impl HeldOut {

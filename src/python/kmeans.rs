@@ -11,7 +11,7 @@ use crate::limits;
 use crate::random::Seed;
 use crate::rbf::kmeans::{Lloyd, Points, labels};
 use crate::simd::Real;
-use crate::training::partitioned;
+use crate::source::partitions;
 
 /// Read from a dict.
 #[derive(FromPyObject)]
@@ -45,7 +45,9 @@ fn cluster<'py, T: Real + numpy::Element>(
     x: PyReadonlyArray2<'py, T>,
     options: &Options<'py>,
 ) -> PyResult<Clustered<'py>> {
-    let (py, (rows, dims)) = (x.py(), (x.shape()[0], x.shape()[1]));
+    let py = x.py();
+    let rows = x.shape()[0];
+    let dims = x.shape()[1];
     limits::check(rows, limits::ROWS, "rows")?;
     limits::check(options.k.min(rows) * dims, limits::WEIGHTS, "numbers in the centres")?;
     let weights = options.weights.as_ref().map(|weights| weights.as_slice()).transpose()?;
@@ -58,7 +60,8 @@ fn cluster<'py, T: Real + numpy::Element>(
         "the arguments of kmeans differ in shape"
     );
 
-    let (points, lloyd) = (Points { values: x.as_slice()?, dims, weights }, options.lloyd());
+    let points = Points { values: x.as_slice()?, dims, weights };
+    let lloyd = options.lloyd();
     let &Options { k, n_init, seed, n_jobs, .. } = options;
     let found = call::run(
         py,
@@ -70,10 +73,8 @@ fn cluster<'py, T: Real + numpy::Element>(
             None => lloyd.cluster(job, points, k.min(rows), n_init, Seed(seed)),
         },
     )?;
-    let (shape, labels) = (
-        (found.centres.len() / dims, dims),
-        found.labels.into_iter().map(|label| label as i32).collect::<Vec<_>>(),
-    );
+    let shape = (found.centres.len() / dims, dims);
+    let labels = found.labels.into_iter().map(|label| label as i32).collect::<Vec<_>>();
     Ok((
         matrix(py, found.centres, shape).into_any(),
         labels.into_pyarray(py).into_any(),
@@ -108,12 +109,14 @@ pub fn kmeans_partitions<'py>(
     like: &Bound<'py, PyAny>,
     options: Options<'py>,
 ) -> PyResult<(Bound<'py, PyAny>, f64, usize)> {
-    let (Options { k, n_init, seed, .. }, lloyd) = (&options, options.lloyd());
+    let Options { k, n_init, seed, .. } = &options;
+    let lloyd = options.lloyd();
     with_matrix!(like, T => {
-        let (dims, init) = (like.shape()[1], options.init::<T>()?);
+        let dims = like.shape()[1];
+        let init = options.init::<T>()?;
         limits::check(k * dims, limits::WEIGHTS, "numbers in the centres")?;
-        let found = drive(store, None, |asker| {
-            partitioned::kmeans::cluster(asker, lloyd, (*k, dims), init, (*n_init, Seed(*seed)))
+        let found = drive(store, None, |driver| {
+            partitions::kmeans::cluster(driver, lloyd, (*k, dims), init, (*n_init, Seed(*seed)))
         })?;
         let shape = (found.centres.len() / dims, dims);
         Ok((matrix(store.py(), found.centres, shape).into_any(), found.inertia, found.n_iter))
@@ -127,9 +130,10 @@ pub fn pack_points<'py>(
     weights: Option<PyReadonlyArray1<'py, f64>>,
 ) -> PyResult<Bound<'py, PyAny>> {
     with_matrix!(x, T => {
-        let (py, weights) = (x.py(), slice(&weights, x.shape()[0])?);
+        let py = x.py();
+        let weights = slice(&weights, x.shape()[0])?;
         let points = Points::<T> { values: x.as_slice()?, dims: x.shape()[1], weights };
-        Ok(py.detach(|| partitioned::kmeans::pack(points))?.into_pyarray(py).into_any())
+        Ok(py.detach(|| partitions::kmeans::pack(points))?.into_pyarray(py).into_any())
     })
 }
 
@@ -140,7 +144,8 @@ pub fn nearest<'py>(
     centres: &Bound<'py, PyAny>,
 ) -> PyResult<Bound<'py, PyAny>> {
     with_matrix!(x, T => {
-        let (py, centres) = (x.py(), centres.extract::<PyReadonlyArray2<T>>()?);
+        let py = x.py();
+        let centres = centres.extract::<PyReadonlyArray2<T>>()?;
         let points = Points { values: x.as_slice()?, dims: x.shape()[1], weights: None };
         let centres = centres.as_slice()?;
         let found = call::run(py, Some(1), usize::MAX, None, |job| labels(job, points, centres))?;

@@ -56,7 +56,7 @@ mod core {
     #[pymodule_export]
     use super::file::{from_bytes, to_bytes};
     #[pymodule_export]
-    const ACTIVATIONS: &[&str] = crate::network::Activation::NAMES;
+    const ACTIVATIONS: &[&str] = crate::kernel::Activation::NAMES;
     #[pymodule_export]
     const MAGIC: &[u8] = crate::file::MAGIC;
     #[pymodule_export]
@@ -67,7 +67,7 @@ mod core {
         sketch_table, sum_table,
     };
     #[pymodule_export]
-    const GROUP_BUCKETS: u32 = crate::training::partitioned::GROUP_BUCKETS;
+    const GROUP_BUCKETS: u32 = crate::source::partitions::GROUP_BUCKETS;
     #[pymodule_export]
     use super::network::Network;
     #[pymodule_export]

@@ -17,11 +17,11 @@ use super::table::{self, Block};
 use crate::data::{Rows, View2};
 use crate::encoding::{self, Observed, Table};
 use crate::error::{Result, ensure};
-use crate::model::Scored;
-use crate::model::Scorer;
+use crate::fit::distill::distill;
+use crate::fit::split::repeats::row_hashes;
+use crate::model::{Scored, Scorer};
 use crate::parallel::Job;
 use crate::random::Seed;
-use crate::training;
 
 #[pyclass(frozen, module = "ogive._core")]
 pub struct Model(pub crate::model::Model, Keys);
@@ -163,7 +163,7 @@ impl Model {
             (hidden.py(), call::parse(hidden)?, blocks.as_deref().map(table::view).transpose()?);
         let (model, summary, fidelity) =
             call::run(py, n_jobs, usize::MAX, progress.as_ref(), |job| {
-                training::distill(job, &self.0, hidden, table.as_ref(), Seed(seed))
+                distill(job, &self.0, hidden, table.as_ref(), Seed(seed))
             })?;
         Ok((Self::new(py, model), plain(py, &(summary, fidelity))?))
     }
@@ -182,7 +182,7 @@ impl Model {
         let (py, table, y) = (y.py(), table::view(&blocks)?, y.as_array());
         ensure!(y.nrows() == table.rows, Data, "X and y differ in length");
         let work = table.rows.saturating_mul(60 * table.columns.len());
-        let hash = |job: &Job| training::row_hashes(job, &self.0.encoding, &table, y);
+        let hash = |job: &Job| row_hashes(job, &self.0.encoding, &table, y);
         Ok(call::run(py, n_jobs, work, None, hash)?.into_pyarray(py))
     }
 

@@ -10,11 +10,11 @@ use super::call;
 use super::model::matrix;
 use crate::data::{Data, Matrix, Rows};
 use crate::error::{Error, Result, ensure};
+use crate::kernel::Architecture;
+use crate::kernel::function::Function;
+use crate::kernel::loss::{Criterion, Link};
 use crate::limits;
-use crate::loss::{Criterion, Link};
-use crate::network::Architecture;
-use crate::network::function::Function;
-use crate::objective::{Setup, feedforward};
+use crate::optim::objective::{Setup, feedforward};
 use crate::random::Seed;
 use crate::simd::{Precision, with_precision};
 

@@ -13,8 +13,8 @@ use super::table::{self, Block};
 use crate::error::{Error, Result};
 use crate::parallel::Job;
 use crate::random::Seed;
-use crate::training::partitioned::{
-    self, Asker, Cluster, Part, Reading, Sketch, Target, decode, encode,
+use crate::source::partitions::{
+    self, Cluster, Driver, Part, Reading, Sketch, Target, decode, encode,
 };
 
 type Words<'py> = Bound<'py, PyArray1<u64>>;
@@ -41,14 +41,12 @@ impl Cluster for Store<'_> {
         &self,
         job: &Job,
         target: Target,
-        question: &[u8],
+        query: &[u8],
         at_once: usize,
         take: &mut dyn FnMut(&[u8]) -> Result<()>,
     ) -> Result<()> {
         let arrivals = self.call(|store| {
-            Ok(store
-                .call_method1("ask", (plain(store.py(), &target)?, question, at_once))?
-                .unbind())
+            Ok(store.call_method1("ask", (plain(store.py(), &target)?, query, at_once))?.unbind())
         })?;
         // While it waits, the store gives an empty list every few hundredths of a second.
         while let Some(answers) = self.call(|store| {
@@ -61,8 +59,8 @@ impl Cluster for Store<'_> {
         Ok(())
     }
 
-    fn pack(&self, question: &[u8]) -> Result<usize> {
-        self.call(|store| store.call_method1("pack", (question,))?.extract())
+    fn pack(&self, query: &[u8]) -> Result<usize> {
+        self.call(|store| store.call_method1("pack", (query,))?.extract())
     }
 
     fn draw_sample(&self, shares: &[f64]) -> Result<()> {
@@ -78,12 +76,12 @@ impl Cluster for Store<'_> {
 pub fn drive<R: Send>(
     store: &Bound<PyAny>,
     progress: Option<&Py<PyAny>>,
-    task: impl FnOnce(Asker) -> Result<R> + Send,
+    task: impl FnOnce(Driver) -> Result<R> + Send,
 ) -> PyResult<R> {
     let (threads, raised) = (store.getattr("at_once")?.extract()?, Mutex::new(None));
     let (py, store) = (store.py(), store.as_unbound());
     let result = call::run(py, Some(threads), usize::MAX, progress, |job| {
-        task(Asker { job, cluster: &Store { store, job, raised: &raised } })
+        task(Driver { job, cluster: &Store { store, job, raised: &raised } })
     });
     raised.into_inner().unwrap_or_else(PoisonError::into_inner).map_or(result, Err)
 }
@@ -98,7 +96,7 @@ pub fn fit_partitions<'py>(
 ) -> PyResult<(Model, Bound<'py, PyAny>)> {
     let (names, centres, has_groups) = table;
     let (py, centres) = (store.py(), centres.as_deref().map(table::view).transpose()?);
-    let request = partitioned::Request {
+    let request = partitions::Request {
         settings: call::parse(settings)?,
         names: &names,
         centres,
@@ -106,7 +104,7 @@ pub fn fit_partitions<'py>(
         sketch: decode(sketch)?,
     };
     let (model, summary) =
-        drive(store, progress.as_ref(), |asker| partitioned::fit(asker, &request))?;
+        drive(store, progress.as_ref(), |driver| partitions::fit(driver, &request))?;
     Ok((Model::new(py, model), plain(py, &summary)?))
 }
 
@@ -149,9 +147,9 @@ pub fn sum_table(
     arguments: Arguments,
     settings: &Bound<PyAny>,
     index: usize,
-    question: &[u8],
+    query: &[u8],
 ) -> PyResult<Vec<u8>> {
-    read(&arguments, settings, index, |reading| reading.moments(question))
+    read(&arguments, settings, index, |reading| reading.moments(query))
 }
 
 #[pyfunction]
@@ -159,18 +157,18 @@ pub fn pack_table<'py>(
     arguments: Arguments,
     settings: &Bound<'py, PyAny>,
     index: usize,
-    question: &[u8],
+    query: &[u8],
 ) -> PyResult<Words<'py>> {
-    Ok(read(&arguments, settings, index, |reading| reading.pack(question))?
+    Ok(read(&arguments, settings, index, |reading| reading.pack(query))?
         .into_pyarray(settings.py()))
 }
 
 /// `check` is called now and then, and may raise to end the work.
 #[pyfunction]
-pub fn answer(part: PyReadonlyArray1<u64>, question: &[u8], check: Py<PyAny>) -> PyResult<Vec<u8>> {
+pub fn answer(part: PyReadonlyArray1<u64>, query: &[u8], check: Py<PyAny>) -> PyResult<Vec<u8>> {
     let words = part.as_slice()?;
     call::run(part.py(), Some(1), usize::MAX, Some(&check), |job| {
-        partitioned::answer(job, words, question)
+        partitions::answer(job, words, query)
     })
 }
 
@@ -211,5 +209,5 @@ pub fn join_parts<'py>(
     py: Python<'py>,
     parts: Vec<PyReadonlyArray1<'py, u64>>,
 ) -> PyResult<Words<'py>> {
-    rearrange(py, &parts, partitioned::join)
+    rearrange(py, &parts, partitions::join)
 }

@@ -11,7 +11,7 @@ use super::row::Keys;
 use crate::dynamic::envelope::Excess;
 use crate::dynamic::{self, Buffers, Gates, Online, State, Trace};
 use crate::encoding::{Cell, Kind};
-use crate::network::RowInputs;
+use crate::features::RowInputs;
 
 #[pyclass(module = "ogive._core")]
 pub struct Stepper {
@@ -97,7 +97,8 @@ impl Stepper {
         interval: Option<f64>,
     ) -> PyResult<Option<Py<PyAny>>> {
         let scales = &self.model.get().0.scales;
-        let (layout, encoding) = (scales.layout, &scales.encoding);
+        let layout = scales.layout;
+        let encoding = &scales.encoding;
         let take = |column: usize, cell: Cell| {
             self.encoded[column] = encoding.encode_cell(column, cell)?;
             if let (Cell::Number(value), true) = (cell, layout.raw > 0) {

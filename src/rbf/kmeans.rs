@@ -79,8 +79,9 @@ impl<T: Real> Measurer<T> {
 
     /// Each row's squared distance to its nearest centre, and that centre's number.
     fn nearest(&mut self, centres: &[T], rows: usize) -> (Line<T>, Line<T>) {
-        let (isa, mut least, mut nearest) =
-            (self.isa, Line([T::of(f64::INFINITY); TILE]), Line::zeroed());
+        let isa = self.isa;
+        let mut least = Line([T::of(f64::INFINITY); TILE]);
+        let mut nearest = Line::zeroed();
         for (index, some) in centres.chunks(CENTRES_AT_ONCE * self.x.len()).enumerate() {
             keep_nearest(
                 isa,
@@ -141,7 +142,8 @@ impl<T: Real> Cloud<T> for Labelled<'_, T> {
     }
 
     fn furthest(&self, centres: &[T], count: usize) -> Result<Vec<(f64, Vec<T>)>> {
-        let (points, dims) = (self.points, self.points.dims);
+        let points = self.points;
+        let dims = self.points.dims;
         let cost = |row: usize| {
             squared_distance(points.row(row), &centres[self.labels[row] as usize * dims..][..dims])
         };
@@ -167,7 +169,9 @@ fn assign<T: Real>(
     centres: &[T],
     labels: &mut [u32],
 ) -> Result<Tally> {
-    let (isa, dims, count) = (Isa::current(), points.dims, centres.len() / points.dims);
+    let isa = Isa::current();
+    let dims = points.dims;
+    let count = centres.len() / points.dims;
     let empty = Tally {
         offsets: vec![0.0; centres.len()],
         weights: vec![0.0; count],
@@ -175,7 +179,8 @@ fn assign<T: Real>(
         changed: false,
     };
     let most = (points.count() / (4 * count)).min(32_000_000 / centres.len()).clamp(1, 64);
-    let (mut tasks, mut rest) = (Vec::new(), labels);
+    let mut tasks = Vec::new();
+    let mut rest = labels;
     for block in blocks(points.count(), centres.len() + 20 * dims, most) {
         let own;
         (own, rest) = rest.split_at_mut(block.len());
@@ -194,11 +199,14 @@ fn assign<T: Real>(
             {
                 measurer.load(points, &tile);
                 let (least, nearest) = measurer.nearest(centres, tile.rows);
-                let (mut inertia, mut changed) = (0.0, false);
+                let mut inertia = 0.0;
+                let mut changed = false;
                 vectorised! {
                     for (lane, label) in labels.iter_mut().enumerate() {
-                        let (row, centre) = (tile.start + lane, nearest.0[lane].widen() as u32);
-                        let (weight, at) = (points.weight(row), centre as usize * dims);
+                        let row = tile.start + lane;
+                        let centre = nearest.0[lane].widen() as u32;
+                        let weight = points.weight(row);
+                        let at = centre as usize * dims;
                         changed |= std::mem::replace(label, centre) != centre;
                         inertia += weight * least.0[lane].widen();
                         tally.weights[centre as usize] += weight;

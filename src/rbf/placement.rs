@@ -5,7 +5,7 @@ use faer::{Mat, Par, Side};
 
 use super::kmeans::{Points, squared_distance};
 use crate::error::Result;
-use crate::network::Shape;
+use crate::kernel::Shape;
 use crate::parallel::Job;
 use crate::simd::slice::add_scaled;
 
@@ -64,8 +64,8 @@ impl Scatter {
         shape: Shape,
     ) -> Vec<Self> {
         let dims = points.dims;
-        let (mut scatters, mut offset) =
-            (vec![Self::new(shape, dims); centres.len() / dims], vec![0.0; dims]);
+        let mut scatters = vec![Self::new(shape, dims); centres.len() / dims];
+        let mut offset = vec![0.0; dims];
         for (row, &label) in labels.iter().enumerate() {
             let pairs = points.row(row).iter().zip(&centres[label as usize * dims..]);
             offset.iter_mut().zip(pairs).for_each(|(offset, (x, centre))| *offset = x - centre);
@@ -77,10 +77,8 @@ impl Scatter {
 
     /// Lends each the scatters' pooled covariance, counted as this much weight.
     pub fn pool(scatters: &mut [Self], worth: f64) {
-        let (mut sums, total) = (
-            vec![0.0; scatters[0].sums.len()],
-            scatters.iter().map(|each| each.weight).sum::<f64>(),
-        );
+        let mut sums = vec![0.0; scatters[0].sums.len()];
+        let total = scatters.iter().map(|each| each.weight).sum::<f64>();
         scatters.iter().for_each(|each| add_scaled(&mut sums, 1.0 / total, &each.sums));
         for each in scatters {
             add_scaled(&mut each.sums, worth, &sums);

@@ -8,9 +8,9 @@
 use faer::Mat;
 
 use crate::error::Result;
+use crate::optim::solver::direct::{Factored, merge};
 use crate::parallel::Job;
 use crate::simd::vectorised;
-use crate::solver::direct::{Factored, merge};
 
 #[derive(Clone, Debug)]
 pub struct Region {
@@ -71,7 +71,7 @@ impl Recursion {
     }
 
     /// Whether its sizes agree, for this output layer and sites of `dims` inputs.
-    pub fn is_sound(&self, outputs: &crate::network::Architecture, dims: usize) -> bool {
+    pub fn is_sound(&self, outputs: &crate::kernel::Architecture, dims: usize) -> bool {
         (self.n_inputs, self.n_outputs) == (outputs.n_inputs, outputs.n_outputs)
             && self.sites.len().is_multiple_of(dims.max(1))
             && self.regions.len() == (self.sites.len() / dims.max(1)).max(1)
@@ -95,13 +95,16 @@ impl Recursion {
     pub fn push(&mut self, region: usize, row: &mut [f64], forgetting: f64) {
         self.rows_seen += 1;
         // A region ages by the rows since its last visit, but not for a long absence.
-        let (longest, region) = (2 * self.regions.len() as u64, &mut self.regions[region]);
+        let longest = 2 * self.regions.len() as u64;
+        let region = &mut self.regions[region];
         let age =
             (self.rows_seen - std::mem::replace(&mut region.visited, self.rows_seen)).min(longest);
-        let (kept, width) = (forgetting.powf(0.5 * age as f64), row.len());
+        let kept = forgetting.powf(0.5 * age as f64);
+        let width = row.len();
         vectorised! {
             for (pivot, stored) in region.triangle.chunks_exact_mut(width).enumerate() {
-                let (old, new) = (kept * stored[pivot], row[pivot]);
+                let old = kept * stored[pivot];
+                let new = row[pivot];
                 let length = (old * old + new * new).sqrt();
                 let (cos, sin) =
                     if length > 1e-140 { (old / length, new / length) } else { (1.0, 0.0) };
@@ -116,7 +119,8 @@ impl Recursion {
 
     /// Flat weights: inputs × outputs, then the intercepts.
     pub fn solve(&self, job: &Job) -> Result<Vec<f64>> {
-        let (width, sources) = (self.width(), 1 + self.n_inputs);
+        let width = self.width();
+        let sources = 1 + self.n_inputs;
         let of_region = |region: usize, row: usize, column: usize| {
             self.regions[region].triangle[row * width + column]
         };

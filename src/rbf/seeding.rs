@@ -58,7 +58,8 @@ fn coreset<T: Real>(
     size: usize,
     seed: Seed,
 ) -> Result<(Vec<T>, Vec<f64>)> {
-    let (rows, mut rng) = (Rows::First(points.count()), seed.rng());
+    let rows = Rows::First(points.count());
+    let mut rng = seed.rng();
     let origin = points.row(rows.iter().find(|&row| points.weight(row) > 0.0).unwrap_or(0));
     let make = || Measurer::new(Isa::current(), points.dims);
     let distances: Vec<T> =
@@ -69,7 +70,8 @@ fn coreset<T: Real>(
     let terms = || rows.iter().map(|row| (points.weight(row), distances[row].widen()));
     let (total, cost) =
         terms().fold((0.0, f64::MIN_POSITIVE), |sum, (w, d)| (sum.0 + w, sum.1 + w * d));
-    let (mut values, mut weights) = (Vec::new(), Vec::new());
+    let mut values = Vec::new();
+    let mut weights = Vec::new();
     for (row, (weight, distance)) in terms().enumerate() {
         let chance = (0.5 * size as f64 * weight * (1.0 / total + distance / cost)).min(1.0);
         if rng.random::<f64>() < chance {
@@ -105,15 +107,20 @@ pub fn plus_plus<T: Real>(
 }
 
 fn draw_centres<T: Real>(job: &Job, points: Points<T>, count: usize, seed: Seed) -> Result<Vec<T>> {
-    let (isa, rows, mut rng) = (Isa::current(), points.count(), seed.rng());
-    let (trials, tiles) = (2 + (count as f64).ln() as usize, rows.div_ceil(TILE));
+    let isa = Isa::current();
+    let rows = points.count();
+    let mut rng = seed.rng();
+    let trials = 2 + (count as f64).ln() as usize;
+    let tiles = rows.div_ceil(TILE);
     // Each tile's costs before the latest centre, and for each trial their sum were it kept too.
-    let (mut costs, mut sums) =
-        (vec![Line([T::of(f64::INFINITY); TILE]); tiles], vec![0.0; tiles * trials]);
+    let mut costs = vec![Line([T::of(f64::INFINITY); TILE]); tiles];
+    let mut sums = vec![0.0; tiles * trials];
     let weights = || (0..rows).map(|row| points.weight(row));
     let first = points.row(locate(weights(), draw(&mut rng, weights().sum())).0);
     // The latest centre, and then the trials.
-    let (mut candidates, mut centres, mut measurers) = (first.repeat(2), Vec::new(), Vec::new());
+    let mut candidates = first.repeat(2);
+    let mut centres = Vec::new();
+    let mut measurers = Vec::new();
     let step = rows_per_task(points.dims * (trials + 8)) / TILE;
     let weigh = |measurer: &mut Measurer<T>,
                  tile: &Tile,
@@ -157,8 +164,8 @@ fn draw_centres<T: Real>(job: &Job, points: Points<T>, count: usize, seed: Seed)
         candidates.clone_from(&latest);
         for _ in 0..trials {
             let (position, rest) = locate(of_trial(best), draw(&mut rng, total));
-            let (mut cost, tile) =
-                (costs[position], tiles_from(position).next().expect("the tile has rows"));
+            let mut cost = costs[position];
+            let tile = tiles_from(position).next().expect("the tile has rows");
             weigh(&mut measurers[0], &tile, &latest, &mut cost, &mut []);
             let lane = locate(cost.0.iter().map(|cost| cost.widen()), rest).0;
             candidates.extend_from_slice(points.row(tile.start + lane));

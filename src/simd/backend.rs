@@ -80,7 +80,9 @@ pub trait Backend: Simd {
     /// Interleaves the lanes of type `T`: (a₀ b₀ a₁ b₁ …) in two vectors.
     #[inline(always)]
     fn zip<T: Pod, Vector: Pod>(self, a: Vector, b: Vector) -> [Vector; 2] {
-        let (mut zipped, a, b) = ([a, b], [a], [b]);
+        let mut zipped = [a, b];
+        let a = [a];
+        let b = [b];
         let (a, b): (&[T], &[T]) = (cast_slice(&a), cast_slice(&b));
         let lanes: &mut [T] = cast_slice_mut(&mut zipped);
         for lane in 0..a.len() {
@@ -136,7 +138,8 @@ impl Backend for V3 {
         let (low, high) = if size_of::<T>() == 4 {
             (avx._mm256_unpacklo_ps(cast(a), cast(b)), avx._mm256_unpackhi_ps(cast(a), cast(b)))
         } else {
-            let (a, b) = (cast(a), cast(b));
+            let a = cast(a);
+            let b = cast(b);
             (cast(avx._mm256_unpacklo_pd(a, b)), cast(avx._mm256_unpackhi_pd(a, b)))
         };
         [

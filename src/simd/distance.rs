@@ -15,7 +15,8 @@ kernel! {
         rows: usize,
         result: &mut [Line<T>],
     ) {
-        let (count, mut vector) = (vectors::<T, S>(rows), 0);
+        let count = vectors::<T, S>(rows);
+        let mut vector = 0;
         while vector < count {
             vector += match count - vector {
                 4.. if S::REGISTER_COUNT >= 32 => {
@@ -38,7 +39,8 @@ fn panel<T: Real, S: Backend, const N: usize>(
 ) -> usize {
     let mut done = 0;
     while done < result.len() {
-        let (centres, result) = (&centres[done * x.len()..], &mut result[done..]);
+        let centres = &centres[done * x.len()..];
+        let result = &mut result[done..];
         done += match result.len() {
             4.. => block::<T, S, 4, N>(simd, centres, x, vector, result),
             _ => block::<T, S, 1, N>(simd, centres, x, vector, result),
@@ -56,7 +58,8 @@ fn block<T: Real, S: Backend, const M: usize, const N: usize>(
     vector: usize,
     result: &mut [Line<T>],
 ) -> usize {
-    let (zero, centres) = (V::<T, S>::of(simd, 0.0), &centres[..M * x.len()]);
+    let zero = V::<T, S>::of(simd, 0.0);
+    let centres = &centres[..M * x.len()];
     let mut sums = [[zero; N]; M];
     for (column, line) in x.iter().enumerate() {
         let mut values = [zero; N];

@@ -27,7 +27,8 @@ impl<T: Real, S: Backend> V<T, S> {
         let r = n.mul_add(self.constant(-LN_2_HIGH / scale), self);
         let r = n.mul_add(self.constant(-LN_2_LOW / scale), r);
         let power = (n + (1.5 * Self::WORD_UNIT + Self::BIAS)).shift_words_left(Self::SHIFT);
-        let (u, q) = (r * r, scale * scale);
+        let u = r * r;
+        let q = scale * scale;
         if Self::DOUBLE {
             let even = u.horner([1.0, q * 5.0 / 44.0, q * q / 792.0, q * q * q / 665_280.0]);
             (power, even, r * u.horner([scale / 2.0, scale * q / 66.0, scale * q * q / 15_840.0]))
@@ -50,7 +51,8 @@ impl<T: Real, S: Backend> V<T, S> {
     fn odd_series<const N: usize>(self) -> Self {
         self.horner(
             const {
-                let (mut coefficients, mut k) = ([0.0; N], 0);
+                let mut coefficients = [0.0; N];
+                let mut k = 0;
                 while k < N {
                     coefficients[k] = 1.0 / (2 * k + 1) as f64;
                     k += 1;
@@ -77,7 +79,8 @@ impl<T: Real, S: Backend> V<T, S> {
     pub fn tanh(self) -> Self {
         let (power, even, odd) = self.clamp(-20.0, 20.0).exp_parts(2.0);
         // (e²ˣ − 1)/(e²ˣ + 1), grouped so that nothing cancels near zero, where power = 1.
-        let (below, above) = (power - 1.0, power + 1.0);
+        let below = power - 1.0;
+        let above = power + 1.0;
         below.mul_add(even, above * odd) / above.mul_add(even, below * odd)
     }
 
@@ -96,9 +99,12 @@ impl<T: Real, S: Backend> V<T, S> {
 
     #[inline(always)]
     pub fn arctan(self) -> Self {
-        let (x, zero, one) = (self.abs(), self.constant(0.0), self.constant(1.0));
+        let x = self.abs();
+        let zero = self.constant(0.0);
+        let one = self.constant(1.0);
         // Turn by 0, π/4 or π/2 to leave |t| ≤ tan(π/8).
-        let (near, far) = (self.constant(SQRT_2 - 1.0), self.constant(SQRT_2 + 1.0));
+        let near = self.constant(SQRT_2 - 1.0);
+        let far = self.constant(SQRT_2 + 1.0);
         let numerator = x.if_less(near, x, x.if_less(far, x - 1.0, zero - 1.0));
         let t = numerator / x.if_less(near, one, x.if_less(far, x + 1.0, x));
         let turn = x.if_less(near, zero, x.if_less(far, zero + FRAC_PI_4, zero + FRAC_PI_2));

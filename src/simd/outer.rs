@@ -5,11 +5,13 @@ use super::{Backend, Line, Real, V, kernel, vectors};
 kernel! {
     /// Adds to vector i·b.len() + j of `sums` the products of lines aᵢ and bⱼ.
     pub fn add_products<T, S>(simd, a: &[Line<T>], b: &[Line<T>], rows: usize, sums: &mut [T]) {
-        let (count, lanes) = (vectors::<T, S>(rows), V::<T, S>::LANES);
+        let count = vectors::<T, S>(rows);
+        let lanes = V::<T, S>::LANES;
         let stride = b.len() * lanes;
         let mut j = 0;
         while j < b.len() && !a.is_empty() {
-            let (b, sums) = (&b[j..], &mut sums[j * lanes..]);
+            let b = &b[j..];
+            let sums = &mut sums[j * lanes..];
             j += match b.len() {
                 4.. if S::REGISTER_COUNT >= 32 => panel::<T, S, 4>(simd, a, b, count, sums, stride),
                 2.. => panel::<T, S, 2>(simd, a, b, count, sums, stride),
@@ -30,7 +32,8 @@ fn panel<T: Real, S: Backend, const N: usize>(
 ) -> usize {
     let mut i = 0;
     while i < a.len() {
-        let (a, sums) = (&a[i..], &mut sums[i * stride..]);
+        let a = &a[i..];
+        let sums = &mut sums[i * stride..];
         i += match a.len() {
             4.. => block::<T, S, 4, N>(simd, a, b, count, sums, stride),
             2.. => block::<T, S, 2, N>(simd, a, b, count, sums, stride),
@@ -51,7 +54,8 @@ fn block<T: Real, S: Backend, const M: usize, const N: usize>(
     stride: usize,
 ) -> usize {
     let lanes = V::<T, S>::LANES;
-    let (a, b) = (&a[..M], &b[..N]);
+    let a = &a[..M];
+    let b = &b[..N];
     let sums = sums[..(M - 1) * stride + N * lanes].as_mut_ptr();
     let mut block = [[V::<T, S>::of(simd, 0.0); N]; M];
     for vector in 0..count {

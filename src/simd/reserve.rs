@@ -38,8 +38,8 @@ pub fn check() -> Result<()> {
 /// Makes the reserve large enough for `count` things of so many bytes, if a call is under a cap.
 pub fn hold(count: usize, bytes_each: usize) -> Result<()> {
     if CALLS.load(Ordering::Relaxed) > 0 && !IS_SPENT.load(Ordering::Relaxed) {
-        let (bytes, mut reserve) =
-            (count.saturating_mul(bytes_each).saturating_add(LEAST_BYTES), reserve());
+        let bytes = count.saturating_mul(bytes_each).saturating_add(LEAST_BYTES);
+        let mut reserve = reserve();
         if reserve.as_ref().is_none_or(|mapping| mapping.bytes < bytes) {
             drop(reserve.take());
             *reserve = Mapping::new(bytes);

@@ -6,7 +6,8 @@ kernel! {
     fn inner_product<T, S>(simd, a: &[T], b: &[T]) -> f64 {
         let lanes = V::<T, S>::LANES;
         let mut sums = [V::<T, S>::of(simd, 0.0); 2];
-        let (mut a, mut b) = (a.chunks_exact(2 * lanes), b.chunks_exact(2 * lanes));
+        let mut a = a.chunks_exact(2 * lanes);
+        let mut b = b.chunks_exact(2 * lanes);
         for (a, b) in (&mut a).zip(&mut b) {
             sums[0] = V::load(simd, a).mul_add(V::load(simd, b), sums[0]);
             sums[1] = V::load(simd, &a[lanes..]).mul_add(V::load(simd, &b[lanes..]), sums[1]);

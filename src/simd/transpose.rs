@@ -32,7 +32,8 @@ kernel! {
         rows: usize,
         tile: &mut [Line<T>],
     ) {
-        let (lanes, columns) = (V::<T, S>::LANES, tile.len());
+        let lanes = V::<T, S>::LANES;
+        let columns = tile.len();
         // Where rows come in order, the next tile's arrive while this one is in use.
         let in_order = index[TILE - 1].wrapping_sub(index[0]) < 2 * TILE as u32;
         let ahead = if in_order { TILE * columns } else { 0 };

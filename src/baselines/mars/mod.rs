@@ -5,6 +5,7 @@ mod search;
 
 use faer::linalg::solvers::SolveLstsq;
 use faer::{Mat, MatRef};
+use search::{Binned, Column, DEPENDENT, Parent, Search};
 use serde::{Deserialize, Serialize};
 
 use super::Sample;
@@ -12,7 +13,6 @@ use crate::error::Result;
 use crate::limits;
 use crate::parallel::Job;
 use crate::simd::slice::{add_scaled, dot, scale};
-use search::{Binned, Column, DEPENDENT, Parent, Search};
 
 /// The forward pass ends after this many steps with no better GCV.
 const PATIENCE: usize = 6;
@@ -59,7 +59,8 @@ impl Basis<'_> {
     /// Gives the term's values, unless the others already span them.
     fn add(&mut self, term: Vec<Factor>) -> Option<Vec<f64>> {
         let whole = values(&term, self.sample.x.as_ref(), self.roots.to_vec());
-        let (mut left, mut along) = (whole.clone(), vec![0.0; self.columns.len()]);
+        let mut left = whole.clone();
+        let mut along = vec![0.0; self.columns.len()];
         // Gram-Schmidt, a second time if the first has cancelled much.
         for _ in 0..2 {
             for (column, along) in self.columns.iter().zip(&mut along) {
@@ -85,7 +86,8 @@ impl Basis<'_> {
     }
 
     fn gcv(&self, rss: f64, terms: usize) -> f64 {
-        let (rows, inputs) = (self.roots.len() as f64, self.sample.x.ncols() as f64);
+        let rows = self.roots.len() as f64;
+        let inputs = self.sample.x.ncols() as f64;
         // Where inputs are as many as rows, choosing one costs ln(inputs), as in risk inflation.
         let choice = inputs.max(1.0).ln() * (inputs / rows).min(1.0);
         let parameters = terms as f64 + (0.5 * self.knot_cost + choice) * (terms - 1) as f64;
@@ -103,18 +105,21 @@ impl Basis<'_> {
         binned: &[Binned],
         (degree, most_terms): (usize, usize),
     ) -> Result<()> {
-        let (sample, inputs) = (self.sample, self.sample.x.ncols());
+        let sample = self.sample;
+        let inputs = self.sample.x.ncols();
         // Friedman's rule for the rows beyond the outer knots; a product's support is less sure.
         let margin = (3.0 + (20.0 * inputs as f64).log2()) as usize;
-        let (mut parents, mut searches, mut new) =
-            (Vec::<(usize, Parent)>::new(), Vec::<Search>::new(), Vec::new());
+        let mut parents = Vec::<(usize, Parent)>::new();
+        let mut searches = Vec::<Search>::new();
+        let mut new = Vec::new();
         new.extend(self.add(Vec::new()).map(|values| (0, values)));
         let mut best = (self.gcv(self.rss, 1), 0);
         for step in 1.. {
             for (term, values) in new.drain(..).filter(|(term, _)| self.terms[*term].len() < degree)
             {
                 let (rows, values) = (0..).zip(values).filter(|each| each.1 != 0.0).unzip();
-                let (parent, factors) = (Parent { rows, values }, &self.terms[term]);
+                let parent = Parent { rows, values };
+                let factors = &self.terms[term];
                 let free: Vec<usize> = (0..inputs)
                     .filter(|&input| factors.iter().all(|factor| factor.input != input))
                     .collect();
@@ -157,7 +162,8 @@ impl Basis<'_> {
             else {
                 break;
             };
-            let (input, parent) = (search.input, self.terms[parents[search.parent].0].clone());
+            let input = search.input;
+            let parent = self.terms[parents[search.parent].0].clone();
             let lowest =
                 sample.x.col_as_slice(input).iter().fold(f64::MAX, |lowest, &x| lowest.min(x));
             let (knot, signs) =
@@ -222,7 +228,8 @@ impl Mars {
         degrees: &[usize],
         most_terms: usize,
     ) -> Result<Self> {
-        let (rows, inputs) = (sample.rows(), sample.x.ncols());
+        let rows = sample.rows();
+        let inputs = sample.x.ncols();
         limits::check(
             inputs * most_terms * sample.y.ncols(),
             1_000_000,
@@ -240,8 +247,8 @@ impl Mars {
         let mut best: Option<Self> = None;
         for &degree in degrees {
             let (terms, columns, triangle) = Default::default();
-            let (rss, knot_cost) =
-                (sample.y.squared_norm_l2(), if degree == 1 { 2.0 } else { 3.0 });
+            let rss = sample.y.squared_norm_l2();
+            let knot_cost = if degree == 1 { 2.0 } else { 3.0 };
             let mut basis =
                 Basis { sample: &sample, roots: &roots, terms, columns, triangle, rss, knot_cost };
             basis.forward(job, &binned, (degree, most_terms))?;

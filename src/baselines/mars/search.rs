@@ -78,12 +78,15 @@ fn products(
     let mut sums = [[0.0; 4]; 256];
     for (&row, value) in parent.rows.iter().zip(&parent.values) {
         let row = row as usize;
-        let (a, b, sum) =
-            (value * first[row], value * second[row], &mut sums[binned.bins[row] as usize]);
+        let a = value * first[row];
+        let b = value * second[row];
+        let sum = &mut sums[binned.bins[row] as usize];
         *sum = [sum[0] + a, sum[1] + b, sum[2] + a * x[row], sum[3] + b * x[row]];
     }
     [0, 1].map(|which| {
-        let (mut found, mut plain, mut moment) = (vec![0.0; binned.knots.len() + 1], 0.0, 0.0);
+        let mut found = vec![0.0; binned.knots.len() + 1];
+        let mut plain = 0.0;
+        let mut moment = 0.0;
         for bin in (0..found.len()).rev() {
             (plain, moment) = (plain + sums[bin][which], moment + sums[bin][2 + which]);
             found[bin] = if bin == 0 { moment } else { moment - binned.knots[bin - 1] * plain };
@@ -100,19 +103,21 @@ impl Search {
         (sample, binned): (&Sample, &Binned),
         margin: usize,
     ) -> Self {
-        let (x, mut sums) = (sample.x.col_as_slice(input), [[0.0; 4]; 256]);
+        let x = sample.x.col_as_slice(input);
+        let mut sums = [[0.0; 4]; 256];
         for (&row, value) in parent.rows.iter().zip(&parent.values) {
-            let (x, square, sum) =
-                (x[row as usize], value * value, &mut sums[binned.bins[row as usize] as usize]);
+            let x = x[row as usize];
+            let square = value * value;
+            let sum = &mut sums[binned.bins[row as usize] as usize];
             *sum = [sum[0] + 1.0, sum[1] + square, sum[2] + square * x, sum[3] + square * x * x];
         }
-        let (mut knots, mut above) = (vec![Knot::default(); binned.knots.len()], [0.0; 4]);
+        let mut knots = vec![Knot::default(); binned.knots.len()];
+        let mut above = [0.0; 4];
         for (index, &knot) in binned.knots.iter().enumerate().rev() {
             above = std::array::from_fn(|part| above[part] + sums[index + 1][part]);
-            let (with_line, has_room) = (
-                above[3] - knot * above[2],
-                (margin..=parent.rows.len().saturating_sub(margin)).contains(&(above[0] as usize)),
-            );
+            let with_line = above[3] - knot * above[2];
+            let has_room =
+                (margin..=parent.rows.len().saturating_sub(margin)).contains(&(above[0] as usize));
             let square = with_line - knot * (above[2] - knot * above[1]);
             knots[index] =
                 Knot { whole: if has_room { square } else { f64::INFINITY }, square, with_line };

@@ -7,20 +7,20 @@ use std::sync::Arc;
 
 use faer::{Col, Mat, MatRef, Scale, Side};
 use rand::RngExt;
+use ridges::{Ridges, SPLINES, add_roughness, scores_and_sums, splines};
 use serde::{Deserialize, Serialize};
 
 use super::{Growing, Sample, grow_by_folds};
 use crate::error::Result;
+use crate::features::projection::{Method, Projection, centre};
+use crate::fit::split::Fold;
+use crate::kernel::Architecture;
 use crate::limits;
-use crate::network::Architecture;
-use crate::objective::{Penalty, Prior, Problem, Quadratic};
+use crate::optim::objective::{Penalty, Prior, Problem, Quadratic};
+use crate::optim::solver::cholesky::Cholesky;
+use crate::optim::solver::{self, Run, Stopping};
 use crate::parallel::Job;
-use crate::projection::{Method, Projection, centre};
 use crate::random::Seed;
-use crate::solver::cholesky::Cholesky;
-use crate::solver::{self, Run, Stopping};
-use crate::training::Fold;
-use ridges::{Ridges, SPLINES, add_roughness, scores_and_sums, splines};
 
 const MOST_TERMS: usize = 12;
 /// Terms are added only up to this many weights.
@@ -61,7 +61,8 @@ impl Pursuit {
         count: Option<usize>,
         seed: Seed,
     ) -> Result<Self> {
-        let (n_outputs, means) = (sample.y.ncols(), centre(&mut sample.x.clone(), &sample.weights));
+        let n_outputs = sample.y.ncols();
+        let means = centre(&mut sample.x.clone(), &sample.weights);
         let mut map = Mat::identity(0, 0);
         let is_wide = sample.x.ncols() > MOST_INPUTS;
         if is_wide {
@@ -81,7 +82,8 @@ impl Pursuit {
         if is_wide {
             sample.x = &sample.x * &map;
         }
-        let (inputs, size) = (sample.x.ncols(), sample.x.ncols() + n_outputs * SPLINES);
+        let inputs = sample.x.ncols();
+        let size = sample.x.ncols() + n_outputs * SPLINES;
         limits::check(
             size * count.unwrap_or(1),
             limits::CURVATURE_WEIGHTS,
@@ -133,10 +135,8 @@ impl Pursuit {
 impl Fitting {
     /// The residuals' variance, allowing for about half of the weights as parameters.
     fn noise(&self) -> f64 {
-        let (sample, sums) = (
-            &self.sample,
-            scores_and_sums(self.sample.x.as_ref(), &self.weights, self.sample.y.ncols()).1,
-        );
+        let sample = &self.sample;
+        let sums = scores_and_sums(self.sample.x.as_ref(), &self.weights, self.sample.y.ncols()).1;
         let cases = (sample.rows() * sample.y.ncols()) as f64;
         (sample.misfit(sums.as_ref()) / (cases - 0.5 * self.weights.len() as f64).max(0.2 * cases))
             .max(1e-10)
@@ -146,11 +146,9 @@ impl Fitting {
         if self.weights.is_empty() {
             return Ok(());
         }
-        let (noise, inputs, size) = (
-            self.noise(),
-            self.sample.x.ncols(),
-            self.sample.x.ncols() + self.sample.y.ncols() * SPLINES,
-        );
+        let noise = self.noise();
+        let inputs = self.sample.x.ncols();
+        let size = self.sample.x.ncols() + self.sample.y.ncols() * SPLINES;
         let mut prior = Prior::new(
             &Architecture::new(self.weights.len() - 1, Vec::new(), 1, false)?,
             Penalty::L2,
@@ -165,10 +163,8 @@ impl Fitting {
             Box::new(Ridges { job, sample: &self.sample, stiffness: noise / BEND.powi(2) }),
             prior,
         );
-        let (solver, stopping) = (
-            solver::Method::LM.solver(self.seed, None),
-            Stopping { max_iter, tol: 0.0, patience: usize::MAX },
-        );
+        let solver = solver::Method::LM.solver(self.seed, None);
+        let stopping = Stopping { max_iter, tol: 0.0, patience: usize::MAX };
         let mut run = Run::new(problem, solver, self.weights.clone(), stopping, None, 0.0)?;
         // Three steps that gain under 1% end it: a later term will refit these again.
         while run.stopped.is_none()
@@ -183,7 +179,9 @@ impl Fitting {
 
 /// Where the residuals slope and bend most, each input alone, and some random directions.
 fn directions(left: &Sample, seed: Seed) -> Vec<Col<f64>> {
-    let (x, inputs, mut rng) = (&left.x, left.x.ncols(), seed.rng());
+    let x = &left.x;
+    let inputs = left.x.ncols();
+    let mut rng = seed.rng();
     let mut found: Vec<Col<f64>> =
         Mat::<f64>::identity(inputs, inputs).col_iter().map(|axis| axis.to_owned()).collect();
     for residuals in left.y.col_iter().take(4) {
@@ -209,8 +207,8 @@ fn smooth(
     let scores = &left.x * direction;
     let scale = (scores.nrows() as f64).sqrt()
         / scores.norm_l2().max(1e-9 * direction.norm_l2()).max(1e-100);
-    let (mut total, mut products) =
-        (Quadratic::zero(SPLINES), vec![vec![0.0; SPLINES]; left.y.ncols()]);
+    let mut total = Quadratic::zero(SPLINES);
+    let mut products = vec![vec![0.0; SPLINES]; left.y.ncols()];
     add_roughness(&mut total, &[0.0; SPLINES], 0, 0.5 * stiffness);
     for (row, (score, weight)) in scores.iter().zip(&left.weights).enumerate() {
         let (first, values, _) = splines(scale * score);
@@ -224,7 +222,8 @@ fn smooth(
                 .for_each(|(k, sums)| sums[first + i] += weight * values[i] * left.y[(row, k)]);
         }
     }
-    let (factor, mut gain) = (Cholesky::steadied(job, &total.hessian)?, 0.0);
+    let factor = Cholesky::steadied(job, &total.hessian)?;
+    let mut gain = 0.0;
     let mut term: Vec<f64> = (direction * Scale(scale)).iter().copied().collect();
     for sums in products {
         let mut coefficients = sums.clone();
@@ -242,7 +241,8 @@ impl Growing for Fitting {
             SEARCH_ROWS,
         ));
         left.y -= self.predict(job, left.x.as_ref())?;
-        let (stiffness, mut best) = (self.noise() / BEND.powi(2), (f64::MIN, Vec::new()));
+        let stiffness = self.noise() / BEND.powi(2);
+        let mut best = (f64::MIN, Vec::new());
         for direction in directions(&left, self.seed.child(self.weights.len())) {
             let found = smooth(job, &left, &direction, stiffness)?;
             best = if found.0 > best.0 { found } else { best };

@@ -9,7 +9,7 @@ use faer::{Mat, MatRef};
 
 use crate::baselines::Sample;
 use crate::error::{Error, Result};
-use crate::objective::{Gram, Objective, Quadratic};
+use crate::optim::objective::{Gram, Objective, Quadratic};
 use crate::parallel::{Job, blocks};
 use crate::random::Rng;
 use crate::simd::{TILE, vectorised};
@@ -26,7 +26,8 @@ pub fn splines(z: f64) -> (usize, [f64; 4], [f64; 4]) {
     let place = (z + REACH) * density;
     let first = (place as usize).min(INTERVALS - 1);
     let t = (place - first as f64).clamp(0.0, 1.0);
-    let (s, beyond) = (1.0 - t, place - first as f64 - t);
+    let s = 1.0 - t;
+    let beyond = place - first as f64 - t;
     let values = [
         s * s * s / 6.0,
         2.0 / 3.0 - t * t * (1.0 - 0.5 * t),
@@ -52,7 +53,8 @@ fn combine(coefficients: &[f64], first: usize, basis: [f64; 4]) -> f64 {
 
 /// Rows × terms, and rows × responses.
 pub fn scores_and_sums(x: MatRef<f64>, weights: &[f64], n_outputs: usize) -> (Mat<f64>, Mat<f64>) {
-    let (inputs, size) = (x.ncols(), x.ncols() + n_outputs * SPLINES);
+    let inputs = x.ncols();
+    let size = x.ncols() + n_outputs * SPLINES;
     let scores =
         x * MatRef::from_column_major_slice(weights, size, weights.len() / size).subrows(0, inputs);
     let mut sums = Mat::zeros(x.nrows(), n_outputs);
@@ -94,8 +96,8 @@ pub struct Ridges<'a> {
 
 impl Ridges<'_> {
     fn with_roughness(&self, mut total: Quadratic, weights: &[f64]) -> Quadratic {
-        let (inputs, size) =
-            (self.sample.x.ncols(), self.sample.x.ncols() + self.sample.y.ncols() * SPLINES);
+        let inputs = self.sample.x.ncols();
+        let size = self.sample.x.ncols() + self.sample.y.ncols() * SPLINES;
         let firsts = (0..weights.len())
             .step_by(size)
             .flat_map(|term| (term + inputs..term + size).step_by(SPLINES));
@@ -110,27 +112,28 @@ impl Ridges<'_> {
     /// The lower triangle of [J, r]ᵀ·2W·[J, r] on these rows.
     fn gram(&self, weights: &[f64], rows: Range<usize>) -> Result<Mat<f64>> {
         let Sample { x, y, weights: row_weights } = self.sample;
-        let (inputs, size, count) = (x.ncols(), x.ncols() + y.ncols() * SPLINES, weights.len());
+        let inputs = x.ncols();
+        let size = x.ncols() + y.ncols() * SPLINES;
+        let count = weights.len();
         let (scores, sums) = scores_and_sums(x.subrows(rows.start, rows.len()), weights, y.ncols());
-        let (mut gram, mut product) =
-            (Gram::<f64>::new(count + 1), Mat::zeros(count + 1, count + 1));
+        let mut gram = Gram::<f64>::new(count + 1);
+        let mut product = Mat::zeros(count + 1, count + 1);
         for (start, output) in rows
             .clone()
             .step_by(TILE)
             .flat_map(|start| (0..y.ncols()).map(move |output| (start, output)))
         {
-            let (lanes, own) = (TILE.min(rows.end - start), start - rows.start);
+            let lanes = TILE.min(rows.end - start);
+            let own = start - rows.start;
             let roots: Vec<f64> = row_weights[start..start + lanes]
                 .iter()
                 .map(|weight| (2.0 * weight).sqrt())
                 .collect();
             let write = |matrix: &mut [f64], stride: usize| {
                 for (term, weights) in weights.chunks(size).enumerate() {
-                    let (matrix, spline, mut slopes) = (
-                        &mut matrix[term * size * stride..],
-                        inputs + output * SPLINES,
-                        [0.0; TILE],
-                    );
+                    let matrix = &mut matrix[term * size * stride..];
+                    let spline = inputs + output * SPLINES;
+                    let mut slopes = [0.0; TILE];
                     (inputs..size).for_each(|column| matrix[column * stride..][..lanes].fill(0.0));
                     for (lane, (&z, root)) in
                         scores.col_as_slice(term)[own..].iter().zip(&roots).enumerate()
@@ -212,7 +215,8 @@ mod tests {
 
     #[test]
     fn the_gradient_matches_finite_differences() {
-        let (job, mut rng) = (Job::new(Some(1), 0, None), Seed(0).rng());
+        let job = Job::new(Some(1), 0, None);
+        let mut rng = Seed(0).rng();
         let mut draw =
             |rows, columns| Mat::from_fn(rows, columns, |_, _| rng.random_range(-2.0..2.0f64));
         let sample = Sample {
@@ -221,8 +225,8 @@ mod tests {
             weights: draw(150, 1).col(0).iter().map(|w| w.abs()).collect(),
         };
         let weights = draw(2 * (3 + 2 * SPLINES), 1).col_as_slice(0).to_vec();
-        let (mut ridges, mut gradient) =
-            (Ridges { job: &job, sample: &sample, stiffness: 0.3 }, weights.clone());
+        let mut ridges = Ridges { job: &job, sample: &sample, stiffness: 0.3 };
+        let mut gradient = weights.clone();
         ridges.evaluate(&weights, Some(&mut gradient)).unwrap();
         for (index, slope) in gradient.iter().enumerate() {
             let [up, down] = [1e-6, -1e-6].map(|step| {

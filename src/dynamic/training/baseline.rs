@@ -128,7 +128,8 @@ pub fn linear_members(
         |index: usize| if plan.record.layout.inputs > 0 { long_errors[index].sqrt() } else { 0.0 };
     let charged = |index: usize| {
         let fragility = reference.filter(|&at| is_steady(at)).map_or(0.0, |at| {
-            let (own, plain) = (&responses[index], &responses[at]);
+            let own = &responses[index];
+            let plain = &responses[at];
             distance(&own.disturbed, &plain.disturbed) - distance(&own.plain, &plain.plain)
         });
         if is_steady(index) {

@@ -19,7 +19,8 @@ pub fn within(parts: &[Range<usize>], rows: Range<usize>) -> Vec<Range<usize>> {
 
 /// The row that has this share of the parts' rows before it, or a part's start within `snap` of it.
 fn row_at(parts: &[Range<usize>], share: f64, snap: f64) -> usize {
-    let (total, mut before) = (total(parts) as f64, 0.0);
+    let total = total(parts) as f64;
+    let mut before = 0.0;
     for part in parts {
         let ahead = share * total - before;
         if ahead < part.len() as f64 {

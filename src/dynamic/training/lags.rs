@@ -52,7 +52,8 @@ const MOST_PLAIN_INPUTS: usize = 200;
 
 /// The lags that forward selection takes for any output, alone or squared.
 fn screen(job: &Job, record: &Record, parts: &[Range<usize>], reach: usize) -> Result<Vec<Tap>> {
-    let (layout, rows) = (record.layout, inner_rows(record, parts, reach, 0));
+    let layout = record.layout;
+    let rows = inner_rows(record, parts, reach, 0);
     if rows.is_empty() {
         return Ok(Vec::new());
     }
@@ -60,10 +61,8 @@ fn screen(job: &Job, record: &Record, parts: &[Range<usize>], reach: usize) -> R
         sample_rows(Rows::First(rows.len()), MOST_ROWS).iter().map(|&at| rows[at]).collect();
     let from =
         [taps(layout.measured(), 1..reach + 1), taps(0..layout.inputs, 0..reach + 1)].concat();
-    let (x, count) = (
-        lagged(record, &rows, &[&from[..], &taps(layout.measured(), 0..1)].concat())?,
-        2 * from.len(),
-    );
+    let x = lagged(record, &rows, &[&from[..], &taps(layout.measured(), 0..1)].concat())?;
+    let count = 2 * from.len();
     let mut design = Mat::from_fn(rows.len(), count + layout.outputs, |row, column| {
         match column.checked_sub(from.len()) {
             None => x[(row, column)].powi(2),
@@ -76,13 +75,13 @@ fn screen(job: &Job, record: &Record, parts: &[Range<usize>], reach: usize) -> R
     }
     let gram =
         job.uninterruptible(design.nrows() * count * count, move || design.transpose() * &design)?;
-    let (mut chosen, threshold) =
-        (Vec::new(), 2.0 * ((rows.len() * count) as f64).ln() / rows.len() as f64);
+    let mut chosen = Vec::new();
+    let threshold = 2.0 * ((rows.len() * count) as f64).ln() / rows.len() as f64;
     for target in count..count + layout.outputs {
         // A partial Cholesky factor, and what is left of each column's square and of its product
         // with the target.
-        let (mut factor, mut squares) =
-            (Vec::<Vec<f64>>::new(), (0..=target).map(|i| gram[(i, i)]).collect::<Vec<_>>());
+        let mut factor = Vec::<Vec<f64>>::new();
+        let mut squares = (0..=target).map(|i| gram[(i, i)]).collect::<Vec<_>>();
         let mut products: Vec<f64> = (0..=target).map(|i| gram[(i, target)]).collect();
         while factor.len() < 24.min(rows.len() / 5)
             && squares[target] > 1e-10 * gram[(target, target)]
@@ -121,7 +120,8 @@ pub fn candidates(
     (record, parts): (&Record, &[Range<usize>]),
     wanted: &Wanted,
 ) -> Result<Vec<Lags>> {
-    let (layout, longest) = (record.layout, parts.iter().map(Range::len).max().unwrap_or(0));
+    let layout = record.layout;
+    let longest = parts.iter().map(Range::len).max().unwrap_or(0);
     let completed = |y: Vec<usize>, u: &dyn Fn(usize) -> Vec<usize>| {
         let given = |input: usize| wanted.u[scales.inputs[input].column].clone();
         let u = (0..layout.inputs).map(|input| given(input).unwrap_or_else(|| u(input))).collect();

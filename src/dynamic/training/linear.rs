@@ -7,9 +7,9 @@ use faer::Mat;
 use crate::dynamic::{Lags, Record, System, Tap};
 use crate::error::{Error, Result};
 use crate::limits;
+use crate::optim::solver::Information;
+use crate::optim::solver::direct::{Factored, merge};
 use crate::parallel::Job;
-use crate::solver::Information;
-use crate::solver::direct::{Factored, merge};
 
 /// A linear start reads at most about this many numbers.
 const MOST_NUMBERS: usize = 2_000_000;
@@ -65,8 +65,8 @@ pub fn apply(x: &Mat<f64>, map: &Mat<f64>) -> Mat<f64> {
 
 /// Makes a network equal a linear map, whose last row is the intercepts.
 fn write(system: &System, network: usize, map: &Mat<f64>, weights: &mut [f64]) {
-    let (architecture, weights) =
-        (&system.networks[network], &mut weights[system.weights_of(network)]);
+    let architecture = &system.networks[network];
+    let weights = &mut weights[system.weights_of(network)];
     let outputs = architecture.output_links();
     let direct = architecture.skip_links().unwrap_or(outputs);
     weights[outputs.weights()].fill(0.0);
@@ -125,9 +125,11 @@ pub fn subspace(
     (record, parts): (&Record, &[Range<usize>]),
     weights: &mut [f64],
 ) -> Result<()> {
-    let (layout, states) = (record.layout, system.networks[1].n_outputs);
-    let (inputs, measured, signals) =
-        (0..layout.inputs, layout.measured(), layout.inputs + layout.outputs);
+    let layout = record.layout;
+    let states = system.networks[1].n_outputs;
+    let inputs = 0..layout.inputs;
+    let measured = layout.measured();
+    let signals = layout.inputs + layout.outputs;
     let longest = parts.iter().map(Range::len).max().unwrap_or(0);
     let reach = (2 * states).max(10).min(MOST_PAST / signals).min(longest / 6).max(1);
     let mut rows = inner_rows(record, parts, reach, reach - 1);
@@ -165,8 +167,9 @@ pub fn subspace(
             }
         })
     };
-    let (now, next, rows) =
-        (state(1), state(0), pairs.iter().map(|&at| rows[at - 1]).collect::<Vec<_>>());
+    let now = state(1);
+    let next = state(0);
+    let rows = pairs.iter().map(|&at| rows[at - 1]).collect::<Vec<_>>();
     let u = lagged(record, &rows, &taps(inputs, 0..1))?;
     let y = lagged(record, &rows, &taps(measured, 0..1))?;
     let known = beside(&[&now, &u]);

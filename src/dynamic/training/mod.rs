@@ -19,19 +19,19 @@ mod structure;
 
 use std::ops::Range;
 
+pub use assess::measure;
+use committee::{Member, Team};
+use faults::{Finding, Place};
 use ndarray::Array2;
+use plan::{Plan, Records};
+pub use report::Summary;
+pub use settings::Settings;
 
 use super::statistics::mean;
 use super::{DynamicModel, Envelope, Equation, Gaps, Record, Scales, Series};
 use crate::error::{Error, Result};
 use crate::limits;
 use crate::parallel::Job;
-pub use assess::measure;
-use committee::{Member, Team};
-use faults::{Finding, Place};
-use plan::{Plan, Records};
-pub use report::Summary;
-pub use settings::Settings;
 
 /// A hybrid model's step of integration is halved at most this often.
 const HALVINGS: usize = 7;

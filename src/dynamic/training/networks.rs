@@ -8,7 +8,7 @@ use super::stress::{Responses, Stress, disagreement, distance};
 use super::structure::Shape;
 use crate::dynamic::statistics::mean;
 use crate::error::Result;
-use crate::training::Effort;
+use crate::fit::Effort;
 
 // These were chosen on simulated plants, and on the training rows of measured ones.
 /// Candidates are ranked by networks with this share of the nodes, on this budget.

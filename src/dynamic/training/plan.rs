@@ -11,9 +11,9 @@ use crate::dynamic::rolling::{Errors, Runs};
 use crate::dynamic::statistics::crossings;
 use crate::dynamic::{DynamicModel, Envelope, Gaps, Record, Runner, Scales};
 use crate::error::{Result, ensure};
+use crate::fit::Effort;
 use crate::parallel::Job;
 use crate::random::Seed;
-use crate::training::Effort;
 
 const FOLDS: usize = 4;
 const LONGEST_HORIZON: usize = 512;

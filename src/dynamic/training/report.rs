@@ -14,10 +14,10 @@ use crate::data::View2;
 use crate::dynamic::rolling::{Errors, Sums};
 use crate::dynamic::{Accuracy, DynamicModel, Envelope, Gaps, Trace};
 use crate::error::Result;
+use crate::kernel::Layer;
 use crate::model::measures::Measures;
-use crate::network::Layer;
+use crate::optim::solver::{History, StopReason};
 use crate::simd::slice;
-use crate::solver::{History, StopReason};
 
 #[derive(Serialize)]
 pub struct MemberReport {

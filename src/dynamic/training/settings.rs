@@ -3,11 +3,11 @@
 use serde::Deserialize;
 
 use crate::dynamic::{Gaps, Hybrid};
-use crate::network::{Activation, Layer};
-use crate::objective::Penalty;
+use crate::fit::Effort;
+use crate::kernel::{Activation, Layer};
+use crate::optim::objective::Penalty;
+use crate::optim::solver::Method;
 use crate::random::Seed;
-use crate::solver::Method;
-use crate::training::Effort;
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct Settings {

@@ -6,10 +6,12 @@ use super::settings::Settings;
 use crate::dynamic::{Equation, Record, Stage, System, Unrolled, Windows};
 use crate::error::{Error, Result};
 use crate::limits;
-use crate::objective::{Penalty, Prior, Problem, Shifted, shift};
+use crate::optim::objective::{Penalty, Prior, Problem, Shifted, shift};
+use crate::optim::solver::{
+    Evidence, History, Information, Method, Outcome, Run, StopReason, Stopping,
+};
 use crate::parallel::Job;
 use crate::random::Seed;
-use crate::solver::{Evidence, History, Information, Method, Outcome, Run, StopReason, Stopping};
 
 /// Past this many weights, L-BFGS takes over from Levenberg-Marquardt.
 const MOST_FOR_CURVATURE: usize = 900;
@@ -96,7 +98,8 @@ impl Trainer<'_> {
     }
 
     fn windows(&self, parts: &[Range<usize>], look_back: bool, horizon: usize) -> Windows {
-        let (size, outputs) = (self.system.n_weights() as f64, self.record.layout.outputs as f64);
+        let size = self.system.n_weights() as f64;
+        let outputs = self.record.layout.outputs as f64;
         let affordable = self.budget.work / (0.5 * size * (size * outputs + 100.0));
         let most_rows = affordable.max(LEAST_ROWS / outputs.sqrt()) as usize;
         let phase = (self.seed.child(horizon).0 >> 11) as f64 / (1u64 << 53) as f64;
@@ -142,7 +145,8 @@ impl Trainer<'_> {
     }
 
     pub fn begin(&self, weights: Vec<f64>, train: &[Range<usize>]) -> Result<Fit> {
-        let (system, network) = (self.system, &self.system.networks[0]);
+        let system = self.system;
+        let network = &self.system.networks[0];
         if matches!(self.method(), Method::LevenbergMarquardt {}) {
             let what = "weights with solver='lm' (try solver='lbfgs')";
             limits::check(system.n_weights(), limits::CURVATURE_WEIGHTS, what)?;
@@ -175,7 +179,8 @@ impl Trainer<'_> {
                 .filter(|each| !system.layout.is_given(each.1.variable));
             prior.masked.extend(fed_back.flat_map(|(source, _)| skip.outgoing(source)));
         }
-        let (history, stop_reason) = (History::default(), StopReason::MaxIter);
+        let history = History::default();
+        let stop_reason = StopReason::MaxIter;
         Ok(Fit {
             weights,
             prior,
@@ -196,7 +201,8 @@ impl Trainer<'_> {
         (horizon, is_last): (usize, bool),
         share: f64,
     ) -> Result<Option<Outcome>> {
-        let (settings, windows) = (self.settings, self.windows(&split.train, false, horizon));
+        let settings = self.settings;
+        let windows = self.windows(&split.train, false, horizon);
         if windows.total_weight == 0.0 {
             return Ok(None);
         }
@@ -280,7 +286,8 @@ impl Trainer<'_> {
     /// Goes through the horizons, and gives the stage that does best at the last of them.
     pub fn train(&self, start: Fit, split: &Split, horizons: &[usize], share: f64) -> Result<Fit> {
         let top = horizons[horizons.len() - 1];
-        let (mut latest, mut history) = (start.clone(), start.history.clone());
+        let mut latest = start.clone();
+        let mut history = start.history.clone();
         let mut best = Fit { score: self.score(&start.weights, split, top)?, ..start };
         let stages = &horizons
             [..horizons.len() - usize::from(self.budget.stops_short && horizons.len() > 2)];
@@ -301,7 +308,8 @@ impl Trainer<'_> {
             history.train_loss.extend(outcome.history.train_loss);
             history.validation_loss.extend(outcome.history.validation_loss);
             let Outcome { weights, prior, stop_reason, .. } = outcome;
-            let (weights, origin) = (shift(&weights, 1.0, &best.origin), best.origin.clone());
+            let weights = shift(&weights, 1.0, &best.origin);
+            let origin = best.origin.clone();
             let score = self.score(&weights, split, top)?;
             latest = Fit {
                 weights,

@@ -8,7 +8,7 @@ use super::plan::Plan;
 use crate::dynamic::statistics::{mean_square, median, quantile};
 use crate::dynamic::{DynamicModel, Gates, Record, Trace};
 use crate::error::Result;
-use crate::network::Form;
+use crate::features::Form;
 
 const LONGEST_RUN: usize = 3_000;
 const MOST_ROWS: usize = 4_500;

@@ -10,7 +10,7 @@ use super::{lags, linear};
 use crate::dynamic::smoother::Smoother;
 use crate::dynamic::{Lags, Record, Scales, System};
 use crate::error::{Result, ensure};
-use crate::network::Layer;
+use crate::kernel::Layer;
 use crate::parallel::Job;
 use crate::random::Seed;
 
@@ -49,8 +49,8 @@ impl Structure {
         scales: &Scales,
         data: (&Record, &[Range<usize>]),
     ) -> Result<Vec<Self>> {
-        let (longest, samples) =
-            (data.1.iter().map(Range::len).max().unwrap_or(0), data.0.measured_rows(data.1));
+        let longest = data.1.iter().map(Range::len).max().unwrap_or(0);
+        let samples = data.0.measured_rows(data.1);
         let with_states =
             |states: Option<usize>, warmup: Option<usize>, continuous: bool| -> Vec<Shape> {
                 let counts =
@@ -178,7 +178,8 @@ impl Structure {
 
     /// Weights that behave as those of [`Self::linear`] do.
     pub fn widen(&self, linear: &[f64], seed: Seed) -> Vec<f64> {
-        let (network, mut weights) = (&self.system.networks[0], self.blank(seed));
+        let network = &self.system.networks[0];
+        let mut weights = self.blank(seed);
         let (slopes, rest) = linear.split_at(network.n_inputs * network.n_outputs);
         let (biases, others) = rest.split_at(network.n_outputs);
         weights.truncate(network.output_links().biases().start);

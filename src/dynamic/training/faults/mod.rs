@@ -11,13 +11,13 @@ mod signal;
 use std::ops::Range;
 
 use serde::Serialize;
+use signal::Signal;
 
 use crate::dynamic::Series;
 use crate::dynamic::statistics::quantile;
 use crate::encoding::Cells;
 use crate::error::Result;
 use crate::parallel::Job;
-use signal::Signal;
 
 /// With fewer samples than this, nothing stands out.
 const LEAST_SAMPLES: usize = 30;

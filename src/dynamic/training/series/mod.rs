@@ -6,6 +6,8 @@ mod smoothing;
 
 use std::ops::Range;
 
+use smoothing::{FORMS, Form, Output};
+
 use super::committee::{Linear, Member, Team};
 use super::plan::Plan;
 use super::stages::Split;
@@ -14,7 +16,6 @@ use crate::dynamic::System;
 use crate::dynamic::rolling::Errors;
 use crate::dynamic::statistics::mean;
 use crate::error::Result;
-use smoothing::{FORMS, Form, Output};
 
 // These were chosen on series of the M3 and tourism competitions.
 /// A form's weight is its mean squared error to the power −SHARPNESS·√(independent runs),

@@ -1,0 +1,172 @@
+//! Networks that are trained on the scores of a projection. The projection is then multiplied into
+//! the first weights, so that the result is an ordinary member in the original columns.
+
+use faer::{Mat, MatRef};
+use serde::{Deserialize, Serialize};
+
+use super::context::FitContext;
+use super::settings::Settings;
+use crate::data::{Data, Matrix, Rows};
+use crate::encoding::{Encoder, Encoding, Table, sample_list};
+use crate::error::Result;
+use crate::features::projection::{Method, Projection};
+use crate::features::{Form, Input, Style, input_matrix};
+use crate::kernel::Architecture;
+use crate::limits;
+use crate::model::{Member, Network};
+use crate::parallel::Job;
+
+/// A projection is fitted to a sample of rows if they hold more numbers than this.
+const MOST_NUMBERS: usize = 4_000_000;
+/// See [`Projection::taper`].
+const TAPER: f64 = 0.15;
+const CHUNK_NUMBERS: usize = 1 << 19;
+/// Columns count as collinear if there are this many, and a quarter as many components (at most
+/// 20) hold this share of their variance.
+const MANY_COLUMNS: usize = 20;
+const COLLINEAR_SHARE: f64 = 0.98;
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Projected {
+    pub method: Method,
+    pub count: usize,
+}
+
+/// All rows' scores, under a projection that was fitted to some of them.
+pub struct Scores {
+    inputs: Vec<Input>,
+    projection: Projection,
+    values: Vec<f64>,
+}
+
+impl Projected {
+    /// The inputs of a network that reads the scores.
+    pub fn inputs(self) -> Vec<Input> {
+        (0..self.count).map(|column| Input { column, form: Form::Value }).collect()
+    }
+
+    pub fn fit(self, context: &FitContext, rows: &[u32], is_linear: bool) -> Result<Scores> {
+        let (FitContext { job, data, response, .. }, count) = (context, self.count);
+        let inputs = context.encoding.inputs(Style::Fenced);
+        let (width, rows) =
+            (inputs.len(), sample_list(rows, (MOST_NUMBERS / inputs.len().max(1)).max(2_000)));
+        let read = |rows: &[u32]| {
+            let values = input_matrix(job, &data.x, &inputs, Rows::of(rows))?;
+            Ok::<_, crate::Error>(
+                MatRef::from_row_major_slice(&values, rows.len(), width).to_owned(),
+            )
+        };
+        let y =
+            Mat::from_fn(rows.len(), response.n_outputs, |row, k| match response.is_classes() {
+                true => f64::from(data.y.get(rows[row] as usize, 0) == k as f64),
+                false => data.y.get(rows[row] as usize, k),
+            });
+        let weights: Vec<f64> = rows.iter().map(|&row| data.weight(row as usize)).collect();
+        let mut projection = Projection::fit(job, self.method, count, (read(&rows)?, y), &weights)?;
+        projection.taper(if is_linear { 0.0 } else { TAPER });
+        let (mut values, step) =
+            (limits::zeros(context.n_rows, count)?, CHUNK_NUMBERS.div_ceil(width.max(1)));
+        for (chunk, values) in values.chunks_mut(step * count).enumerate() {
+            let rows: Vec<u32> =
+                (chunk * step..).take(values.len() / count).map(|row| row as u32).collect();
+            let scores = projection.scores(read(&rows)?.as_ref());
+            values
+                .iter_mut()
+                .enumerate()
+                .for_each(|(at, value)| *value = scores[(at / count, at % count)]);
+            job.check()?;
+        }
+        Ok(Scores { inputs, projection, values })
+    }
+}
+
+impl Scores {
+    /// The components that are not past the rank of the inputs.
+    pub fn rank(&self) -> usize {
+        self.projection.shares.iter().filter(|&&share| share > 0.0).count().max(1)
+    }
+
+    pub fn context<'a>(&'a self, context: &FitContext<'a>) -> FitContext<'a> {
+        let x = Matrix::new(&self.values, self.projection.map.ncols());
+        FitContext { data: Data { x, ..context.data }, ..*context }
+    }
+
+    /// The same function, of the original inputs.
+    pub fn unproject(&self, member: Member) -> Result<Member> {
+        let networks = member
+            .networks
+            .iter()
+            .map(|network| widened(network, &self.projection))
+            .collect::<Result<_>>()?;
+        Ok(Member { inputs: self.inputs.clone(), networks, ..member })
+    }
+}
+
+/// A network of a projection's scores, as one of its inputs.
+pub fn widened(network: &Network, Projection { means, map, .. }: &Projection) -> Result<Network> {
+    let narrow = &network.architecture;
+    let architecture = Architecture::new(
+        map.nrows(),
+        narrow.hidden.clone(),
+        narrow.n_outputs,
+        narrow.skip_links().is_some(),
+    )?;
+    let mut weights = vec![0.0; architecture.n_weights()];
+    for (from, to) in narrow.links.iter().zip(&architecture.links) {
+        weights[to.biases()].copy_from_slice(&network.weights[from.biases()]);
+        let given = &network.weights[from.start..from.biases().start];
+        if from.from > 0 {
+            weights[to.start..][..given.len()].copy_from_slice(given);
+            continue;
+        }
+        let (slopes, biases) = (
+            map * MatRef::from_row_major_slice(given, map.ncols(), from.nodes),
+            architecture.links[to.to - 1].biases(),
+        );
+        for (source, mean) in means.iter().enumerate() {
+            for node in 0..to.nodes {
+                weights[to.at(source, node)] = slopes[(source, node)];
+                weights[biases.start + node] -= mean * slopes[(source, node)];
+            }
+        }
+    }
+    Ok(Network { architecture, weights })
+}
+
+/// Whether a committee is to try projections: if the columns are many and collinear, as in spectra.
+pub fn is_collinear(
+    job: &Job,
+    settings: &Settings,
+    encoding: &Encoding,
+    table: &Table,
+    rows: &[u32],
+) -> Result<bool> {
+    let numeric = encoding
+        .inputs(Style::Fenced)
+        .into_iter()
+        .filter(|input| matches!(input.form, Form::Limited { .. }) && !input.form.is_tail());
+    let (inputs, rows): (Vec<Input>, _) = (numeric.collect(), sample_list(rows, 200));
+    if settings.committee.is_none()
+        || settings.mask.is_some()
+        || inputs.len() < MANY_COLUMNS
+        || rows.len() < 20
+    {
+        return Ok(false);
+    }
+    let (encoder, mut x) =
+        (Encoder::new(encoding, table)?, Mat::<f64>::zeros(rows.len(), inputs.len()));
+    for (input, column) in inputs.iter().zip(x.col_iter_mut()) {
+        let [_, _, low, high, ..] = input.form.coefficients();
+        for (&row, value) in rows.iter().zip(column.iter_mut()) {
+            encoder.fill(
+                input.column,
+                row as usize..row as usize + 1,
+                std::iter::once(&mut *value),
+            );
+            *value = if value.is_finite() { value.clamp(low, high) } else { 0.0 };
+        }
+    }
+    let (count, no_y) = ((inputs.len().min(rows.len()) / 4).min(20), Mat::zeros(rows.len(), 0));
+    let projection = Projection::fit(job, Method::Pca, count, (x, no_y), &vec![1.0; rows.len()])?;
+    Ok(projection.shares.iter().sum::<f64>() >= COLLINEAR_SHARE)
+}

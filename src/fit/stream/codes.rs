@@ -1,0 +1,33 @@
+//! Codes for "missing", such as −999, that a stream meets after its first batch.
+
+use std::borrow::Cow;
+
+use super::Batch;
+use crate::data::Rows;
+use crate::encoding::Kind;
+use crate::error::Result;
+use crate::features::{Form, Input};
+use crate::model::Model;
+
+/// A column's first code brings an indicator, which begins with no effect.
+pub fn admit(batch: Batch, model: &mut Cow<Model>) -> Result<()> {
+    for (column, cells) in batch.request.tables[0].columns.iter().enumerate() {
+        let Kind::Numeric(numeric) = &model.encoding.columns[column].kind else { continue };
+        let (new, had_none) =
+            (numeric.new_codes(cells, Rows::of(batch.rows)), numeric.codes.is_empty());
+        if new.is_empty() {
+            continue;
+        }
+        let model = model.to_mut();
+        if let Kind::Numeric(numeric) = &mut model.encoding.columns[column].kind {
+            numeric.codes.extend(new);
+        }
+        if had_none {
+            for member in model.all_members() {
+                member.insert_input(Input { column, form: Form::Coded { share: 0.0 } }, &[])?;
+            }
+            model.forget_solver();
+        }
+    }
+    Ok(())
+}

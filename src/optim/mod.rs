@@ -1,0 +1,4 @@
+//! What is minimised, and the solvers that minimise it.
+
+pub mod objective;
+pub mod solver;

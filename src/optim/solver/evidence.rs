@@ -1,0 +1,154 @@
+//! MacKay's evidence updates for the weight decay.
+//!
+//! The posterior is exp(−(loss + Σ alpha·w²)/2φ), with φ the noise variance for least squares and ½
+//! for a log-likelihood. With A its Hessian, weight i is determined by the data to the degree
+//! γᵢ = 1 − 2·alphaᵢ·(A⁻¹)ᵢᵢ, and a group's best alpha is φ·Σγ/Σw².
+
+use serde::{Deserialize, Serialize};
+
+use super::cholesky::Cholesky;
+use crate::error::Result;
+use crate::features::Input;
+use crate::kernel::Architecture;
+use crate::optim::objective::Problem;
+use crate::simd::slice::dot;
+
+/// How many well-determined weights the pooled prior counts for, in each input's own.
+const POOLING: f64 = 0.2;
+/// The largest prior sd of a classifier's weights.
+const WIDEST_FOR_CLASSES: f64 = 15.0;
+/// An update moves an alpha by at most this factor.
+const REACH: f64 = 4.0;
+
+/// How much the rows can tell.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Information {
+    /// Independent observations for each unit of row weight.
+    pub per_weight: f64,
+    pub n_outputs: usize,
+    /// True for classes, whose loss is a log-likelihood as it stands.
+    pub known_dispersion: bool,
+}
+
+impl Information {
+    pub fn dispersion(&self, loss: f64, total_weight: f64, parameters: f64) -> f64 {
+        if self.known_dispersion {
+            return 0.5 / self.per_weight;
+        }
+        let observations = total_weight * self.per_weight * self.n_outputs as f64;
+        loss / (observations - parameters).max(0.5)
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Posterior {
+    pub effective_parameters: f64,
+    /// The decay on the links from the inputs, pooled.
+    pub alpha: f64,
+}
+
+struct Group {
+    weights: Vec<usize>,
+    column: Option<usize>,
+}
+
+pub struct Evidence {
+    /// The groups of each set of links, which are pooled.
+    pools: Vec<Vec<Group>>,
+    information: Information,
+    /// Iterations before the first update, and between updates.
+    pub first: usize,
+    pub every: usize,
+    pub posterior: Option<Posterior>,
+}
+
+impl Evidence {
+    /// One prior for each set of links or, given `by_column`, for each column in those from the
+    /// inputs.
+    pub fn new(
+        architecture: &Architecture,
+        by_column: Option<&[Input]>,
+        masked: &[usize],
+        information: Information,
+        every: usize,
+    ) -> Self {
+        let mut exists = vec![true; architecture.n_weights()];
+        let own = masked.iter().filter(|&&index| index < architecture.n_weights());
+        own.for_each(|&index| exists[index] = false);
+        let mut pools = Vec::new();
+        let mut biases = Vec::new();
+        for links in &architecture.links {
+            let mut groups: Vec<Group> = Vec::new();
+            for source in 0..links.fan_in() {
+                let column =
+                    by_column.filter(|_| links.from == 0).map(|inputs| inputs[source].column);
+                let weights = links.outgoing(source).filter(|&index| exists[index]);
+                match groups.last_mut() {
+                    Some(group) if group.column == column => group.weights.extend(weights),
+                    _ => groups.push(Group { weights: weights.collect(), column }),
+                }
+            }
+            pools.push(groups);
+            // Hidden biases have a prior too: free, those of idle nodes would drift without end.
+            if links.to <= architecture.hidden.len() {
+                biases.extend(links.biases().filter(|&index| exists[index]));
+            }
+        }
+        pools.push(vec![Group { weights: biases, column: None }]);
+        pools.iter_mut().for_each(|groups| groups.retain(|group| !group.weights.is_empty()));
+        Self { pools, information, first: every.max(5), every, posterior: None }
+    }
+
+    /// Moves each alpha towards its best value, and gives the largest relative move.
+    pub fn update(&mut self, problem: &mut Problem, weights: &[f64]) -> Result<f64> {
+        let factor = Cholesky::steadied(problem.job, &problem.quadratic(weights)?.hessian)?;
+        let ridge = factor.ridge;
+        let inverse = factor.into_inverse_factor(problem.job)?;
+        let mut determined: Vec<f64> = (0..weights.len())
+            .map(|i| {
+                let column = &inverse.col_as_slice(i)[i..];
+                (1.0 - (2.0 * problem.prior.alpha[i] + ridge) * dot(column, column)).max(0.0)
+            })
+            .collect();
+        problem.prior.apply_mask(&mut determined);
+        let effective_parameters = determined.iter().sum();
+        let loss = problem.data_term(weights)?.loss;
+        let dispersion =
+            self.information.dispersion(loss, problem.total_weight, effective_parameters);
+
+        // On separable classes the updates would drive alpha to zero, and the weights without
+        // limit.
+        let lowest = if self.information.known_dispersion {
+            dispersion / WIDEST_FOR_CLASSES.powi(2)
+        } else {
+            1e-12 * problem.total_weight
+        };
+        let highest = (1e4 * problem.total_weight).max(lowest);
+        let mut posterior = Posterior { effective_parameters, ..Posterior::default() };
+        let mut moved = 0f64;
+        for (index, groups) in self.pools.iter().enumerate() {
+            let sums = |group: &Group| {
+                let terms = group.weights.iter().map(|&i| (determined[i], weights[i] * weights[i]));
+                terms.fold((1e-12, 1e-30), |sum, term| (sum.0 + term.0, sum.1 + term.1))
+            };
+            let pooled = groups.iter().map(sums).fold((0.0, 0.0), |a, b| (a.0 + b.0, a.1 + b.1));
+            let mut log_alphas = 0.0;
+            for group in groups {
+                let (count, squares) = sums(group);
+                let best =
+                    dispersion * (count + POOLING) / (squares + POOLING * pooled.1 / pooled.0);
+                let old = problem.prior.alpha[group.weights[0]];
+                let old = if old > 0.0 { old } else { 0.1 * dispersion };
+                let new = best.min(old * REACH).max(old / REACH).clamp(lowest, highest);
+                moved = moved.max((new / old - 1.0).abs());
+                group.weights.iter().for_each(|&i| problem.prior.alpha[i] = new);
+                log_alphas += new.ln();
+            }
+            if index == 0 && !groups.is_empty() {
+                posterior.alpha = (log_alphas / groups.len() as f64).exp();
+            }
+        }
+        self.posterior = Some(posterior);
+        Ok(moved)
+    }
+}

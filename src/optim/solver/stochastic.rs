@@ -1,0 +1,314 @@
+//! What momentum and Adam share: batches, the learning rate's schedule, and averaging.
+
+use std::f64::consts::PI;
+
+use rand::seq::SliceRandom;
+use serde::{Deserialize, Serialize};
+
+use super::adam::Moments;
+use super::selection::Noise;
+use super::{Adam, Momentum, Selection, Solver};
+use crate::error::Result;
+use crate::optim::objective::Problem;
+use crate::random::{Rng, Seed};
+use crate::simd::vectorised;
+
+/// The plateau schedule waits this many steps for a better loss, within these limits in epochs.
+const PLATEAU_STEPS: usize = 2_500;
+const PLATEAU_EPOCHS: [usize; 2] = [3, 80];
+/// Averaging and selection each pass over the weights, so they act once in this many steps.
+const STRIDE: usize = 4;
+/// In steps.
+const LONG_EPOCH: usize = 1_000;
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Rule {
+    Momentum(Momentum),
+    Adam(Adam),
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Schedule {
+    Constant,
+    /// Halves the rate when the training loss has stopped falling.
+    Adaptive,
+    /// A fixed budget: the rate falls along a half cosine over `rounds` iterations of `steps`
+    /// batches each.
+    Cosine {
+        rounds: usize,
+        steps: usize,
+    },
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Descent {
+    pub rule: Rule,
+    /// `None` until [`Descent::sized`] has chosen.
+    pub learning_rate: Option<f64>,
+    pub batch_size: Option<usize>,
+    pub schedule: Schedule,
+    #[serde(default)]
+    pub selection: Option<Selection>,
+    /// If set, the estimate is a running average of the weights over about this many steps.
+    #[serde(default)]
+    pub span: Option<f64>,
+}
+
+impl Descent {
+    pub const ADAM: Self = Self {
+        rule: Rule::Adam(Adam::DEFAULT),
+        learning_rate: None,
+        batch_size: None,
+        schedule: Schedule::Adaptive,
+        selection: None,
+        span: None,
+    };
+
+    /// Fills in the rate and batch size that were left open. See [`Momentum::safe_rate`].
+    pub fn sized(self, rows: usize, fan_in: usize) -> Self {
+        let batch_size = self.batch_size.unwrap_or(match rows {
+            ..5_000 => 32,
+            5_000..50_000 => 64,
+            _ => 256,
+        });
+        // Long epochs are too few for the rate to fall far, so the noise is averaged out instead.
+        let steps = rows / batch_size;
+        let is_long = steps >= LONG_EPOCH && matches!(self.schedule, Schedule::Adaptive);
+        let span = is_long.then_some((steps as f64 / 4.0).min(2_000.0));
+        let rate = self.learning_rate.unwrap_or(match self.rule {
+            Rule::Momentum(momentum) => momentum.safe_rate(fan_in, batch_size.min(rows)),
+            Rule::Adam(_) if is_long => {
+                Adam::RATE * (LONG_EPOCH as f64 / steps as f64).sqrt().max(0.2)
+            }
+            Rule::Adam(_) => Adam::RATE,
+        });
+        Self { learning_rate: Some(rate), batch_size: Some(batch_size), span, ..self }
+    }
+}
+
+/// The state that outlives a call.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Memory {
+    pub(crate) rng: Rng,
+    pub(crate) change: Vec<f64>,
+    pub(crate) moments: Moments,
+    pub(crate) halvings: i32,
+    pub(crate) lowest: f64,
+    pub(crate) epochs_since_lowest: usize,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Stochastic {
+    descent: Descent,
+    memory: Memory,
+    #[serde(skip)]
+    gradient: Vec<f64>,
+    average: Vec<f64>,
+    noise: Noise,
+    #[serde(skip)]
+    order: Vec<u32>,
+    /// Rows of `order` that this epoch has used.
+    used: usize,
+    steps: usize,
+}
+
+impl Stochastic {
+    pub fn new(descent: Descent, seed: Seed, memory: Option<Memory>) -> Self {
+        let memory = memory.unwrap_or_else(|| Memory {
+            rng: seed.rng(),
+            change: Vec::new(),
+            moments: Moments::default(),
+            halvings: 0,
+            lowest: f64::MAX,
+            epochs_since_lowest: 0,
+        });
+        let (gradient, average, noise, order) = Default::default();
+        Self { descent, memory, gradient, average, noise, order, used: 0, steps: 0 }
+    }
+
+    fn rate(&self) -> f64 {
+        self.descent.learning_rate.unwrap_or(Adam::RATE)
+            * match self.descent.schedule {
+                Schedule::Constant => 1.0,
+                Schedule::Adaptive => 0.5f64.powi(self.memory.halvings),
+                Schedule::Cosine { rounds, steps, .. } => {
+                    0.5 + 0.5 * (PI * self.steps as f64 / (rounds * steps) as f64).cos()
+                }
+            }
+    }
+
+    /// One update. Returns the batch's loss and its number of rows.
+    fn descend(
+        &mut self,
+        problem: &mut Problem,
+        weights: &mut [f64],
+        size: usize,
+    ) -> Result<(f64, usize)> {
+        let rows = problem.objective.n_rows();
+        if self.used == self.order.len() {
+            self.used = 0;
+            self.order.clear();
+            self.order.extend(0..rows as u32);
+            if size < rows {
+                self.order.shuffle(&mut self.memory.rng);
+            }
+        }
+        let batch = &self.order[self.used..rows.min(self.used + size)];
+        self.used += batch.len();
+        let loss = problem.objective.evaluate_batch(
+            weights,
+            batch,
+            &mut self.gradient,
+            &mut self.memory.rng,
+        )?;
+        // Each row carries an equal share of the penalty, and counts the same in a short last
+        // batch.
+        problem.prior.add_gradient(weights, batch.len() as f64 / rows as f64, &mut self.gradient);
+        let rate = self.rate();
+        let scale = rows as f64 / (size as f64 * problem.total_weight);
+        let gradient = &self.gradient;
+        let memory = &mut self.memory;
+        match self.descent.rule {
+            Rule::Momentum(rule) => {
+                memory.change.resize(weights.len(), 0.0);
+                rule.update(rate, scale, gradient, &mut memory.change, weights);
+            }
+            Rule::Adam(rule) => {
+                rule.update(
+                    (rate, scale),
+                    gradient,
+                    &mut memory.moments,
+                    &problem.prior.links,
+                    weights,
+                );
+            }
+        }
+        self.steps += 1;
+        if let Some(selection) =
+            self.descent.selection.filter(|_| self.steps.is_multiple_of(STRIDE))
+        {
+            let noise = self.noise.update(loss / batch.len() as f64);
+            selection.shrink(STRIDE as f64 * rate * noise, weights);
+        }
+        Ok((loss, batch.len()))
+    }
+
+    fn update_average(&mut self, weights: &[f64], span: f64) {
+        self.average.resize(weights.len(), 0.0);
+        // Early on the average covers only the last part of the way, not the random start.
+        let share = (STRIDE as f64 / span.min(0.3 * self.steps as f64)).min(1.0);
+        let pairs = self.average.iter_mut().zip(weights);
+        vectorised! {
+            for (average, weight) in pairs {
+                *average += share * (weight - *average);
+            }
+        }
+    }
+
+    fn watch_plateau(&mut self, value: f64, steps_in_epoch: usize) {
+        let memory = &mut self.memory;
+        memory.epochs_since_lowest += 1;
+        if value < memory.lowest {
+            (memory.lowest, memory.epochs_since_lowest) = (value, 0);
+        } else if memory.epochs_since_lowest
+            >= (PLATEAU_STEPS / steps_in_epoch).clamp(PLATEAU_EPOCHS[0], PLATEAU_EPOCHS[1])
+        {
+            (memory.halvings, memory.lowest, memory.epochs_since_lowest) =
+                (memory.halvings + 1, value, 0);
+        }
+    }
+}
+
+/// The batches of one iteration, or of a part of it.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Batches {
+    pub loss: f64,
+    pub rows: usize,
+    pub steps: usize,
+}
+
+impl Stochastic {
+    pub fn goes_by_epochs(&self) -> bool {
+        !matches!(self.descent.schedule, Schedule::Cosine { .. })
+    }
+
+    /// The rows in a batch, and the steps in an iteration.
+    pub fn pace(&self, rows: usize) -> (usize, usize) {
+        let size = self.descent.batch_size.unwrap_or(rows).min(rows);
+        match self.descent.schedule {
+            Schedule::Cosine { steps, .. } => (size, steps),
+            _ => (size, rows.div_ceil(size)),
+        }
+    }
+
+    fn run(
+        &mut self,
+        problem: &mut Problem,
+        weights: &mut [f64],
+        (size, steps): (usize, usize),
+    ) -> Result<Batches> {
+        self.gradient.resize(weights.len(), 0.0);
+        let check_every = 1_000_000usize.div_ceil(weights.len() * size.max(16));
+        let mut done = Batches { steps, ..Batches::default() };
+        for _ in 0..steps {
+            let (loss, rows) = self.descend(problem, weights, size)?;
+            (done.loss, done.rows) = (done.loss + loss, done.rows + rows);
+            if let Some(span) = self.descent.span
+                && self.steps.is_multiple_of(STRIDE)
+            {
+                self.update_average(weights, span);
+            }
+            if self.steps.is_multiple_of(check_every) {
+                problem.job.check()?;
+            }
+        }
+        Ok(done)
+    }
+
+    /// At most so many steps on a part of the rows, taken in the order that `seed` gives them, from
+    /// the first that is not yet `used` up to the last.
+    pub fn visit(
+        &mut self,
+        problem: &mut Problem,
+        weights: &mut [f64],
+        (size, steps): (usize, usize),
+        (seed, used): (Seed, usize),
+    ) -> Result<Batches> {
+        (self.order, self.used) = ((0..problem.objective.n_rows() as u32).collect(), used);
+        self.order.shuffle(&mut seed.rng());
+        self.run(problem, weights, (size, steps.min((self.order.len() - used).div_ceil(size))))
+    }
+
+    /// Ends an iteration. Its value is the mean over its batches.
+    pub fn conclude(&mut self, problem: &Problem, weights: &[f64], done: Batches) -> f64 {
+        let rows = problem.objective.n_rows() as f64;
+        let value =
+            done.loss * rows / (done.rows as f64 * problem.total_weight) + problem.penalty(weights);
+        if matches!(self.descent.schedule, Schedule::Adaptive) {
+            self.watch_plateau(value, done.steps);
+        }
+        value
+    }
+}
+
+impl Solver for Stochastic {
+    /// An epoch, or a round of a fixed budget.
+    fn step(&mut self, problem: &mut Problem, weights: &mut Vec<f64>) -> Result<Option<f64>> {
+        let done = self.run(problem, weights, self.pace(problem.objective.n_rows()))?;
+        Ok(Some(self.conclude(problem, weights, done)))
+    }
+
+    fn restart(&mut self) {
+        self.memory.lowest = f64::MAX;
+    }
+
+    fn average(&self) -> Option<&[f64]> {
+        (!self.average.is_empty()).then_some(&self.average)
+    }
+
+    fn into_memory(self: Box<Self>) -> Option<Memory> {
+        Some(self.memory)
+    }
+}

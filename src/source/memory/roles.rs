@@ -1,0 +1,146 @@
+//! Which rows train, validate and test, and what must stay together when training rows are split.
+
+use crate::error::{Error, Result, ensure};
+use crate::fit::context::Plan;
+use crate::fit::split::repeats::Identity;
+use crate::fit::split::{Dependence, Fold, Order, Splitter, Survey};
+use crate::parallel::Job;
+use crate::source::request::Request;
+
+pub const TRAIN: u8 = 0;
+pub const VALIDATION: u8 = 1;
+pub const TEST: u8 = 2;
+
+pub struct Roles<'a> {
+    pub train: Vec<u32>,
+    pub validation: Vec<u32>,
+    pub test: Vec<u32>,
+    folds: Vec<Fold>,
+    pub splitter: Splitter<'a>,
+    pub dependence: Dependence,
+    /// Whether the folds each train on earlier rows only, so that none has the latest.
+    is_forward: bool,
+    /// How many times each row is listed, if a table of counts was unfolded.
+    listings: Option<Vec<f64>>,
+}
+
+impl<'a> Roles<'a> {
+    /// Rows of weight zero get no role.
+    pub fn new(job: &Job, request: &Request<'a>) -> Result<Self> {
+        let (observed, settings, total) =
+            (&request.observed, &request.settings, request.observed.y.nrows());
+        let has_role = |row: u32, role: u8| {
+            let row = row as usize;
+            request.roles.map_or(TRAIN, |roles| roles[row]) == role
+                && observed.weights.is_none_or(|weights| weights[row] > 0.0)
+        };
+        let with_role =
+            |role| (0..total as u32).filter(|&row| has_role(row, role)).collect::<Vec<u32>>();
+        let usable = |rows: &[u32]| {
+            rows.iter().copied().filter(|&row| has_role(row, TRAIN)).collect::<Vec<u32>>()
+        };
+        let folds = request
+            .folds
+            .iter()
+            .map(|fold| Fold { train: usable(&fold.train), held_out: usable(&fold.held_out) });
+        let mut roles = Self {
+            train: with_role(TRAIN),
+            validation: with_role(VALIDATION),
+            test: with_role(TEST),
+            folds: folds
+                .filter(|fold| !fold.train.is_empty() && !fold.held_out.is_empty())
+                .collect(),
+            splitter: Splitter::default(),
+            dependence: Dependence { independent_share: 1.0, ..Dependence::default() },
+            is_forward: false,
+            listings: None,
+        };
+        ensure!(!roles.train.is_empty(), Data, "there is no training row with a weight above zero");
+
+        let is_new = request.previous.is_none();
+        if request.fraction.is_some() || settings.may_steer(is_new) || settings.is_scored(is_new) {
+            roles.prepare_splits(job, request)?;
+        }
+        // In time, the rows that score a model come after those that it has learnt from.
+        let looks_ahead = roles.dependence.is_forward || request.fraction.is_some();
+        if looks_ahead
+            && roles.folds.is_empty()
+            && roles.validation.is_empty()
+            && settings.is_scored(is_new)
+        {
+            roles.folds = roles.splitter.forward_folds(&roles.train, request.fraction);
+            roles.is_forward = !roles.folds.is_empty();
+        }
+        if let Some(fraction) = request.fraction.filter(|_| !roles.is_forward) {
+            let seed = request.previous.map_or(settings.seed, |model| model.resume.seed);
+            let fold = roles.splitter.hold_out(&roles.train, fraction, seed.child(usize::MAX));
+            let too_few = || {
+                Error::Data(format!(
+                    "there are too few rows or groups to hold out {fraction} of them"
+                ))
+            };
+            Fold { train: roles.train, held_out: roles.validation } = fold.ok_or_else(too_few)?;
+        }
+        roles.dependence.is_forward = roles.is_forward;
+        Ok(roles)
+    }
+
+    fn prepare_splits(&mut self, job: &Job, request: &Request<'a>) -> Result<()> {
+        let looks_ahead = |fold: &Fold| fold.train.iter().max() < fold.held_out.iter().min();
+        self.is_forward = self.folds.len() > 1 && self.folds.iter().all(looks_ahead);
+        let (table, y) = (&request.tables[0], request.observed.y);
+        let order = match request.order {
+            Order::Unknown if self.is_forward => Order::Rows,
+            order => order,
+        };
+        let Request { groups, n_classes, .. } = *request;
+        (self.splitter, self.dependence) =
+            Survey { table, y, n_classes, rows: &self.train, groups, order }.splitter(job)?;
+        let may_unfold =
+            !self.splitter.is_dependent && !self.splitter.has_units() && self.folds.is_empty();
+        if let Some(counts) = request.sample_weights.filter(|_| may_unfold)
+            && let Some((listed, times)) =
+                Identity::new(table, y, &self.train).unfold(&self.train, counts)
+        {
+            (self.train, self.listings) = (listed, Some(times));
+        }
+        Ok(())
+    }
+
+    /// The weight of one listing of each row, where that is not the row's own.
+    pub fn listed_weights(&self, weights: Option<&[f64]>) -> Option<Vec<f64>> {
+        Some(
+            weights?
+                .iter()
+                .zip(self.listings.as_ref()?)
+                .map(|(weight, times)| weight / times)
+                .collect(),
+        )
+    }
+
+    pub fn plan(&self) -> Plan<'_> {
+        Plan {
+            train: &self.train,
+            validation: &self.validation,
+            folds: &self.folds,
+            is_forward: self.is_forward,
+        }
+    }
+
+    /// The rows that have any role, in order and once each.
+    pub fn all(&self) -> Vec<u32> {
+        let mut rows = [&self.train[..], &self.validation, &self.test].concat();
+        rows.sort();
+        rows.dedup();
+        rows
+    }
+
+    /// How many of the user's folds hold each row out, if they are given.
+    pub fn times_held_out(&self, rows: &[u32], total: usize) -> Option<Vec<f64>> {
+        (!self.folds.is_empty()).then(|| {
+            let mut times = vec![0.0; total];
+            rows.iter().for_each(|&row| times[row as usize] += 1.0);
+            times
+        })
+    }
+}
