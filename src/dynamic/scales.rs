@@ -14,7 +14,7 @@ use crate::encoding::{
     TrainingRows,
 };
 use crate::error::{Result, ensure};
-use crate::features::{Input, Style, input_matrix};
+use crate::features::{Features, Input, Style};
 use crate::kernel::loss::Criterion;
 use crate::limits;
 use crate::parallel::Job;
@@ -138,7 +138,8 @@ impl Scales {
         };
         let mut intervals: Vec<f64> = series.intervals().map(|each| each.1).collect();
         intervals.sort_by(f64::total_cmp);
-        let inputs = encoding.inputs(if gaps == Gaps::None { Style::Fenced } else { Style::Plain });
+        let inputs =
+            encoding.features(if gaps == Gaps::None { Style::Fenced } else { Style::Plain }).inputs;
         let raw = if gaps == Gaps::Any { 0 } else { names.len() };
         Ok(Self {
             layout: Layout { inputs: inputs.len(), raw, outputs: series.y.ncols() },
@@ -202,10 +203,9 @@ impl Scales {
         let mut encoded: Vec<f64> = limits::zeros(rows, columns)?;
         if layout.inputs > 0 {
             encoder.fill_matrix(job, &mut encoded)?;
-            let inputs = input_matrix(
+            let inputs = Features::from(self.inputs.clone()).matrix(
                 job,
                 &Matrix::new(&encoded, columns),
-                &self.inputs,
                 Rows::First(rows),
             )?;
             for (row, inputs) in values.chunks_mut(layout.width()).zip(inputs.chunks(layout.inputs))

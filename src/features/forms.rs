@@ -1,4 +1,4 @@
-//! A network's inputs, each a fixed function of one encoded column.
+//! The functions of one encoded column that an input may be.
 //!
 //! They are computed tile by tile, so indicators and ramps never take memory for all rows, and the
 //! members of a committee share one matrix. A missing cell or unknown level is NaN, and gives zero.
@@ -6,21 +6,17 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::data::{Matrix, Rows};
 use crate::encoding::CODED;
-use crate::error::Result;
-use crate::parallel::Job;
-use crate::simd::{
-    Backend, Isa, Line, Real, TILE, V, flat, flat_mut, kernel, lines, vectorised, vectors,
-    write_rows,
-};
+use crate::simd::{Backend, Line, Real, V, kernel, vectorised, vectors};
 
+/// One number that a member reads.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Input {
     pub column: usize,
     pub form: Form,
 }
 
+/// A function of z, which is a standardised value or a level's code.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Form {
@@ -50,6 +46,10 @@ pub enum Form {
     Coded {
         share: f64,
     },
+    /// The entry for a level in one of the features' tables.
+    Lookup {
+        table: usize,
+    },
 }
 
 impl Form {
@@ -77,7 +77,7 @@ impl Form {
                     let bend = 1.0 + (*z / limit).powi(2);
                     *z = only_if(z.is_finite(), 1.0 / (bend * bend.sqrt()));
                 }),
-                Self::Level { .. } | Self::Missing { .. } | Self::Coded { .. } => {
+                Self::Level { .. } | Self::Missing { .. } | Self::Coded { .. } | Self::Lookup { .. } => {
                     each.for_each(|z| *z = 0.0);
                 }
             }
@@ -98,6 +98,8 @@ impl Form {
     fn apply<T: Real, S: Backend>(self, z: V<T, S>) -> V<T, S> {
         let value = match self {
             Self::Value => z,
+            // The features hold the table, and look the code up afterwards.
+            Self::Lookup { .. } => return z,
             Self::Limited { slope, intercept, low, high } => {
                 z.mul_add(z.constant(slope), z.constant(intercept)).clamp(low, high)
             }
@@ -120,7 +122,8 @@ impl Form {
 }
 
 kernel! {
-    pub fn expand<T, S>(
+    /// Writes a line for each input. A lookup is left as its level's code.
+    pub fn apply_forms<T, S>(
         simd,
         inputs: &[Input],
         columns: &[Line<T>],
@@ -145,114 +148,71 @@ kernel! {
                 Form::Soft { .. },
                 Form::Level { .. },
                 Form::Missing { .. },
-                Form::Coded { .. }
+                Form::Coded { .. },
+                Form::Lookup { .. }
             );
         }
     }
 }
 
-/// The inputs on these rows, row-major.
-pub fn input_matrix(job: &Job, x: &Matrix, inputs: &[Input], rows: Rows) -> Result<Vec<f64>> {
-    let (isa, make) = (Isa::current(), || (lines(x.columns), lines(inputs.len()), Vec::new()));
-    job.map_tiles(
-        rows,
-        inputs.len(),
-        30 * inputs.len(),
-        make,
-        |(columns, values, staging), tile, result| {
-            x.load(isa, tile, columns, staging);
-            expand(isa, inputs, columns, tile.rows, values);
-            write_rows(values, result, inputs.len());
-        },
-    )
+/// Most forms are a case of clamp(slope·g + intercept, low, high), where g is [z = code] for a
+/// level and otherwise z/√(1 + bend·z²). One row's inputs are then computed side by side.
+#[derive(Clone, Copy)]
+pub struct CommonForm {
+    pub slope: f64,
+    pub intercept: f64,
+    pub low: f64,
+    pub high: f64,
+    pub bend: f64,
+    /// NaN if the input is not a level's.
+    pub code: f64,
+    /// The values at a missing cell, and at one that holds a code for "missing".
+    pub if_missing: f64,
+    pub if_coded: f64,
 }
 
-/// The inputs of one row, with the inputs along the vector lanes. Every form is a case of
-/// clamp(slope·g + intercept, low, high), where g is [z = code] for a level and otherwise
-/// z/√(1 + bend·z²).
-#[derive(Clone, Debug)]
-pub struct RowInputs<T: Real> {
-    columns: Vec<usize>,
-    lines: Vec<Coefficients<T>>,
+impl CommonForm {
+    pub const VALUE: Self = Self {
+        slope: 1.0,
+        intercept: 0.0,
+        low: f64::NEG_INFINITY,
+        high: f64::INFINITY,
+        bend: 0.0,
+        code: f64::NAN,
+        if_missing: 0.0,
+        if_coded: 0.0,
+    };
 }
-
-/// Slope, intercept, low, high, bend, code (NaN for none), and the values at a missing cell and at
-/// a coded one.
-type Coefficients<T> = [Line<T>; 8];
 
 impl Form {
-    pub fn coefficients(self) -> [f64; 8] {
-        let (free, none) = (f64::INFINITY, f64::NAN);
-        match self {
-            Self::Value => [1.0, 0.0, -free, free, 0.0, none, 0.0, 0.0],
-            Self::Limited { slope, intercept, low, high } => {
-                [slope, intercept, low, high, 0.0, none, 0.0, 0.0]
-            }
-            Self::Soft { limit } => [1.0, 0.0, -free, free, 1.0 / (limit * limit), none, 0.0, 0.0],
-            // The two ends of the clamp are the indicator's two values.
-            Self::Level { code, share, scale } => [
-                4.0 * scale,
-                -2.0 * scale,
-                -scale * share,
-                scale * (1.0 - share),
-                0.0,
-                code.into(),
-                0.0,
-                0.0,
-            ],
-            Self::Missing { share } => [0.0, -share, -free, free, 0.0, none, 1.0 - share, -share],
-            Self::Coded { share } => [0.0, -share, -free, free, 0.0, none, -share, 1.0 - share],
-        }
-    }
-}
-
-kernel! {
-    fn expand_row<T, S>(simd, coefficients: &[Coefficients<T>], count: usize, values: &mut [Line<T>]) {
-        let (zero, one) = (V::<T, S>::of(simd, 0.0), V::<T, S>::of(simd, 1.0));
-        for (index, (line, coefficients)) in values.iter_mut().zip(coefficients).enumerate() {
-            let is_bent = coefficients[4].0[..(count - index * TILE).min(TILE)].iter().any(|&bend| bend != T::ZERO);
-            for vector in 0..vectors::<T, S>(count - index * TILE) {
-                let [slope, intercept, low, high, bend, code, missing, coded] = coefficients;
-                let (z, code) = (line.get(simd, vector), code.get(simd, vector));
-                let bent = if is_bent { z / (z * z).mul_add(bend.get(simd, vector), one).sqrt() } else { z };
-                let value = code
-                    .if_equal(code, z.if_equal(code, one, zero), bent)
-                    .mul_add(slope.get(simd, vector), intercept.get(simd, vector))
-                    .at_least(low.get(simd, vector))
-                    .at_most(high.get(simd, vector));
-                let value = z.if_equal(z.constant(CODED), coded.get(simd, vector), value);
-                line.set(vector, z.if_equal(z, value, missing.get(simd, vector)));
-            }
-        }
-    }
-}
-
-impl<T: Real> RowInputs<T> {
-    pub fn new(inputs: &[Input]) -> Self {
-        let line = |inputs: &[Input]| {
-            std::array::from_fn(|part| {
-                Line(std::array::from_fn(|lane| {
-                    T::of(inputs.get(lane).map_or(0.0, |input| input.form.coefficients()[part]))
-                }))
-            })
+    /// `None` if this form is not a case of it.
+    pub fn common(self) -> Option<CommonForm> {
+        let value = CommonForm::VALUE;
+        let indicator = |share: f64| CommonForm {
+            slope: 0.0,
+            intercept: -share,
+            if_missing: -share,
+            if_coded: -share,
+            ..value
         };
-        Self {
-            columns: inputs.iter().map(|input| input.column).collect(),
-            lines: inputs.chunks(TILE).map(line).collect(),
-        }
-    }
-
-    /// The inputs, which are left in `scratch`.
-    #[inline]
-    pub fn apply<'s>(&self, encoded: &[T], scratch: &'s mut Vec<Line<T>>) -> &'s [T] {
-        if scratch.len() < self.lines.len() {
-            scratch.resize(self.lines.len(), Line::ONES);
-        }
-        flat_mut(scratch)
-            .iter_mut()
-            .zip(&self.columns)
-            .for_each(|(value, &column)| *value = encoded[column]);
-        expand_row(Isa::current(), &self.lines, self.columns.len(), scratch);
-        &flat(scratch)[..self.columns.len()]
+        Some(match self {
+            Self::Value => value,
+            Self::Limited { slope, intercept, low, high } => {
+                CommonForm { slope, intercept, low, high, ..value }
+            }
+            Self::Soft { limit } => CommonForm { bend: 1.0 / (limit * limit), ..value },
+            // The line overshoots both ends of the clamp, which are the indicator's two values.
+            Self::Level { code, share, scale } => CommonForm {
+                slope: 4.0 * scale,
+                intercept: -2.0 * scale,
+                low: -scale * share,
+                high: scale * (1.0 - share),
+                code: code.into(),
+                ..value
+            },
+            Self::Missing { share } => CommonForm { if_missing: 1.0 - share, ..indicator(share) },
+            Self::Coded { share } => CommonForm { if_coded: 1.0 - share, ..indicator(share) },
+            Self::Lookup { .. } => return None,
+        })
     }
 }

@@ -1,13 +1,18 @@
 //! The ways to turn encoded columns into a network's inputs.
 
 use super::forms::{Form, Input};
+use super::stage::Features;
 use crate::encoding::{Encoding, Kind, Levels, Numeric, QUANTILE_STEPS, Tail};
 
 /// A tail's input rises by this much from the fence to the furthest training value.
 const TAIL_RISE: f64 = 4.0;
 /// For a network it stops rising at this multiple of that.
 const TAIL_OVERRUN: f64 = 2.0;
+/// In sd: no fence is further out than this, and knots closer together than that are one knot.
+const FURTHEST_FENCE: f64 = 1e6;
+const NARROWEST_RAMP: f64 = 1e-4;
 
+/// Which inputs each kind of column gets.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Style {
     /// Values as they are, and an indicator for every level.
@@ -23,7 +28,7 @@ pub enum Style {
 
 impl Encoding {
     /// In the order of the columns.
-    pub fn inputs(&self, style: Style) -> Vec<Input> {
+    pub fn features(&self, style: Style) -> Features {
         let forms = |kind: &Kind| match kind {
             Kind::Numeric(numeric) => numeric_forms(numeric, style),
             Kind::Levels(levels) => level_forms(levels, style),
@@ -34,7 +39,8 @@ impl Encoding {
             .flat_map(|(column, each)| {
                 forms(&each.kind).into_iter().map(move |form| Input { column, form })
             })
-            .collect()
+            .collect::<Vec<Input>>()
+            .into()
     }
 
     pub fn input_name(&self, input: &Input) -> String {
@@ -75,7 +81,9 @@ fn tail_form(fence: f64, end: f64, overrun: f64) -> Form {
 }
 
 fn numeric_forms(numeric: &Numeric, style: Style) -> Vec<Form> {
-    let mut limits = numeric.fences.map(|fence| numeric.standardise(fence).clamp(-1e6, 1e6));
+    let mut limits = numeric
+        .fences
+        .map(|fence| numeric.standardise(fence).clamp(-FURTHEST_FENCE, FURTHEST_FENCE));
     let mut tail_forms = Vec::new();
     for (limit, tail) in limits.iter_mut().zip(numeric.tails) {
         let Some(Tail { end, has_slip, is_populated, moves_response }) = tail else { continue };
@@ -111,7 +119,7 @@ fn numeric_forms(numeric: &Numeric, style: Style) -> Vec<Form> {
             .chain([QUANTILE_STEPS])
             .map(|step| quantiles[step])
             .collect();
-        knots.dedup_by(|next, kept| *next - *kept < 1e-4);
+        knots.dedup_by(|next, kept| *next - *kept < NARROWEST_RAMP);
         for pair in knots.windows(2).filter(|_| knots.len() > 2) {
             // Each ramp rises by one, and is shifted to average about zero.
             let slope = 1.0 / (pair[1] - pair[0]);

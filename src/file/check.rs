@@ -3,7 +3,7 @@
 
 use crate::dynamic::{Block, DynamicModel, Gaps, System, Tap};
 use crate::encoding::{Encoding, Kind, QUANTILE_STEPS};
-use crate::features::{Form, Input};
+use crate::features::Features;
 use crate::kernel::Architecture;
 use crate::kernel::loss::Link;
 use crate::limits;
@@ -35,25 +35,12 @@ fn encoding(encoding: &Encoding) -> bool {
     })
 }
 
-/// `extra` numeric columns follow the encoding's.
-fn inputs(inputs: &[Input], encoding: &Encoding, extra: usize) -> bool {
-    inputs.iter().all(|input| {
-        match (encoding.columns.get(input.column).map(|column| &column.kind), input.form) {
-            (Some(Kind::Levels(levels)), Form::Level { code, .. }) => {
-                (code as usize) < levels.shares.len()
-            }
-            (Some(Kind::Levels(_) | Kind::Ignored(_)), _) | (_, Form::Level { .. }) => false,
-            _ => input.column < encoding.columns.len() + extra,
-        }
-    })
-}
-
 fn members(members: &[Member], encoding: &Encoding, extra: usize, n_outputs: usize) -> bool {
     let member = |member: &Member| {
         let basis = member.basis.as_ref();
-        let fed = || basis.map_or(member.inputs.len(), |basis| basis.n_outputs());
-        inputs(&member.inputs, encoding, extra)
-            && basis.is_none_or(|basis| basis.is_sound(member.inputs.len()))
+        let fed = || basis.map_or(member.features.len(), |basis| basis.n_outputs());
+        member.features.is_sound(encoding, extra)
+            && basis.is_none_or(|basis| basis.is_sound(member.features.len()))
             && member.fold.is_none_or(|fold| fold < limits::NODES)
             && !member.networks.is_empty()
             && member.networks.iter().all(|network| {
@@ -78,7 +65,7 @@ pub fn table_model(model: &Model) -> bool {
         && response.scales.len() == if response.is_classes() { 0 } else { width }
         && response.offset_centres.len() == width
         && (response.is_classes() || response.criterion.link != Link::Softmax)
-        && model.support.is_sound(columns.columns.len());
+        && model.support.is_sound(columns);
     if !is_whole {
         return false;
     }
@@ -116,7 +103,7 @@ pub fn table_model(model: &Model) -> bool {
                 && average.basis.is_none()
         })
         && resume.recursion.as_ref().is_none_or(|recursion| {
-            recursion.is_sound(&first.architecture, model.members[0].inputs.len())
+            recursion.is_sound(&first.architecture, model.members[0].features.len())
         })
 }
 
@@ -154,7 +141,7 @@ fn system(system: &System) -> bool {
 pub fn dynamic_model(model: &DynamicModel) -> bool {
     let (scales, layout) = (&model.scales, model.scales.layout);
     encoding(&scales.encoding)
-        && inputs(&scales.inputs, &scales.encoding, 0)
+        && Features::from(scales.inputs.clone()).is_sound(&scales.encoding, 0)
         && (layout.inputs, layout.outputs) == (scales.inputs.len(), scales.outputs.len())
         && layout.outputs > 0
         && [0, scales.encoding.columns.len()].contains(&layout.raw)

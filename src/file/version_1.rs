@@ -19,11 +19,29 @@ stored! {
     struct Model {
         encoding: Encoding,
         response: Response,
-        members: Vec<schema::Member>,
+        members: Vec<Member>,
         precision: schema::Precision,
-        support: schema::Support,
+        support: Support,
         uncertainty: Uncertainty,
         resume: Resume,
+    }
+
+    struct Member {
+        weight: f64,
+        fold: Option<usize>,
+        inputs: Vec<schema::Input>,
+        basis: Option<schema::Basis>,
+        networks: Vec<schema::Network>,
+    }
+
+    struct Support {
+        inputs: Vec<schema::Input>,
+        floor: Vec<f64>,
+        first: Option<schema::Parts>,
+        closed: Vec<usize>,
+        later: Vec<schema::Basis>,
+        outside: (Vec<f64>, schema::Scatter),
+        recent: usize,
     }
 
     struct Uncertainty {
@@ -33,7 +51,7 @@ stored! {
     }
 
     struct Calibration {
-        scale: Vec<schema::Member>,
+        scale: Vec<Member>,
         scores: Vec<schema::Scores>,
         jackknife: f64,
         spreads: Vec<f64>,
@@ -145,7 +163,25 @@ impl From<Model> for schema::Model {
         };
         let uncertainty = uncertainty.migrate(&response);
         let (encoding, response) = (encoding.into(), response.into());
+        let members = migrate_members(members);
+        let support = support.into();
         Self { encoding, response, members, precision, support, uncertainty, resume }
+    }
+}
+
+fn migrate_members(members: Vec<Member>) -> Vec<schema::Member> {
+    let migrate = |Member { weight, fold, inputs, basis, networks }| {
+        let features = schema::Features { inputs, tables: Vec::new() };
+        schema::Member { weight, fold, features, basis, networks }
+    };
+    members.into_iter().map(migrate).collect()
+}
+
+impl From<Support> for schema::Support {
+    fn from(support: Support) -> Self {
+        let Support { inputs, floor, first, closed, later, outside, recent } = support;
+        let features = schema::Features { inputs, tables: Vec::new() };
+        Self { features, floor, first, closed, later, outside, recent }
     }
 }
 
@@ -159,7 +195,7 @@ impl Uncertainty {
                     scores = vec![shared.clone(); response.n_outputs.clamp(2, limits::CLASSES)];
                 }
                 schema::Calibration {
-                    scale,
+                    scale: migrate_members(scale),
                     scores,
                     jackknife,
                     spreads,

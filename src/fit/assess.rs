@@ -110,7 +110,7 @@ pub fn measure(
 /// Each column's share of the network's mean squared slope, with inputs scaled by their spreads.
 /// The priors themselves would mislead: an input with a strong straight effect needs small weights.
 pub fn relevance(context: &FitContext, members: &[Member], rows: &[u32]) -> Result<Vec<f64>> {
-    let (inputs, rows) = (&members[0].inputs, sample_list(rows, 2_000));
+    let (inputs, rows) = (&members[0].features.inputs, sample_list(rows, 2_000));
     let predictor =
         Predictor::new(members, context.response, context.precision, context.data.offset);
     let route =

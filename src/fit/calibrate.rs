@@ -10,7 +10,7 @@ use super::split::design_effect;
 use crate::data::{Data, Matrix, Rows};
 use crate::encoding::{Kind, Response, sample_list};
 use crate::error::Result;
-use crate::features::{Form, Input, Style, input_matrix};
+use crate::features::{Features, Form, Input, Style};
 use crate::kernel::loss::{Criterion, Link, Loss};
 use crate::kernel::{Activation, Architecture, Layer};
 use crate::limits;
@@ -340,7 +340,8 @@ fn local_scale(
         ..*context
     };
 
-    let mut inputs = context.encoding.inputs(Style::Soft { limit: 3.0, ramps: 0, phase: 0.0 });
+    let mut inputs =
+        context.encoding.features(Style::Soft { limit: 3.0, ramps: 0, phase: 0.0 }).inputs;
     let most = ((count / ROWS_PER_SCALE_INPUT) as usize).min(MOST_SCALE_INPUTS);
     if count < LEAST_ROWS_FOR_LOCAL_SCALE as f64 {
         inputs.clear();
@@ -356,7 +357,7 @@ fn local_scale(
     }));
     let architecture =
         Architecture::new(inputs.len(), vec![Layer::of(Activation::Tanh, 8)], width, false)?;
-    let mut spec = NetworkSpec::plain(&context, inputs, architecture);
+    let mut spec = NetworkSpec::plain(&context, inputs.into(), architecture);
     (spec.alpha, spec.stopping) =
         (10.0 * spec.alpha, Stopping { max_iter: 80, tol: 1e-5, patience: 12 });
     // It starts from one constant scale, and keeps that unless held-out rows prefer something else.
@@ -422,10 +423,9 @@ fn screened(
         let values = {
             let Input { column, form } = inputs[index];
             let cells: Vec<f64> = (0..rows).map(|row| data.x.get(row, column)).collect();
-            input_matrix(
+            Features::from(vec![Input { column: 0, form }]).matrix(
                 context.job,
                 &Matrix::new(&cells, 1),
-                &[Input { column: 0, form }],
                 Rows::First(rows),
             )?
         };

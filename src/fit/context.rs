@@ -122,7 +122,7 @@ impl<'a> FitContext<'a> {
     pub fn setup(&self, member: &'a Member, precision: Precision) -> Setup<'a> {
         let (architecture, criterion) = (&member.networks[0].architecture, self.response.criterion);
         Setup {
-            features: Some(member.features()),
+            input_layer: Some(member.input_layer()),
             ..Setup::bare(self.job, self.data, architecture, criterion, precision)
         }
     }

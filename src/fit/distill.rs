@@ -9,7 +9,7 @@ use crate::encoding::{CODED, Encoder, Kind, QUANTILE_STEPS, Table};
 use crate::error::Result;
 use crate::features::Style;
 use crate::kernel::loss::{Criterion, Link, Loss};
-use crate::kernel::{Architecture, Features, Layer};
+use crate::kernel::{Architecture, InputLayer, Layer};
 use crate::model::{Member, Model, Network, Predictor, Resume, Source, Uncertainty};
 use crate::optim::objective::{Penalty, Prior, Problem, Setup, feedforward};
 use crate::optim::solver::{Method, Run, Stopping};
@@ -93,8 +93,8 @@ pub fn distill(
 ) -> Result<(Model, Summary, Fidelity)> {
     let (response, width, rng) =
         (&teacher.response, teacher.encoding.columns.len(), &mut seed.rng());
-    let inputs = teacher.encoding.inputs(Style::Fenced);
-    let architecture = Architecture::new(inputs.len(), hidden, response.n_outputs, false)?;
+    let features = teacher.encoding.features(Style::Fenced);
+    let architecture = Architecture::new(features.len(), hidden, response.n_outputs, false)?;
     let (size, count) = (
         architecture.n_weights(),
         (ROWS_PER_WEIGHT * architecture.n_weights()).clamp(ROWS[0], ROWS[1]),
@@ -137,7 +137,8 @@ pub fn distill(
     };
     let bare =
         Setup::bare(job, data, &architecture, Criterion { loss, ..response.criterion }, precision);
-    let setup = Setup { features: Some(Features { inputs: &inputs, basis: None }), ..bare };
+    let setup =
+        Setup { input_layer: Some(InputLayer { features: &features, basis: None }), ..bare };
     let problem = Problem::new(
         job,
         feedforward(setup, Rows::First(count)),
@@ -156,7 +157,7 @@ pub fn distill(
 
     let report = Report::of_run(method.name(), ALPHA, &outcome);
     let networks = vec![Network { architecture, weights: outcome.weights }];
-    let members = vec![Member { weight: 1.0, fold: None, inputs, basis: None, networks }];
+    let members = vec![Member { weight: 1.0, fold: None, features, basis: None, networks }];
     let (expected, found) = (
         answers(&teacher.members, teacher.precision, &check)?,
         answers(&members, Precision::Float64, &check)?,

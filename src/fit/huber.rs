@@ -21,10 +21,10 @@ pub fn threshold(context: &FitContext, rows: &[u32], is_linear: bool, seed: Seed
     let (train, held_out) =
         fold.as_ref().map_or((&rows[..], &[][..]), |fold| (&fold.train, &fold.held_out));
 
-    let inputs = context.encoding.inputs(Style::Fenced);
+    let features = context.encoding.features(Style::Fenced);
     let hidden = fold.iter().map(|_| Layer::of(Activation::Tanh, 16)).collect();
-    let architecture = Architecture::new(inputs.len(), hidden, response.n_outputs, false)?;
-    let mut spec = NetworkSpec::plain(&context, inputs, architecture);
+    let architecture = Architecture::new(features.len(), hidden, response.n_outputs, false)?;
+    let mut spec = NetworkSpec::plain(&context, features, architecture);
     spec.alpha *= 0.02;
     let outcome = spec.train(
         &context,

@@ -10,7 +10,7 @@ use crate::data::{Data, Matrix, Rows};
 use crate::encoding::{Encoder, Encoding, Table, sample_list};
 use crate::error::Result;
 use crate::features::projection::{Method, Projection};
-use crate::features::{Form, Input, Style, input_matrix};
+use crate::features::{Features, Form, Input, Style};
 use crate::kernel::Architecture;
 use crate::limits;
 use crate::model::{Member, Network};
@@ -34,24 +34,24 @@ pub struct Projected {
 
 /// All rows' scores, under a projection that was fitted to some of them.
 pub struct Scores {
-    inputs: Vec<Input>,
+    features: Features,
     projection: Projection,
     values: Vec<f64>,
 }
 
 impl Projected {
     /// The inputs of a network that reads the scores.
-    pub fn inputs(self) -> Vec<Input> {
-        (0..self.count).map(|column| Input { column, form: Form::Value }).collect()
+    pub fn features(self) -> Features {
+        Features::plain(self.count)
     }
 
     pub fn fit(self, context: &FitContext, rows: &[u32], is_linear: bool) -> Result<Scores> {
         let (FitContext { job, data, response, .. }, count) = (context, self.count);
-        let inputs = context.encoding.inputs(Style::Fenced);
+        let features = context.encoding.features(Style::Fenced);
         let (width, rows) =
-            (inputs.len(), sample_list(rows, (MOST_NUMBERS / inputs.len().max(1)).max(2_000)));
+            (features.len(), sample_list(rows, (MOST_NUMBERS / features.len().max(1)).max(2_000)));
         let read = |rows: &[u32]| {
-            let values = input_matrix(job, &data.x, &inputs, Rows::of(rows))?;
+            let values = features.matrix(job, &data.x, Rows::of(rows))?;
             Ok::<_, crate::Error>(
                 MatRef::from_row_major_slice(&values, rows.len(), width).to_owned(),
             )
@@ -76,7 +76,7 @@ impl Projected {
                 .for_each(|(at, value)| *value = scores[(at / count, at % count)]);
             job.check()?;
         }
-        Ok(Scores { inputs, projection, values })
+        Ok(Scores { features, projection, values })
     }
 }
 
@@ -98,7 +98,7 @@ impl Scores {
             .iter()
             .map(|network| widened(network, &self.projection))
             .collect::<Result<_>>()?;
-        Ok(Member { inputs: self.inputs.clone(), networks, ..member })
+        Ok(Member { features: self.features.clone(), networks, ..member })
     }
 }
 
@@ -142,7 +142,8 @@ pub fn is_collinear(
     rows: &[u32],
 ) -> Result<bool> {
     let numeric = encoding
-        .inputs(Style::Fenced)
+        .features(Style::Fenced)
+        .inputs
         .into_iter()
         .filter(|input| matches!(input.form, Form::Limited { .. }) && !input.form.is_tail());
     let (inputs, rows): (Vec<Input>, _) = (numeric.collect(), sample_list(rows, 200));
@@ -156,7 +157,7 @@ pub fn is_collinear(
     let (encoder, mut x) =
         (Encoder::new(encoding, table)?, Mat::<f64>::zeros(rows.len(), inputs.len()));
     for (input, column) in inputs.iter().zip(x.col_iter_mut()) {
-        let [_, _, low, high, ..] = input.form.coefficients();
+        let Form::Limited { low, high, .. } = input.form else { continue };
         for (&row, value) in rows.iter().zip(column.iter_mut()) {
             encoder.fill(
                 input.column,

@@ -7,9 +7,9 @@ use super::crossfit::Contest;
 use super::projected::Projected;
 use crate::data::Rows;
 use crate::error::Result;
-use crate::features::Input;
+use crate::features::Features;
 use crate::kernel::loss::Criterion;
-use crate::kernel::{Architecture, Basis, Features};
+use crate::kernel::{Architecture, Basis, InputLayer};
 use crate::model::{Member, Network};
 use crate::optim::objective::{Penalty, Prior, Problem, Setup};
 use crate::optim::solver::direct::Factored;
@@ -26,7 +26,7 @@ const ENTRY_GROWTH: f64 = 1.2;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct NetworkSpec {
-    pub inputs: Vec<Input>,
+    pub features: Features,
     /// If there is one, `inputs` are its scores, and the caller supplies those as the data.
     pub projected: Option<Projected>,
     pub basis: Option<Basis>,
@@ -79,9 +79,9 @@ pub fn can_solve_directly(criterion: Criterion, rows: usize, n_inputs: usize) ->
 
 impl NetworkSpec {
     /// L-BFGS with a light penalty, for the caller to adjust.
-    pub fn plain(context: &FitContext, inputs: Vec<Input>, architecture: Architecture) -> Self {
+    pub fn plain(context: &FitContext, features: Features, architecture: Architecture) -> Self {
         Self {
-            inputs,
+            features,
             projected: None,
             basis: None,
             refines: false,
@@ -101,12 +101,12 @@ impl NetworkSpec {
 
     /// Ridge regression or its like for the loss, with the penalty set by evidence where that is
     /// cheap.
-    pub fn linear(context: &FitContext, inputs: Vec<Input>, rows: usize) -> Result<Self> {
-        let (criterion, n_inputs) = (context.response.criterion, inputs.len());
+    pub fn linear(context: &FitContext, features: Features, rows: usize) -> Result<Self> {
+        let (criterion, n_inputs) = (context.response.criterion, features.len());
         let architecture =
             Architecture::new(n_inputs, Vec::new(), context.response.n_outputs, false)?;
         let size = architecture.n_weights();
-        let mut spec = Self::plain(context, inputs, architecture);
+        let mut spec = Self::plain(context, features, architecture);
         spec.alpha *= 10.0;
         if can_solve_directly(criterion, rows, n_inputs) {
             (spec.method, spec.evidence) = (None, true);
@@ -136,6 +136,7 @@ impl NetworkSpec {
             weights.fill(0.0);
         }
         weights[self.architecture.output_links().biases()].copy_from_slice(context.intercepts);
+        weights.extend(self.features.parameters());
         Start::at(weights, seed.child(1))
     }
 
@@ -143,7 +144,7 @@ impl NetworkSpec {
         Setup {
             job: context.job,
             data: context.data,
-            features: Some(Features { inputs: &self.inputs, basis: self.basis.as_ref() }),
+            input_layer: Some(InputLayer { features: &self.features, basis: self.basis.as_ref() }),
             architecture: &self.architecture,
             criterion: context.response.criterion,
             precision: self.precision,
@@ -162,8 +163,12 @@ impl NetworkSpec {
         if let Some(found) = found.filter(|_| self.evidence) {
             prior.alpha.clone_from(&found.alpha);
         }
-        if let Some(basis) = self.basis.as_ref().filter(|_| self.refines) {
-            prior.alpha.extend(basis.parameters().iter().map(|_| 0.0));
+        match &self.basis {
+            Some(basis) if self.refines => {
+                prior.alpha.extend(basis.parameters().iter().map(|_| 0.0))
+            }
+            Some(_) => {}
+            None => prior.alpha.extend(self.features.parameters().iter().map(|_| self.alpha)),
         }
         Problem::new(context.job, context.objective(self.setup(context), rows), prior)
     }
@@ -187,7 +192,7 @@ impl NetworkSpec {
                 Method::LevenbergMarquardt {} => 2,
                 _ => 20,
             };
-            let by_column = self.ard.then_some(&self.inputs[..]);
+            let by_column = self.ard.then_some(&self.features.inputs[..]);
             Evidence::new(&self.architecture, by_column, &self.masked, context.information, every)
         });
         let problem = self.problem(context, task.train, start.prior.as_ref());
@@ -279,13 +284,15 @@ impl NetworkSpec {
     }
 
     pub fn member(&self, mut weights: Vec<f64>) -> Member {
-        let (mut basis, parameters) =
-            (self.basis.clone(), weights.split_off(self.architecture.n_weights()));
-        basis
-            .iter_mut()
-            .filter(|_| self.refines)
-            .for_each(|basis| basis.set_parameters(&parameters));
+        let parameters = weights.split_off(self.architecture.n_weights());
+        let mut features = self.features.clone();
+        let mut basis = self.basis.clone();
+        match &mut basis {
+            Some(basis) if self.refines => basis.set_parameters(&parameters),
+            Some(_) => {}
+            None => features.set_parameters(&parameters),
+        }
         let networks = vec![Network { architecture: self.architecture.clone(), weights }];
-        Member { weight: 1.0, fold: None, inputs: self.inputs.clone(), basis, networks }
+        Member { weight: 1.0, fold: None, features, basis, networks }
     }
 }

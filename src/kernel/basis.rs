@@ -296,9 +296,9 @@ mod tests {
 
     use super::*;
     use crate::data::{Data, Matrix, Rows};
-    use crate::features::{Form, Input};
+    use crate::features::Features;
     use crate::kernel::loss::Criterion;
-    use crate::kernel::{Architecture, Features};
+    use crate::kernel::{Architecture, InputLayer};
     use crate::optim::objective::{Setup, feedforward};
     use crate::parallel::Job;
     use crate::random::Seed;
@@ -318,8 +318,7 @@ mod tests {
             weights: Some(&weights),
             offset: None,
         };
-        let inputs: Vec<Input> =
-            (0..dims).map(|column| Input { column, form: Form::Value }).collect();
+        let features = Features::plain(dims);
         for case in 0..48 {
             let shape = [Shape::Spherical, Shape::Diagonal, Shape::Full][case / 16];
             let kernel = if case & 1 == 0 { Kernel::Gaussian } else { Kernel::Compact };
@@ -341,9 +340,9 @@ mod tests {
             };
             let architecture =
                 Architecture::new(basis.n_outputs(), Vec::new(), n_outputs, false).unwrap();
-            let features = Some(Features { inputs: &inputs, basis: Some(&basis) });
+            let input_layer = Some(InputLayer { features: &features, basis: Some(&basis) });
             let setup = Setup {
-                features,
+                input_layer,
                 ..Setup::bare(&job, data, &architecture, criterion, Precision::Float64)
             };
             let mut objective = feedforward(setup, Rows::First(rows));

@@ -12,6 +12,6 @@ mod sums;
 pub use activation::Activation;
 pub use architecture::{Architecture, Layer, Links};
 pub use basis::{Basis, Kernel, Shape, Workspace};
-pub use pass::{Dropout, Features, Pass};
+pub use pass::{Dropout, InputLayer, Pass};
 pub use row::RowNetwork;
 pub use sums::GradientSums;

@@ -8,18 +8,21 @@ use super::activation::activate;
 use super::basis::{Basis, Workspace};
 use super::{Architecture, Links};
 use crate::data::{Matrix, Tile};
-use crate::features::{Input, expand};
+use crate::features::Features;
 use crate::random::Rng;
 use crate::simd::product::{Scalars, Shape, Update, product};
 use crate::simd::{Isa, Line, Real, TILE, flat, flat_mut, vectorised};
 
-/// What a network sees of the columns: these inputs, or radial basis functions of them.
+/// What a network sees of the columns: some features, or radial basis functions of them.
+///
+/// Its parameters are the basis's if it has one, and otherwise those of the features.
 #[derive(Clone, Copy)]
-pub struct Features<'a> {
-    pub inputs: &'a [Input],
+pub struct InputLayer<'a> {
+    pub features: &'a Features,
     pub basis: Option<&'a Basis>,
 }
 
+/// The chance that a hidden node is left out for a row, and the source of those chances.
 pub struct Dropout<'a> {
     pub rate: f64,
     pub rng: &'a mut Rng,
@@ -44,19 +47,17 @@ pub struct Pass<'a, T: Real> {
 
 impl<'a, T: Real> Pass<'a, T> {
     pub fn new(isa: Isa, architecture: &'a Architecture) -> Self {
-        let (starts, staging, radial, input_slopes) = Default::default();
-        let (values, deltas, columns) = Default::default();
         let mut pass = Self {
             isa,
             rows: 0,
             architecture,
-            starts,
-            values,
-            deltas,
-            columns,
-            staging,
-            radial,
-            input_slopes,
+            starts: Vec::new(),
+            values: Vec::new(),
+            deltas: Vec::new(),
+            columns: Vec::new(),
+            staging: Vec::new(),
+            radial: Workspace::default(),
+            input_slopes: Vec::new(),
         };
         pass.switch_to(architecture);
         pass
@@ -80,32 +81,28 @@ impl<'a, T: Real> Pass<'a, T> {
         self.starts[1..].iter().for_each(|start| self.values[start - 1] = Line::ONES);
     }
 
-    /// Takes a tile of `x` as the inputs: through `features`, or with `None` as it is.
-    pub fn load(&mut self, x: &Matrix, features: Option<Features>, tile: &Tile) {
+    /// Takes a tile of `x` as the inputs: through `layer`, or with `None` as it is.
+    pub fn load(&mut self, x: &Matrix, layer: Option<InputLayer>, tile: &Tile) {
         self.rows = tile.rows;
-        let Some(features) = features else {
+        let Some(layer) = layer else {
             return x.load(self.isa, tile, &mut self.values, &mut self.staging);
         };
         let mut columns = std::mem::take(&mut self.columns);
         columns.resize(x.columns, Line::ONES);
         x.load(self.isa, tile, &mut columns, &mut self.staging);
-        self.load_columns(&columns, features, tile.rows);
+        self.load_columns(&columns, layer, tile.rows);
         self.columns = columns;
     }
 
     /// As [`Self::load`], from columns that are already in lines.
-    pub fn load_columns(
-        &mut self,
-        columns: &[Line<T>],
-        Features { inputs, basis }: Features,
-        rows: usize,
-    ) {
+    pub fn load_columns(&mut self, columns: &[Line<T>], layer: InputLayer, rows: usize) {
+        let InputLayer { features, basis } = layer;
         self.rows = rows;
         let Some(basis) = basis else {
-            return expand(self.isa, inputs, columns, rows, &mut self.values);
+            return features.expand(self.isa, columns, rows, &mut self.values);
         };
-        self.radial.x.resize(inputs.len(), Line::ONES);
-        expand(self.isa, inputs, doubles(columns), rows, &mut self.radial.x);
+        self.radial.x.resize(features.len(), Line::ONES);
+        features.expand(self.isa, doubles(columns), rows, &mut self.radial.x);
         basis.apply(
             self.isa,
             &mut self.radial,
@@ -137,9 +134,22 @@ impl<'a, T: Real> Pass<'a, T> {
         self.input_slopes = slopes;
     }
 
-    /// After a backward pass, adds the derivatives in the basis's own parameters to `gradient`.
-    pub fn add_basis_gradient(&mut self, basis: &Basis, weights: &[T], gradient: &mut [f64]) {
+    /// After a backward pass, adds the derivatives in the input layer's parameters to `gradient`.
+    pub fn add_input_layer_gradient(
+        &mut self,
+        layer: InputLayer,
+        weights: &[T],
+        gradient: &mut [f64],
+    ) {
         self.back_to_inputs(weights);
+        let Some(basis) = layer.basis else {
+            return layer.features.add_gradient(
+                &self.columns,
+                &self.input_slopes,
+                self.rows,
+                gradient,
+            );
+        };
         let slopes = bytemuck::cast_slice_mut(&mut self.input_slopes);
         basis.to_distance_slopes(&self.radial, doubles(&self.values), self.rows, slopes);
         basis.add_gradient(self.isa, &mut self.radial, self.rows, slopes, gradient);

@@ -19,7 +19,7 @@ impl Model {
     /// A radial basis network's input names, and its centres and their widths along each input, in
     /// the user's units.
     pub fn centres(&self) -> Option<(Vec<String>, Vec<f64>, Vec<f64>)> {
-        let (inputs, basis) = (&self.members[0].inputs, self.members[0].basis.as_ref()?);
+        let (inputs, basis) = (&self.members[0].features.inputs, self.members[0].basis.as_ref()?);
         let place = |at: usize| {
             let (centre, input) = (at / basis.dims, at % basis.dims);
             let (slope, constant) = self.encoding.input_line(&inputs[input]);
@@ -69,7 +69,7 @@ impl Model {
         let intercepts =
             scaled(links.fan_in()).zip(shifts).map(|(bias, shift)| bias + shift).collect();
         let mut result = Coefficients { names: Vec::new(), slopes: Vec::new(), intercepts };
-        let mut inputs = member.inputs.iter().enumerate().peekable();
+        let mut inputs = member.features.inputs.iter().enumerate().peekable();
         for (index, column) in self.encoding.columns.iter().enumerate() {
             if inputs.peek().is_none_or(|(_, input)| input.column != index) {
                 result.names.push(column.name.clone());

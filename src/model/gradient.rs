@@ -77,7 +77,9 @@ impl<'a> Predictor<'a> {
                 scratch.pass.outputs_and_deltas().1.copy_from_slice(&seeds[first_output..]);
                 scratch.pass.backward(&network.weights);
                 let slopes = scratch.pass.input_gradient(member.basis.as_ref(), &network.weights);
-                for (position, (input, slopes)) in member.inputs.iter().zip(slopes).enumerate() {
+                for (position, (input, slopes)) in
+                    member.features.inputs.iter().zip(slopes).enumerate()
+                {
                     let (target, factors) = route(position, input, &scratch.columns[input.column]);
                     let terms = sums[target].0.iter_mut().zip(&factors.0).zip(&slopes.0);
                     vectorised! { terms.for_each(|((sum, factor), slope)| *sum += member.weight * factor * slope) }

@@ -28,8 +28,8 @@ pub use uncertainty::{Calibration, Scores, Uncertainty, with_predictions};
 use crate::data::{Matrix, Rows, View2};
 use crate::encoding::{Column, Encoder, Encoding, Kind, Note, Response, Table, check_offset};
 use crate::error::{Result, ensure};
-use crate::features::Input;
-use crate::kernel::{Architecture, Basis, Features};
+use crate::features::{Features, Input};
+use crate::kernel::{Architecture, Basis, InputLayer};
 use crate::parallel::Job;
 use crate::simd::{Line, Precision, vectorised};
 
@@ -49,14 +49,14 @@ pub struct Member {
     pub weight: f64,
     /// In a committee, the fold that it was not trained on.
     pub fold: Option<usize>,
-    pub inputs: Vec<Input>,
+    pub features: Features,
     pub basis: Option<Basis>,
     pub networks: Vec<Network>,
 }
 
 impl Member {
-    pub fn features(&self) -> Features<'_> {
-        Features { inputs: &self.inputs, basis: self.basis.as_ref() }
+    pub fn input_layer(&self) -> InputLayer<'_> {
+        InputLayer { features: &self.features, basis: self.basis.as_ref() }
     }
 
     pub fn is_linear(&self) -> bool {

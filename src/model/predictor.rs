@@ -56,7 +56,7 @@ impl<'a, T: Real> Scratch<'a, T> {
     /// Readies the pass for one of a member's networks.
     pub fn enter(&mut self, member: &'a Member, network: usize, rows: usize) {
         self.pass.switch_to(&member.networks[network].architecture);
-        self.pass.load_columns(&self.columns, member.features(), rows);
+        self.pass.load_columns(&self.columns, member.input_layer(), rows);
     }
 
     pub fn forward(&mut self, member: &'a Member, network: usize, weights: &[T], rows: usize) {
@@ -105,7 +105,8 @@ impl<'a> Predictor<'a> {
             .collect();
         let (isa, width) = (Isa::current(), self.width);
         let first_output = width - self.members[0].networks[0].architecture.n_outputs;
-        let work = self.members.iter().map(|member| member.work() + 30 * member.inputs.len()).sum();
+        let work =
+            self.members.iter().map(|member| member.work() + 30 * member.features.len()).sum();
         let make = || (Scratch::<T>::new(isa, source, &self.members[0]), lines::<f64>(3 * width));
         job.map_tiles(rows, width, work, make, |(scratch, buffers), tile, result: &mut [f64]| {
             let (offsets, rest) = buffers.split_at_mut(width);

@@ -3,13 +3,13 @@
 
 use super::Model;
 use crate::encoding::{CODED, Cell, Encoder};
-use crate::features::RowInputs;
+use crate::features::RowFeatures;
 use crate::kernel::{RowNetwork, Workspace};
 use crate::simd::{Isa, Line, Precision, Real};
 
 #[derive(Clone, Debug)]
 struct RowMember<T: Real> {
-    inputs: RowInputs<T>,
+    features: RowFeatures<T>,
     networks: Vec<RowNetwork<T>>,
 }
 
@@ -101,7 +101,7 @@ impl Scorer {
 
 fn prepare<T: Real>(model: &Model) -> Vec<RowMember<T>> {
     let member = |member: &super::Member| RowMember {
-        inputs: RowInputs::new(&member.inputs),
+        features: RowFeatures::new(&member.features),
         networks: member
             .networks
             .iter()
@@ -127,7 +127,7 @@ impl<T: Real> Buffers<T> {
         self.encoded.extend(encoded.iter().map(narrow));
         self.outputs.resize(answer.len(), Line::ONES);
         for (member, laid_out) in model.members.iter().zip(members) {
-            let inputs = laid_out.inputs.apply(&self.encoded, &mut self.inputs);
+            let inputs = laid_out.features.apply(&self.encoded, &mut self.inputs);
             if let Some(basis) = &member.basis {
                 self.radial.x.resize(inputs.len(), Line::ONES);
                 self.radial

@@ -18,7 +18,7 @@ use super::density::{
 use crate::data::{Data, Rows, Tile};
 use crate::encoding::{Encoding, Kind, sample_list};
 use crate::error::Result;
-use crate::features::{Form, Input, Style, expand, input_matrix};
+use crate::features::{Features, Form, Style};
 use crate::kernel::{Basis, Workspace};
 use crate::parallel::Job;
 use crate::random::{Rng, Seed};
@@ -32,7 +32,7 @@ const UNKNOWN: f64 = 2.0;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Support {
-    pub(crate) inputs: Vec<Input>,
+    pub(crate) features: Features,
     /// Added to each input's variance, so that a discrete one is never taken for a constant.
     pub(crate) floor: Vec<f64>,
     /// `None` if there are no inputs. Each is scaled so that its edge is at one.
@@ -68,22 +68,22 @@ impl Support {
         rows: &[u32],
         seed: Seed,
     ) -> Result<Self> {
-        let inputs = encoding.inputs(Style::Plain);
+        let features = encoding.features(Style::Plain);
         let (floor, ranges): (Vec<f64>, Vec<[f64; 3]>) =
-            inputs.iter().map(|input| extent(encoding, input, rows.len())).unzip();
-        let dims = inputs.len();
+            features.inputs.iter().map(|input| extent(encoding, input, rows.len())).unzip();
+        let dims = features.len();
         let outside = (vec![0.0; dims], Scatter::new(shape_for(dims, 32, usize::MAX), dims));
         let closed = (0..encoding.columns.len())
             .filter(|&column| is_closed(&encoding.columns[column].kind, rows.len()))
             .collect();
         let mut support =
-            Self { inputs, floor, closed, first: None, later: Vec::new(), outside, recent: 0 };
+            Self { features, floor, closed, first: None, later: Vec::new(), outside, recent: 0 };
         if dims == 0 {
             return Ok(support);
         }
         let mut sample = sample_list(rows, SAMPLE.min(rows.len()));
         sample.shuffle(&mut seed.rng());
-        let mut values = input_matrix(job, &data.x, &support.inputs, Rows::Listed(&sample))?;
+        let mut values = support.features.matrix(job, &data.x, Rows::Listed(&sample))?;
         // Half place the Gaussians, and the rest set their edges; a few rows must do both.
         let (placing, calibrating) = if sample.len() < 4 * LEAST_ROWS {
             (sample.len(), 0)
@@ -101,7 +101,7 @@ impl Support {
             ranges,
             seed,
         )?;
-        for (position, input) in support.inputs.iter().enumerate() {
+        for (position, input) in support.features.inputs.iter().enumerate() {
             parts
                 .gaps
                 .extend(gaps(encoding, input, rows.len()).into_iter().map(|gap| (position, gap)));
@@ -114,10 +114,10 @@ impl Support {
     /// Takes in a stream's batch. When most of its recent rows are outside, they become a new
     /// region.
     pub fn absorb(&mut self, job: &Job, data: &Data, rows: &[u32]) -> Result<()> {
-        let dims = self.inputs.len();
+        let dims = self.features.len();
         for batch in rows.chunks(4 * TILE).filter(|_| dims > 0) {
             let scores = self.scores(job, Source::Encoded(data.x), Rows::Listed(batch))?;
-            let values = input_matrix(job, &data.x, &self.inputs, Rows::Listed(batch))?;
+            let values = self.features.matrix(job, &data.x, Rows::Listed(batch))?;
             let (mean, scatter) = &mut self.outside;
             for (_, row) in scores.iter().zip(values.chunks(dims)).filter(|each| *each.0 > 1.0) {
                 // Welford's update.
@@ -157,14 +157,14 @@ impl Support {
         let isa = Isa::current();
         let make = || Scratch {
             columns: lines(source.columns()),
-            space: Workspace { x: lines(self.inputs.len()), ..Workspace::default() },
+            space: Workspace { x: lines(self.features.len()), ..Workspace::default() },
         };
         let work =
             self.first.iter().map(|parts| parts.local.work() + parts.overall.work()).sum::<usize>()
                 + 50 * width;
         job.map_tiles(rows, width, work, make, |scratch, tile, result| {
             source.load(isa, tile, &mut scratch.columns, &mut Vec::new());
-            expand(isa, &self.inputs, &scratch.columns, tile.rows, &mut scratch.space.x);
+            self.features.expand(isa, &scratch.columns, tile.rows, &mut scratch.space.x);
             let judged = self.judge(isa, scratch, tile);
             write(&mut scratch.space, &judged[..tile.rows], result);
         })
@@ -177,7 +177,7 @@ impl Support {
         if let Some(parts) = &self.first {
             judged = parts
                 .past_range(&scratch.space.x)
-                .map(|(score, input)| (score, Cause::Column(self.inputs[input].column)));
+                .map(|(score, input)| (score, Cause::Column(self.features.inputs[input].column)));
         }
         for (basis, raises) in first.chain(self.later.iter().map(|basis| (basis, false))) {
             for (judged, (score, which)) in
@@ -197,15 +197,12 @@ impl Support {
         judged
     }
 
-    /// Whether its sizes agree, for a table of so many columns.
-    pub fn is_sound(&self, columns: usize) -> bool {
-        let dims = self.inputs.len();
+    /// Whether its sizes agree, for a table of these columns.
+    pub fn is_sound(&self, encoding: &Encoding) -> bool {
+        let dims = self.features.len();
         let (mean, scatter) = &self.outside;
-        self.inputs
-            .iter()
-            .map(|input| &input.column)
-            .chain(&self.closed)
-            .all(|&column| column < columns)
+        self.features.is_sound(encoding, 0)
+            && self.closed.iter().all(|&column| column < encoding.columns.len())
             && [self.floor.len(), mean.len(), scatter.dims] == [dims; 3]
             && [dims, dims * dims].contains(&scatter.sums.len())
             && self.first.as_ref().is_none_or(|parts| parts.is_sound(dims))
@@ -215,7 +212,7 @@ impl Support {
     /// Rows × columns of numbers that are uniform between 0 and 1 in each column, and correlated
     /// as the training rows were: a Gaussian copula.
     pub fn correlated_shares(&self, rows: usize, columns: usize, rng: &mut Rng) -> Vec<f64> {
-        let dims = self.inputs.len();
+        let dims = self.features.len();
         let mut draws = vec![vec![0.0; rows]; columns];
         let mut point = vec![0.0; dims];
         for (row, overall) in
@@ -233,8 +230,8 @@ impl Support {
                     .sum();
                 point[input] = (normal - known)
                     / entries().find(|entry| entry.0 == input).map_or(1.0, |entry| entry.1);
-                if matches!(self.inputs[input].form, Form::Value) {
-                    draws[self.inputs[input].column][row] = point[input];
+                if matches!(self.features.inputs[input].form, Form::Value) {
+                    draws[self.features.inputs[input].column][row] = point[input];
                 }
             }
         }
@@ -277,7 +274,7 @@ impl Support {
                             };
                             let whitened: f64 = terms().map(|term| term.1).sum();
                             terms().for_each(|(input, term)| {
-                                shares[self.inputs[input].column] += term * whitened
+                                shares[self.features.inputs[input].column] += term * whitened
                             });
                         }
                     }

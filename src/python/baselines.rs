@@ -19,7 +19,7 @@ use crate::baselines::pursuit::Pursuit;
 use crate::data::{Matrix, Rows};
 use crate::encoding::{Encoder, Encoding, TrainingRows};
 use crate::error::ensure;
-use crate::features::{Style, input_matrix};
+use crate::features::Style;
 use crate::fit::split::Fold;
 use crate::random::Seed;
 use crate::{fit, limits};
@@ -60,16 +60,13 @@ impl Design {
     }
 
     fn apply<'py>(&self, py: Python<'py>, blocks: Vec<Block<'py>>) -> PyResult<WithNotes<'py>> {
-        let (table, inputs) = (table::view(&blocks)?, self.0.inputs(Style::Fenced));
+        let (table, inputs) = (table::view(&blocks)?, self.0.features(Style::Fenced));
         let (rows, columns) = (Rows::First(table.rows), table.columns.len());
         let (values, notes) = call::run(py, Some(1), 30 * table.rows * columns, None, |job| {
             let (encoder, mut encoded) =
                 (Encoder::new(&self.0, &table)?, limits::zeros::<f64>(table.rows, columns)?);
             encoder.fill_matrix(job, &mut encoded)?;
-            Ok((
-                input_matrix(job, &Matrix::new(&encoded, columns), &inputs, rows)?,
-                encoder.review(rows)?,
-            ))
+            Ok((inputs.matrix(job, &Matrix::new(&encoded, columns), rows)?, encoder.review(rows)?))
         })?;
         Ok((matrix(py, values, (table.rows, inputs.len())), plain(py, &notes)?))
     }
@@ -77,7 +74,8 @@ impl Design {
     /// For each input: its name, and (a, b) with input = a·(the user's value) + b.
     fn inputs(&self) -> Vec<(String, (f64, f64))> {
         self.0
-            .inputs(Style::Fenced)
+            .features(Style::Fenced)
+            .inputs
             .iter()
             .map(|input| (self.0.input_name(input), self.0.input_line(input)))
             .collect()

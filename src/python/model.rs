@@ -262,7 +262,7 @@ impl Model {
     fn leading_member<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         let member = self.0.leading_member();
         let names: Vec<String> =
-            member.inputs.iter().map(|input| self.0.encoding.input_name(input)).collect();
+            member.features.inputs.iter().map(|input| self.0.encoding.input_name(input)).collect();
         plain(py, &(names, &member.networks))
     }
 

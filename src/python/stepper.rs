@@ -11,7 +11,7 @@ use super::row::Keys;
 use crate::dynamic::envelope::Excess;
 use crate::dynamic::{self, Buffers, Gates, Online, State, Trace};
 use crate::encoding::{Cell, Kind};
-use crate::features::RowInputs;
+use crate::features::RowFeatures;
 
 #[pyclass(module = "ogive._core")]
 pub struct Stepper {
@@ -22,7 +22,7 @@ pub struct Stepper {
     spare: State,
     encoded: Vec<f64>,
     row: Vec<f64>,
-    inputs: RowInputs<f64>,
+    inputs: RowFeatures<f64>,
     buffers: Buffers,
     /// Of the last step.
     excess: Excess,
@@ -45,7 +45,7 @@ impl Stepper {
             online,
             encoded: vec![0.0; scales.encoding.columns.len()],
             row: vec![0.0; scales.layout.width()],
-            inputs: RowInputs::new(&scales.inputs),
+            inputs: RowFeatures::new(&scales.inputs.clone().into()),
             buffers: Buffers::default(),
             excess: Excess::NONE,
             held: Vec::new(),

@@ -1,6 +1,8 @@
 //! A dynamic model, as it is stored.
 
 use super::{Architecture, Encoding, Input, stored};
+use crate::dynamic;
+use crate::file::convert::{Convert, same_enums, same_structs};
 
 stored! {
     pub struct DynamicModel {
@@ -119,4 +121,38 @@ stored! {
         pub mask: usize,
         pub time: usize,
     }
+}
+
+same_structs! {
+    dynamic::DynamicModel { scales, members, blend, envelope, accuracy, least_history, end } with prepared;
+    dynamic::Blend { linear_weights, network_shares };
+    dynamic::Envelope { inputs, relations, outputs };
+    dynamic::Relation { loadings, limits };
+    dynamic::Accuracy { mean_squares, samples };
+    dynamic::Scales { encoding, inputs, outputs, domains, layout, gaps, time_unit, max_step };
+    dynamic::Unit { centre, scale };
+    dynamic::Layout { inputs, raw, outputs };
+    dynamic::DynamicMember { system, weights, residuals };
+    dynamic::System { layout, n_variables, networks, prime, history, step, warmup, predicted, is_anchored };
+    dynamic::Tap { variable, lag };
+    dynamic::Term { coefficient, tap, times };
+    dynamic::Call { arguments, results };
+    dynamic::State { rings };
+    ring::Ring { values, width, mask, time };
+}
+
+same_enums! {
+    dynamic::Domain { Real, NonNegative, Logged { floor } };
+    dynamic::Gaps { Any, Inputs, None };
+    dynamic::Block {
+        Network { network, from, to },
+        Sum { terms, to },
+        Equation { call, to },
+        Mean { total, count, to }
+    };
+}
+
+/// The working ring is generic, and only this kind is stored.
+mod ring {
+    pub type Ring = crate::dynamic::Ring<f64>;
 }

@@ -1,6 +1,9 @@
 //! Columns and responses, as they are stored.
 
 use super::stored;
+use crate::encoding;
+use crate::file::convert::{Convert, same_enums, same_structs};
+use crate::kernel::loss;
 
 stored! {
     pub struct Encoding {
@@ -88,4 +91,23 @@ stored! {
         Logit,
         Softmax,
     }
+}
+
+same_structs! {
+    encoding::Encoding { columns };
+    encoding::Column { name, kind };
+    encoding::Numeric { centre, spread, fences, quantiles, weight, missing_share, codes, coded_share, tails };
+    encoding::Tail { end, has_slip, is_populated, moves_response };
+    encoding::Levels { kept, pooled, rare, has_missing, shares, trims };
+    encoding::Rare { count, has_pool, fingerprints };
+    encoding::Scale { centre, spread, weight };
+    encoding::Response { criterion, n_outputs, scales, offset_centres };
+    loss::Criterion { loss, link };
+}
+
+same_enums! {
+    encoding::Kind { Numeric(numeric), Levels(levels), Ignored(reason) };
+    encoding::Reason { Constant, Empty, Identifier };
+    loss::Loss { Residual { threshold, over, under }, Poisson, Log };
+    loss::Link { Identity, Log, Logit, Softmax };
 }

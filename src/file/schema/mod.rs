@@ -2,16 +2,18 @@
 //!
 //! A name here is a name in the file, so any change makes a new version: raise `VERSION`, keep the
 //! types as they were in a module for the old version, and migrate from those. The working types
-//! are free to change, since `convert` alone ties them to these.
+//! are free to change, since only the conversions beside these types read them.
 
 mod dynamic;
 mod encoding;
-mod network;
+mod features;
+mod members;
 mod table;
 
 pub use dynamic::*;
 pub use encoding::*;
-pub use network::*;
+pub use features::*;
+pub use members::*;
 pub use table::*;
 
 /// Declares types that are written with their fields and choices by name.

@@ -2,7 +2,14 @@
 
 use std::ops::Range;
 
-use super::{Basis, Encoding, Input, Member, Response, Scale, stored};
+use rand::SeedableRng;
+
+use super::{Basis, Encoding, Features, Member, Response, Scale, stored};
+use crate::file::convert::{Convert, same_enums, same_structs};
+use crate::optim::{objective, solver};
+use crate::random::{Rng, Seed};
+use crate::rbf::placement;
+use crate::{model, rbf, simd};
 
 stored! {
     pub struct Model {
@@ -21,7 +28,7 @@ stored! {
     }
 
     pub struct Support {
-        pub inputs: Vec<Input>,
+        pub features: Features,
         pub floor: Vec<f64>,
         pub first: Option<Parts>,
         pub closed: Vec<usize>,
@@ -152,5 +159,55 @@ stored! {
     pub struct Region {
         pub triangle: Vec<f64>,
         pub visited: u64,
+    }
+}
+
+same_structs! {
+    model::Model { encoding, response, members, precision, support, uncertainty, resume } with prepared;
+    model::Support { features, floor, first, closed, later, outside, recent };
+    model::Parts { local, overall, ranges, gaps };
+    placement::Scatter { dims, sums, weight };
+    model::Uncertainty { calibration, delta, needs_calibration, widens_new_levels };
+    model::Calibration { scale, scores, jackknife, spreads, bias_share, independent };
+    model::Scores { sorted, count, rms };
+    model::Delta { gram, alpha, rss, total_weight, observations, includes_bias } with factored;
+    model::Resume { seed, streaming, weight, prior, memory, recursion, challenger, drifts };
+    model::Challenger { member, average, lead, squares, weight };
+    model::Drift { variable, rows, far, scale };
+    objective::Prior { penalty, alpha, masked, links, active };
+    solver::Memory { rng, change, moments, halvings, lowest, epochs_since_lowest };
+    solver::Moments { first, second, steps };
+    rbf::Recursion { n_inputs, n_outputs, alpha, sites, regions, rows_seen };
+    rbf::Region { triangle, visited };
+}
+
+same_enums! {
+    simd::Precision { Float32, Float64 };
+    model::Variable { Column(column), Response(response) };
+    objective::Penalty { L2, L1, Elimination };
+}
+
+impl Convert<u64> for Seed {
+    fn convert(&self) -> u64 {
+        self.0
+    }
+}
+
+impl Convert<Seed> for u64 {
+    fn convert(&self) -> Seed {
+        Seed(*self)
+    }
+}
+
+impl Convert<Xoshiro> for Rng {
+    fn convert(&self) -> Xoshiro {
+        let words: [[u8; 8]; 4] = bytemuck::cast(self.state());
+        Xoshiro { s: words.map(u64::from_le_bytes) }
+    }
+}
+
+impl Convert<Rng> for Xoshiro {
+    fn convert(&self) -> Rng {
+        Rng::from_seed(bytemuck::cast(self.s.map(u64::to_le_bytes)))
     }
 }

@@ -116,12 +116,12 @@ impl Builder<'_> {
 
     /// `None` if the family does not suit this data, whatever the fold.
     pub fn candidate(&self, family: Family, fold: usize) -> Result<Option<Candidate>> {
-        let plain = self.context.encoding.inputs(Style::Fenced).len();
+        let plain = self.context.encoding.features(Style::Fenced).len();
         // Each fold has its knots in other places, so that their average is smoother than any one.
         let phase = 0.9 * (0.5 + 0.618 * fold as f64).fract() - 0.45;
         let style = |ramps| Style::Soft { limit: 5.0, ramps, phase };
         let ramps = |most: usize| {
-            let added = self.context.encoding.inputs(style(most)).len() - plain;
+            let added = self.context.encoding.features(style(most)).len() - plain;
             Some(most.min(most * MOST_INPUTS.saturating_sub(plain) / added.max(1)))
                 .filter(|&count| count >= 3)
                 .map(style)
@@ -137,7 +137,7 @@ impl Builder<'_> {
             Family::Relu => self.wide(style(0), wide, None).map(Some),
             Family::Ramps => {
                 // Finer ramps pay for a few numeric columns, on rows enough to place them.
-                let numeric = (self.context.encoding.inputs(style(20)).len() - plain) / 20;
+                let numeric = (self.context.encoding.features(style(20)).len() - plain) / 20;
                 let count = (FINE_INPUTS / numeric.max(1)).min(self.rows / 25).clamp(20, 64);
                 ramps(if self.context.response.is_classes() { 20 } else { count })
                     .map(|style| self.wide(style, 64, Some((0.03, 0.08))))
@@ -152,10 +152,13 @@ impl Builder<'_> {
     fn linear(&self) -> Result<Candidate> {
         // Through any other link, a line that went on would explode or saturate.
         let is_straight = self.context.response.criterion.link == Link::Identity;
-        let inputs =
-            self.context.encoding.inputs(if is_straight { Style::Straight } else { Style::Fenced });
-        let most_rows = (2_000_000_000 / (inputs.len() + 1).pow(2)).clamp(10_000, 200_000);
-        let spec = NetworkSpec::linear(self.context, inputs, self.rows.min(most_rows))?;
+        let features = self.context.encoding.features(if is_straight {
+            Style::Straight
+        } else {
+            Style::Fenced
+        });
+        let most_rows = (2_000_000_000 / (features.len() + 1).pow(2)).clamp(10_000, 200_000);
+        let spec = NetworkSpec::linear(self.context, features, self.rows.min(most_rows))?;
         let work = 5.0 * spec.curvature_work(self.rows.min(most_rows)).min(3e9);
         Ok(Candidate::new(spec, most_rows, work))
     }
@@ -168,13 +171,15 @@ impl Builder<'_> {
         widths: [usize; 2],
         per_group: usize,
     ) -> Result<NetworkSpec> {
-        let (inputs, groups) = (self.context.encoding.inputs(style), self.settings.mask.as_deref());
-        let least = groups.map_or(0, |groups| per_group * mask::complete(groups, &inputs).len());
+        let (features, groups) =
+            (self.context.encoding.features(style), self.settings.mask.as_deref());
+        let least =
+            groups.map_or(0, |groups| per_group * mask::complete(groups, &features.inputs).len());
         let hidden = widths.map(|width| Layer::of(activation, width.max(least))).to_vec();
         let architecture =
-            Architecture::new(inputs.len(), hidden, self.context.response.n_outputs, false)?;
-        let masked = mask::masked_weights(&architecture, &inputs, groups)?;
-        Ok(NetworkSpec { masked, ..NetworkSpec::plain(self.context, inputs, architecture) })
+            Architecture::new(features.len(), hidden, self.context.response.n_outputs, false)?;
+        let masked = mask::masked_weights(&architecture, &features.inputs, groups)?;
+        Ok(NetworkSpec { masked, ..NetworkSpec::plain(self.context, features, architecture) })
     }
 
     fn smooth(&self) -> Result<Option<Candidate>> {
@@ -193,7 +198,7 @@ impl Builder<'_> {
             Architecture::new(projected.count, hidden, self.context.response.n_outputs, false)?;
         Ok(self.by_evidence(NetworkSpec {
             projected: Some(projected),
-            ..NetworkSpec::plain(self.context, projected.inputs(), architecture)
+            ..NetworkSpec::plain(self.context, projected.features(), architecture)
         }))
     }
 

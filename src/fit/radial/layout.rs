@@ -4,7 +4,6 @@ use super::Fitter;
 use crate::data::{Matrix, Rows};
 use crate::encoding::{Column, Encoder, Kind, Table, sample_list};
 use crate::error::{Result, ensure};
-use crate::features::input_matrix;
 use crate::fit::context::FitContext;
 use crate::fit::settings::{Radial, Width};
 use crate::kernel::Basis;
@@ -59,19 +58,19 @@ impl Fitter<'_> {
     }
 
     pub fn layout(&self, rows: &[u32], count: usize, given: Option<Matrix>) -> Result<Layout> {
-        let (context, radial, dims) = (self.context, self.radial, self.inputs.len());
+        let (context, radial, dims) = (self.context, self.radial, self.features.len());
         let (mut centres, mut scales) = (Vec::new(), Vec::new());
         let mut unblurred = None;
         if dims > 0 {
             let sample = self.ordinary(&sample_list(rows, (ROWS_PER_CENTRE * count).max(5_000)));
             let values =
-                input_matrix(context.job, &context.data.x, self.inputs, Rows::Listed(&sample))?;
+                self.features.matrix(context.job, &context.data.x, Rows::Listed(&sample))?;
             let weights: Vec<f64> =
                 sample.iter().map(|&row| context.data.weight(row as usize)).collect();
             let points = Points { values: &values, dims, weights: Some(&weights) };
             let labels = if let Some(given) = given {
                 for centre in
-                    input_matrix(context.job, &given, self.inputs, Rows::First(count))?.chunks(dims)
+                    self.features.matrix(context.job, &given, Rows::First(count))?.chunks(dims)
                 {
                     if !centres.chunks(dims).any(|other| other == centre) {
                         centres.extend_from_slice(centre);

@@ -20,7 +20,7 @@ use super::split::Fold;
 use crate::data::{Matrix, Rows};
 use crate::encoding::sample_list;
 use crate::error::Result;
-use crate::features::{Input, Style};
+use crate::features::{Features, Style};
 use crate::kernel::{Architecture, Basis};
 use crate::limits;
 use crate::model::Member;
@@ -61,7 +61,7 @@ struct Fitter<'a> {
     context: &'a FitContext<'a>,
     settings: &'a Settings,
     radial: &'a Radial,
-    inputs: &'a [Input],
+    features: &'a Features,
     rows: usize,
     alpha: Alpha,
     widest: i32,
@@ -74,7 +74,7 @@ impl Fitter<'_> {
             Architecture::new(basis.n_outputs(), Vec::new(), context.response.n_outputs, false)?;
         let (size, mut spec) = (
             architecture.n_weights(),
-            NetworkSpec::plain(context, self.inputs.to_vec(), architecture),
+            NetworkSpec::plain(context, self.features.clone(), architecture),
         );
         (spec.basis, spec.evidence, spec.alpha) = (Some(basis), true, 0.1 * spec.alpha);
         if !context.response.is_classes() {
@@ -183,14 +183,14 @@ pub fn choose(
 ) -> Result<Chosen> {
     let columns = context.data.x.columns;
     let given = centres.map(|values| (Matrix::new(values, columns), values.len() / columns));
-    let inputs =
-        context.encoding.inputs(if radial.standardise { Style::Fenced } else { Style::Plain });
+    let features =
+        context.encoding.features(if radial.standardise { Style::Fenced } else { Style::Plain });
     let widest = if context.response.is_classes() { WIDEST_FOR_ITERATION } else { WIDEST_STEP };
     let mut fitter = Fitter {
         context,
         settings,
         radial,
-        inputs: &inputs,
+        features: &features,
         rows: plan.train.len(),
         alpha: settings.alpha,
         widest,
@@ -203,7 +203,7 @@ pub fn choose(
                 .min(plan.train.len() as f64) as usize,
         ),
     };
-    let (largest, dims) = (counts[counts.len() - 1], fitter.inputs.len());
+    let (largest, dims) = (counts[counts.len() - 1], fitter.features.len());
     limits::check(
         largest + if radial.tail { dims } else { 0 },
         limits::CENTRES,

@@ -7,7 +7,6 @@ use faer::Mat;
 
 use crate::data::{Data, Matrix, Rows};
 use crate::error::{Error, Result, ensure};
-use crate::features::input_matrix;
 use crate::fit::context::FitContext;
 use crate::fit::report::{MemberReport, Report, Trained};
 use crate::fit::spec::{NetworkSpec, Task};
@@ -104,10 +103,10 @@ fn regions_of(
     if sites.is_empty() {
         return Ok(vec![0; rows.len()]);
     }
-    let values = input_matrix(context.job, &context.data.x, &spec.inputs, Rows::Listed(rows))?;
+    let values = spec.features.matrix(context.job, &context.data.x, Rows::Listed(rows))?;
     kmeans::labels(
         context.job,
-        Points { values: &values, dims: spec.inputs.len(), weights: None },
+        Points { values: &values, dims: spec.features.len(), weights: None },
         sites,
     )
 }
@@ -139,7 +138,7 @@ pub fn triangles(
     if let Some(weights) = logistic {
         working.fill(context, &spec.member(weights.to_vec()), rows)?;
     }
-    let mut members = vec![Vec::new(); (sites.len() / spec.inputs.len().max(1)).max(1)];
+    let mut members = vec![Vec::new(); (sites.len() / spec.features.len().max(1)).max(1)];
     regions_of(context, spec, sites, rows)?
         .iter()
         .zip(rows)
@@ -190,7 +189,7 @@ pub fn update(
         .clone()
         .ok_or_else(|| Error::Setting("the model is not a radial basis network".into()))?;
     let mut member = previous.members[0].clone();
-    let can_forget = !recursion.sites.is_empty() || member.inputs.is_empty();
+    let can_forget = !recursion.sites.is_empty() || member.features.is_empty();
     ensure!(
         forgetting == 1.0 || can_forget,
         Setting,
@@ -203,7 +202,7 @@ pub fn update(
         alpha: recursion.alpha(),
         ..NetworkSpec::plain(
             context,
-            member.inputs.clone(),
+            member.features.clone(),
             member.networks[0].architecture.clone(),
         )
     };
@@ -244,7 +243,7 @@ pub fn within_reach(job: &Job, data: &Data, member: &Member, rows: &[u32]) -> Re
     let Some(basis) = member.basis.as_ref().filter(|basis| basis.count > 0) else {
         return Ok(rows.to_vec());
     };
-    let values = input_matrix(job, &data.x, &member.inputs, Rows::Listed(rows))?;
+    let values = member.features.matrix(job, &data.x, Rows::Listed(rows))?;
     let points = Points { values: &values, dims: basis.dims, weights: None };
     let mut reaches = vec![None; basis.count];
     let mut is_near = |position: usize, label: u32| {

@@ -96,7 +96,13 @@ pub fn fit(procedure: &Procedure, plan: Plan, seed: Seed, share: f64) -> Result<
         let biases = last.architecture.output_links().biases();
         add_scaled(&mut last.weights[biases], 1.0, context.intercepts);
         let networks = networks[..stage].iter().cloned().chain([last]).collect();
-        vec![Member { weight: 1.0, fold: None, inputs: spec.inputs.clone(), basis: None, networks }]
+        vec![Member {
+            weight: 1.0,
+            fold: None,
+            features: spec.features.clone(),
+            basis: None,
+            networks,
+        }]
     };
     let (stage, last, mut report) = best.expect("there is at least one stage");
     let members = ending_with((stage, last));

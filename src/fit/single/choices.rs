@@ -2,7 +2,7 @@
 
 use crate::encoding::{Encoding, Response};
 use crate::error::{Result, ensure};
-use crate::features::{Input, Style};
+use crate::features::{Features, Style};
 use crate::fit::context::{FitContext, LEAST_ROWS_TO_SPLIT};
 use crate::fit::mask;
 use crate::fit::projected::Projected;
@@ -30,34 +30,35 @@ pub struct Choices<'a> {
 
 impl Choices<'_> {
     /// Each candidate's inputs and architecture.
-    pub fn networks(&self) -> Result<Vec<(Vec<Input>, Architecture)>> {
+    pub fn networks(&self) -> Result<Vec<(Features, Architecture)>> {
         let (settings, mut networks) = (self.settings, Vec::new());
         let given: Vec<_> = settings.architectures.iter().map(Some).collect();
         for hidden in if given.is_empty() { vec![None] } else { given } {
             // A stream's first batch cannot say where the fences are.
             let is_plain = settings.partial || hidden.is_some_and(Vec::is_empty);
-            let inputs = self.encoding.inputs(if is_plain { Style::Plain } else { Style::Fenced });
-            for inputs in self.projections(inputs)? {
-                let sized = || vec![Layer::of(settings.activation, self.nodes(inputs.len()))];
+            let features =
+                self.encoding.features(if is_plain { Style::Plain } else { Style::Fenced });
+            for features in self.projections(features)? {
+                let sized = || vec![Layer::of(settings.activation, self.nodes(features.len()))];
                 let hidden = hidden.cloned().unwrap_or_else(sized);
                 let architecture = Architecture::new(
-                    inputs.len(),
+                    features.len(),
                     hidden,
                     self.response.n_outputs,
                     settings.skip,
                 )?;
-                networks.push((inputs, architecture));
+                networks.push((features, architecture));
             }
         }
         Ok(networks)
     }
 
     /// The inputs themselves, or the scores for each number of components that is to be tried.
-    fn projections(&self, inputs: Vec<Input>) -> Result<Vec<Vec<Input>>> {
-        let Some(method) = self.settings.projection else { return Ok(vec![inputs]) };
+    fn projections(&self, features: Features) -> Result<Vec<Features>> {
+        let Some(method) = self.settings.projection else { return Ok(vec![features]) };
         let (width, most) = (
-            inputs.len(),
-            inputs.len().min(self.rows / 4).clamp(1, COMPONENTS[COMPONENTS.len() - 1]),
+            features.len(),
+            features.len().min(self.rows / 4).clamp(1, COMPONENTS[COMPONENTS.len() - 1]),
         );
         let counts = match self.settings.n_components {
             Some(count) => {
@@ -71,7 +72,7 @@ impl Choices<'_> {
             None if self.rows < LEAST_ROWS_TO_SPLIT => vec![1],
             None => COMPONENTS.into_iter().filter(|&count| count < most).chain([most]).collect(),
         };
-        Ok(counts.into_iter().map(|count| Projected { method, count }.inputs()).collect())
+        Ok(counts.into_iter().map(|count| Projected { method, count }.features()).collect())
     }
 
     fn nodes(&self, n_inputs: usize) -> usize {
@@ -187,7 +188,7 @@ impl Choices<'_> {
     }
 
     /// Single precision where it saves real time and no matrix is factored. Also checks the limits.
-    pub fn precision(&self, networks: &[(Vec<Input>, Architecture)]) -> Result<Precision> {
+    pub fn precision(&self, networks: &[(Features, Architecture)]) -> Result<Precision> {
         let mut is_heavy = false;
         for (_, architecture) in networks {
             let (method, size) = (self.method(architecture), architecture.n_weights());
@@ -236,7 +237,7 @@ impl Choices<'_> {
     pub fn spec(
         &self,
         context: &FitContext,
-        (inputs, architecture): (Vec<Input>, Architecture),
+        (features, architecture): (Features, Architecture),
     ) -> Result<NetworkSpec> {
         let settings = self.settings;
         let method = self.method(&architecture);
@@ -250,16 +251,22 @@ impl Choices<'_> {
             _ => (if stops_early { 0.01 } else { 0.1 }) / context.information.per_weight,
         };
         Ok(NetworkSpec {
-            masked: mask::masked_weights(&architecture, &inputs, settings.mask.as_deref())?,
+            masked: mask::masked_weights(
+                &architecture,
+                &features.inputs,
+                settings.mask.as_deref(),
+            )?,
             stopping: self.stopping(architecture.hidden.is_empty(), method, evidence),
-            projected: settings.projection.map(|method| Projected { method, count: inputs.len() }),
+            projected: settings
+                .projection
+                .map(|method| Projected { method, count: features.len() }),
             method,
             alpha,
             evidence,
             ard: settings.ard,
             penalty: settings.penalty,
             dropout: settings.dropout,
-            ..NetworkSpec::plain(context, inputs, architecture)
+            ..NetworkSpec::plain(context, features, architecture)
         })
     }
 }

@@ -19,7 +19,7 @@ pub fn apply(
     alpha: Option<f64>,
     start: &mut Start,
 ) -> Result<()> {
-    let mut linear = NetworkSpec::linear(context, spec.inputs.clone(), context.count(rows))?;
+    let mut linear = NetworkSpec::linear(context, spec.features.clone(), context.count(rows))?;
     if let Some(alpha) = alpha.filter(|_| spec.penalty == Penalty::L2) {
         (linear.alpha, linear.evidence, linear.stopping.tol) = (alpha, false, 1e-9);
     }

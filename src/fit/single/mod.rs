@@ -17,7 +17,7 @@ use super::settings::{Alpha, EarlyStopping};
 use super::spec::{NetworkSpec, Start, Task};
 use crate::encoding::sample_list;
 use crate::error::{Error, Result, ensure};
-use crate::features::Input;
+use crate::features::Features;
 use crate::kernel::Architecture;
 use crate::model::Member;
 use crate::optim::solver::Method;
@@ -224,7 +224,7 @@ impl Procedure<'_> {
 pub fn fit(
     context: &FitContext,
     choices: &Choices,
-    networks: Vec<(Vec<Input>, Architecture)>,
+    networks: Vec<(Features, Architecture)>,
     resumed: Option<&Start>,
     plan: Plan,
     seed: Seed,

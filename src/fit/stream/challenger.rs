@@ -150,7 +150,11 @@ impl Trial<'_> {
         let descent = Descent { schedule: Schedule::Constant, ..descent }.sized(rows, fan_in);
         spec.masked = match settings.prunes() {
             true => zeros(&member.networks[0].weights),
-            false => mask::masked_weights(architecture, &member.inputs, settings.mask.as_deref())?,
+            false => mask::masked_weights(
+                architecture,
+                &member.features.inputs,
+                settings.mask.as_deref(),
+            )?,
         };
         if let Alpha::Fixed(alpha) = settings.alpha {
             (spec.alpha, spec.penalty) = (alpha, settings.penalty);
@@ -205,7 +209,7 @@ fn plain_spec(context: &FitContext, member: &Member) -> NetworkSpec {
     NetworkSpec {
         alpha: 0.0,
         stopping: Stopping { max_iter: 1, tol: 1e-6, patience: usize::MAX },
-        ..NetworkSpec::plain(context, member.inputs.clone(), architecture)
+        ..NetworkSpec::plain(context, member.features.clone(), architecture)
     }
 }
 

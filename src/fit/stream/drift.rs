@@ -53,7 +53,7 @@ fn is_fixed(model: &Model, scale: Scale) -> bool {
 
 /// The first input of a column is its value: a line in the standardised one, at least near zero.
 fn value_input(member: &Member, column: usize) -> Option<usize> {
-    member.inputs.iter().position(|input| input.column == column)
+    member.features.inputs.iter().position(|input| input.column == column)
 }
 
 /// The scale, in the user's units, on which the network that is learning sees a column.
@@ -61,7 +61,7 @@ fn learner_scale(model: &Model, column: usize, numeric: &Numeric) -> Option<Scal
     let challenger = model.resume.challenger.as_ref();
     let learner = challenger.map_or_else(|| model.leading_member(), |own| &own.member);
     let (slope, intercept) =
-        model.encoding.input_line(&learner.inputs[value_input(learner, column)?]);
+        model.encoding.input_line(&learner.features.inputs[value_input(learner, column)?]);
     is_fixed(model, numeric.scale()).then(|| Scale {
         centre: -intercept / slope,
         spread: 1.0 / slope,
@@ -142,7 +142,7 @@ fn rescale_column(model: &mut Model, column: usize, old: Scale, moved: Scale) {
 /// Keeps the member's answer at the old centre and, unless that is too steep, its slope there.
 fn replace_input(member: &mut Member, column: usize, form: Form, old: Scale, new: Scale) {
     let Some(input) = value_input(member, column) else { return };
-    member.inputs[input].form = form;
+    member.features.inputs[input].form = form;
     for network in &mut member.networks {
         let all_links = &network.architecture.links;
         for links in all_links.iter().filter(|links| links.from == 0) {

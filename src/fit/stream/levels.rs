@@ -60,17 +60,9 @@ fn insert(model: &mut Model, level: NewLevel) -> Result<()> {
     for member in model.all_members() {
         add_input(member, level)?;
     }
-    renumber(&mut model.support.inputs, level);
+    model.support.features.insert_level(level.column, level.code, level.pool);
     model.forget_solver();
     Ok(())
-}
-
-fn renumber(inputs: &mut [Input], level: NewLevel) {
-    for input in inputs.iter_mut().filter(|input| input.column == level.column) {
-        if let Form::Level { code, .. } = &mut input.form {
-            *code += u32::from(*code >= level.code);
-        }
-    }
 }
 
 /// The new input's weights are such that no prediction changes yet.
@@ -82,8 +74,13 @@ fn add_input(member: &mut Member, level: NewLevel) -> Result<()> {
         (Form::Level { share, scale, .. }, None) => scale * share,
         _ => 0.0,
     };
-    let falls: Vec<f64> = member.inputs.iter().map(fall).collect();
-    renumber(&mut member.inputs, level);
+    let falls: Vec<f64> = member.features.inputs.iter().map(fall).collect();
+    member.features.insert_level(level.column, level.code, level.pool);
+    let is_lookup =
+        |input: &Input| input.column == level.column && matches!(input.form, Form::Lookup { .. });
+    if member.features.inputs.iter().any(is_lookup) {
+        return Ok(());
+    }
     let form = Form::Level { code: level.code, share: 0.0, scale: 1.0 };
     member.insert_input(Input { column: level.column, form }, &falls)
 }

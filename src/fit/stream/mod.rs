@@ -58,11 +58,11 @@ impl Model {
 impl Member {
     /// After its column's other inputs. Its weights are this `mixture` of the earlier inputs'.
     fn insert_input(&mut self, input: Input, mixture: &[f64]) -> Result<()> {
-        let place = self.inputs.partition_point(|other| other.column <= input.column);
+        let place = self.features.inputs.partition_point(|other| other.column <= input.column);
         for network in &mut self.networks {
             *network = with_source(network, place, mixture)?;
         }
-        self.inputs.insert(place, input);
+        self.features.inputs.insert(place, input);
         Ok(())
     }
 }

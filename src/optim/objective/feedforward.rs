@@ -7,7 +7,7 @@ use super::{Objective, Quadratic};
 use crate::data::{Data, Matrix, Rows, Tile};
 use crate::error::{Result, ensure};
 use crate::kernel::loss::{Criterion, Link, Targets, evaluate};
-use crate::kernel::{Architecture, Basis, Dropout, Features, GradientSums, Pass};
+use crate::kernel::{Architecture, Basis, Dropout, GradientSums, InputLayer, Pass};
 use crate::parallel::{Job, blocks};
 use crate::random::Rng;
 use crate::simd::{Isa, Line, Precision, Real, TILE, flat, flat_mut, lines, slice, with_precision};
@@ -24,7 +24,7 @@ pub struct Setup<'a> {
     pub job: &'a Job<'a>,
     pub data: Data<'a>,
     /// `None` takes the columns of `data.x` as they are.
-    pub features: Option<Features<'a>>,
+    pub input_layer: Option<InputLayer<'a>>,
     pub architecture: &'a Architecture,
     pub criterion: Criterion,
     pub precision: Precision,
@@ -41,7 +41,7 @@ impl<'a> Setup<'a> {
         criterion: Criterion,
         precision: Precision,
     ) -> Self {
-        Self { job, data, features: None, architecture, criterion, precision, dropout: 0.0 }
+        Self { job, data, input_layer: None, architecture, criterion, precision, dropout: 0.0 }
     }
 
     /// See [`Objective::resolution`].
@@ -50,7 +50,7 @@ impl<'a> Setup<'a> {
     }
 
     fn basis(&self) -> Option<&'a Basis> {
-        self.features?.basis
+        self.input_layer?.basis
     }
 
     fn work(&self) -> usize {
@@ -58,7 +58,7 @@ impl<'a> Setup<'a> {
     }
 }
 
-/// Any weights past the network's own are the parameters of its basis, which is then being refined.
+/// Any weights past the network's own are the parameters of its input layer, which are then trained.
 pub fn feedforward<'a>(setup: Setup<'a>, rows: Rows<'a>) -> Box<dyn Objective + 'a> {
     with_precision!(setup.precision, T => Box::new(Feedforward::<T> {
         setup,
@@ -136,7 +136,7 @@ impl<'a, T: Real> Worker<'a, T> {
         let check_every = CHECK_WORK.div_ceil(TILE * setup.work());
         let (mut loss, tiles) = (0.0, block.len().div_ceil(TILE));
         for (tile, count) in rows.tiles(block).zip(1usize..) {
-            self.pass.load(&setup.data.x, setup.features, &tile);
+            self.pass.load(&setup.data.x, setup.input_layer, &tile);
             match gradient {
                 Some(_) => self.pass.forward_with_slopes(weights, dropout.as_mut()),
                 None => self.pass.forward(weights),
@@ -145,8 +145,12 @@ impl<'a, T: Real> Worker<'a, T> {
             if let Some(gradient) = &mut gradient {
                 self.pass.backward(weights);
                 self.sums.add(&self.pass);
-                if let Some(basis) = setup.basis().filter(|_| gradient.len() > weights.len()) {
-                    self.pass.add_basis_gradient(basis, weights, &mut gradient[weights.len()..]);
+                if let Some(layer) = setup.input_layer.filter(|_| gradient.len() > weights.len()) {
+                    self.pass.add_input_layer_gradient(
+                        layer,
+                        weights,
+                        &mut gradient[weights.len()..],
+                    );
                 }
                 if count == tiles || count.is_multiple_of(FLUSH_ROWS / TILE) {
                     self.sums.flush(gradient);
@@ -176,7 +180,7 @@ impl<'a, T: Real> Worker<'a, T> {
         let is_multinomial =
             setup.architecture.hidden.is_empty() && setup.criterion.link == Link::Softmax;
         for tile in rows.tiles(block) {
-            self.pass.load(&setup.data.x, setup.features, &tile);
+            self.pass.load(&setup.data.x, setup.input_layer, &tile);
             self.pass.forward_with_slopes(weights, None);
             total.loss += self.score(setup, &tile, Some(&mut curvature));
             self.pass.backward(weights);
@@ -238,12 +242,19 @@ impl<T: Real> Feedforward<'_, T> {
     ) -> Result<f64> {
         let (setup, isa, size) = (self.setup, self.isa, weights.len());
         let (architecture, parameters) = (setup.architecture, &weights[self.weights.len()..]);
-        let mut moved = setup.basis().filter(|_| !parameters.is_empty()).cloned();
-        moved.iter_mut().for_each(|basis| basis.set_parameters(parameters));
-        let features = setup
-            .features
-            .map(|features| Features { basis: moved.as_ref().or(features.basis), ..features });
-        let setup = Setup { features, ..setup };
+        let mut setup = setup;
+        let (mut moved_basis, mut moved_features);
+        if let Some(layer) = setup.input_layer.as_mut().filter(|_| !parameters.is_empty()) {
+            if let Some(basis) = layer.basis {
+                moved_basis = basis.clone();
+                moved_basis.set_parameters(parameters);
+                layer.basis = Some(&moved_basis);
+            } else {
+                moved_features = layer.features.clone();
+                moved_features.set_parameters(parameters);
+                layer.features = &moved_features;
+            }
+        }
         let blocks = self.prepare(weights, rows.len(), 3 * setup.work(), size);
         let (weights, block_rows) = (&self.weights, self.block_rows);
         let make = || Worker::new(isa, architecture, block_rows);
@@ -335,7 +346,7 @@ impl<T: Real> Objective for Feedforward<'_, T> {
         ensure!(
             size == self.weights.len(),
             Setting,
-            "a basis cannot be refined by Levenberg-Marquardt"
+            "Levenberg-Marquardt cannot train a basis or a lookup table"
         );
         // Blocks are made long, since each clears and adds a whole matrix.
         let blocks = self.prepare(weights, rows.len(), size * size / 128, 2 * size * size);

@@ -80,7 +80,7 @@ pub fn design(setup: &Setup, rows: Rows, positions: Range<usize>) -> Mat<f64> {
     let mut pass = Pass::<f64>::new(Isa::current(), setup.architecture);
     let mut design = Mat::zeros(positions.len(), links.sources + links.nodes);
     for tile in rows.tiles(positions.clone()) {
-        pass.load(&data.x, setup.features, &tile);
+        pass.load(&data.x, setup.input_layer, &tile);
         let at = tile.start - positions.start;
         let roots = tile.index.map(|row| data.weight(row as usize).sqrt());
         let mut write = |column: usize, values: &[f64; TILE]| {

@@ -9,7 +9,7 @@ use super::request::Request;
 use crate::data::{Data, Matrix, Rows};
 use crate::encoding::{Encoder, Encoding, Note, Observed, Response};
 use crate::error::{Result, ensure};
-use crate::features::Input;
+use crate::features::Features;
 use crate::fit::assess::HeldOut;
 use crate::fit::committee::Committee;
 use crate::fit::context::FitContext;
@@ -29,7 +29,7 @@ use crate::parallel::Job;
 use crate::simd::{Precision, Real, with_precision};
 
 /// Each candidate's inputs and architecture, where one feed-forward network is to be fitted.
-type Networks = Vec<(Vec<Input>, Architecture)>;
+type Networks = Vec<(Features, Architecture)>;
 
 pub struct Session<'a> {
     pub job: &'a Job<'a>,
@@ -56,7 +56,7 @@ fn continued(settings: &Settings, previous: &Model) -> Result<Networks> {
         "the architecture differs from that of the model that is being continued; fit a clone \
          instead"
     );
-    Ok(vec![(member.inputs.clone(), architecture.clone())])
+    Ok(vec![(member.features.clone(), architecture.clone())])
 }
 
 impl Session<'_> {

@@ -28,7 +28,7 @@ use task::{Assessment, SharedContext, Task};
 use crate::data::{Data, Matrix, Rows};
 use crate::encoding::Table;
 use crate::error::Result;
-use crate::features::Input;
+use crate::features::Features;
 use crate::fit::committee::Committee;
 use crate::fit::context::{FitContext, Plan};
 use crate::fit::report::{Summary, Trained};
@@ -61,7 +61,7 @@ pub struct Request<'a> {
     pub sketch: Sketch,
 }
 
-type Networks = Vec<(Vec<Input>, Architecture)>;
+type Networks = Vec<(Features, Architecture)>;
 
 pub fn fit(driver: Driver, request: &Request) -> Result<(Model, Summary)> {
     let is_collinear =

@@ -12,9 +12,9 @@ use super::part::Part;
 use super::task::{SharedContext, Task};
 use crate::data::Rows;
 use crate::error::Result;
-use crate::features::Input;
+use crate::features::Features;
 use crate::kernel::loss::Criterion;
-use crate::kernel::{Architecture, Basis, Features};
+use crate::kernel::{Architecture, Basis, InputLayer};
 use crate::optim::objective::{Prior, Problem, Setup, feedforward};
 use crate::optim::solver::{Stochastic, direct};
 use crate::parallel::Job;
@@ -34,7 +34,7 @@ pub enum Query<'a> {
 #[derive(Serialize, Deserialize)]
 pub struct Function<'a> {
     architecture: Cow<'a, Architecture>,
-    inputs: Option<Cow<'a, [Input]>>,
+    features: Option<Cow<'a, Features>>,
     basis: Option<Cow<'a, Basis>>,
     criterion: Criterion,
     precision: Precision,
@@ -82,11 +82,11 @@ pub fn from_columns(columns: &Columns) -> Mat<f64> {
 
 impl<'a> Query<'a> {
     pub fn sum(setup: &Setup<'a>, buckets: &'a [u32], sum: Sum<'a>) -> Self {
-        let &Setup { architecture, features, criterion, precision, dropout, .. } = setup;
+        let &Setup { architecture, input_layer, criterion, precision, dropout, .. } = setup;
         let function = Function {
             architecture: Cow::Borrowed(architecture),
-            inputs: features.map(|features| features.inputs.into()),
-            basis: features.and_then(|features| features.basis).map(Cow::Borrowed),
+            features: input_layer.map(|layer| Cow::Borrowed(layer.features)),
+            basis: input_layer.and_then(|layer| layer.basis).map(Cow::Borrowed),
             criterion,
             precision,
             dropout,
@@ -101,14 +101,21 @@ pub fn answer(job: &Job, part: &[u64], query: &[u8]) -> Result<Vec<u8>> {
     match decode(query)? {
         Query::BucketCounts { compares } => Ok(encode(&BucketCounts::of(&part, compares))),
         Query::Sum(function, buckets, sum) => {
-            let Function { ref architecture, ref inputs, ref basis, criterion, precision, dropout } =
-                function;
-            let features =
-                inputs.as_deref().map(|inputs| Features { inputs, basis: basis.as_deref() });
+            let Function {
+                ref architecture,
+                ref features,
+                ref basis,
+                criterion,
+                precision,
+                dropout,
+            } = function;
+            let input_layer = features
+                .as_deref()
+                .map(|features| InputLayer { features, basis: basis.as_deref() });
             let setup = Setup {
                 job,
                 data: part.data(),
-                features,
+                input_layer,
                 architecture,
                 criterion,
                 precision,

@@ -1,28 +1,16 @@
 //! Members and their parts, as they are stored.
 
-use super::stored;
+use super::{Features, stored};
+use crate::file::convert::{Convert, same_enums, same_structs};
+use crate::{kernel, model};
 
 stored! {
     pub struct Member {
         pub weight: f64,
         pub fold: Option<usize>,
-        pub inputs: Vec<Input>,
+        pub features: Features,
         pub basis: Option<Basis>,
         pub networks: Vec<Network>,
-    }
-
-    pub struct Input {
-        pub column: usize,
-        pub form: Form,
-    }
-
-    pub enum Form {
-        Value,
-        Limited { slope: f64, intercept: f64, low: f64, high: f64 },
-        Soft { limit: f64 },
-        Level { code: u32, share: f64, scale: f64 },
-        Missing { share: f64 },
-        Coded { share: f64 },
     }
 
     pub struct Network {
@@ -76,5 +64,33 @@ stored! {
     pub enum Kernel {
         Gaussian,
         Compact,
+    }
+}
+
+same_structs! {
+    model::Member { weight, fold, features, basis, networks };
+    model::Network { architecture, weights };
+    kernel::Architecture { n_inputs, hidden, n_outputs, links };
+    kernel::Links { from, to, sources, nodes, has_bias, start };
+    kernel::Basis { dims, count, centres, shape, scales, kernel, normalised, tail };
+}
+
+same_enums! {
+    kernel::Activation { Tanh, Logistic, Arctan, Linear, Gaussian, Relu };
+    kernel::Shape { Spherical, Diagonal, Full };
+    kernel::Kernel { Gaussian, Compact };
+}
+
+type StoredLayer = Vec<(Activation, usize)>;
+
+impl Convert<StoredLayer> for kernel::Layer {
+    fn convert(&self) -> StoredLayer {
+        self.0.convert()
+    }
+}
+
+impl Convert<kernel::Layer> for StoredLayer {
+    fn convert(&self) -> kernel::Layer {
+        kernel::Layer(self.convert())
     }
 }
