@@ -119,7 +119,8 @@ class Adam(Solver):
 
 
 def _descent(solver: Momentum | Adam, rule: dict[str, Any]) -> dict[str, Any]:
-    rate, size = solver.learning_rate, solver.batch_size
+    rate = solver.learning_rate
+    size = solver.batch_size
     if size is None or checks.is_word(size, "full"):
         size = 2**31
     return {

@@ -33,7 +33,8 @@ def progress(verbose: object) -> Iterator[Callable[[float], None] | None]:
     if not (_is_interactive() if is_auto else verbose):
         yield None
         return
-    bar, start = None if is_auto else _new_bar(), time.monotonic()
+    bar = None if is_auto else _new_bar()
+    start = time.monotonic()
 
     def show(fraction: float) -> None:
         nonlocal bar

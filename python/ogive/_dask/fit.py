@@ -112,7 +112,8 @@ def fit(
     complete: Callable[[dict[str, Any], Schema], list[Block] | None],
     show: Callable[[float], None] | None,
 ) -> Fitted:
-    name, has_groups = type(estimator).__name__, arguments["groups"] is not None
+    name = type(estimator).__name__
+    has_groups = arguments["groups"] is not None
     arguments = {key: values for key, values in arguments.items() if key != "time"}
     if arguments["validation"] is False:
         arguments["validation"] = None
@@ -122,7 +123,8 @@ def fit(
             fraction = validation.fraction(arguments["validation"])
             reading = replace(reading, held_out=_hold_out_groups(store, fraction, settings["seed"]))
         found = _merged(store.scan(reading.survey))
-        outputs, factors = found.outputs, None
+        outputs = found.outputs
+        factors = None
         if reading.has_classes:
             classes = labels.sorted_classes(list(found.classes), found.dtype)
             # A Dask column's categories are those of its empty sample.
@@ -146,7 +148,8 @@ def fit(
         centres = complete(settings, found.schema)
         settings["identifiers"] = sorted(found.identifiers)
         reading = replace(reading, known=Known(found.schema, outputs), class_weight=factors)
-        store.sum_table, store.pack_table = reading.sum_table, reading.pack_table
+        store.sum_table = reading.sum_table
+        store.pack_table = reading.pack_table
         table = (found.schema.names, centres, has_groups)
         model, summary = _core.fit_partitions(store, settings, table, found.sketch, show)
     if found.doubts:

@@ -89,7 +89,8 @@ def by_partition(
         return _over_frame(task, X, offset)
     shared = _shared(task)
     pieces = [shared(each["X"], each["offset"]) for each in source.cut(X, {"offset": offset})]
-    arrays, shape = extra("dask.array"), layout.empty().shape[1:]
+    arrays = extra("dask.array")
+    shape = layout.empty().shape[1:]
     blocks = zip(pieces, X.chunks[0], strict=True)
     return arrays.concatenate(
         [arrays.from_delayed(piece, (rows, *shape), layout.dtype) for piece, rows in blocks],
@@ -141,7 +142,8 @@ def scored(estimator: Any, X: Any, y: Any, weights: Any, offset: Any) -> tuple[A
     """The responses, the predictions and the weights, in memory and row for row."""
     if not source.is_lazy(X):
         return y, estimator.predict(X, offset=offset), weights
-    dask, partitions = extra("dask"), source.cut(X, {"y": y, "weights": weights, "offset": offset})
+    dask = extra("dask")
+    partitions = source.cut(X, {"y": y, "weights": weights, "offset": offset})
     shared = [_shared(_frozen(estimator)), _shared(Relay())]
     pieces = dask.compute(*(dask.delayed(_beside)(*shared, **each) for each in partitions))
     y, predictions, weights = map(np.concatenate, zip(*filter(None, pieces), strict=True))

@@ -84,14 +84,16 @@ class Reading:
         return bool(self.settings["loss"] == "log_loss")
 
     def _reader(self, partition: dict[str, Any]) -> Reader:
-        X, validation = partition["X"], partition["validation"]
+        X = partition["X"]
+        validation = partition["validation"]
         if partition.get("is_validation"):
             validation = np.full(len(X), VALIDATION)
         elif self.held_out:
             validation = (
                 np.isin(group_buckets(partition["groups"], len(X)), self.held_out) * VALIDATION
             )
-        y, weights = partition["y"], partition["sample_weight"]
+        y = partition["y"]
+        weights = partition["sample_weight"]
         return Reader(self.estimator, X, y, weights, validation, self.known, is_partition=True)
 
     def _finish(self, reader: Reader, outputs: Outputs, partition: dict[str, Any]) -> Request:
@@ -104,8 +106,11 @@ class Reading:
         with naming(index, partition):
             if _is_empty(partition) or partition.get("is_validation"):
                 return None
-            reader, classes, dtype = self._reader(partition), {}, None
-            request, rows = reader.request, reader.table.rows
+            reader = self._reader(partition)
+            classes = {}
+            dtype = None
+            request = reader.request
+            rows = reader.table.rows
             if self.has_classes:
                 labels, dtype = vectors.labels(partition["y"], "y", rows)
                 weights = np.ones(rows) if request.weights is None else request.weights
@@ -118,10 +123,8 @@ class Reading:
                 }
                 check_labels(list(classes))
                 # Numbered within this partition, for now.
-                request.y, request.n_classes = (
-                    labels.codes.clip(0)[:, None].astype(float),
-                    len(labels.values),
-                )
+                request.y = labels.codes.clip(0)[:, None].astype(float)
+                request.n_classes = len(labels.values)
                 outputs = Outputs(1, None, True, None, reader.series_name() or ["y"])
             else:
                 outputs = reader.read_numbers()

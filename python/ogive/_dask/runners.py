@@ -102,7 +102,8 @@ class Cluster:
 
 class Threads:
     def __init__(self, n_jobs: int | None) -> None:
-        self.at_once, self._closed = _core.threads(n_jobs), threading.Event()
+        self.at_once = _core.threads(n_jobs)
+        self._closed = threading.Event()
         self._pool = concurrent.futures.ThreadPoolExecutor(self.at_once, "ogive")
         self._lock = threading.Lock()
         self._file = tempfile.TemporaryFile()  # noqa: SIM115

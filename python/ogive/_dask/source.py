@@ -154,7 +154,8 @@ def _aligned(X: Any, values: Any, name: str, sizes: Callable[[], list[int]]) -> 
         return [
             extra("dask").delayed(piece, traverse=False) for piece in _cut(values, name, sizes())
         ]
-    pieces, known = _delayed(values), [_lengths(each, compute=False) for each in (X, values)]
+    pieces = _delayed(values)
+    known = [_lengths(each, compute=False) for each in (X, values)]
     is_unknown = known == [None, None] or (
         None in known and is_lazy_frame(X) == is_lazy_frame(values)
     )

@@ -45,7 +45,8 @@ class Store:
 
     def __init__(self, X: Any, partitions: Sequence[Any], n_jobs: int | None) -> None:
         self._runner: Runner = Cluster() if is_lazy(X) else Threads(n_jobs)
-        self.at_once, self.partitions = self._runner.at_once, partitions
+        self.at_once = self._runner.at_once
+        self.partitions = partitions
         self._parts: list[Any] = []
         self._sample: list[Any] = []
 
@@ -87,7 +88,8 @@ class Store:
 
     def mix(self, kept: float) -> int:
         """Parts that are spread evenly over the table are dealt out among each other."""
-        groups, mixed = math.ceil(len(self._parts) / _FAN_IN), []
+        groups = math.ceil(len(self._parts) / _FAN_IN)
+        mixed = []
         for first in range(groups):
             group = self._parts[first::groups]
             count = math.ceil(kept * len(group))

@@ -139,7 +139,8 @@ def backtest(
     level = checks.number("level", level, "()", 0, 1)
     check_row_order(u=u, y=y)
     line = index.timeline(index.leading(u, y), quiet=True)
-    u, y = _in_time_order(u, line), _in_time_order(y, line)
+    u = _in_time_order(u, line)
+    y = _in_time_order(y, line)
     starts = _origins(origins, len(y), steps)
     if any(jump > starts[0] for jump in line.jumps):
         raise DataError(

@@ -101,7 +101,8 @@ class BlackBox(DynamicEstimator):
         It is of the inputs, alone and together, and of as many outputs as `y` has. A trend that
         goes on is not extrapolation. For a list of experiments, a list.
         """
-        fitted, leading = self._state(), y if u is None else u
+        fitted = self._state()
+        leading = y if u is None else u
         scores = []
         for each in series.by_experiment(leading, u=u, y=y, t=t):
             read = fitted.read(*each, y_name="the measured y")
@@ -117,7 +118,8 @@ class BlackBox(DynamicEstimator):
         With several outputs, each of those has a column for each.
         """
         fitted = self._state()
-        rows, width = fitted.summary["by_horizon"], fitted.form.outputs.count
+        rows = fitted.summary["by_horizon"]
+        width = fitted.form.outputs.count
 
         def errors(name: str) -> NDArray[np.float64]:
             # A linear model is its own comparison.
@@ -190,7 +192,8 @@ class NARX(BlackBox):
     horizon: int | str = "auto"
 
     def _family(self, form: Form) -> tuple[dict[str, Any], None]:
-        names, u_lags = form.schema.names, self.u_lags
+        names = form.schema.names
+        u_lags = self.u_lags
         if not names and _lags("u_lags", u_lags, 1):
             raise SettingError(f"u_lags={u_lags!r} cannot take effect with u=None")
         by_name = u_lags if isinstance(u_lags, Mapping) else dict.fromkeys(names, u_lags)

@@ -81,16 +81,15 @@ class Equation:
 
     @property
     def slopes(self) -> Callable[[NDArray[np.float64]], NDArray[np.float64]] | None:
-        derivative, names = self.derivative, self.names
+        derivative = self.derivative
+        names = self.names
         if derivative is None:
             return None
         positions = {name: position for position, name in enumerate(names.arguments)}
 
         def slopes(matrix: NDArray[np.float64]) -> NDArray[np.float64]:
-            found, results = (
-                self._call(derivative, matrix),
-                np.zeros((len(names.results), *matrix.shape)),
-            )
+            found = self._call(derivative, matrix)
+            results = np.zeros((len(names.results), *matrix.shape))
             if len(results) == 1 and not (
                 isinstance(found, Mapping) and isinstance(found.get(names.results[0]), Mapping)
             ):

@@ -110,7 +110,8 @@ class DynamicEstimator(Base[FittedDynamic]):
         self, u: Any, y: Any, t: Any, validation: Any, n_jobs: int | None, sample_weight: Any = None
     ) -> Self:
         self._on_extrapolation()
-        settings, is_continuous = self._settings(), self._is_continuous()
+        settings = self._settings()
+        is_continuous = self._is_continuous()
         if t is not None and not is_continuous:
             raise SettingError("t cannot take effect: this model is not in continuous time")
         experiments = series.by_experiment(y, u=u, y=y, t=t)
@@ -167,7 +168,8 @@ class DynamicEstimator(Base[FittedDynamic]):
         t : array, or the name of a column of u
             The sample times, for a model in continuous time.
         """
-        fitted, leading = self._ordered_state("simulate"), t if u is None else u
+        fitted = self._ordered_state("simulate")
+        leading = t if u is None else u
         runs = [
             fitted.simulate(u, y0, t, self._on_extrapolation())
             for u, y0, t in series.by_experiment(leading, u=u, y0=y0, t=t)

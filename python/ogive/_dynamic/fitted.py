@@ -55,7 +55,8 @@ class FittedDynamic:
     def of_notes(
         cls, model: _core.DynamicModel, notes: dict[str, Any], function: Any, derivative: Any
     ) -> Self:
-        form, names = notes["form"], notes["equation"]
+        form = notes["form"]
+        names = notes["equation"]
         form = Form(
             **form
             | {

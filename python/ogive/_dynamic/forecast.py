@@ -62,7 +62,9 @@ def _warn_if_apart(fitted: FittedDynamic, asked: ForecastRequest) -> None:
 
 
 def run_ahead(fitted: FittedDynamic, asked: ForecastRequest, on_extrapolation: str) -> ForecastRun:
-    form, after, t = fitted.form, asked.after, asked.t
+    form = fitted.form
+    after = asked.after
+    t = asked.t
     steps = checks.count("steps", asked.steps, most=10**7)
     level = None if asked.level is None else checks.number("level", asked.level, "()", 0, 1)
     if after is not None and not (isinstance(after, tuple) and len(after) in (2, 3)):

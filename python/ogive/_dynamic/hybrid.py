@@ -108,13 +108,12 @@ class HybridRegressor(DynamicEstimator):
             self.derivative is None or callable(self.derivative)
         ):
             raise SettingError("equation and derivative must be functions of one dict")
-        unknowns, constants = (
-            _guesses("unknowns", self.unknowns),
-            _guesses("constants", self.constants),
-        )
+        unknowns = _guesses("unknowns", self.unknowns)
+        constants = _guesses("constants", self.constants)
         if not unknowns:
             raise SettingError("unknowns must name at least one quantity for the network to supply")
-        columns, latent = form.schema.names, self._latent(constants)
+        columns = form.schema.names
+        latent = self._latent(constants)
         results = [*form.outputs.titles, *latent]
         states = results if self.balance else []
         every = [*columns, *states, *unknowns, *constants]
@@ -164,7 +163,8 @@ class HybridRegressor(DynamicEstimator):
         """What the network has learnt: each unknown, for a table or dict of its `inputs`."""
         fitted = self._state()
         assert fitted.equation is not None
-        names, schema = fitted.equation.names, fitted.form.schema
+        names = fitted.equation.names
+        schema = fitted.form.schema
         if (frame := tables.as_frame(values)) is not None:
             values = frame.to_dict(as_series=False)
         if not isinstance(values, Mapping) or not values.keys() >= set(names.inputs):
@@ -173,7 +173,8 @@ class HybridRegressor(DynamicEstimator):
         arrays = np.broadcast_arrays(
             [0], *(np.asanyarray(values[name], object) for name in names.inputs)
         )
-        rows, given = arrays[0].size, dict(zip(names.inputs, arrays[1:], strict=True))
+        rows = arrays[0].size
+        given = dict(zip(names.inputs, arrays[1:], strict=True))
 
         def block(name: str, kind: str) -> Any:
             cells = given[name].ravel() if name in given else np.full(rows, np.nan)

@@ -41,7 +41,8 @@ class Timeline:
 
 def leading(u: Any, y: Any) -> Any:
     """The argument whose index tells the times: u, unless its rows are only numbered."""
-    of_u, of_y = index_of(u), index_of(y)
+    of_u = index_of(u)
+    of_y = index_of(y)
     is_numbered = of_u is None or (is_default(of_u) and of_y is not None and of_y.dtype != int)
     return y if is_numbered else u
 
@@ -181,7 +182,8 @@ def timeline(
     if sites.max() == len(sites) - 1:
         return Timeline(labels=index)
     places = _order(times, sites, quiet=quiet)
-    step, is_working_days = 1.0, False
+    step = 1.0
+    is_working_days = False
     # Two rows may be either side of a weekend or a gap, and so show no step.
     is_dates = len(index) > 2 and times.dtype.kind in "mM"
     is_jump = np.diff(sites[places]) != 0
@@ -201,7 +203,8 @@ def timeline(
             is_other_rate[steps] = True
         if stretches and resamples:
             places = places[_at_usual_rate(ratios, stretches)]
-            labels, is_jump = index[places], np.diff(sites[places]) != 0
+            labels = index[places]
+            is_jump = np.diff(sites[places]) != 0
             ratios = np.diff(moments[places]) / step
             is_other_rate = np.zeros(len(ratios), bool)
         is_gap = ~(is_jump | is_other_rate)
@@ -243,7 +246,8 @@ def _warn_of_rates(
 ) -> None:
     if quiet:
         return
-    first, rows = stretches[0].start, sum(each.stop - each.start for each in stretches)
+    first = stretches[0].start
+    rows = sum(each.stop - each.start for each in stretches)
     treatment = (
         "A faster stretch is thinned to the usual rate, and any other is left out"
         if resamples
@@ -257,7 +261,8 @@ def _warn_of_rates(
 
 
 def warn_if_shifted(of_u: Timeline, of_y: Timeline, name: str) -> None:
-    first, second = of_u.labels, of_y.labels
+    first = of_u.labels
+    second = of_y.labels
     if first is None or second is None or first[: len(second)].equals(second):
         return
     if first.dtype == second.dtype:

@@ -79,7 +79,8 @@ class Form:
         if t is None and self.time is True:
             raise DataError("the model was fitted with sample times, so pass t=")
         check_row_order(u=u, **{y_name: y}, t=t)
-        table, times = _as_table(u), self.time if t is None and self.time else t
+        table = _as_table(u)
+        times = self.time if t is None and self.time else t
         outputs = self.read_outputs(y, y_name)
         if table is None and self.schema.names:
             raise DataError(f"the model needs u, with the columns {listed(self.schema.names)}")
@@ -176,11 +177,13 @@ def learn_form(estimator: str, u: Any, y: Any, t: Any, *, is_ordered: bool) -> F
         raise DataError(
             f"{estimator} requires y to be passed: fit(u, y), with u=None for no inputs"
         )
-    numbers, series = vectors.numbers(y, "y", len(y)), vectors.as_series(y)
+    numbers = vectors.numbers(y, "y", len(y))
+    series = vectors.as_series(y)
     names = numbers.names or ([str(series.name)] if series is not None and series.name else None)
     count = numbers.matrix.shape[1]
     outputs = Outputs(count, numbers.names, numbers.is_flat, None, names or _numbered("y", count))
-    schema, table = Schema([], [], False, False), _as_table(u)
+    schema = Schema([], [], False, False)
+    table = _as_table(u)
     if table and isinstance(t, str):
         table.take_out(t)
     if table and table.names:
@@ -280,7 +283,8 @@ def join(parts: list[Series]) -> Series:
         raise DataError("t must be given for every experiment, or for none")
     firsts = np.cumsum([0] + [part.rows for part in parts]).tolist()
     times = [part.times for part in parts if part.times is not None]
-    places, given = [], 0
+    places = []
+    given = 0
     for part in parts:
         own = np.arange(part.rows) if part.places is None else part.places
         places.append(np.where(own == index.SKIPPED, own, own + given))

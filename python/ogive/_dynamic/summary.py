@@ -33,7 +33,8 @@ def _smoothers(titles: list[str], smoothers: list[dict[str, Any]]) -> dict[str, 
 
 
 def members(fitted: FittedDynamic) -> list[dict[str, Any]]:
-    names, inputs = fitted.form.schema.names, fitted.model.scales()["inputs"]
+    names = fitted.form.schema.names
+    inputs = fitted.model.scales()["inputs"]
 
     def structure(shape: dict[str, Any]) -> dict[str, Any]:
         if smoothers := shape.get("smoothers"):
@@ -119,8 +120,10 @@ def _by_horizon(fitted: FittedDynamic) -> list[str | Grid]:
 
 
 def summarise(fitted: FittedDynamic) -> Summary:
-    form, summary = fitted.form, fitted.summary
-    count, measures = len(summary["members"]), results.measures(summary)
+    form = fitted.form
+    summary = fitted.summary
+    count = len(summary["members"])
+    measures = results.measures(summary)
     opening = (
         f"{form.estimator} for {', '.join(form.outputs.titles)}, on "
         f"{counted(len(form.schema.names), 'input')}"

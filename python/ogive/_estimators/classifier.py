@@ -120,7 +120,8 @@ class Classifier(ClassifierMixin, Estimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
         """The share of rows whose class is predicted rightly."""
-        classes, y = self.classes_, named.column(X, y, "y")
+        classes = self.classes_
+        y = named.column(X, y, "y")
         if not is_lazy(X):
             check_row_order(X=X, y=y, sample_weight=sample_weight, offset=offset)
         return scores.accuracy(*lazy.scored(self, X, y, sample_weight, offset), classes)

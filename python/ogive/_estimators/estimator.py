@@ -27,12 +27,14 @@ from ogive._inspect.summary import Summary, summarise
 from ogive._io.streams import PathOrFile
 
 # A counter carries the fit if shuffling it costs this much R², and that share of all that there is.
-_CARRIED_R2, _CARRIED_SHARE = 0.1, 0.5
+_CARRIED_R2 = 0.1
+_CARRIED_SHARE = 0.5
 
 
 def _warn_of_counters(cases: Cases, is_training: NDArray[np.bool_], clock: object) -> None:
     """A lone input that counts the rows is the x of a curve."""
-    names, kinds = cases.fitted.schema.names, cases.fitted.schema.kinds
+    names = cases.fitted.schema.names
+    kinds = cases.fitted.schema.kinds
     rows = np.flatnonzero(is_training)
     counters = [index for index in leaks.counters(cases.blocks, rows) if names[index] != clock]
     if not counters or len(kinds) - kinds.count("ignored") < 2:
@@ -121,7 +123,9 @@ class Estimator(TransformerMixin, Base[Fitted]):
         clock: object,
     ) -> Fitted:
         """`clock` is the name of any column that was given as the time."""
-        name, n_jobs, offset = type(self).__name__, checks.threads(self.n_jobs), by_row["offset"]
+        name = type(self).__name__
+        n_jobs = checks.threads(self.n_jobs)
+        offset = by_row["offset"]
         if previous:
             previous.require_offset(offset)
         reader = Reader(
@@ -141,7 +145,8 @@ class Estimator(TransformerMixin, Base[Fitted]):
         warn_of(model, summary.pop("notes"))
         doubts.warn_of(doubts.find(request, settings["loss"], settings["link"]), outputs.titles)
         if not previous:
-            rows, blocks = reader.table.rows, request.tables[0]
+            rows = reader.table.rows
+            blocks = request.tables[0]
             is_training = request.is_training()[:rows]
             first_row = constants.numbers_in_row(blocks, int(is_training.argmax()))
             schema = learnt_schema(reader.schema(), model, reader.inspection, first_row)

@@ -77,7 +77,8 @@ class Fitted:
 
     @classmethod
     def of_notes(cls, model: _core.Model, notes: dict[str, Any]) -> Self:
-        schema, outputs = Schema(**notes["schema"]), Outputs.of_notes(notes["outputs"])
+        schema = Schema(**notes["schema"])
+        outputs = Outputs.of_notes(notes["outputs"])
         return cls(
             notes["estimator"], model, schema, outputs, notes["has_offset"], notes["summary"]
         )

@@ -54,7 +54,8 @@ class HeldOut:
         known = np.flatnonzero(self.is_training)
         known = known[np.argsort(self.hashes[known], kind="stable")]
         order = np.argsort(hashes, kind="stable")
-        own, given = self.hashes[known], hashes[order]
+        own = self.hashes[known]
+        given = hashes[order]
         places = np.searchsorted(own, given) + np.arange(len(given)) - np.searchsorted(given, given)
         is_found = places < np.searchsorted(own, given, side="right")
         parts = np.full(len(hashes), NEW)

@@ -22,7 +22,8 @@ def checked_level(level: object) -> float:
 def _multiple(recipe: dict[str, Any], level: float) -> float:
     if recipe["observed"] is not None:
         # Few independent rows leave the scale itself uncertain.
-        upper, freedom = 0.5 + level / 2, recipe["widening"]
+        upper = 0.5 + level / 2
+        freedom = recipe["widening"]
         widening = 1 if freedom is None else stdtrit(freedom, upper) / ndtri(upper)
         return float(recipe["observed"] * widening)
     student = float(stdtrit(recipe["freedom"], 0.5 + level / 2))
@@ -46,7 +47,8 @@ def bounds(fitted: Fitted, inputs: Inputs, level: float, *, of_mean: bool) -> ND
 
 
 def sets(fitted: Fitted, inputs: Inputs, level: float) -> NDArray[np.bool_]:
-    level, probabilities = checked_level(level), fitted.predict(inputs)
+    level = checked_level(level)
+    probabilities = fitted.predict(inputs)
     thresholds = fitted.model.set_thresholds(level)
     if thresholds is not None:
         return np.asarray(

@@ -122,7 +122,8 @@ def kmeans(
     if not is_partitioned:
         check_row_order(X=X, sample_weight=sample_weight)
     points = _like(X) if is_partitioned else _points(X, "X")
-    k, start = checks.count("k", k, most=1_000_000), None
+    k = checks.count("k", k, most=1_000_000)
+    start = None
     if isinstance(init, str):
         checks.choice("init", init, ("k-means++",), " or an array")
     else:

@@ -166,8 +166,10 @@ class Network:
     def _sum_partitions(
         self, partitions: list[dict[str, Any]], weights: ArrayLike | None
     ) -> tuple[float, NDArray[np.float64]]:
-        dask, alone = extra("dask"), copy.copy(self)
-        alone.weights, alone._n_jobs = self._weights if weights is None else weights, 1
+        dask = extra("dask")
+        alone = copy.copy(self)
+        alone.weights = self._weights if weights is None else weights
+        alone._n_jobs = 1
         shared = dask.delayed(alone, traverse=False)
         sums = dask.compute(*(dask.delayed(_sums)(shared, **partition) for partition in partitions))
         return sum(loss for loss, _ in sums), np.sum([gradient for _, gradient in sums], axis=0)

@@ -62,14 +62,16 @@ class NeuralEstimator(parameters.Parameters, Estimator):
         offset : array
             That of y's rows, for a model that was fitted with one.
         """
-        fitted, n_jobs = self._state(), checks.threads(self.n_jobs)
+        fitted = self._state()
+        n_jobs = checks.threads(self.n_jobs)
         if X is None and y is not None:
             raise SettingError("y cannot take effect without X")
         if y is not None:
             fitted.require_offset(offset)
         elif offset is not None:
             raise SettingError("offset cannot take effect without y")
-        blocks, seed = None if X is None else fitted.blocks(X), checks.seed(self.random_state)
+        blocks = None if X is None else fitted.blocks(X)
+        seed = checks.seed(self.random_state)
         with progress(self.verbose) as show:
             model, (summary, fidelity) = fitted.model.distill(
                 layers.parse(hidden, "tanh"), blocks, seed, n_jobs, show

@@ -126,14 +126,16 @@ class Regressor(RegressorMixin, Estimator):
         of_mean = checks.choice("kind", kind, ("prediction", "confidence")) == "confidence"
         if is_lazy(X):
             fitted.require_offset(offset)
-            layout, level = _layout(fitted, ["lower", "upper"]), intervals.checked_level(level)
+            layout = _layout(fitted, ["lower", "upper"])
+            level = intervals.checked_level(level)
             return lazy.call(self, "predict_interval", X, layout, offset, level=level, kind=kind)
         inputs = fitted.inputs(X, offset, self.n_jobs, self._policy())
         return fitted.shaped(intervals.bounds(fitted, inputs, level, of_mean=of_mean))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
         """R², averaged over the responses."""
-        names, y = self._state().outputs.names, named.column(X, y, "y")
+        names = self._state().outputs.names
+        y = named.column(X, y, "y")
         if not is_lazy(X):
             check_row_order(X=X, y=y, sample_weight=sample_weight, offset=offset)
         elif names and hasattr(y, "iloc") and y.ndim == 2:

@@ -19,7 +19,8 @@ def coefficients(fitted: Fitted) -> Coefficients:
     found = fitted.model.coefficients()
     if found is None:
         raise AttributeError("only a linear model, hidden=(), has coefficients")
-    names, slopes = np.array(found["names"], dtype=object), np.array(found["slopes"]).T
+    names = np.array(found["names"], dtype=object)
+    slopes = np.array(found["slopes"]).T
     if fitted.outputs.is_flat and fitted.outputs.classes is None:
         return Coefficients(names, slopes[0], found["intercepts"][0])
     return Coefficients(names, slopes, np.array(found["intercepts"]))
@@ -51,7 +52,8 @@ def encoding(fitted: Fitted) -> dict[str, dict[str, Any]]:
 
 def _in_order(column: dict[str, Any], order: list[str]) -> dict[str, Any]:
     """The core sorts levels as text. The shares of rare and missing cells follow the levels'."""
-    kept, shares = column["kept"], column["shares"]
+    kept = column["kept"]
+    shares = column["shares"]
     ranks = {level: rank for rank, level in enumerate(order)}
     codes = sorted(range(len(kept)), key=lambda code: ranks.get(kept[code], len(order)))
     return column | {

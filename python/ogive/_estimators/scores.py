@@ -19,7 +19,8 @@ def r2(y: Any, predictions: NDArray[np.float64], weights: Any, names: list[str] 
         and y.shape == predictions.shape == (len(y),)
     ):
         # scikit-learn's checks cost more than a small prediction; the odd cases go on to them.
-        misses, deviations = y - predictions, y - y.mean()
+        misses = y - predictions
+        deviations = y - y.mean()
         if 0 < (total := np.square(deviations).sum()) < np.inf:
             return float(1 - np.square(misses).sum() / total)
     actual = vectors.numbers(y, "y", len(predictions)).in_order(names)

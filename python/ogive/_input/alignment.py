@@ -48,7 +48,8 @@ def _is_reordering(first: Any, second: Any) -> bool:
     if len(first) != len(second) or first.equals(second):
         return False
     if first.dtype != second.dtype or first.nlevels != second.nlevels:
-        first, second = first.to_flat_index().astype(object), second.to_flat_index().astype(object)
+        first = first.to_flat_index().astype(object)
+        second = second.to_flat_index().astype(object)
     # Codes can be sorted even where the labels cannot.
     codes = first.append(second).factorize()[0].reshape(2, -1)
     return not np.array_equal(*codes) and np.array_equal(*np.sort(codes, axis=1))

@@ -45,7 +45,8 @@ type Column = NDArray[np.floating[Any]] | Coded
 
 
 def joined(parts: list[Coded]) -> Coded:
-    codes, values = [], list[Any]()
+    codes = []
+    values = list[Any]()
     for part in parts:
         codes.append(np.where(part.codes < 0, -1, part.codes + len(values)))
         values += part.values

@@ -40,7 +40,8 @@ def find(request: Request, loss: str = "squared_error", link: str = "identity") 
         return []
     first = request.tables[0][0]
     rows = len(first[0] if isinstance(first, tuple) else first)
-    y, weights = request.y[:rows], None if request.weights is None else request.weights[:rows]
+    y = request.y[:rows]
+    weights = None if request.weights is None else request.weights[:rows]
     if request.roles is not None:
         weights = (request.roles[:rows] != NO_ROLE) * (1.0 if weights is None else weights)
 
@@ -67,7 +68,8 @@ class PartitionDoubts:
 
     @classmethod
     def of(cls, request: Request, settings: dict[str, Any]) -> PartitionDoubts:
-        doubts, y = find(request, settings["loss"], settings["link"]), request.y
+        doubts = find(request, settings["loss"], settings["link"])
+        y = request.y
         is_plain = np.isfinite(y) & ~np.isin(y, [doubt.value for doubt in doubts])
         ends = [y.min(0, where=is_plain, initial=np.inf), y.max(0, where=is_plain, initial=-np.inf)]
         return cls(doubts, np.array(ends))

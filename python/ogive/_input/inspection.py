@@ -47,7 +47,8 @@ class Inspection:
         self.problems = later.problems | self.problems
         self.level_orders = later.level_orders | self.level_orders
         for name, tally in later.tallies.items():
-            placed, earlier = tally.after(rows_before), self.tallies.get(name)
+            placed = tally.after(rows_before)
+            earlier = self.tallies.get(name)
             self.tallies[name] = earlier.followed_by(placed) if earlier else placed
 
     def findings(self) -> list[Problem]:

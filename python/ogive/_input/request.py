@@ -70,11 +70,14 @@ class Reader:
     ) -> None:
         if y is None:
             raise DataError(f"{estimator} requires y to be passed, but the target y is None")
-        self._X, self._previous, self.table = X, previous, Table(X)
+        self._X = X
+        self._previous = previous
+        self.table = Table(X)
         self._validation = _validation.read(validation, self.table)
         self._by_row = {"X": X, "y": y, "sample_weight": sample_weight, "validation": validation}
         # One partition cannot judge the columns' types, and may have no weight at all.
-        self._is_partition, self.inspection = is_partition, Inspection()
+        self._is_partition = is_partition
+        self.inspection = Inspection()
         if previous:
             blocks = self.table.blocks_like(previous.schema, estimator)
         else:
@@ -83,9 +86,11 @@ class Reader:
             if not is_partition:
                 self.inspection.conclude(named_columns(self.table.names, blocks))
         self.request = Request(previous.schema.names if previous else self.table.names, [blocks])
-        request, rows = self.request, self.table.rows
+        request = self.request
+        rows = self.table.rows
         request.sample_weights = vectors.weights(sample_weight, rows, is_partition=is_partition)
-        request.roles, request.fraction = self._validation.roles, self._validation.fraction
+        request.roles = self._validation.roles
+        request.fraction = self._validation.fraction
         # Each table's y, with its name and its number of rows.
         self._responses = [(y, "y", rows)]
         if self._validation.pair:
@@ -140,7 +145,8 @@ class Reader:
 
     def read_classes(self, declared: Any, class_weight: Any) -> Outputs:
         """Classes are those of the training rows, unless they are declared or already known."""
-        request, y = self.request, self._responses[0][0]
+        request = self.request
+        y = self._responses[0][0]
         if len(getattr(y, "shape", ())) == 2 and y.shape[1] == 1:
             from sklearn.utils import column_or_1d
 
@@ -181,7 +187,8 @@ class Reader:
                 f"{counted(int(is_unknown.sum()), 'row')}"
             )
         request.roles = np.where(is_unknown, NO_ROLE, roles).astype(np.uint8)
-        request.y, request.n_classes = codes.clip(0).astype(np.float64)[:, None], len(classes)
+        request.y = codes.clip(0).astype(np.float64)[:, None]
+        request.n_classes = len(classes)
         if class_weight is not None:
             self._weigh_classes(class_weight, classes, codes, roles == TRAIN)
         return Outputs(
@@ -218,7 +225,8 @@ class Reader:
             self.request.tables[0] = [blank if index in columns else own for index, own in each]
 
     def finish(self, outputs: Outputs, groups: Any, offset: Any, time: Any = None) -> Request:
-        request, rows = self.request, self.table.rows
+        request = self.request
+        rows = self.table.rows
         check_row_order(**self._by_row, groups=groups, offset=offset, time=time)
         if (times := clock.read(time, self._X, rows)) is not None:
             request.time = np.pad(times, (0, len(request.y) - rows))

@@ -191,7 +191,8 @@ class Table:
 
     def __init__(self, X: Any, title: str = "X", names: list[str] | None = None) -> None:
         """`names` are for an array's columns, if there are as many."""
-        self._frame, self._title = as_frame(X), title
+        self._frame = as_frame(X)
+        self._title = title
         if self._frame is None:
             self._matrix = _as_matrix(X, title)
             self.rows, width = self._matrix.shape
@@ -203,7 +204,8 @@ class Table:
             )
             self._labels: dict[str, Any] = dict(zip(self.names, range(width), strict=True))
         else:
-            self.rows, labels = len(self._frame), self._frame.columns
+            self.rows = len(self._frame)
+            labels = self._frame.columns
             self.names = [str(label) for label in labels]
             self._labels = dict(zip(self.names, labels, strict=True))
             if len(self._labels) < len(labels):

@@ -123,7 +123,8 @@ def markers(texts: Iterable[str]) -> list[str]:
 
 def _quantities(texts: Iterable[str]) -> list[str]:
     """Those that are bare numbers, or in one of the column's few units."""
-    by_unit, letters = defaultdict[str, list[str]](list), set[str]()
+    by_unit = defaultdict[str, list[str]](list)
+    letters = set[str]()
     for text in texts:
         if found := _match(_QUANTITY, text):
             unit = (found["currency"] or "") + (found["unit"] or "")

@@ -74,18 +74,18 @@ def numbers(values: Any, name: str, rows: int) -> Numbers:
         )
     names = None
     if (series := as_series(values)) is not None:
-        columns, is_flat = [_columns.read_series(series, name)], True
+        columns = [_columns.read_series(series, name)]
+        is_flat = True
     elif (frame := as_frame(values)) is not None and frame.columns:
-        names, is_flat = [str(label) for label in frame.columns], False
+        names = [str(label) for label in frame.columns]
+        is_flat = False
         columns = [
             _columns.read_series(column, name) for column in map(frame.get_column, frame.columns)
         ]
     else:
         array = as_array(values, name, rows)
-        columns, is_flat = (
-            [_columns.read_array(c, name) for c in array.reshape(rows, -1).T],
-            array.ndim == 1,
-        )
+        columns = [_columns.read_array(c, name) for c in array.reshape(rows, -1).T]
+        is_flat = array.ndim == 1
     titles = [f"{name} (column {each!r})" for each in names] if names else [name] * len(columns)
     if problems := list(
         filter(None, map(_columns.text_among_numbers, columns, titles, strict=True))

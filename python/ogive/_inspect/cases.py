@@ -81,14 +81,16 @@ class Cases:
     def of_request(cls, fitted: Fitted, request: Request, n_jobs: int | None) -> Self:
         """With the columns of its first table."""
         roles = np.full(len(request.y), TRAIN, np.uint8) if request.roles is None else request.roles
-        blocks, weights = request.tables[0], request.sample_weights
+        blocks = request.tables[0]
+        weights = request.sample_weights
         return cls(fitted, blocks, request.y, roles, False, weights, request.offset, n_jobs)
 
     def recognised(self) -> Self:
         """With each training row predicted by the fold that held it out, as far as one did."""
         fitted = self.fitted
         hashes = fitted.model.row_hashes(self.blocks, self.y, self.n_jobs)
-        parts, is_train = np.full(len(hashes), NEW), self.roles == TRAIN
+        parts = np.full(len(hashes), NEW)
+        is_train = self.roles == TRAIN
         if fitted.held_out is not None:
             parts[is_train] = fitted.held_out.parts_of(hashes[is_train])
         elif fitted.summary.get("digest") == _held_out.digest(hashes[is_train]):
@@ -146,7 +148,8 @@ class Cases:
 
     def _predict(self, blocks: list[Block]) -> NDArray[np.float64]:
         """For these rows with other cells, each by its own part's members, and with no warnings."""
-        model, held_out = self.fitted.model, self.fitted.held_out
+        model = self.fitted.model
+        held_out = self.fitted.held_out
         if self.parts is None or held_out is None or (self.parts < 0).all():
             return model.predict(blocks, self.offset, self.n_jobs)[0]
         order = np.argsort(self.parts, kind="stable")
@@ -173,12 +176,15 @@ class Cases:
         return float(np.mean(self.measures(predictions)[key]))
 
     def importance(self, columns: Iterable[int] | None = None) -> dict[str, float]:
-        cases, names = self.least_seen()[1].sample(_SHUFFLED), self.fitted.schema.names
+        cases = self.least_seen()[1].sample(_SHUFFLED)
+        names = self.fitted.schema.names
         rows = len(cases.y)
-        rng, rounds = np.random.default_rng(0), min(max(_SHUFFLED // rows, 1), 10)
+        rng = np.random.default_rng(0)
+        rounds = min(max(_SHUFFLED // rows, 1), 10)
         repeated = cases.take(np.tile(np.arange(rows), rounds))
         order = np.concatenate([rng.permutation(rows) for _ in range(rounds)])
-        cells, intact = by_column(repeated.blocks), cases.goodness()
+        cells = by_column(repeated.blocks)
+        intact = cases.goodness()
         losses = {}
         for index in range(len(names)) if columns is None else columns:
             shuffled = [*cells[:index], *take([cells[index]], order), *cells[index + 1 :]]

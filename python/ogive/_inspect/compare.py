@@ -96,7 +96,8 @@ def _is_classes(task: str, y: Any, rows: int, models: list[Any]) -> tuple[bool, 
         return any(map(is_classifier, tagged)), ""
     if len(shape := getattr(y, "shape", None) or np.shape(y)) == 2 and shape[1] > 1:
         return False, ""
-    values, series = vectors.labels(y, "y", rows)[0].values, vectors.as_series(y)
+    values = vectors.labels(y, "y", rows)[0].values
+    series = vectors.as_series(y)
     is_declared = series is not None and series.dtype in (nw.Categorical, nw.Enum)
     if not is_declared and len(values) > _FEW_VALUES and all(map(text.is_plain_number, values)):
         return False, ""
@@ -131,7 +132,8 @@ def _trial(
     try:
         # A level that is new to one fold, say, is no news about the table.
         with warnings.catch_warnings(action="ignore"):
-            model, start = clone(model), time.perf_counter()
+            model = clone(model)
+            start = time.perf_counter()
             if scales is None and not hasattr(model, "predict_proba"):
                 from sklearn.calibration import CalibratedClassifierCV
 
@@ -142,7 +144,9 @@ def _trial(
                 else {}
             )
             model.fit(_rows(X, train), y[train], **extras)
-            seconds, fresh, actual = time.perf_counter() - start, _rows(X, held_out), y[held_out]
+            seconds = time.perf_counter() - start
+            fresh = _rows(X, held_out)
+            actual = y[held_out]
             if scales is None:
                 given = (model.predict_proba(fresh) * (actual[:, None] == model.classes_)).sum(
                     axis=1
@@ -197,11 +201,9 @@ def compare(
         For joblib, which runs fits side by side. Each network uses the cores that it is given.
     """
     checks.choice("task", task, ("auto", "regression", "classification"))
-    reader, added, seed = (
-        Reader("compare", X, y, None, None, None),
-        _named(models),
-        checks.seed(random_state),
-    )
+    reader = Reader("compare", X, y, None, None, None)
+    added = _named(models)
+    seed = checks.seed(random_state)
     is_classes, remark = _is_classes(task, y, reader.table.rows, list(added.values()))
     outputs = reader.read_classes(None, None) if is_classes else reader.read_numbers()
     request = reader.finish(outputs, groups, None)

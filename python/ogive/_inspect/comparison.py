@@ -69,10 +69,8 @@ class Comparison:
         rows: list[tuple[Any, ...]] = []
         for name, errors in sorted(self.errors.items(), key=lambda item: item[1].mean()):
             excess = errors - self.errors[self.best]
-            mean, reach = (
-                float(excess.mean()),
-                float(stdtrit(len(excess) - 1, 0.975)) * self._standard_error(excess),
-            )
+            mean = float(excess.mean())
+            reach = float(stdtrit(len(excess) - 1, 0.975)) * self._standard_error(excess)
             # A difference that is only rounding tells nothing apart, however steady it is.
             ties = bool(mean - reach <= 1e-9 * max(each.mean() for each in self.errors.values()))
             rows.append(
@@ -140,13 +138,12 @@ class Comparison:
 
     def plot(self, *, ax: Any = None) -> Any:
         """Each model's error, with the interval of its difference from the best."""
-        table, count = self.to_dict(), len(self.errors)
+        table = self.to_dict()
+        count = len(self.errors)
         ax = _common.axes(ax, (6.5, 0.3 * count + 1.3))
-        places, errors, ties = (
-            np.arange(count),
-            np.array(table["error"][:count]),
-            np.array(table["ties_with_best"][:count]),
-        )
+        places = np.arange(count)
+        errors = np.array(table["error"][:count])
+        ties = np.array(table["ties_with_best"][:count])
         reaches = np.subtract(table["upper"], table["difference"])[:count]
         for shown, colour, label in (
             (ties, _common.BLUE, "not told apart from the best"),

@@ -34,7 +34,8 @@ class Factor:
 
 def factors(fitted: Fitted, at: Mapping[str, Any] | None = None) -> dict[str, Factor]:
     """Numbers span their training range and rest at their median; levels rest at the commonest."""
-    found, at = {}, {str(name): value for name, value in (at or {}).items()}
+    found = {}
+    at = {str(name): value for name, value in (at or {}).items()}
     for name, column in results.encoding(fitted).items():
         if column["kind"] == "numeric":
             quantiles = column["quantiles"]
@@ -52,7 +53,8 @@ def factors(fitted: Fitted, at: Mapping[str, Any] | None = None) -> dict[str, Fa
                     np.negative(column["shares"][: len(column["kept"])]), kind="stable"
                 )
             ]
-            known, wanted = column["kept"] + column["pooled"], at.get(name, commonest[0])
+            known = column["kept"] + column["pooled"]
+            wanted = at.get(name, commonest[0])
             (place,) = labels.positions(columns.level_names([wanted]), known)
             if place == labels.UNKNOWN:
                 raise SettingError(

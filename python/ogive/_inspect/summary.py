@@ -101,7 +101,8 @@ def layers(member: dict[str, Any]) -> str:
 
 
 def _model(fitted: Fitted) -> list[str | Grid]:
-    members, report = fitted.summary["members"], fitted.summary["report"]
+    members = fitted.summary["members"]
+    report = fitted.summary["report"]
     columns = counted(len(fitted.schema.names), "column")
     opening = f"{fitted.estimator} for {', '.join(fitted.outputs.titles)}, on {columns}"
     if len(members) > 1:
@@ -122,7 +123,8 @@ def _model(fitted: Fitted) -> list[str | Grid]:
             Grid(rows),
         ]
 
-    member, iterations = members[0], len(report["history"]["objective"])
+    member = members[0]
+    iterations = len(report["history"]["objective"])
     if member["family"] == "radial":
         names, centres, _ = fitted.model.centres()
         shape = counted(len(centres) // max(len(names), 1), "radial basis function")
@@ -198,7 +200,8 @@ def _splitting(found: dict[str, Any]) -> list[str]:
 
 
 def _cautions(fitted: Fitted, measures: dict[str, dict[str, Any]]) -> list[str]:
-    cautions, key = [], "r2" if fitted.outputs.classes is None else "entropy_r2"
+    cautions = []
+    key = "r2" if fitted.outputs.classes is None else "entropy_r2"
     if "validation" in measures:
         train, validation = (
             float(np.mean(measures[role][key])) for role in ("train", "validation")
@@ -265,7 +268,8 @@ def _treatment(column: dict[str, Any], is_limited: bool) -> str:
 
 
 def _distillation(fitted: Fitted, lost: dict[str, Any]) -> list[str | Grid]:
-    outputs, fidelity = fitted.outputs, lost["fidelity"]
+    outputs = fitted.outputs
+    fidelity = lost["fidelity"]
     probabilities = {place: f"P({label})" for place, label in outputs.shown_classes().items()}
     titles = probabilities or dict(enumerate(outputs.titles))
     labels = {"r2": "R²", "rmse": "RMS difference", "largest": "Largest difference"}

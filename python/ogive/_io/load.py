@@ -42,15 +42,14 @@ def load(
             kinds: tuple[type[Any], ...] = _TABLE_KINDS
             fitted = Fitted.of_notes(model, notes)
         else:
-            kinds, fitted = (
-                _DYNAMIC_KINDS,
-                FittedDynamic.of_notes(model, notes, equation, derivative),
-            )
+            kinds = _DYNAMIC_KINDS
+            fitted = FittedDynamic.of_notes(model, notes, equation, derivative)
         kind = {kind.__name__: kind for kind in kinds}[notes["class"]]
         parameters = values.unpack(notes["parameters"])
         if kind is HybridRegressor:
             parameters |= {"equation": equation, "derivative": derivative}
-        estimator, saved = kind(**parameters), np.array(notes.get("fingerprint") or [], float)
+        estimator = kind(**parameters)
+        saved = np.array(notes.get("fingerprint") or [], float)
     except (
         ArithmeticError,
         AttributeError,

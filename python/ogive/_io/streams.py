@@ -130,7 +130,8 @@ def _copy_access(target: Path, old: os.stat_result, draft: int) -> None:
     new = os.fstat(draft)
     if (new.st_uid, new.st_gid) != (old.st_uid, old.st_gid):
         os.fchown(draft, old.st_uid, old.st_gid)
-    wanted, inherited = _attributes(target), _attributes(draft)
+    wanted = _attributes(target)
+    inherited = _attributes(draft)
     for name in inherited.keys() - wanted.keys():
         os.removexattr(draft, name)
     for name, value in wanted.items() - inherited.items():

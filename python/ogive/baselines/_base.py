@@ -24,7 +24,8 @@ type Floats = NDArray[np.float64]
 type Folds = list[tuple[NDArray[np.uint32], NDArray[np.uint32]]]
 _FOLDS = 5
 # With more rows than this, one fold is enough to choose by; with fewer than the least, none is.
-_AMPLE_ROWS, _LEAST_ROWS = 5_000, 4
+_AMPLE_ROWS = 5_000
+_LEAST_ROWS = 4
 
 
 @dataclass(frozen=True)
@@ -104,7 +105,8 @@ class Baseline(HasState[FittedBaseline]):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Rows of one group, and repeated rows, stay together in the cross-validation."""
-        is_classes, seed = isinstance(self, BaselineClassifier), checks.seed(self.random_state)
+        is_classes = isinstance(self, BaselineClassifier)
+        seed = checks.seed(self.random_state)
         reader = Reader(type(self).__name__, X, y, sample_weight, None, None)
         outputs = reader.read_classes(None, None) if is_classes else reader.read_numbers()
         request = reader.finish(outputs, groups, None)
@@ -113,10 +115,13 @@ class Baseline(HasState[FittedBaseline]):
             is_bad = ~(np.abs(column) <= 1e140) & (weights > 0)
             vectors.reject_rows(is_bad, name, "missing (NaN) or infinite value", "Drop those rows")
         rows = slice(None) if weights.all() else np.flatnonzero(weights)
-        blocks, y, weights = tables.take(request.tables[0], rows), request.y[rows], weights[rows]
+        blocks = tables.take(request.tables[0], rows)
+        y = request.y[rows]
+        weights = weights[rows]
         with reader.naming_all_bad_columns():
             design = _core.Design.learn(blocks, request.names, y, weights)
-        schema, x = replace(reader.schema(), kinds=used_kinds(design)), design.apply(blocks)[0]
+        schema = replace(reader.schema(), kinds=used_kinds(design))
+        x = design.apply(blocks)[0]
         folds: Folds = []
         if len(y) >= _LEAST_ROWS and self._chooses_by_folds():
             own = None if request.groups is None else request.groups[rows]

@@ -59,10 +59,8 @@ class MARS(_InCore):
         return super()._fit_matrix(_without_copies(sample))
 
     def _method(self, rows: int) -> dict[str, Any]:
-        degree, most = (
-            checks.count_or_auto("degree", self.degree, 10),
-            checks.count_or_auto("max_terms", self.max_terms, 500),
-        )
+        degree = checks.count_or_auto("degree", self.degree, 10)
+        most = checks.count_or_auto("max_terms", self.max_terms, 500)
         return {
             "mars": {
                 "degrees": [degree] if degree else [1, 2],
@@ -73,12 +71,14 @@ class MARS(_InCore):
     @property
     def terms_(self) -> dict[str, Any]:
         """Each term in the user's units, with its coefficient. h(z) is max(0, z)."""
-        fitted, inputs = self._state(), self._state().design.inputs()
+        fitted = self._state()
+        inputs = self._state().design.inputs()
         terms = {"intercept": fitted.centres}
         for factors, coefficients in zip(
             self._parts("terms"), self._parts("coefficients"), strict=True
         ):
-            words, values = [], fitted.spreads * coefficients
+            words = []
+            values = fitted.spreads * coefficients
             for factor in factors:
                 name, (slope, constant) = inputs[factor["input"]]
                 words.append(

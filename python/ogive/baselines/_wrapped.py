@@ -91,7 +91,8 @@ class Splines:
             else None
         )
         # Each column bends at one knot, and has its straight part taken out.
-        bends, line = np.tril(np.ones((count + 2, count + 2))), np.vander(np.arange(count + 2), 2)
+        bends = np.tril(np.ones((count + 2, count + 2)))
+        line = np.vander(np.arange(count + 2), 2)
         bends = (bends @ bends)[:, 2:]
         self._bends = (bends - line @ np.linalg.lstsq(line, bends, rcond=None)[0]) * count**-1.5
 
@@ -172,10 +173,8 @@ class Stepwise(_Nested):
         from sklearn.linear_model import orthogonal_mp
 
         x, y, x_means, y_means = _centred(sample)
-        norms, count = (
-            np.maximum(np.linalg.norm(x, axis=0), 1e-6),
-            min(_MOST_STEPS, x.shape[1], len(x) // 2),
-        )
+        norms = np.maximum(np.linalg.norm(x, axis=0), 1e-6)
+        count = min(_MOST_STEPS, x.shape[1], len(x) // 2)
         slopes = np.zeros((count + 1, x.shape[1], y.shape[1]))
         for output, column in enumerate(y.T):
             # It warns, and ends its path, when the other inputs add nothing.

@@ -28,7 +28,8 @@ def magnitude(values: Op) -> Op:
 
 def lower_correction(results: Op, online: dict[str, Any], constants: dict[str, Any]) -> Correction:
     """`results` are standardised. The filter has the biases, the variances and the rejected."""
-    width, tuning = results.size, constants["bias"]
+    width = results.size
+    tuning = constants["bias"]
     given = Given(3 * width, (), "filter")
     gates: Op = Given(width, (), "gates")
     bias, variance, rejected = (given.take(range(at * width, (at + 1) * width)) for at in range(3))
@@ -36,7 +37,8 @@ def lower_correction(results: Op, online: dict[str, Any], constants: dict[str, A
     error = results - Given(width, (), "predicted")
     gates = gates * (constant(1) - is_positive(magnitude(error) - constants["absurd_output"]))
     surprise = (error - bias).clamp(-LARGEST, LARGEST)
-    size, limit = magnitude(surprise), variance.apply("sqrt") * tuning["wild"]
+    size = magnitude(surprise)
+    limit = variance.apply("sqrt") * tuning["wild"]
     is_wild = is_positive(size - limit)
     is_confirmed = is_wild * is_positive(surprise * rejected)
     shift = surprise.apply("min", magnitude(rejected)).apply("max", magnitude(rejected) * -1)

@@ -33,7 +33,8 @@ def _taps(block: dict[str, Any]) -> list[dict[str, int]]:
 
 def _run(member: dict[str, Any], values: dict[tuple[int, int], Entry]) -> None:
     """Adds each computed variable to `values`, which is by (variable, lag)."""
-    system, weights = member["system"], np.array(member["weights"])
+    system = member["system"]
+    weights = np.array(member["weights"])
     sizes = [
         links["start"] + links["sources"] * links["nodes"]
         for links in (each["links"][-1] for each in system["networks"])
@@ -98,7 +99,8 @@ class _Delays:
 
     def last_outputs(self, member: dict[str, Any], ring: dict[str, Any]) -> _Kept:
         """While a member's delay lines fill, they are the measured ones."""
-        system, start = member["system"], len(self.following)
+        system = member["system"]
+        start = len(self.following)
         layout = system["layout"]
         first = system["predicted"] if ring["time"] > system["history"] else layout["inputs"]
         values = gather([self.read(ring, first + k, 1) for k in range(layout["outputs"])])
@@ -186,16 +188,25 @@ def _within_reach(networks: Op, linear: Op, limits: list[Any], reach: float) -> 
 
 def lower_step(stepper: Stepper) -> Program:
     """The same steps as the core's `online.rs`, `stepper.rs` and `blend.rs`."""
-    fitted, online = stepper._fitted, stepper._core.state()
-    model, rings = fitted.model, online["state"]["rings"]
-    scales, envelope, blend = model.scales(), model.envelope(), model.blend()
-    constants, units, delays = model.step_constants(), _Units(scales), _Delays()
-    columns, width = _layers.Columns(scales["encoding"]["columns"]), len(scales["outputs"])
-    members, weights = model.members(), blend["linear_weights"]
+    fitted = stepper._fitted
+    online = stepper._core.state()
+    model = fitted.model
+    rings = online["state"]["rings"]
+    scales = model.scales()
+    envelope = model.envelope()
+    blend = model.blend()
+    constants = model.step_constants()
+    units = _Units(scales)
+    delays = _Delays()
+    columns = _layers.Columns(scales["encoding"]["columns"])
+    width = len(scales["outputs"])
+    members = model.members()
+    weights = blend["linear_weights"]
     is_between = Given(1, (), "between")
 
     # The last inputs are held between samples, and in place of bad ones.
-    inputs, n_held = columns.inputs(scales["inputs"]), constant(0)
+    inputs = columns.inputs(scales["inputs"])
+    n_held = constant(0)
     if inputs.size:
         inputs = inputs.clamp(-LARGEST, LARGEST)
         is_absurd = is_positive(_scores(inputs, envelope["inputs"]) - constants["absurd"])

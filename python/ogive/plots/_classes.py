@@ -19,11 +19,13 @@ _MOST_ROWS = 100_000
 
 def _draw(cases: Cases, response: Any, ax: Any, curve: Curve, **style: Any) -> Any:
     """One class by role or, among several with none chosen, each against the rest."""
-    ax, fitted = _common.axes(ax), cases.fitted
+    ax = _common.axes(ax)
+    fitted = cases.fitted
     classes = fitted.outputs.shown_classes()
     if response is None and len(classes) > 2:
         role, rows = cases.least_seen()
-        title, roles = "", [role]
+        title = ""
+        roles = [role]
         rows = rows.sample(_MOST_ROWS)
         lines = [(rows, index, {"label": text(label)}) for index, label in classes.items()]
     else:
@@ -132,8 +134,10 @@ def confusion(
 
 
 def draw_confusion(cases: Cases, ax: Any) -> Any:
-    ax, (role, rows) = _common.axes(ax), cases.least_seen()
-    classes, name = cases.fitted.outputs.shown_classes(), text(cases.fitted.outputs.titles[0])
+    ax = _common.axes(ax)
+    role, rows = cases.least_seen()
+    classes = cases.fitted.outputs.shown_classes()
+    name = text(cases.fitted.outputs.titles[0])
     counts = rows.measures()["confusion"][np.ix_(list(classes), list(classes))]
     shares = counts / counts.sum(axis=1, keepdims=True).clip(1e-300)
     ax.imshow(shares, cmap="Blues", vmin=0, vmax=1)

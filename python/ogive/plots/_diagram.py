@@ -12,7 +12,8 @@ from ogive._estimators.network import Network
 from ogive.plots import _common
 from ogive.plots._common import BLUE, GREY, ORANGE, text
 
-_MOST_COLUMNS, _MOST_NODES = 40, 16
+_MOST_COLUMNS = 40
+_MOST_NODES = 16
 
 
 def network(model: TableModel, *, ax: Any = None) -> Any:
@@ -28,10 +29,8 @@ def _layers(
     fitted: Fitted, member: dict[str, Any]
 ) -> tuple[list[list[str]], list[tuple[int, int, NDArray[Any]]]]:
     """Each layer's labels or activations, and (from, to, sources × nodes) for the links."""
-    architecture, weights = (
-        member["networks"][0]["architecture"],
-        np.array(member["networks"][0]["weights"]),
-    )
+    architecture = member["networks"][0]["architecture"]
+    weights = np.array(member["networks"][0]["weights"])
     columns, owners = np.unique([each["column"] for each in member["inputs"]], return_inverse=True)
     layers = [[fitted.schema.names[column] for column in columns]]
     layers += [
@@ -57,7 +56,8 @@ def _layers(
             [np.take_along_axis(part, np.abs(part).argmax(axis=0)[None], 0)[0] for part in parts]
         ).reshape(len(columns), matrix.shape[1])
 
-    classes, titles = fitted.outputs.classes, fitted.outputs.titles
+    classes = fitted.outputs.classes
+    titles = fitted.outputs.titles
     outputs = (
         titles if classes is None else [f"{titles[0]} = {label}" for label in classes.tolist()]
     )

@@ -23,9 +23,11 @@ def simulation(
 ) -> Any:
     """A free run of each experiment from its first samples, against the measured output."""
     fitted = model._ordered_state("a simulation")
-    ax, (column, name) = _common.axes(ax, (8, 3.5)), _common.pick(fitted.form.outputs, response)
+    ax = _common.axes(ax, (8, 3.5))
+    column, name = _common.pick(fitted.form.outputs, response)
     read = fitted.read_all(u, y, t)
-    measured, run = read.y[:, column], fitted.follow(read, free=True)[:, column]
+    measured = read.y[:, column]
+    run = fitted.follow(read, free=True)[:, column]
     is_timed = read.times is not None and bool((np.diff(read.times) > 0).all())
     times = read.times if is_timed and read.times is not None else np.arange(read.rows)
     dotted = (
@@ -58,7 +60,8 @@ def forecast(
 ) -> Any:
     """A forecast with a band for each level. `past` is outputs to show before it."""
     fitted = model._state()
-    ax, (column, name) = _common.axes(ax, (8, 3.5)), _common.pick(fitted.form.outputs, response)
+    ax = _common.axes(ax, (8, 3.5))
+    column, name = _common.pick(fitted.form.outputs, response)
     ahead = np.arange(1, checks.count("steps", steps) + 1)
     if past is not None:
         known = fitted.form.read_outputs(past, "past")[:, column]
@@ -115,7 +118,8 @@ def residual_correlation(
     Bars outside the band, which holds 95% of those of white noise, show what the model has missed.
     """
     fitted = model._ordered_state("a residual correlation")
-    (column, name), read = _common.pick(fitted.form.outputs, response), fitted.read_all(u, y, t)
+    column, name = _common.pick(fitted.form.outputs, response)
+    read = fitted.read_all(u, y, t)
     misses = read.y[:, column] - fitted.follow(read, free=False)[:, column]
     lags = min(checks.count("lags", lags), read.rows - 1)
     columns = zip(fitted.form.schema.names, tables.by_column(read.blocks), strict=True)
@@ -125,10 +129,8 @@ def residual_correlation(
         if not isinstance(cells, tuple) and np.isfinite(cells).any()
     ]
     shown = [(f"Residuals of {name}", misses, range(1, lags + 1)), *inputs[:_MOST_INPUTS]]
-    runs, band = (
-        np.searchsorted(read.starts, np.arange(read.rows), "right"),
-        1.96 / np.sqrt(np.isfinite(misses).sum()),
-    )
+    runs = np.searchsorted(read.starts, np.arange(read.rows), "right")
+    band = 1.96 / np.sqrt(np.isfinite(misses).sum())
     panels = _common.panels(ax, len(shown), (3.8, 3), sharey=True)
     for panel, (title, other, span) in zip(panels, shown, strict=True):
         panel.axhspan(-band, band, color=GREY, alpha=0.2, linewidth=0)

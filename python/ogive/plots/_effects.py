@@ -29,7 +29,8 @@ def importance(
 
 
 def draw_importance(cases: Cases, losses: Mapping[str, float], ax: Any) -> Any:
-    fitted, names = cases.fitted, list(losses)[:_MOST_BARS]
+    fitted = cases.fitted
+    names = list(losses)[:_MOST_BARS]
     ax = _common.axes(ax, (5, 1.2 + 0.22 * len(names)))
     ax.barh(range(len(names)), [losses[name] for name in names], color=BLUE)
     ax.set_yticks(range(len(names)), map(text, names), fontsize="small")
@@ -78,7 +79,8 @@ def draw_profiler(
     response: Any,
     ax: Any,
 ) -> Any:
-    factors, (column, name) = profile.factors(fitted, at), _common.pick(fitted.outputs, response)
+    factors = profile.factors(fitted, at)
+    column, name = _common.pick(fitted.outputs, response)
     shown = profile.choose(factors, list(factors)[:MOST_PANELS] if columns is None else columns)
     panels = _common.panels(ax, max(len(shown), 1), (2.4, 2.2), sharey=True)
     for panel, factor in zip(panels, shown, strict=False):
@@ -119,8 +121,10 @@ def surface(
 def draw_surface(
     fitted: Fitted, names: Sequence[str], at: Mapping[str, Any] | None, response: Any, ax: Any
 ) -> Any:
-    factors, (column, name) = profile.factors(fitted, at), _common.pick(fitted.outputs, response)
-    ax, (across, up) = _common.axes(ax, (5.6, 4)), profile.choose(factors, names)
+    factors = profile.factors(fitted, at)
+    column, name = _common.pick(fitted.outputs, response)
+    ax = _common.axes(ax, (5.6, 4))
+    across, up = profile.choose(factors, names)
     x, y = np.meshgrid(across.grid(80), up.grid(80))
     blocks = profile.blocks(fitted, factors, {across.name: x.ravel(), up.name: y.ravel()})
     heights = fitted.predict((blocks, None, None))[:, column].reshape(x.shape)

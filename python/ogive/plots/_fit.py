@@ -28,7 +28,8 @@ def actual_vs_predicted(
 
 
 def draw_actual(cases: Cases, response: Any, ax: Any) -> Any:
-    ax, (column, name) = _common.axes(ax), _common.pick(cases.fitted.outputs, response)
+    ax = _common.axes(ax)
+    column, name = _common.pick(cases.fitted.outputs, response)
     for role, rows in (by_role := cases.by_role()).items():
         shown = rows.sample(MOST_POINTS)
         ax.scatter(
@@ -62,7 +63,8 @@ def residuals(
 
 
 def draw_residuals(cases: Cases, response: Any, ax: Any) -> Any:
-    ax, (column, name) = _common.axes(ax, (6, 4)), _common.pick(cases.fitted.outputs, response)
+    ax = _common.axes(ax, (6, 4))
+    column, name = _common.pick(cases.fitted.outputs, response)
     misses = {}
     for role, rows in cases.by_role().items():
         shown = rows.sample(MOST_POINTS)
@@ -99,16 +101,16 @@ def history(model: TableModel, *, ax: Any = None) -> Any:
 
 
 def draw_history(fitted: Fitted, ax: Any) -> Any:
-    ax, curves = _common.axes(ax), results.history(fitted)
-    best, unit = fitted.summary["report"]["best_iter"], "Iteration"
+    ax = _common.axes(ax)
+    curves = results.history(fitted)
+    best = fitted.summary["report"]["best_iter"]
+    unit = "Iteration"
     if "cv_train_loss" in curves:
         curves["train_loss"] = curves["cv_train_loss"].mean(axis=0)
     if "stage_loss" in curves:
-        curves, best, unit = (
-            {"validation_loss": curves["stage_loss"]},
-            fitted.summary["members"][0]["stages"],
-            "Stage",
-        )
+        curves = {"validation_loss": curves["stage_loss"]}
+        best = fitted.summary["members"][0]["stages"]
+        unit = "Stage"
     for name, colour in (("train", BLUE), ("validation", ORANGE)):
         if (curve := curves.get(f"{name}_loss")) is not None:
             steps = np.arange(1, len(curve) + 1)
@@ -140,7 +142,9 @@ def hidden_outputs(
 
 
 def draw_hidden(cases: Cases, response: Any, ax: Any) -> Any:
-    ax, fitted, shown = _common.axes(ax, (6, 4)), cases.fitted, cases.sample(300)
+    ax = _common.axes(ax, (6, 4))
+    fitted = cases.fitted
+    shown = cases.sample(300)
     column, name = _common.pick(fitted.outputs, response)
     outputs = fitted.model.transform(
         shown.blocks, len(results.leading_member(fitted)["hidden"]), cases.n_jobs

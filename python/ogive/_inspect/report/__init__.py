@@ -30,7 +30,8 @@ Picture = tuple[str, tuple[float, float], Callable[[Any], Any]]
 def _pictures(
     cases: Cases, importance: dict[str, float], inputs: list[str], shown: Any
 ) -> Iterator[Picture]:
-    fitted, usual = cases.fitted, (5.2, 4.0)
+    fitted = cases.fitted
+    usual = (5.2, 4.0)
     responses: list[Any] = [shown]
     if fitted.outputs.classes is None:
         responses = list(range(min(fitted.outputs.count, _MOST_RESPONSES)))
@@ -74,10 +75,8 @@ def _pictures(
 
 def _png(size: tuple[float, float], draw: Callable[[Any], Any]) -> str:
     # A bare Figure leaves the host's pyplot state and backend alone.
-    figure, file = (
-        extra("matplotlib.figure").Figure(figsize=size, layout="constrained"),
-        io.BytesIO(),
-    )
+    figure = extra("matplotlib.figure").Figure(figsize=size, layout="constrained")
+    file = io.BytesIO()
     draw(figure.subplots())
     figure.savefig(file, format="png", dpi=96, metadata={"Software": None})
     return base64.b64encode(file.getvalue()).decode()
@@ -112,11 +111,9 @@ def _operations(fitted: Fitted, factors: dict[str, profile.Factor]) -> list[dict
 
 
 def _model(fitted: Fitted, inputs: list[str], shown: Any) -> dict[str, Any]:
-    factors, classes, titles = (
-        profile.factors(fitted),
-        fitted.outputs.classes,
-        fitted.outputs.titles,
-    )
+    factors = profile.factors(fitted)
+    classes = fitted.outputs.classes
+    titles = fitted.outputs.titles
     return {
         "columns": list(map(asdict, factors.values())),
         "shown": [list(factors).index(name) for name in inputs[: _effects.MOST_PANELS]],
@@ -159,7 +156,9 @@ def write(cases: Cases, path: PathOrFile, shown: Any) -> None:
         and len(classes) == 2
     ):
         shown = classes.tolist()[int(cases.y.mean() <= 0.5)]
-    jinja2, fitted, importance = extra("jinja2"), cases.fitted, cases.importance()
+    jinja2 = extra("jinja2")
+    fitted = cases.fitted
+    importance = cases.importance()
     used = profile.factors(fitted)
     inputs = [name for name in importance if name in used]
     environment = jinja2.Environment(loader=jinja2.PackageLoader(__name__, "."), autoescape=True)
