@@ -11,10 +11,10 @@ import numpy as np
 from ogive import _core
 from ogive._common import checks
 from ogive._dask import source
-from ogive._dask.reading import Reading, Survey, count_groups
+from ogive._dask.reading import PartitionReader, Survey, count_groups
 from ogive._dask.store import Store
 from ogive._estimators.fitted import Fitted, learnt_schema
-from ogive._input import doubts, labels, text, validation
+from ogive._input import labels, suspects, text, validation
 from ogive._input.problems import Problem
 from ogive._input.request import Known
 from ogive._input.tables import Block, Schema
@@ -82,8 +82,8 @@ def _merged(surveys: Iterator[Survey | None]) -> Survey:
             total.schema, kinds=["levels" if "levels" in pair else "numeric" for pair in pairs]
         )
         total.inspection.extend(survey.inspection, total.rows)
-        if total.doubts and survey.doubts:
-            total.doubts.extend(survey.doubts, total.rows)
+        if total.suspects and survey.suspects:
+            total.suspects.extend(survey.suspects, total.rows)
         total.rows += survey.rows
         total.sketch = _core.merge_sketches(total.sketch, survey.sketch)
         total.numbers |= survey.numbers
@@ -118,14 +118,14 @@ def fit(
     if arguments["validation"] is False:
         arguments["validation"] = None
     with Store(X, _partitions(X, arguments), checks.threads(estimator.n_jobs)) as store:
-        reading = Reading(name, dict(settings), len(store.partitions))
+        reader = PartitionReader(name, dict(settings), len(store.partitions))
         if has_groups and isinstance(arguments["validation"], Real):
             fraction = validation.fraction(arguments["validation"])
-            reading = replace(reading, held_out=_hold_out_groups(store, fraction, settings["seed"]))
-        found = _merged(store.scan(reading.survey))
+            reader = replace(reader, held_out=_hold_out_groups(store, fraction, settings["seed"]))
+        found = _merged(store.scan(reader.survey))
         outputs = found.outputs
         factors = None
-        if reading.has_classes:
+        if reader.has_classes:
             classes = labels.sorted_classes(list(found.classes), found.dtype)
             # A Dask column's categories are those of its empty sample.
             order = labels.class_order(getattr(arguments["y"], "_meta", arguments["y"]), classes)
@@ -147,13 +147,13 @@ def fit(
                 )
         centres = complete(settings, found.schema)
         settings["identifiers"] = sorted(found.identifiers)
-        reading = replace(reading, known=Known(found.schema, outputs), class_weight=factors)
-        store.sum_table = reading.sum_table
-        store.pack_table = reading.pack_table
+        reader = replace(reader, known=Known(found.schema, outputs), class_weight=factors)
+        store.sum_table = reader.sum_table
+        store.pack_table = reader.pack_table
         table = (found.schema.names, centres, has_groups)
         model, summary = _core.fit_partitions(store, settings, table, found.sketch, show)
-    if found.doubts:
-        doubts.warn_of(found.doubts.conclude(), outputs.titles)
+    if found.suspects:
+        suspects.warn_of(found.suspects.conclude(), outputs.titles)
     del summary["notes"]
     schema = learnt_schema(found.schema, model, found.inspection, found.first_row)
     return Fitted(name, model, schema, outputs, arguments["offset"] is not None, summary)

@@ -13,10 +13,10 @@ from ogive import _core
 from ogive._estimators.fitted import Outputs
 from ogive._input import columns as _columns
 from ogive._input import constants, tables, vectors
-from ogive._input.doubts import PartitionDoubts
 from ogive._input.inspection import Inspection
 from ogive._input.labels import check_labels
 from ogive._input.request import Known, Reader, Request
+from ogive._input.suspects import PartitionSuspects
 from ogive._input.tables import Schema
 from ogive._input.validation import TRAIN, VALIDATION
 from ogive.errors import DataError
@@ -65,11 +65,11 @@ class Survey:
     # Each training label's weight, and the labels' type.
     classes: dict[Any, float] = field(default_factory=dict)
     dtype: Any = None
-    doubts: PartitionDoubts | None = None
+    suspects: PartitionSuspects | None = None
 
 
 @dataclass(frozen=True)
-class Reading:
+class PartitionReader:
     estimator: str
     settings: dict[str, Any]
     partitions: int
@@ -140,7 +140,7 @@ class Reading:
             and not (np.isnan(cells[0, 0]) and np.isnan(cells).all())
         }
         is_training = request.is_training()
-        doubts = None if self.has_classes else PartitionDoubts.of(request, self.settings)
+        suspects = None if self.has_classes else PartitionSuspects.of(request, self.settings)
         return Survey(
             rows,
             reader.schema(),
@@ -154,7 +154,7 @@ class Reading:
             else [],
             classes,
             dtype,
-            doubts,
+            suspects,
         )
 
     def _request(self, partition: dict[str, Any]) -> Request:
@@ -166,19 +166,17 @@ class Reading:
         )
         return self._finish(reader, outputs, partition)
 
-    def sum_table(self, index: int, partition: dict[str, Any], question: bytes) -> bytes:
+    def sum_table(self, index: int, partition: dict[str, Any], query: bytes) -> bytes:
         with naming(index, partition):
             if _is_empty(partition):
                 return b""
-            return _core.sum_table(self._request(partition), self.settings, index, question)
+            return _core.sum_table(self._request(partition), self.settings, index, query)
 
-    def pack_table(
-        self, index: int, partition: dict[str, Any], question: bytes
-    ) -> NDArray[np.uint64]:
+    def pack_table(self, index: int, partition: dict[str, Any], query: bytes) -> NDArray[np.uint64]:
         with naming(index, partition):
             if _is_empty(partition):
                 return NO_ROWS
-            return _core.pack_table(self._request(partition), self.settings, index, question)
+            return _core.pack_table(self._request(partition), self.settings, index, query)
 
 
 def _is_empty(partition: dict[str, Any]) -> bool:

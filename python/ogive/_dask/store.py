@@ -20,8 +20,8 @@ def _aligned(part: NDArray[np.uint64]) -> NDArray[np.uint64]:
     return np.require(part, requirements="A")
 
 
-def answer(part: NDArray[np.uint64], question: bytes) -> bytes:
-    return _core.answer(_aligned(part), question, check_wanted)
+def answer(part: NDArray[np.uint64], query: bytes) -> bytes:
+    return _core.answer(_aligned(part), query, check_wanted)
 
 
 def draw_rows(part: NDArray[np.uint64], index: int, shares: list[float]) -> NDArray[np.uint64]:
@@ -39,7 +39,7 @@ def join_parts(parts: list[NDArray[np.uint64]]) -> NDArray[np.uint64]:
 class Store:
     """Parts are ordinary results of tasks, which the runner may move, spill or make again."""
 
-    # These take a partition's index, the partition and the core's question.
+    # These take a partition's index, the partition and the core's query.
     sum_table: Callable[..., bytes]
     pack_table: Callable[..., NDArray[np.uint64]]
 
@@ -68,18 +68,18 @@ class Store:
             yield from results
 
     def ask(
-        self, target: str | dict[str, int], question: bytes, at_once: int
+        self, target: str | dict[str, int], query: bytes, at_once: int
     ) -> Iterator[list[bytes]]:
         if target == "tables":
-            futures = self._runner.scan(self.sum_table, self.partitions, question)
+            futures = self._runner.scan(self.sum_table, self.partitions, query)
         else:
             parts = self._sample if target == "sample" else self._parts
             parts = [parts[target["part"]]] if isinstance(target, dict) else parts
-            futures = self._runner.map(answer, parts, question=question)
+            futures = self._runner.map(answer, parts, query=query)
         return self._arrivals(futures, at_once)
 
-    def pack(self, question: bytes) -> int:
-        self._parts = self._runner.scan(self.pack_table, self.partitions, question)
+    def pack(self, query: bytes) -> int:
+        self._parts = self._runner.scan(self.pack_table, self.partitions, query)
         return len(self._parts)
 
     def draw_sample(self, shares: list[float]) -> None:

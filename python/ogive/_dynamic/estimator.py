@@ -20,7 +20,7 @@ from ogive._estimators import layers, parameters
 from ogive._estimators import results as _results
 from ogive._estimators.base import Base
 from ogive._estimators.fitted import used_kinds
-from ogive._input import doubts, vectors
+from ogive._input import suspects, vectors
 from ogive._input.alignment import check_row_order
 from ogive._inspect.summary import Summary
 from ogive.errors import DataError, SettingError
@@ -141,8 +141,8 @@ class DynamicEstimator(Base[FittedDynamic]):
                 f"training leaves out {counted(len(slips), 'sample')} with a value far from all "
                 f"others, as if missing: row {listed(slips)}"
             )
-        doubts.warn_of(
-            doubts.codes_in(faults.scored(training, summary["left_out"], form)),
+        suspects.warn_of(
+            suspects.codes_in(faults.scored(training, summary["left_out"], form)),
             form.outputs.titles,
             "make those cells NaN",
         )

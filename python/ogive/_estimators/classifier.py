@@ -86,7 +86,7 @@ class Classifier(ClassifierMixin, Estimator):
             return lazy.call(
                 self, "predict_proba", X, lazy.Layout([self.classes_.tolist()]), offset
             )
-        return self._answers(fitted, X, offset)
+        return self._predictions(fitted, X, offset)
 
     def predict_log_proba(self, X: Any, *, offset: Any = None) -> NDArray[np.float64]:
         if is_lazy(X):
@@ -103,20 +103,20 @@ class Classifier(ClassifierMixin, Estimator):
             fitted.require_offset(offset)
             layout = lazy.Layout((), fitted.outputs.titles[0], _classes(fitted).dtype)
             return lazy.call(self, "predict", X, layout, offset)
-        probabilities = self._answers(fitted, X, offset)
+        probabilities = self._predictions(fitted, X, offset)
         labels: NDArray[Any] = _classes(fitted)[probabilities.argmax(axis=1)]
         return labels
 
     def predict_proba_one(self, row: Any, *, offset: Any = None) -> NDArray[np.float64]:
         """`predict_proba` for one row, in microseconds. The row is a dict or a 1-D array."""
-        probabilities: NDArray[np.float64] = self._answer_one(self._state(), row, offset, False)
+        probabilities: NDArray[np.float64] = self._predict_row(self._state(), row, offset, False)
         return probabilities
 
     def predict_one(self, row: Any, *, offset: Any = None) -> Any:
         """The likeliest class of one row."""
         fitted = self._state()
         assert fitted.outputs.classes is not None
-        return fitted.outputs.classes[self._answer_one(fitted, row, offset, True)]
+        return fitted.outputs.classes[self._predict_row(fitted, row, offset, True)]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
         """The share of rows whose class is predicted rightly."""
@@ -138,4 +138,6 @@ class Classifier(ClassifierMixin, Estimator):
             return lazy.call(
                 self, "predict_set", X, layout, offset, level=intervals.checked_level(level)
             )
-        return intervals.sets(fitted, fitted.inputs(X, offset, self.n_jobs, self._policy()), level)
+        return intervals.sets(
+            fitted, fitted.inputs(X, offset, self.n_jobs, self._on_extrapolation()), level
+        )

@@ -18,11 +18,11 @@ from ogive._estimators import held_out as _held_out
 from ogive._estimators import layers, results
 from ogive._estimators.base import Base
 from ogive._estimators.fitted import Fitted, Outputs, learnt_schema, warn_of
-from ogive._estimators.turns import turn_of
-from ogive._input import constants, doubts, leaks, named
+from ogive._estimators.locks import fit_lock
+from ogive._input import constants, leaks, named, suspects
 from ogive._input.request import Reader
 from ogive._input.tables import Block, Schema, Table, few_rows, plain_blocks
-from ogive._inspect.cases import Cases
+from ogive._inspect.observations import Observations
 from ogive._inspect.summary import Summary, summarise
 from ogive._io.streams import PathOrFile
 
@@ -31,15 +31,17 @@ _CARRIED_R2 = 0.1
 _CARRIED_SHARE = 0.5
 
 
-def _warn_of_counters(cases: Cases, is_training: NDArray[np.bool_], clock: object) -> None:
+def _warn_of_counters(
+    observed: Observations, is_training: NDArray[np.bool_], clock: object
+) -> None:
     """A lone input that counts the rows is the x of a curve."""
-    names = cases.fitted.schema.names
-    kinds = cases.fitted.schema.kinds
+    names = observed.fitted.schema.names
+    kinds = observed.fitted.schema.kinds
     rows = np.flatnonzero(is_training)
-    counters = [index for index in leaks.counters(cases.blocks, rows) if names[index] != clock]
+    counters = [index for index in leaks.counters(observed.blocks, rows) if names[index] != clock]
     if not counters or len(kinds) - kinds.count("ignored") < 2:
         return
-    trained = cases.take(rows)
+    trained = observed.take(rows)
     carried = max(_CARRIED_R2, _CARRIED_SHARE * trained.goodness())
     for name, loss in trained.importance(counters).items():
         if loss > carried:
@@ -93,14 +95,14 @@ class Estimator(TransformerMixin, Base[Fitted]):
         by_row |= {"groups": groups, "time": time, "offset": offset}
         clock = time if isinstance(time, str) else getattr(time, "name", None)
         X, by_row = named.take_out(X, by_row)
-        with turn_of(self):
+        with fit_lock(self):
             previous: Fitted | None = (
                 vars(self).get("_fitted") if partial or self._continues() else None
             )
             follows_fit = partial and previous is not None and not previous.model.is_stream()
             settings = self._settings(partial=partial, follows_fit=follows_fit)
             settings["validates"] = validation is not False
-            self._policy()
+            self._on_extrapolation()
             if y is not None and partitioned.takes(
                 X, settings, by_row, continues=self._continues()
             ):
@@ -143,7 +145,7 @@ class Estimator(TransformerMixin, Base[Fitted]):
             )
         # They name cells, and the summary is saved.
         warn_of(model, summary.pop("notes"))
-        doubts.warn_of(doubts.find(request, settings["loss"], settings["link"]), outputs.titles)
+        suspects.warn_of(suspects.find(request, settings["loss"], settings["link"]), outputs.titles)
         if not previous:
             rows = reader.table.rows
             blocks = request.tables[0]
@@ -154,7 +156,7 @@ class Estimator(TransformerMixin, Base[Fitted]):
             summary["digest"] = _held_out.digest(hashes[is_training])
             evidence = _held_out.HeldOut(held_out, hashes, is_training)
             fitted = Fitted(name, model, schema, outputs, offset is not None, summary, evidence)
-            _warn_of_counters(Cases.of_request(fitted, request, n_jobs), is_training, clock)
+            _warn_of_counters(Observations.of_request(fitted, request, n_jobs), is_training, clock)
             return fitted
         if not settings["partial"] and len(previous.summary["members"]) > 1:
             warn("training goes on from the committee's leading network, which now stands alone")
@@ -162,13 +164,13 @@ class Estimator(TransformerMixin, Base[Fitted]):
         summary["members"] = summary["members"] or previous.summary["members"]
         return Fitted(name, model, previous.schema, previous.outputs, offset is not None, summary)
 
-    def _policy(self) -> str:
+    def _on_extrapolation(self) -> str:
         return checks.choice("on_extrapolation", self.on_extrapolation, ("ignore", "warn", "raise"))
 
     def _needs_no_checks(self, fitted: Fitted, offset: Any) -> bool:
         return offset is None and not fitted.has_offset and self.on_extrapolation == "ignore"
 
-    def _answers(self, fitted: Fitted, X: Any, offset: Any) -> NDArray[np.float64]:
+    def _predictions(self, fitted: Fitted, X: Any, offset: Any) -> NDArray[np.float64]:
         """Rows × responses, or rows × classes."""
         if self._needs_no_checks(fitted, offset):
             if blocks := plain_blocks(X, fitted.schema):
@@ -176,16 +178,16 @@ class Estimator(TransformerMixin, Base[Fitted]):
             answers = [fitted.model.predict_one(row, False) for row in few_rows(X, fitted.schema)]
             if answers and all(answer is not None for answer in answers):
                 return np.array(answers)
-        return fitted.predict(fitted.inputs(X, offset, self.n_jobs, self._policy()))
+        return fitted.predict(fitted.inputs(X, offset, self.n_jobs, self._on_extrapolation()))
 
-    def _answer_one(self, fitted: Fitted, row: Any, offset: Any, reduce: bool) -> Any:
+    def _predict_row(self, fitted: Fitted, row: Any, offset: Any, reduce: bool) -> Any:
         """An array, or with `reduce` the one prediction or the likeliest class's position."""
         if (
             self._needs_no_checks(fitted, offset)
             and (answer := fitted.model.predict_one(row, reduce)) is not None
         ):
             return answer
-        values = fitted.predict_row(row, offset, self._policy())
+        values = fitted.predict_row(row, offset, self._on_extrapolation())
         return (float(values[0]) if len(values) == 1 else values.argmax()) if reduce else values
 
     def __sklearn_tags__(self) -> Any:
@@ -224,7 +226,7 @@ class Estimator(TransformerMixin, Base[Fitted]):
         self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None
     ) -> dict[str, Any]:
         """The measures of `measures_`, on these rows."""
-        return Cases.read(
+        return Observations.read(
             self._state(), X, y, self.n_jobs, sample_weight=sample_weight, offset=offset
         ).measures()
 
@@ -243,14 +245,16 @@ class Estimator(TransformerMixin, Base[Fitted]):
         or, if there are none, the training rows. A training row is predicted by the fold that held
         it out, as long as the model has its `held_out_predictions_`.
         """
-        cases = Cases.read(self._state(), X, y, self.n_jobs, validation, sample_weight, offset)
-        return cases.recognised().importance()
+        observed = Observations.read(
+            self._state(), X, y, self.n_jobs, validation, sample_weight, offset
+        )
+        return observed.with_held_out().importance()
 
     def gradient(self, X: Any, *, offset: Any = None) -> dict[str, NDArray[np.float64]]:
         """By numeric column: each prediction's exact derivative, in the user's units."""
         fitted = self._state()
         slopes, notes = fitted.model.gradient(
-            *fitted.inputs(X, offset, self.n_jobs, self._policy())
+            *fitted.inputs(X, offset, self.n_jobs, self._on_extrapolation())
         )
         warn_of(fitted.model, notes)
         slopes = fitted.shaped(slopes.reshape(len(slopes), -1, len(fitted.schema.names)))
@@ -275,8 +279,10 @@ class Estimator(TransformerMixin, Base[Fitted]):
         """
         from ogive._inspect.report import write
 
-        cases = Cases.read(self._state(), X, y, self.n_jobs, validation, sample_weight, offset)
-        write(cases.recognised(), path, response)
+        observed = Observations.read(
+            self._state(), X, y, self.n_jobs, validation, sample_weight, offset
+        )
+        write(observed.with_held_out(), path, response)
 
     def _reported(self, key: str, needs: str) -> Any:
         if not (value := self._state().summary["report"][key]):

@@ -99,24 +99,24 @@ class Fitted:
             self.schema, self.estimator
         )
 
-    def inputs(self, X: Any, offset: Any, n_jobs: object, policy: str) -> Inputs:
+    def inputs(self, X: Any, offset: Any, n_jobs: object, on_extrapolation: str) -> Inputs:
         """The arguments of a prediction, after any complaint about extrapolation."""
         if offset is not None:
             check_row_order(X=X, offset=offset)
         inputs = self._checked(self.blocks(X), offset, n_jobs)
-        if policy != "ignore":
-            self._object_to_extrapolation(Table(X), inputs, policy)
+        if on_extrapolation != "ignore":
+            self._object_to_extrapolation(Table(X), inputs, on_extrapolation)
         return inputs
 
-    def predict_row(self, row: Any, offset: Any, policy: str) -> NDArray[np.float64]:
+    def predict_row(self, row: Any, offset: Any, on_extrapolation: str) -> NDArray[np.float64]:
         """By way of a table, and so with all of its warnings and errors."""
         if offset is not None and np.ndim(offset) > 1:
             raise DataError("offset must be a number, or one for each output")
         blocks = tables.row_blocks(row, self.schema, self.estimator, "the row")
         inputs = self._checked(blocks, offset if offset is None else [np.ravel(offset)], 1)
-        if policy != "ignore":
+        if on_extrapolation != "ignore":
             self._object_to_extrapolation(
-                tables.row_table(row, self.schema, "the row"), inputs, policy
+                tables.row_table(row, self.schema, "the row"), inputs, on_extrapolation
             )
         values: NDArray[np.float64] = self.predict(inputs)[0]
         return values
@@ -145,7 +145,7 @@ class Fitted:
                 "offset=0 asks for the rate: the answer at an exposure of 1"
             )
 
-    def _object_to_extrapolation(self, table: Table, inputs: Inputs, policy: str) -> None:
+    def _object_to_extrapolation(self, table: Table, inputs: Inputs, on_extrapolation: str) -> None:
         blocks, _, threads = inputs
         scores = self.extrapolation(table, blocks, threads)[:, 0]
         if (scores > 1).any():
@@ -158,7 +158,7 @@ class Fitted:
                 f"The furthest is row {worst}, with an extrapolation score of {scores[worst]:.3g}, "
                 f"mostly from column {self.schema.names[shares.argmax()]!r}"
             )
-            if policy == "raise":
+            if on_extrapolation == "raise":
                 raise ExtrapolationError(message)
             warn(message, ExtrapolationWarning)
 

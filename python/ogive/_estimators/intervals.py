@@ -19,29 +19,29 @@ def checked_level(level: object) -> float:
     return checks.number("level (0.95 for 95%)", level, "()", 0, 1)
 
 
-def _multiple(recipe: dict[str, Any], level: float) -> float:
-    if recipe["observed"] is not None:
+def _multiple(multiplier: dict[str, Any], level: float) -> float:
+    if multiplier["observed"] is not None:
         # Few independent rows leave the scale itself uncertain.
         upper = 0.5 + level / 2
-        freedom = recipe["widening"]
+        freedom = multiplier["widening"]
         widening = 1 if freedom is None else stdtrit(freedom, upper) / ndtri(upper)
-        return float(recipe["observed"] * widening)
-    student = float(stdtrit(recipe["freedom"], 0.5 + level / 2))
-    if recipe["least"] is None:
+        return float(multiplier["observed"] * widening)
+    student = float(stdtrit(multiplier["freedom"], 0.5 + level / 2))
+    if multiplier["least"] is None:
         return student
     warn(
         f"the held-out rows are too few to observe a level of {level}. The "
         "interval is widened past their largest residual, on the assumption of normal noise"
     )
-    return max(student, float(recipe["least"]))
+    return max(student, float(multiplier["least"]))
 
 
 def bounds(fitted: Fitted, inputs: Inputs, level: float, *, of_mean: bool) -> NDArray[np.float64]:
     """Rows × responses × (lower, upper)."""
     level = checked_level(level)
-    both, recipes, notes = fitted.model.spread(*inputs, level, of_mean)
+    both, multipliers, notes = fitted.model.spread(*inputs, level, of_mean)
     warn_of(fitted.model, notes)
-    _core.to_bounds(both, [_multiple(recipe, level) for recipe in recipes])
+    _core.to_bounds(both, [_multiple(multiplier, level) for multiplier in multipliers])
     limits = _RANGES.get(fitted.model.link())
     return both if limits is None else both.clip(*limits, out=both)
 

@@ -35,13 +35,13 @@ def _points(values: Any, name: str, dtype: Any = None) -> NDArray[np.floating[An
     limit = 1e12 if points.dtype == np.float32 else 1e140
     if not -limit <= points.min() <= points.max() <= limit:
         is_bad = ~(np.abs(points) <= limit)
-        way_out = f"k-means needs numbers within ±{limit:g} in every cell"
+        advice = f"k-means needs numbers within ±{limit:g} in every cell"
         problems = [
             Problem(
                 f"column {column!r} of {name} has "
                 f"{counted(int(rows.sum()), 'missing or infinite value')}, first in row "
                 f"{rows.argmax()}",
-                way_out,
+                advice,
             )
             for column, rows in zip(table.names, is_bad.T, strict=True)
             if rows.any()
@@ -57,7 +57,7 @@ def _like(X: Any) -> NDArray[np.floating[Any]]:
     return np.empty((0, X.shape[-1]), np.float32 if is_single else np.float64)
 
 
-def _pack(dtype: Any, index: int, partition: dict[str, Any], question: bytes) -> NDArray[np.uint64]:
+def _pack(dtype: Any, index: int, partition: dict[str, Any], query: bytes) -> NDArray[np.uint64]:
     if not (rows := len(partition["X"])):
         return NO_ROWS
     with naming(index, partition):

@@ -15,7 +15,7 @@ from ogive._estimators.classifier import LOG_LOSS, Classifier
 from ogive._estimators.estimator import Estimator
 from ogive._estimators.regressor import Regressor
 from ogive._input.tables import Schema
-from ogive._inspect.cases import Cases
+from ogive._inspect.observations import Observations
 from ogive.errors import SettingError
 
 _LOSSES = ("squared_error", "huber", "absolute_error", "quantile", "expectile", "poisson")
@@ -84,7 +84,7 @@ class NeuralEstimator(parameters.Parameters, Estimator):
         if y is not None:
             key = "rmse" if fitted.outputs.classes is None else "log_loss"
             both = (
-                Cases.read(each, X, y, n_jobs, offset=offset).measures()[key]
+                Observations.read(each, X, y, n_jobs, offset=offset).measures()[key]
                 for each in (fitted, small)
             )
             lost["errors"] = [np.ravel(each).tolist() for each in both]

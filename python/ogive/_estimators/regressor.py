@@ -97,8 +97,8 @@ class Regressor(RegressorMixin, Estimator):
             )
             return (run(0), run(1)) if return_std else run()
         if not return_std:
-            return fitted.shaped(self._answers(fitted, X, offset))
-        inputs = fitted.inputs(X, offset, self.n_jobs, self._policy())
+            return fitted.shaped(self._predictions(fitted, X, offset))
+        inputs = fitted.inputs(X, offset, self.n_jobs, self._on_extrapolation())
         both, _, notes = fitted.model.spread(*inputs, 0.5, False)
         warn_of(fitted.model, notes)
         return fitted.shaped(both[..., 0].copy()), fitted.shaped(both[..., 1].copy())
@@ -109,7 +109,7 @@ class Regressor(RegressorMixin, Estimator):
         The row is a dict by column, with None or NaN for a missing cell, or a 1-D array in order.
         """
         fitted = self._state()
-        return self._answer_one(fitted, row, offset, fitted.outputs.is_flat)
+        return self._predict_row(fitted, row, offset, fitted.outputs.is_flat)
 
     def predict_interval(
         self, X: Any, level: float = 0.95, kind: str = "prediction", *, offset: Any = None
@@ -129,7 +129,7 @@ class Regressor(RegressorMixin, Estimator):
             layout = _layout(fitted, ["lower", "upper"])
             level = intervals.checked_level(level)
             return lazy.call(self, "predict_interval", X, layout, offset, level=level, kind=kind)
-        inputs = fitted.inputs(X, offset, self.n_jobs, self._policy())
+        inputs = fitted.inputs(X, offset, self.n_jobs, self._on_extrapolation())
         return fitted.shaped(intervals.bounds(fitted, inputs, level, of_mean=of_mean))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:

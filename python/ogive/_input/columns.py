@@ -207,7 +207,7 @@ def _cell_error(name: str, detail: str) -> DataTypeError:
 def _time_error(name: str) -> DataTypeError:
     return DataTypeError(
         f"{name} holds dates or times, which can enter a model in many ways. Convert it to "
-        f"{_text.DATES_WAY_OUT}. If it is the clock of a table, give it to fit as time="
+        f"{_text.DATES_ADVICE}. If it is the clock of a table, give it to fit as time="
     )
 
 

@@ -14,7 +14,7 @@ class Problem:
 
     # Names the column, as in "column 'a' holds numbers as text".
     finding: str
-    way_out: str = ""
+    advice: str = ""
     # Text that seems to stand for a missing cell, such as "?".
     markers: Sequence[str] = ()
     # If not, the column can be used as it is, and a warning will do.
@@ -27,7 +27,7 @@ class Problem:
 
 
 def describe(problems: Sequence[Problem]) -> str:
-    advice = [way_out for way_out in dict.fromkeys(each.way_out for each in problems) if way_out]
+    advice = [advice for advice in dict.fromkeys(each.advice for each in problems) if advice]
     if markers := sorted({marker for each in problems for marker in each.markers}):
         argument = json.dumps(markers[0] if len(markers) == 1 else markers, ensure_ascii=False)
         advice.append(

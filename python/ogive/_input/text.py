@@ -19,7 +19,7 @@ from ogive._input.problems import Problem
 # The same characters as the core trims from a level.
 WHITE_SPACE = " \t\n\r\x0b\x0c\xa0"
 BOOLEAN_WORDS = {"true": 1, "false": 0}
-DATES_WAY_OUT = (
+DATES_ADVICE = (
     "numbers, such as `(column - column.min()).dt.total_seconds()` for a trend or "
     "`column.dt.month` for a season, or drop it"
 )
@@ -207,7 +207,7 @@ class Tally:
         return Problem(
             f"{title} holds dates or times as text, {self._example(dates)}",
             "Make a column of dates categorical if its values are levels. Otherwise parse it, "
-            f"then convert it to {DATES_WAY_OUT}",
+            f"then convert it to {DATES_ADVICE}",
             markers(self.counts),
             is_certain=is_plain and self._are_nearly_all(dates),
         )

@@ -21,7 +21,7 @@ _ROLES = {
     **dict.fromkeys(("test", "2"), TEST),
 }
 PAIR_HAS_NO_OFFSET = "with an offset, give validation as a column of roles: a pair has no offset"
-_WAY_OUT = "Roles are 'train', 'validation' and 'test' in any letter case, or 0, 1 and 2"
+_ADVICE = "Roles are 'train', 'validation' and 'test' in any letter case, or 0, 1 and 2"
 
 
 @dataclass
@@ -64,12 +64,12 @@ def read(validation: Any, table: Table) -> Validation:
 
 def _roles(column: columns.Column) -> NDArray[np.uint8]:
     codes, names = columns.as_levels(column)
-    vectors.reject_rows(codes < 0, "validation", "missing role", _WAY_OUT)
+    vectors.reject_rows(codes < 0, "validation", "missing role", _ADVICE)
     roles = np.array([_ROLES.get(name.strip().lower(), NO_ROLE) for name in names], np.uint8)[codes]
     if (roles == NO_ROLE).any():
         row = int(roles.argmax())
         raise DataError(
-            f"validation has the unknown role {names[codes[row]]!r} in row {row}. {_WAY_OUT}"
+            f"validation has the unknown role {names[codes[row]]!r} in row {row}. {_ADVICE}"
         )
     return roles
 

@@ -114,11 +114,11 @@ def labels(values: Any, name: str, rows: int) -> tuple[_columns.Coded, np.dtype[
     return _columns.factorise(array.ravel().tolist(), name), array.dtype
 
 
-def reject_rows(is_bad: NDArray[np.bool_], name: str, problem: str, way_out: str) -> None:
+def reject_rows(is_bad: NDArray[np.bool_], name: str, problem: str, advice: str) -> None:
     if is_bad.any():
         raise DataError(
             f"{name} has {counted(int(is_bad.sum()), problem)}, first in row {is_bad.argmax()}. "
-            f"{way_out}"
+            f"{advice}"
         )
 
 

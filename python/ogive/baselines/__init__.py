@@ -5,7 +5,7 @@ complexity by cross-validation. `Discriminant` makes a classifier of any of the 
 """
 
 from ogive.baselines._classes import CARTClassifier, Discriminant, GAMClassifier, LogisticRegression
-from ogive.baselines._ours import MARS, NonlinearPLS, ProjectionPursuit
+from ogive.baselines._native import MARS, NonlinearPLS, ProjectionPursuit
 from ogive.baselines._wrapped import CART, GAM, PCR, PLS, LinearRegression, Stepwise
 
 __all__ = [

@@ -13,7 +13,7 @@ from ogive._common.sklearn import ClassifierMixin, RegressorMixin
 from ogive._estimators import scores
 from ogive._estimators.base import HasState
 from ogive._estimators.fitted import Outputs, used_kinds, warn_of
-from ogive._input import doubts, tables, vectors
+from ogive._input import suspects, tables, vectors
 from ogive._input.alignment import check_row_order
 from ogive._input.inspection import Inspection
 from ogive._input.request import Reader
@@ -139,7 +139,7 @@ class Baseline(HasState[FittedBaseline]):
         if len(slips := _slips(x)):
             sample = sample.take(np.setdiff1d(np.arange(len(x)), slips))
         model = self._fit_matrix(sample) if x.shape[1] and spreads.any() else None
-        doubts.warn_of(doubts.find(request), outputs.titles)
+        suspects.warn_of(suspects.find(request), outputs.titles)
         self._fitted = FittedBaseline(design, schema, outputs, centres, spreads, model)
         return self
 

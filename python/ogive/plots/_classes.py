@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ogive._common.extras import extra
 from ogive._estimators.fitted import TableModel
-from ogive._inspect.cases import Cases
+from ogive._inspect.observations import Observations
 from ogive.plots import _common
 from ogive.plots._common import GREY, ROLE_COLOURS, text
 
@@ -17,20 +17,20 @@ type Curve = Callable[[NDArray[np.bool_], NDArray[np.float64]], tuple[Any, Any]]
 _MOST_ROWS = 100_000
 
 
-def _draw(cases: Cases, response: Any, ax: Any, curve: Curve, **style: Any) -> Any:
+def _draw(observed: Observations, response: Any, ax: Any, curve: Curve, **style: Any) -> Any:
     """One class by role or, among several with none chosen, each against the rest."""
     ax = _common.axes(ax)
-    fitted = cases.fitted
+    fitted = observed.fitted
     classes = fitted.outputs.shown_classes()
     if response is None and len(classes) > 2:
-        role, rows = cases.least_seen()
+        role, rows = observed.least_seen()
         title = ""
         roles = [role]
         rows = rows.sample(_MOST_ROWS)
         lines = [(rows, index, {"label": text(label)}) for index, label in classes.items()]
     else:
         index, title = _common.pick(fitted.outputs, response)
-        roles = list(by_role := cases.by_role())
+        roles = list(by_role := observed.by_role())
         lines = [
             (rows.sample(_MOST_ROWS), index, {"label": role, "color": ROLE_COLOURS[role]})
             for role, rows in by_role.items()
@@ -72,11 +72,13 @@ def roc(
     ax: Any = None,
 ) -> Any:
     """The share of a class that is found, against the share of the rest that is mistaken for it."""
-    return draw_roc(_common.cases(model, X, y, validation, offset, classes=True), response, ax)
+    return draw_roc(
+        _common.observations(model, X, y, validation, offset, classes=True), response, ax
+    )
 
 
-def draw_roc(cases: Cases, response: Any, ax: Any) -> Any:
-    ax = _draw(cases, response, ax, _roc_points)
+def draw_roc(observed: Observations, response: Any, ax: Any) -> Any:
+    ax = _draw(observed, response, ax, _roc_points)
     ax.axline((0, 0), (1, 1), color=GREY, linewidth=1)
     ax.set(xlabel="False positive rate", ylabel="True positive rate")
     return ax
@@ -93,11 +95,13 @@ def lift(
     ax: Any = None,
 ) -> Any:
     """How much richer in a class the highest-scored rows are than all rows."""
-    return draw_lift(_common.cases(model, X, y, validation, offset, classes=True), response, ax)
+    return draw_lift(
+        _common.observations(model, X, y, validation, offset, classes=True), response, ax
+    )
 
 
-def draw_lift(cases: Cases, response: Any, ax: Any) -> Any:
-    ax = _draw(cases, response, ax, _lift_points)
+def draw_lift(observed: Observations, response: Any, ax: Any) -> Any:
+    ax = _draw(observed, response, ax, _lift_points)
     ax.axhline(1, color=GREY, linewidth=1)
     ax.set(xlabel="Share of rows, likeliest first", ylabel="Lift")
     return ax
@@ -115,12 +119,12 @@ def calibration(
 ) -> Any:
     """How often a class occurs, against the probability that it was given."""
     return draw_calibration(
-        _common.cases(model, X, y, validation, offset, classes=True), response, ax
+        _common.observations(model, X, y, validation, offset, classes=True), response, ax
     )
 
 
-def draw_calibration(cases: Cases, response: Any, ax: Any) -> Any:
-    ax = _draw(cases, response, ax, _calibration_points, marker="o", markersize=4)
+def draw_calibration(observed: Observations, response: Any, ax: Any) -> Any:
+    ax = _draw(observed, response, ax, _calibration_points, marker="o", markersize=4)
     ax.axline((0, 0), (1, 1), color=GREY, linewidth=1)
     ax.set(xlabel="Predicted probability", ylabel="Observed share")
     return ax
@@ -130,14 +134,14 @@ def confusion(
     model: TableModel, X: Any, y: Any, validation: Any = None, *, offset: Any = None, ax: Any = None
 ) -> Any:
     """Actual against predicted classes, on the validation rows if there are any."""
-    return draw_confusion(_common.cases(model, X, y, validation, offset, classes=True), ax)
+    return draw_confusion(_common.observations(model, X, y, validation, offset, classes=True), ax)
 
 
-def draw_confusion(cases: Cases, ax: Any) -> Any:
+def draw_confusion(observed: Observations, ax: Any) -> Any:
     ax = _common.axes(ax)
-    role, rows = cases.least_seen()
-    classes = cases.fitted.outputs.shown_classes()
-    name = text(cases.fitted.outputs.titles[0])
+    role, rows = observed.least_seen()
+    classes = observed.fitted.outputs.shown_classes()
+    name = text(observed.fitted.outputs.titles[0])
     counts = rows.measures()["confusion"][np.ix_(list(classes), list(classes))]
     shares = counts / counts.sum(axis=1, keepdims=True).clip(1e-300)
     ax.imshow(shares, cmap="Blues", vmin=0, vmax=1)

@@ -9,7 +9,7 @@ import numpy as np
 from ogive._common.extras import extra
 from ogive._common.messages import listed
 from ogive._estimators.fitted import Outputs, TableModel
-from ogive._inspect.cases import ALL, HELD_OUT, OTHER, TRAINING, Cases
+from ogive._inspect.observations import ALL, HELD_OUT, OTHER, TRAINING, Observations
 from ogive.errors import SettingError
 
 BLUE, ORANGE, GREEN, GREY = "#0072b2", "#d55e00", "#009e73", "#777777"
@@ -58,13 +58,13 @@ def text(value: object, most: int = 40) -> str:
     return " " * words.startswith("_") + words.replace("$", r"\$")
 
 
-def cases(
+def observations(
     model: TableModel, X: Any, y: Any, validation: Any, offset: Any, *, classes: bool | None
-) -> Cases:
+) -> Observations:
     fitted = model._state()
     if classes is not None and classes != (fitted.outputs.classes is not None):
         raise SettingError(f"this plot is for a {'classifier' if classes else 'regressor'}")
-    return Cases.read(fitted, X, y, model.n_jobs, validation, offset=offset).recognised()
+    return Observations.read(fitted, X, y, model.n_jobs, validation, offset=offset).with_held_out()
 
 
 def pick(outputs: Outputs, response: Any) -> tuple[int, str]:

@@ -10,7 +10,7 @@ from ogive._common import checks
 from ogive._estimators import intervals
 from ogive._estimators.fitted import Fitted, TableModel
 from ogive._inspect import profile
-from ogive._inspect.cases import Cases
+from ogive._inspect.observations import Observations
 from ogive._inspect.profile import Factor
 from ogive.errors import IntervalError
 from ogive.plots import _common
@@ -24,12 +24,12 @@ def importance(
     model: TableModel, X: Any, y: Any, validation: Any = None, *, offset: Any = None, ax: Any = None
 ) -> Any:
     """The model's `importance`, for the thirty columns that matter most."""
-    cases = _common.cases(model, X, y, validation, offset, classes=None)
-    return draw_importance(cases, cases.importance(), ax)
+    observed = _common.observations(model, X, y, validation, offset, classes=None)
+    return draw_importance(observed, observed.importance(), ax)
 
 
-def draw_importance(cases: Cases, losses: Mapping[str, float], ax: Any) -> Any:
-    fitted = cases.fitted
+def draw_importance(observed: Observations, losses: Mapping[str, float], ax: Any) -> Any:
+    fitted = observed.fitted
     names = list(losses)[:_MOST_BARS]
     ax = _common.axes(ax, (5, 1.2 + 0.22 * len(names)))
     ax.barh(range(len(names)), [losses[name] for name in names], color=BLUE)
@@ -38,7 +38,7 @@ def draw_importance(cases: Cases, losses: Mapping[str, float], ax: Any) -> Any:
         ylim=(len(names) - 0.4, -0.6),
         xlabel=f"Fall in {'R²' if fitted.outputs.classes is None else 'entropy R²'} when shuffled",
     )
-    _common.title(ax, [cases.least_seen()[0]])
+    _common.title(ax, [observed.least_seen()[0]])
     return ax
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from ogive._estimators import results
 from ogive._estimators.fitted import Fitted, TableModel
-from ogive._inspect.cases import Cases
+from ogive._inspect.observations import Observations
 from ogive.plots import _common
 from ogive.plots._common import BLUE, GREY, MOST_POINTS, ORANGE, ROLE_COLOURS
 
@@ -24,13 +24,15 @@ def actual_vs_predicted(
     ax: Any = None,
 ) -> Any:
     """Each row's response against its prediction, by role."""
-    return draw_actual(_common.cases(model, X, y, validation, offset, classes=False), response, ax)
+    return draw_actual(
+        _common.observations(model, X, y, validation, offset, classes=False), response, ax
+    )
 
 
-def draw_actual(cases: Cases, response: Any, ax: Any) -> Any:
+def draw_actual(observed: Observations, response: Any, ax: Any) -> Any:
     ax = _common.axes(ax)
-    column, name = _common.pick(cases.fitted.outputs, response)
-    for role, rows in (by_role := cases.by_role()).items():
+    column, name = _common.pick(observed.fitted.outputs, response)
+    for role, rows in (by_role := observed.by_role()).items():
         shown = rows.sample(MOST_POINTS)
         ax.scatter(
             shown.predictions[:, column],
@@ -58,15 +60,15 @@ def residuals(
 ) -> Any:
     """Actual minus predicted against predicted, with their distribution alongside."""
     return draw_residuals(
-        _common.cases(model, X, y, validation, offset, classes=False), response, ax
+        _common.observations(model, X, y, validation, offset, classes=False), response, ax
     )
 
 
-def draw_residuals(cases: Cases, response: Any, ax: Any) -> Any:
+def draw_residuals(observed: Observations, response: Any, ax: Any) -> Any:
     ax = _common.axes(ax, (6, 4))
-    column, name = _common.pick(cases.fitted.outputs, response)
+    column, name = _common.pick(observed.fitted.outputs, response)
     misses = {}
-    for role, rows in cases.by_role().items():
+    for role, rows in observed.by_role().items():
         shown = rows.sample(MOST_POINTS)
         misses[role] = shown.y[:, column] - shown.predictions[:, column]
         ax.scatter(
@@ -138,16 +140,18 @@ def hidden_outputs(
     ax: Any = None,
 ) -> Any:
     """The last hidden layer's outputs, with the rows in order of their prediction."""
-    return draw_hidden(_common.cases(model, X, y, validation, offset, classes=None), response, ax)
+    return draw_hidden(
+        _common.observations(model, X, y, validation, offset, classes=None), response, ax
+    )
 
 
-def draw_hidden(cases: Cases, response: Any, ax: Any) -> Any:
+def draw_hidden(observed: Observations, response: Any, ax: Any) -> Any:
     ax = _common.axes(ax, (6, 4))
-    fitted = cases.fitted
-    shown = cases.sample(300)
+    fitted = observed.fitted
+    shown = observed.sample(300)
     column, name = _common.pick(fitted.outputs, response)
     outputs = fitted.model.transform(
-        shown.blocks, len(results.leading_member(fitted)["hidden"]), cases.n_jobs
+        shown.blocks, len(results.leading_member(fitted)["hidden"]), observed.n_jobs
     )[0]
     outputs = outputs[np.argsort(shown.predictions[:, column])].T
     reach = np.abs(outputs).max(initial=1e-12)

@@ -12,7 +12,7 @@ import numpy as np
 from ogive._common.extras import extra
 from ogive._estimators.fitted import Fitted
 from ogive._inspect import profile
-from ogive._inspect.cases import ALL, HELD_OUT, OTHER, TRAINING, Cases
+from ogive._inspect.observations import ALL, HELD_OUT, OTHER, TRAINING, Observations
 from ogive._inspect.summary import Grid, Summary, summarise, tables
 from ogive._io import streams
 from ogive._io.streams import PathOrFile
@@ -28,25 +28,25 @@ Picture = tuple[str, tuple[float, float], Callable[[Any], Any]]
 
 
 def _pictures(
-    cases: Cases, importance: dict[str, float], inputs: list[str], shown: Any
+    observed: Observations, importance: dict[str, float], inputs: list[str], shown: Any
 ) -> Iterator[Picture]:
-    fitted = cases.fitted
+    fitted = observed.fitted
     usual = (5.2, 4.0)
     responses: list[Any] = [shown]
     if fitted.outputs.classes is None:
         responses = list(range(min(fitted.outputs.count, _MOST_RESPONSES)))
         for response in responses:
-            yield "Actual against predicted", usual, partial(_fit.draw_actual, cases, response)
-            yield "Residuals", usual, partial(_fit.draw_residuals, cases, response)
+            yield "Actual against predicted", usual, partial(_fit.draw_actual, observed, response)
+            yield "Residuals", usual, partial(_fit.draw_residuals, observed, response)
     else:
-        yield "ROC", usual, partial(_classes.draw_roc, cases, shown)
-        yield "Lift", usual, partial(_classes.draw_lift, cases, shown)
-        yield "Calibration", usual, partial(_classes.draw_calibration, cases, shown)
-        yield "Confusion", usual, partial(_classes.draw_confusion, cases)
+        yield "ROC", usual, partial(_classes.draw_roc, observed, shown)
+        yield "Lift", usual, partial(_classes.draw_lift, observed, shown)
+        yield "Calibration", usual, partial(_classes.draw_calibration, observed, shown)
+        yield "Confusion", usual, partial(_classes.draw_confusion, observed)
     yield (
         "Importance",
         (5.2, max(4, 0.2 * min(len(importance), 30))),
-        partial(_effects.draw_importance, cases, importance),
+        partial(_effects.draw_importance, observed, importance),
     )
     if len(inputs) > 1:
         yield (
@@ -55,7 +55,7 @@ def _pictures(
             partial(_effects.draw_surface, fitted, inputs[:2], None, shown),
         )
     yield "Training", usual, partial(_fit.draw_history, fitted)
-    yield "Hidden nodes", usual, partial(_fit.draw_hidden, cases, None)
+    yield "Hidden nodes", usual, partial(_fit.draw_hidden, observed, None)
     for response in responses:
         size = (10.6, 2.4 * max(-(-len(inputs[:12]) // 4), 1) if len(inputs) > 5 else 2.8)
         title = "Profiles" + ", with 95% prediction intervals where the model has them" * (
@@ -126,9 +126,9 @@ def _model(fitted: Fitted, inputs: list[str], shown: Any) -> dict[str, Any]:
     }
 
 
-def _evidence(cases: Cases) -> Summary:
+def _evidence(observed: Observations) -> Summary:
     """What the pictures are of, and the measures of any rows that the fit has not reported on."""
-    by_role = cases.by_role()
+    by_role = observed.by_role()
     parts: list[str | Grid] = []
     if HELD_OUT in by_role:
         parts.append(
@@ -145,30 +145,30 @@ def _evidence(cases: Cases) -> Summary:
             f"The measures on {len(rows.y):,} rows that were given for this report follow. If the "
             "model has learnt from any of them, they flatter it."
         )
-        parts += tables(cases.fitted.outputs, {"these rows": rows.measures()})
+        parts += tables(observed.fitted.outputs, {"these rows": rows.measures()})
     return Summary(parts)
 
 
-def write(cases: Cases, path: PathOrFile, shown: Any) -> None:
+def write(observed: Observations, path: PathOrFile, shown: Any) -> None:
     if (
         shown is None
-        and (classes := cases.fitted.outputs.classes) is not None
+        and (classes := observed.fitted.outputs.classes) is not None
         and len(classes) == 2
     ):
-        shown = classes.tolist()[int(cases.y.mean() <= 0.5)]
+        shown = classes.tolist()[int(observed.y.mean() <= 0.5)]
     jinja2 = extra("jinja2")
-    fitted = cases.fitted
-    importance = cases.importance()
+    fitted = observed.fitted
+    importance = observed.importance()
     used = profile.factors(fitted)
     inputs = [name for name in importance if name in used]
     environment = jinja2.Environment(loader=jinja2.PackageLoader(__name__, "."), autoescape=True)
     page = environment.get_template("page.html").render(
         title=f"{fitted.estimator} for {', '.join(fitted.outputs.titles)}",
         summary=summarise(fitted, test=True)._repr_html_(),
-        evidence=_evidence(cases)._repr_html_(),
+        evidence=_evidence(observed)._repr_html_(),
         pictures=[
             (title, size[0] > 6, _png(size, draw))
-            for title, size, draw in _pictures(cases, importance, inputs, shown)
+            for title, size, draw in _pictures(observed, importance, inputs, shown)
         ],
         model=_model(fitted, inputs, shown),
     )

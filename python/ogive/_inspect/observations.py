@@ -22,12 +22,12 @@ from ogive.errors import DataError, SettingError
 ROLE_NAMES = ("train", "validation", "test")
 # What rows are called where they have no roles.
 HELD_OUT, TRAINING, OTHER, ALL = "held-out rows", "training rows", "other rows", "all rows"
-# Importance shuffles about this many cases, in as many rounds as that takes.
+# Importance shuffles about this many rows, in as many rounds as that takes.
 _SHUFFLED = 10_000
 
 
 @dataclass(frozen=True)
-class Cases:
+class Observations:
     fitted: Fitted
     blocks: list[Block]
     # Rows × responses, or one column of class numbers.
@@ -68,14 +68,14 @@ class Cases:
             raise DataError(
                 f"y has {outputs.count} columns, but the model has {fitted.outputs.count}"
             )
-        cases = cls.of_request(fitted, request, checks.threads(n_jobs))
-        cases = replace(cases, blocks=join(request.tables), has_roles=validation is not None)
-        is_used = (cases.roles != NO_ROLE) & (
+        observed = cls.of_request(fitted, request, checks.threads(n_jobs))
+        observed = replace(observed, blocks=join(request.tables), has_roles=validation is not None)
+        is_used = (observed.roles != NO_ROLE) & (
             True if request.weights is None else request.weights > 0
         )
         is_bad = is_used & ~np.isfinite(request.y).all(axis=1)
         vectors.reject_rows(is_bad, "y", "missing (NaN) or infinite value", "Drop those rows")
-        return cases if is_used.all() else cases.take(np.flatnonzero(is_used))
+        return observed if is_used.all() else observed.take(np.flatnonzero(is_used))
 
     @classmethod
     def of_request(cls, fitted: Fitted, request: Request, n_jobs: int | None) -> Self:
@@ -85,7 +85,7 @@ class Cases:
         weights = request.sample_weights
         return cls(fitted, blocks, request.y, roles, False, weights, request.offset, n_jobs)
 
-    def recognised(self) -> Self:
+    def with_held_out(self) -> Self:
         """With each training row predicted by the fold that held it out, as far as one did."""
         fitted = self.fitted
         hashes = fitted.model.row_hashes(self.blocks, self.y, self.n_jobs)
@@ -176,15 +176,15 @@ class Cases:
         return float(np.mean(self.measures(predictions)[key]))
 
     def importance(self, columns: Iterable[int] | None = None) -> dict[str, float]:
-        cases = self.least_seen()[1].sample(_SHUFFLED)
+        observed = self.least_seen()[1].sample(_SHUFFLED)
         names = self.fitted.schema.names
-        rows = len(cases.y)
+        rows = len(observed.y)
         rng = np.random.default_rng(0)
         rounds = min(max(_SHUFFLED // rows, 1), 10)
-        repeated = cases.take(np.tile(np.arange(rows), rounds))
+        repeated = observed.take(np.tile(np.arange(rows), rounds))
         order = np.concatenate([rng.permutation(rows) for _ in range(rounds)])
         cells = by_column(repeated.blocks)
-        intact = cases.goodness()
+        intact = observed.goodness()
         losses = {}
         for index in range(len(names)) if columns is None else columns:
             shuffled = [*cells[:index], *take([cells[index]], order), *cells[index + 1 :]]

@@ -14,5 +14,5 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_locks.clear)
 
 
-def turn_of(estimator: object) -> AbstractContextManager[Any]:
+def fit_lock(estimator: object) -> AbstractContextManager[Any]:
     return _locks.setdefault(estimator, threading.RLock())

@@ -21,7 +21,7 @@ _WIDTHS = 3
 
 
 @dataclass(frozen=True)
-class Doubt:
+class Suspect:
     response: int
     value: float
     # Whether it is repeated, as a code for "missing" is, or else wild, as a typing slip is.
@@ -30,12 +30,12 @@ class Doubt:
     first_row: int
 
 
-def codes_in(y: NDArray[np.float64]) -> list[Doubt]:
-    return [Doubt(**each) for each in _core.doubts(y, None, None) if each["is_code"]]
+def codes_in(y: NDArray[np.float64]) -> list[Suspect]:
+    return [Suspect(**each) for each in _core.doubts(y, None, None) if each["is_code"]]
 
 
-def find(request: Request, loss: str = "squared_error", link: str = "identity") -> list[Doubt]:
-    """In the first table's rows. A wild value that its row's X or offset explains is no doubt."""
+def find(request: Request, loss: str = "squared_error", link: str = "identity") -> list[Suspect]:
+    """In the first table's rows. A wild value that its row's X or offset explains is no suspect."""
     if request.n_classes is not None:
         return []
     first = request.tables[0][0]
@@ -45,68 +45,72 @@ def find(request: Request, loss: str = "squared_error", link: str = "identity") 
     if request.roles is not None:
         weights = (request.roles[:rows] != NO_ROLE) * (1.0 if weights is None else weights)
 
-    def doubts_in(values: NDArray[np.float64]) -> list[Doubt]:
-        return [Doubt(**each) for each in _core.doubts(values, request.tables[0], weights)]
+    def suspects_in(values: NDArray[np.float64]) -> list[Suspect]:
+        return [Suspect(**each) for each in _core.doubts(values, request.tables[0], weights)]
 
-    doubts = doubts_in(y)
+    suspects = suspects_in(y)
     if rows < _LEAST_ROWS or loss in _ROBUST_LOSSES:
-        return [doubt for doubt in doubts if doubt.is_code]
-    if request.offset is not None and doubts:
+        return [suspect for suspect in suspects if suspect.is_code]
+    if request.offset is not None and suspects:
         with np.errstate(all="ignore"):
             net = y * np.exp(-request.offset) if link == "log" else y - request.offset
-        wild_rows = {doubt.first_row for doubt in doubts_in(net)}
-        return [doubt for doubt in doubts if doubt.is_code or doubt.first_row in wild_rows]
-    return doubts
+        wild_rows = {suspect.first_row for suspect in suspects_in(net)}
+        return [
+            suspect for suspect in suspects if suspect.is_code or suspect.first_row in wild_rows
+        ]
+    return suspects
 
 
 @dataclass
-class PartitionDoubts:
+class PartitionSuspects:
     """Those of some partitions, with each response's least and greatest undoubted value."""
 
-    doubts: list[Doubt]
+    suspects: list[Suspect]
     ends: NDArray[np.float64]
 
     @classmethod
-    def of(cls, request: Request, settings: dict[str, Any]) -> PartitionDoubts:
-        doubts = find(request, settings["loss"], settings["link"])
+    def of(cls, request: Request, settings: dict[str, Any]) -> PartitionSuspects:
+        suspects = find(request, settings["loss"], settings["link"])
         y = request.y
-        is_plain = np.isfinite(y) & ~np.isin(y, [doubt.value for doubt in doubts])
+        is_plain = np.isfinite(y) & ~np.isin(y, [suspect.value for suspect in suspects])
         ends = [y.min(0, where=is_plain, initial=np.inf), y.max(0, where=is_plain, initial=-np.inf)]
-        return cls(doubts, np.array(ends))
+        return cls(suspects, np.array(ends))
 
-    def extend(self, other: PartitionDoubts, first_row: int) -> None:
-        self.doubts += [
-            replace(each, first_row=each.first_row + first_row) for each in other.doubts
+    def extend(self, other: PartitionSuspects, first_row: int) -> None:
+        self.suspects += [
+            replace(each, first_row=each.first_row + first_row) for each in other.suspects
         ]
         self.ends = np.array(
             [np.minimum(self.ends[0], other.ends[0]), np.maximum(self.ends[1], other.ends[1])]
         )
 
-    def conclude(self) -> list[Doubt]:
-        merged: dict[tuple[int, float], Doubt] = {}
-        for doubt in self.doubts:
-            low, high = self.ends[:, doubt.response]
-            if doubt.is_code or max(low - doubt.value, doubt.value - high) > _WIDTHS * (high - low):
-                if earlier := merged.get(key := (doubt.response, doubt.value)):
-                    is_code = earlier.is_code or doubt.is_code
-                    doubt = replace(earlier, count=earlier.count + doubt.count, is_code=is_code)
-                merged[key] = doubt
+    def conclude(self) -> list[Suspect]:
+        merged: dict[tuple[int, float], Suspect] = {}
+        for suspect in self.suspects:
+            low, high = self.ends[:, suspect.response]
+            if suspect.is_code or max(low - suspect.value, suspect.value - high) > _WIDTHS * (
+                high - low
+            ):
+                if earlier := merged.get(key := (suspect.response, suspect.value)):
+                    is_code = earlier.is_code or suspect.is_code
+                    suspect = replace(earlier, count=earlier.count + suspect.count, is_code=is_code)
+                merged[key] = suspect
         return list(merged.values())
 
 
 def warn_of(
-    doubts: Sequence[Doubt], titles: Sequence[str], remedy: str = "drop those rows"
+    suspects: Sequence[Suspect], titles: Sequence[str], remedy: str = "drop those rows"
 ) -> None:
     for response, title in enumerate(titles):
         name = "y" if title == "y" else f"y (column {title!r})"
-        own = [doubt for doubt in doubts if doubt.response == response]
-        for code in (doubt for doubt in own if doubt.is_code):
+        own = [suspect for suspect in suspects if suspect.response == response]
+        for code in (suspect for suspect in own if suspect.is_code):
             warn(
                 f"{name} is {code.value:.12g} in {counted(code.count, 'row')}, first in row "
                 f"{code.first_row}, and far from that in all others. It is fitted as a "
                 f"measurement; if it is a code for 'missing', {remedy}"
             )
-        if wild := [doubt for doubt in own if not doubt.is_code]:
+        if wild := [suspect for suspect in own if not suspect.is_code]:
             cells = " and ".join(f"{each.value:.12g} in row {each.first_row}" for each in wild)
             warn(
                 f"{name} is {cells}, far from all its other values, which pulls the whole fit. "
