@@ -2,15 +2,20 @@
 
 import json
 import pickle
+import warnings
 from pathlib import Path
 
+import numpy as np
 import ogive
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.exceptions import InconsistentVersionWarning
 
 FOLDER = Path(__file__).parent / "saved" / "0.1.0"
 RECORDED = json.loads((FOLDER / "answers.json").read_text(encoding="utf-8"))
+# A call of each object in `every_class.pickle`, and what it gave.
+PICKLED_CALLS = json.loads((FOLDER / "every_class.json").read_text(encoding="utf-8"))
 
 # Some recorded rows have a level that training never had.
 pytestmark = pytest.mark.filterwarnings("ignore:.*not seen in training")
@@ -39,6 +44,29 @@ def test_a_file_answers_as_recorded_and_again_once_saved_anew(name, tmp_path):
 
 def test_a_pickle_answers_as_recorded():
     assert_answers_as_recorded(pickle.loads((FOLDER / "boosted.pickle").read_bytes()), "boosted")
+
+
+@pytest.fixture(scope="module")
+def unpickled():
+    # Some baselines hold scikit-learn's estimators, which warn under any other version of it.
+    with warnings.catch_warnings(action="ignore", category=InconsistentVersionWarning):
+        return pickle.loads((FOLDER / "every_class.pickle").read_bytes())
+
+
+@pytest.mark.parametrize("name", PICKLED_CALLS)
+def test_a_pickle_of_each_public_class_answers_as_recorded(name, unpickled):
+    call = PICKLED_CALLS[name]
+    arguments = [
+        pd.DataFrame(each) if isinstance(each, dict) else np.array(each)
+        for each in call["arguments"]
+    ]
+    for value in (unpickled[name], pickle.loads(pickle.dumps(unpickled[name]))):
+        assert type(value).__name__ == name
+        answer = getattr(value, call["method"])(*arguments)
+        if isinstance(answer, str):
+            assert answer == call["answer"]
+        else:
+            assert_allclose(answer, call["answer"], rtol=0, atol=1e-4)
 
 
 def test_a_hybrid_model_answers_as_recorded():

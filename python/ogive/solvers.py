@@ -4,10 +4,10 @@ They follow scikit-learn's conventions, so a search can reach inside them as `so
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 from ogive._common import checks
 from ogive._common.sklearn import BaseEstimator
+from ogive._views.solvers import Method, Rule
 
 __all__ = ["LBFGS", "Adam", "ConjugateGradient", "LevenbergMarquardt", "Momentum", "Solver"]
 
@@ -15,7 +15,7 @@ __all__ = ["LBFGS", "Adam", "ConjugateGradient", "LevenbergMarquardt", "Momentum
 class Solver(BaseEstimator):
     """The base of the solvers."""
 
-    def _method(self) -> dict[str, Any]:
+    def _method(self) -> Method:
         raise NotImplementedError
 
 
@@ -32,7 +32,7 @@ class ConjugateGradient(Solver):
 
     beta: str = "polak-ribiere"
 
-    def _method(self) -> dict[str, Any]:
+    def _method(self) -> Method:
         spelt = str(self.beta).lower().replace("_", "-").replace("è", "e").removesuffix("+")
         name = {"pr": "polak-ribiere", "fr": "fletcher-reeves"}.get(spelt, spelt)
         beta = checks.choice("beta", name, ("polak-ribiere", "fletcher-reeves"))
@@ -51,14 +51,14 @@ class LBFGS(Solver):
 
     memory: int = 10
 
-    def _method(self) -> dict[str, Any]:
+    def _method(self) -> Method:
         return {"lbfgs": {"memory": checks.count("memory", self.memory, most=200)}}
 
 
 class LevenbergMarquardt(Solver):
     """Damped Gauss-Newton steps, for networks of up to 3,000 weights."""
 
-    def _method(self) -> dict[str, Any]:
+    def _method(self) -> Method:
         return {"levenberg_marquardt": {}}
 
 
@@ -82,7 +82,7 @@ class Momentum(Solver):
     batch_size: int | str | None = "auto"
     schedule: str = "adaptive"
 
-    def _method(self) -> dict[str, Any]:
+    def _method(self) -> Method:
         momentum = checks.number("momentum", self.momentum, "[)", 0, 1)
         return _descent(self, {"momentum": {"momentum": momentum}})
 
@@ -109,16 +109,18 @@ class Adam(Solver):
     weight_decay: float = 0.0
     schedule: str = "adaptive"
 
-    def _method(self) -> dict[str, Any]:
-        rule = {
-            "beta1": checks.number("beta1", self.beta1, "[)", 0, 1),
-            "beta2": checks.number("beta2", self.beta2, "[)", 0, 1),
-            "weight_decay": checks.number("weight_decay", self.weight_decay, "[)", 0),
+    def _method(self) -> Method:
+        rule: Rule = {
+            "adam": {
+                "beta1": checks.number("beta1", self.beta1, "[)", 0, 1),
+                "beta2": checks.number("beta2", self.beta2, "[)", 0, 1),
+                "weight_decay": checks.number("weight_decay", self.weight_decay, "[)", 0),
+            }
         }
-        return _descent(self, {"adam": rule})
+        return _descent(self, rule)
 
 
-def _descent(solver: Momentum | Adam, rule: dict[str, Any]) -> dict[str, Any]:
+def _descent(solver: Momentum | Adam, rule: Rule) -> Method:
     rate = solver.learning_rate
     size = solver.batch_size
     if size is None or checks.is_word(size, "full"):

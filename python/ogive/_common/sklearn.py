@@ -2,12 +2,14 @@
 
 from typing import TYPE_CHECKING, Any
 
+from ogive._common.mappings import ByName
+
 __all__ = ["BaseEstimator", "ClassifierMixin", "RegressorMixin", "TransformerMixin"]
 
 if TYPE_CHECKING:
 
     class BaseEstimator:
-        def get_params(self, deep: bool = True) -> dict[str, Any]: ...
+        def get_params(self, deep: bool = True) -> ByName: ...
         def set_params(self, **params: Any) -> Any: ...
         def __sklearn_tags__(self) -> Any: ...
 

@@ -1,6 +1,5 @@
-"""A fit over partitions: the first pass finds the columns and classes; the core does the rest."""
+"""A fit over partitions: a first pass finds the schema and the head; the core does the rest."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from numbers import Real
@@ -12,27 +11,30 @@ from ogive import _core
 from ogive._common import checks
 from ogive._dask import source
 from ogive._dask.reading import PartitionReader, Survey, count_groups
+from ogive._dask.source import Partition
 from ogive._dask.store import Store
-from ogive._estimators.fitted import Fitted, learnt_schema
-from ogive._input import labels, suspects, text, validation
+from ogive._estimators.fitted import Fitted
+from ogive._heads.base import ResponseReader
+from ogive._input import suspects, text, validation
+from ogive._input.arguments import Arguments
+from ogive._input.encoding import learnt_schema
 from ogive._input.problems import Problem
-from ogive._input.request import Known
 from ogive._input.tables import Block, Schema
 from ogive.errors import DataError, SettingError
 
 
-def takes(X: Any, settings: dict[str, Any], by_row: dict[str, Any], *, continues: bool) -> bool:
+def takes(given: Arguments, settings: dict[str, Any], *, continues: bool) -> bool:
     """Whether X is to be fitted in partitions. A file falls back on memory for what those lack."""
-    is_lazy = source.is_lazy(X)
-    if not is_lazy and not source.is_large_file(X):
+    is_lazy = source.is_lazy(given.X)
+    if not is_lazy and not source.is_large_file(given.X):
         return False
     lacking = {
         "partial_fit": settings["partial"],
         "warm_start": continues,
         "boost": settings["boost"],
         "projection": settings["projection"],
-        "a splitter as validation": hasattr(by_row["validation"], "get_n_splits"),
-        "time": by_row["time"] is not None,
+        "a splitter as validation": hasattr(given.validation, "get_n_splits"),
+        "time": given.time is not None,
     }
     for name, is_asked in lacking.items():
         if is_asked and is_lazy:
@@ -43,19 +45,23 @@ def takes(X: Any, settings: dict[str, Any], by_row: dict[str, Any], *, continues
     return not any(lacking.values())
 
 
-def _partitions(X: Any, arguments: dict[str, Any]) -> list[dict[str, Any]]:
-    if not (pair := validation.as_pair(arguments["validation"])):
-        return source.cut(X, arguments)
-    if arguments["offset"] is not None:
+def _partitions(given: Arguments) -> list[Partition]:
+    """Those of X, and then those of any validation pair."""
+    arguments = {
+        "y": given.y,
+        "sample_weight": given.sample_weight,
+        "validation": None if given.validation is False else given.validation,
+        "groups": given.groups,
+        "offset": given.offset,
+    }
+    if not (pair := validation.as_pair(given.validation)):
+        return source.cut(given.X, arguments)
+    if given.offset is not None:
         raise SettingError(validation.PAIR_HAS_NO_OFFSET)
     validation.check_pair(pair)
-    weight = None if arguments["sample_weight"] is None else 1.0
-    extra = dict.fromkeys(arguments) | {
-        "y": pair[1],
-        "sample_weight": weight,
-        "is_validation": True,
-    }
-    return source.cut(X, arguments | {"validation": None}) + source.cut(pair[0], extra)
+    weight = None if given.sample_weight is None else 1.0
+    extra = dict.fromkeys(arguments) | {"y": pair.y, "sample_weight": weight, "is_validation": True}
+    return source.cut(given.X, arguments | {"validation": None}) + source.cut(pair.X, extra)
 
 
 def _hold_out_groups(store: Store, fraction: float, seed: int) -> tuple[int, ...]:
@@ -69,28 +75,13 @@ def _hold_out_groups(store: Store, fraction: float, seed: int) -> tuple[int, ...
 
 
 def _merged(surveys: Iterator[Survey | None]) -> Survey:
-    """Also objects to columns whose type differs between partitions, or is in disguise."""
+    """Also refuses columns whose type differs between partitions, and numbers held as text."""
     total = None
     for survey in filter(None, surveys):
         if total is None:
             total = survey
-            continue
-        if survey.schema.names != total.schema.names:
-            raise DataError("the partitions of X have different columns")
-        pairs = zip(total.schema.kinds, survey.schema.kinds, strict=True)
-        total.schema = replace(
-            total.schema, kinds=["levels" if "levels" in pair else "numeric" for pair in pairs]
-        )
-        total.inspection.extend(survey.inspection, total.rows)
-        if total.suspects and survey.suspects:
-            total.suspects.extend(survey.suspects, total.rows)
-        total.rows += survey.rows
-        total.sketch = _core.merge_sketches(total.sketch, survey.sketch)
-        total.numbers |= survey.numbers
-        total.identifiers &= survey.identifiers
-        total.first_row = total.first_row or survey.first_row
-        total.classes = dict(Counter(total.classes) + Counter(survey.classes))
-        total.dtype = total.dtype and np.result_type(total.dtype, survey.dtype)
+        else:
+            total.extend(survey)
     if total is None or not total.sketch:
         raise DataError("there is no training row with a weight above zero")
     for name, kind in zip(total.schema.names, total.schema.kinds, strict=True):
@@ -107,53 +98,29 @@ def _merged(surveys: Iterator[Survey | None]) -> Survey:
 def fit(
     estimator: Any,
     settings: dict[str, Any],
-    X: Any,
-    arguments: dict[str, Any],
+    given: Arguments,
+    responses: ResponseReader,
     complete: Callable[[dict[str, Any], Schema], list[Block] | None],
     show: Callable[[float], None] | None,
 ) -> Fitted:
     name = type(estimator).__name__
-    has_groups = arguments["groups"] is not None
-    arguments = {key: values for key, values in arguments.items() if key != "time"}
-    if arguments["validation"] is False:
-        arguments["validation"] = None
-    with Store(X, _partitions(X, arguments), checks.threads(estimator.n_jobs)) as store:
-        reader = PartitionReader(name, dict(settings), len(store.partitions))
-        if has_groups and isinstance(arguments["validation"], Real):
-            fraction = validation.fraction(arguments["validation"])
+    has_groups = given.groups is not None
+    with Store(given.X, _partitions(given), checks.threads(estimator.n_jobs)) as store:
+        reader = PartitionReader(name, dict(settings), len(store.partitions), responses)
+        if has_groups and given.validation is not False and isinstance(given.validation, Real):
+            fraction = validation.fraction(given.validation)
             reader = replace(reader, held_out=_hold_out_groups(store, fraction, settings["seed"]))
         found = _merged(store.scan(reader.survey))
-        outputs = found.outputs
-        factors = None
-        if reader.has_classes:
-            classes = labels.sorted_classes(list(found.classes), found.dtype)
-            # A Dask column's categories are those of its empty sample.
-            order = labels.class_order(getattr(arguments["y"], "_meta", arguments["y"]), classes)
-            outputs = replace(
-                outputs,
-                classes=classes,
-                count=1 if len(classes) == 2 else len(classes),
-                class_order=order,
-            )
-            if estimator.class_weight is not None:
-                places = labels.positions(list(found.classes), classes.tolist())
-                totals = np.bincount(places, list(found.classes.values()))
-                factors = dict(
-                    zip(
-                        classes.tolist(),
-                        labels.class_factors(estimator.class_weight, classes, totals),
-                        strict=True,
-                    )
-                )
+        # A Dask column's categories are those of its empty sample.
+        head, responses = found.responses.conclude(getattr(given.y, "_meta", given.y))
         centres = complete(settings, found.schema)
         settings["identifiers"] = sorted(found.identifiers)
-        reader = replace(reader, known=Known(found.schema, outputs), class_weight=factors)
+        reader = replace(reader, schema=found.schema, responses=responses)
         store.sum_table = reader.sum_table
         store.pack_table = reader.pack_table
         table = (found.schema.names, centres, has_groups)
         model, summary = _core.fit_partitions(store, settings, table, found.sketch, show)
-    if found.suspects:
-        suspects.warn_of(found.suspects.conclude(), outputs.titles)
+    suspects.warn_of(found.suspects.conclude(), head.titles)
     del summary["notes"]
     schema = learnt_schema(found.schema, model, found.inspection, found.first_row)
-    return Fitted(name, model, schema, outputs, arguments["offset"] is not None, summary)
+    return Fitted(name, model, schema, head, given.offset is not None, summary)

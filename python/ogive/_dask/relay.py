@@ -86,6 +86,6 @@ def _subscribe_clients() -> None:
                 _subscribed_clients.add(client)
 
 
-def _receive(event: tuple[float, dict[str, Any]]) -> None:
+def _receive(event: tuple[float, dict[str, str]]) -> None:
     _time, fields = event
     _deliver(_Notice(fields["subject"], fields["message"], fields["category"]), _this_process())

@@ -53,6 +53,8 @@ def check_wanted(fraction: float) -> None:
 
 
 class Cluster:
+    """Runs tasks on the current Dask client."""
+
     def __init__(self) -> None:
         self._distributed = extra("distributed")
         try:
@@ -101,6 +103,8 @@ class Cluster:
 
 
 class Threads:
+    """Runs tasks in this process, and keeps their packed rows in a temporary file."""
+
     def __init__(self, n_jobs: int | None) -> None:
         self.at_once = _core.threads(n_jobs)
         self._closed = threading.Event()

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ogive._common.extras import extra
+from ogive._common.mappings import ByName
 from ogive._common.messages import counted
 from ogive._input import vectors
 from ogive._input.alignment import check_row_order
@@ -17,6 +18,9 @@ from ogive.errors import DataError
 # A mapped file of more bytes than this is read in partitions of about that many.
 LARGE_FILE = 1 << 27
 _PARTITION_BYTES = 1 << 25
+
+# "X" and the other arguments, for some rows. Dask looks for delayed values inside a plain dict.
+type Partition = ByName
 
 
 def is_lazy(values: object) -> bool:
@@ -172,7 +176,7 @@ def check_is_table(X: Any) -> None:
         raise DataError(f"X must be a table or a 2-D array, not of {X.ndim} dimensions")
 
 
-def cut(X: Any, arguments: Mapping[str, Any]) -> list[dict[str, Any]]:
+def cut(X: Any, arguments: Mapping[str, Any]) -> list[Partition]:
     """For each partition, X and the other arguments by name."""
     check_row_order(X=X, **arguments)
     if is_lazy(X):

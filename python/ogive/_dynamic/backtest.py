@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 
 from ogive._common import checks
+from ogive._common.display import Grid, Summary, number
+from ogive._common.mappings import Record
 from ogive._common.messages import counted
 from ogive._dynamic import calendar, index, series
 from ogive._dynamic.black_box import BlackBox
 from ogive._input.alignment import check_row_order, index_of
-from ogive._inspect import summary as _summary
-from ogive._inspect.summary import Grid, Summary
 from ogive.errors import DataError, SettingError
 
 _LEAST_TRAINING = 10
@@ -56,7 +56,7 @@ class Backtest:
         labels = {"mase": "MASE", "rmse": "RMSE", "coverage": "Coverage", "width": "Width"}
 
         def cell(values: Any) -> str:
-            return ", ".join(map(_summary.number, np.ravel(values)))
+            return ", ".join(map(number, np.ravel(values)))
 
         steps = len(self.by_step["mase"])
         shown = sorted({1, (steps + 3) // 4, (steps + 1) // 2, steps})
@@ -167,18 +167,18 @@ def backtest(
     scales = np.array([np.nanmean(naive[: start - season], axis=0) for start in starts])
     is_known = np.where(np.isnan(actual), np.nan, 1)
     with np.errstate(all="ignore"):
-        cases = {
+        terms = {
             "mase": np.abs(actual - predictions) / scales[:, None],
             "rmse": (actual - predictions) ** 2,
             "coverage": ((lower <= actual) & (actual <= upper)) * is_known,
             "width": upper - lower,
         }
 
-    def means(axis: Any) -> dict[str, Any]:
+    def means(axis: Any) -> Record:
         with np.errstate(all="ignore"):
             found = {
                 name: np.nansum(each, axis) / (~np.isnan(each)).sum(axis)
-                for name, each in cases.items()
+                for name, each in terms.items()
             }
         return found | {"rmse": np.sqrt(found["rmse"])}
 

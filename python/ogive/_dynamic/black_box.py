@@ -8,12 +8,15 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ogive._common import checks
+from ogive._common import checks, choices
+from ogive._common.mappings import Record
 from ogive._common.messages import listed
 from ogive._dynamic import forecast, series
 from ogive._dynamic.estimator import DynamicEstimator
 from ogive._dynamic.series import Form
+from ogive._dynamic.summary import members
 from ogive._estimators import layers
+from ogive._views.dynamic_fit import Family, RecurrentFamily
 from ogive.errors import SettingError
 
 _LONGEST_LAG = 10_000
@@ -22,13 +25,15 @@ _MOST_STATES = 200
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class BlackBox(DynamicEstimator):
+    """What `NARX` and `RecurrentRegressor` share."""
+
     effort: str = "normal"
     find_faults: bool = True
     on_extrapolation: str = "warn"
     n_jobs: int | None = None
 
     def _on_extrapolation(self) -> str:
-        return checks.choice("on_extrapolation", self.on_extrapolation, ("ignore", "warn", "raise"))
+        return choices.on_extrapolation(self.on_extrapolation)
 
     def fit(
         self, u: Any, y: Any, t: Any = None, *, validation: Any = None, sample_weight: Any = None
@@ -119,33 +124,31 @@ class BlackBox(DynamicEstimator):
         """
         fitted = self._state()
         rows = fitted.summary["by_horizon"]
-        width = fitted.form.outputs.count
+        width = fitted.form.head.n_responses
 
-        def errors(name: str) -> NDArray[np.float64]:
+        def shaped(errors: list[list[float]]) -> NDArray[np.float64]:
+            return fitted.shaped(np.reshape(errors, (-1, width)))
+
+        return {
+            "steps": np.array([row["steps"] for row in rows], int),
+            "rmse": shaped([row["rmse"] for row in rows]),
             # A linear model is its own comparison.
-            return fitted.shaped(
-                np.reshape([row[name] or row["rmse"] for row in rows], (-1, width))
-            )
-
-        steps = np.array([row["steps"] for row in rows], int)
-        return {"steps": steps, "rmse": errors("rmse"), "linear_rmse": errors("linear_rmse")}
+            "linear_rmse": shaped([row["linear_rmse"] or row["rmse"] for row in rows]),
+        }
 
     @property
-    def left_out_(self) -> list[dict[str, Any]]:
+    def left_out_(self) -> list[Record]:
         """What `find_faults` found: each has a "fault", a "role", a "column" and its "rows"."""
-        return list(deepcopy(self._state().summary["left_out"]))
+        return [dict(fault) for fault in deepcopy(self._state().summary["left_out"])]
 
     @property
     def seasons_(self) -> dict[str, list[int]]:
         """For each output of a series with no inputs, the periods of the seasons that are used."""
-        members = [member["seasons"] for member in self.members_ if "seasons" in member]
+        found = [each["seasons"] for each in members(self._state()) if "seasons" in each]
         return {
-            title: sorted({period for seasons in members for period in seasons[title]})
-            for title in self._state().form.outputs.titles
+            title: sorted({period for seasons in found for period in seasons[title]})
+            for title in self._state().form.head.titles
         }
-
-    def _first_with(self, key: str, otherwise: Any) -> Any:
-        return next((member[key] for member in self.members_ if key in member), otherwise)
 
 
 def _lags(name: str, lags: Any, first: int) -> list[int] | None:
@@ -191,7 +194,7 @@ class NARX(BlackBox):
     hidden: layers.Hidden | str = "auto"
     horizon: int | str = "auto"
 
-    def _family(self, form: Form) -> tuple[dict[str, Any], None]:
+    def _family(self, form: Form) -> tuple[Family, None]:
         names = form.schema.names
         u_lags = self.u_lags
         if not names and _lags("u_lags", u_lags, 1):
@@ -207,12 +210,15 @@ class NARX(BlackBox):
     @property
     def y_lags_(self) -> list[int]:
         """Of the first member that has lags; a committee's others are in `members_`."""
-        return list(self._first_with("y_lags", []))
+        found = (each["y_lags"] for each in members(self._state()) if "y_lags" in each)
+        return list(next(found, []))
 
     @property
     def u_lags_(self) -> dict[str, list[int]]:
         """By column of u."""
-        return dict(self._first_with("u_lags", {name: [] for name in self._state().columns()}))
+        fitted = self._state()
+        found = (each["u_lags"] for each in members(fitted) if "u_lags" in each)
+        return dict(next(found, {name: [] for name in fitted.columns()}))
 
 
 @dataclass(eq=False, repr=False)
@@ -244,9 +250,9 @@ class RecurrentRegressor(BlackBox):
     def _is_continuous(self) -> bool:
         return checks.flag("continuous", self.continuous)
 
-    def _family(self, form: Form) -> tuple[dict[str, Any], None]:
+    def _family(self, form: Form) -> tuple[Family, None]:
         warmup = checks.count_or_auto("warmup", self.warmup, _LONGEST_LAG)
-        recurrent = {
+        recurrent: RecurrentFamily = {
             "states": checks.count_or_auto("states", self.states, _MOST_STATES),
             "warmup": warmup and warmup - 1,
             "continuous": self._is_continuous(),
@@ -256,4 +262,4 @@ class RecurrentRegressor(BlackBox):
     @property
     def states_(self) -> int:
         """Of the first member that has states, or 0 if linear models with lags did better."""
-        return int(self._first_with("states", 0))
+        return next((each["states"] for each in members(self._state()) if "states" in each), 0)

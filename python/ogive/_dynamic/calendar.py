@@ -5,6 +5,7 @@ from typing import Any, Self
 
 from ogive._dynamic import index
 from ogive._dynamic.index import Timeline
+from ogive._views.notes import CalendarKind
 
 _HOUR = 3_600
 _DAY = 24 * _HOUR
@@ -32,8 +33,7 @@ def expected_periods(line: Timeline) -> list[int]:
 class Calendar:
     """The last label of a pandas index and its step, in a form that a file can hold."""
 
-    # "number", "timestamp", "date", "period" or "duration".
-    kind: str
+    kind: CalendarKind
     last: str | float
     # For dates, one of pandas' frequencies.
     step: str | float
@@ -49,7 +49,7 @@ class Calendar:
         if hasattr(labels, "to_timestamp"):
             return cls("period", str(times[-1]), labels.freqstr, None, name)
         if times.dtype.kind == "M":
-            kind = "date" if labels.inferred_type == "date" else "timestamp"
+            kind: CalendarKind = "date" if labels.inferred_type == "date" else "timestamp"
             # A zone with no name in the database keeps its last offset.
             zone = getattr(times.tz, "key", None) or getattr(times.tz, "zone", None)
             return cls(kind, times[-1].isoformat(), _frequency(times, line), zone, name)

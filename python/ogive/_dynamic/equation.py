@@ -15,6 +15,8 @@ type Function = Callable[[dict[str, NDArray[np.float64]]], Any]
 
 @dataclass(frozen=True)
 class Names:
+    """Of all that the equation and its network take and give."""
+
     # In the core's order. A column of text is None: only the network reads it.
     arguments: list[str | None]
     results: list[str]
@@ -35,7 +37,7 @@ class _Arguments(dict[str, NDArray[np.float64]]):
 
 @dataclass(frozen=True)
 class Equation:
-    """The core reads `values` and `slopes`."""
+    """The user's functions with their names. The core reads `values` and `slopes`."""
 
     names: Names
     function: Function

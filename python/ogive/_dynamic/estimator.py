@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ogive import _core, solvers
-from ogive._common import checks
+from ogive._common import checks, choices
+from ogive._common.display import Summary
+from ogive._common.mappings import Record
 from ogive._common.messages import counted, listed, warn
 from ogive._common.progress import progress
 from ogive._dynamic import calendar, faults, index, series, stepper
@@ -19,15 +21,18 @@ from ogive._dynamic.summary import members, summarise
 from ogive._estimators import layers, parameters
 from ogive._estimators import results as _results
 from ogive._estimators.base import Base
-from ogive._estimators.fitted import used_kinds
+from ogive._heads import measures
 from ogive._input import suspects, vectors
 from ogive._input.alignment import check_row_order
-from ogive._inspect.summary import Summary
+from ogive._input.encoding import used_kinds
+from ogive._views.dynamic_fit import DynamicSettings, DynamicSummary, Family, NamedFault
 from ogive.errors import DataError, SettingError
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class DynamicEstimator(Base[FittedDynamic]):
+    """A model that is fitted to series. A subclass gives it its family."""
+
     activation: str = "tanh"
     solver: str | solvers.Solver = "auto"
     alpha: float | str = "auto"
@@ -47,11 +52,12 @@ class DynamicEstimator(Base[FittedDynamic]):
     def _on_extrapolation(self) -> str:
         return "ignore"
 
-    def _family(self, form: Form) -> tuple[dict[str, Any], Equation | None]:
+    def _family(self, form: Form) -> tuple[Family, Equation | None]:
         """The core's description of the model, and any equation."""
         raise NotImplementedError
 
-    def _settings(self) -> dict[str, Any]:
+    def _settings(self) -> DynamicSettings:
+        """The family and the seasons need the series, and are left empty."""
         given = self.get_params(deep=False)
         activation = checks.choice("activation", self.activation, layers.ACTIVATIONS)
         hidden = given["hidden"]
@@ -82,15 +88,16 @@ class DynamicEstimator(Base[FittedDynamic]):
         stops = self.early_stopping
         step = given.get("max_step", "auto")
         return {
+            "family": {},
             "hidden": hidden,
             "activation": activation,
             "horizon": checks.count_or_auto("horizon", given["horizon"]),
             "max_step": None
             if checks.is_word(step, "auto")
             else checks.number("max_step", step, "()", 0),
-            "method": solver and solver._method(),
+            "method": solver._method() if solver else None,
             "alpha": alpha,
-            "penalty": checks.choice("penalty", self.penalty, ("l2", "l1", "elimination")),
+            "penalty": choices.penalty(self.penalty),
             "early_stopping": None
             if checks.is_word(stops, "auto")
             else checks.flag("early_stopping", stops),
@@ -99,9 +106,7 @@ class DynamicEstimator(Base[FittedDynamic]):
             else checks.count("max_iter", self.max_iter, 0),
             "tol": None if self.tol is None else checks.number("tol", self.tol, "[)", 0),
             "seed": checks.seed(self.random_state),
-            "effort": checks.choice(
-                "effort", given.get("effort", "normal"), ("fast", "normal", "thorough")
-            ),
+            "effort": choices.effort(given.get("effort", "normal")),
             "find_faults": checks.flag("find_faults", given.get("find_faults", False)),
             "expected_periods": [],
         }
@@ -120,11 +125,7 @@ class DynamicEstimator(Base[FittedDynamic]):
         )
         settings["family"], equation = self._family(form)
         parts = [form.read(*each, trains=True) for each in experiments]
-        if form.is_ordered and not form.time:
-            first, last = (
-                form.timeline(index.leading(u, y), trains=True, quiet=True)
-                for u, y, _ in (experiments[0], experiments[-1])
-            )
+        if (first := parts[0].timeline) and (last := parts[-1].timeline):
             form = _with_timelines(form, first, last, has_units=equation is not None)
             settings["expected_periods"] = calendar.expected_periods(first)
         end = sum(part.rows for part in parts)
@@ -133,17 +134,18 @@ class DynamicEstimator(Base[FittedDynamic]):
         weights = None if sample_weight is None else _weights(sample_weight, y, parts, whole.rows)
         training = Training(whole, form.schema.names, weights, validation_from, end)
         with progress(self.verbose) as show:
-            model, summary = _core.fit_dynamic(training, settings, equation, n_jobs, show)
-        summary["left_out"] = faults.described(summary["left_out"], form, whole)
-        faults.warn_of(summary["left_out"])
+            model, report = _core.fit_dynamic(training, settings, equation, n_jobs, show)
+        left_out = [faults.named(fault, form, whole) for fault in report["left_out"]]
+        summary = cast(DynamicSummary[NamedFault], {**report, "left_out": left_out})
+        faults.warn_of(left_out)
         if slips := whole.given_rows(summary["slips"]):
             warn(
                 f"training leaves out {counted(len(slips), 'sample')} with a value far from all "
                 f"others, as if missing: row {listed(slips)}"
             )
         suspects.warn_of(
-            suspects.codes_in(faults.scored(training, summary["left_out"], form)),
-            form.outputs.titles,
+            suspects.codes_in(faults.scored(training, left_out, form)),
+            form.head.titles,
             "make those cells NaN",
         )
         if equation is None:
@@ -206,7 +208,7 @@ class DynamicEstimator(Base[FittedDynamic]):
         core = stepper.resume(fitted, u, y, t)[0]
         return stepper.Stepper(fitted, core, warns=self._on_extrapolation() != "ignore")
 
-    def evaluate(self, u: Any, y: Any, t: Any = None) -> dict[str, Any]:
+    def evaluate(self, u: Any, y: Any, t: Any = None) -> Record:
         """The measures of `measures_`, for a free run of each experiment."""
         fitted = self._state()
         read = fitted.read_all(u, y, t)
@@ -215,7 +217,7 @@ class DynamicEstimator(Base[FittedDynamic]):
                 f"nothing can be scored: this model needs a history of {self.warmup_} and one more "
                 "sample"
             )
-        return _results.describe_measures(found)
+        return measures.describe(found)
 
     def score(self, u: Any, y: Any, t: Any = None) -> float:
         """R² of a free run, averaged over the outputs."""
@@ -226,9 +228,9 @@ class DynamicEstimator(Base[FittedDynamic]):
         return summarise(self._state())
 
     @property
-    def measures_(self) -> dict[str, dict[str, Any]]:
+    def measures_(self) -> dict[str, Record]:
         """Of free runs, as `measures_[role][name]`."""
-        return _results.measures(self._state().summary)
+        return measures.by_role(self._state().summary["measures"])
 
     @property
     def validation_steps_(self) -> int | None:
@@ -253,9 +255,9 @@ class DynamicEstimator(Base[FittedDynamic]):
         return layers.describe(self._state().summary["members"][0]["hidden"])
 
     @property
-    def members_(self) -> list[dict[str, Any]]:
+    def members_(self) -> list[Record]:
         """Each member's lags or states, layers, horizon and weight. The networks come first."""
-        return members(self._state())
+        return [dict(member) for member in members(self._state())]
 
     @property
     def n_windows_(self) -> int:
@@ -273,10 +275,7 @@ class DynamicEstimator(Base[FittedDynamic]):
     @property
     def history_(self) -> dict[str, NDArray[np.float64]]:
         """The first member's curves of mean standardised loss, one horizon after another."""
-        curves = self._state().summary["history"].items()
-        return {
-            name: np.array(curve) for name, curve in curves if curve or name != "validation_loss"
-        }
+        return _results.curves(self._state().summary["history"])
 
     @property
     def weights_(self) -> NDArray[np.float64]:

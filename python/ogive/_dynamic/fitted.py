@@ -1,32 +1,36 @@
 """All that a dynamic fit produces, as one value."""
 
-import json
 from dataclasses import asdict, dataclass
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ogive import _core
-from ogive._common.messages import counted, listed, warn
+from ogive._common import choices
+from ogive._common.messages import counted, listed
 from ogive._dynamic import series
-from ogive._dynamic.calendar import Calendar
 from ogive._dynamic.equation import Equation, Names
 from ogive._dynamic.series import Form, Series
-from ogive._estimators.fitted import Outputs, warn_of
-from ogive._input.tables import Schema
+from ogive._input.encoding import warn_of_cells
 from ogive._io import notes as _notes
-from ogive.errors import DataError, ExtrapolationError, ExtrapolationWarning, SettingError
+from ogive._io.savable import Savable
+from ogive._views.dynamic_fit import DynamicSummary, NamedFault
+from ogive._views.dynamic_model import Excess
+from ogive._views.notes import DynamicNotes, EquationNotes, EstimatorNotes
+from ogive.errors import DataError, SettingError
 
 # A message names the inputs with at least this share of the largest loading in a relation.
 _NAMED_LOADING = 0.4
 
 
 @dataclass(frozen=True)
-class FittedDynamic:
+class FittedDynamic(Savable):
+    """The core's model, with how its series are read and any equation."""
+
     model: _core.DynamicModel
     form: Form
-    summary: dict[str, Any]
+    summary: DynamicSummary[NamedFault]
     # Whether it is integrated through time, and the time of the last training sample.
     is_continuous: bool
     end_time: float | None
@@ -35,49 +39,44 @@ class FittedDynamic:
     def columns(self) -> list[str]:
         return self.form.schema.names
 
-    def to_bytes(self, more_notes: dict[str, Any]) -> bytes:
-        notes = {
-            "form": vars(self.form)
-            | {
-                "schema": asdict(self.form.schema),
-                "outputs": self.form.outputs.to_notes(),
-                "calendar": self.form.calendar and asdict(self.form.calendar),
-            },
+    def to_notes(self) -> DynamicNotes:
+        return {
+            "form": self.form.to_notes(),
             "summary": self.summary,
             "is_continuous": self.is_continuous,
             "end_time": self.end_time,
-            "fingerprint": self.equation.fingerprint() if self.equation and more_notes else None,
-            "equation": self.equation and asdict(self.equation.names),
+            "fingerprint": None,
+            "equation": cast(EquationNotes, asdict(self.equation.names)) if self.equation else None,
         }
-        return _core.to_bytes(self.model, json.dumps(notes | more_notes))
+
+    def to_file(self, estimator: EstimatorNotes) -> bytes:
+        """A file holds no code, so it has a fingerprint by which to know the equation again."""
+        notes = self.to_notes()
+        notes["fingerprint"] = self.equation.fingerprint() if self.equation else None
+        return self.to_bytes({**notes, **estimator})
 
     @classmethod
     def of_notes(
-        cls, model: _core.DynamicModel, notes: dict[str, Any], function: Any, derivative: Any
+        cls, model: _core.DynamicModel, notes: DynamicNotes, function: Any, derivative: Any
     ) -> Self:
-        form = notes["form"]
-        names = notes["equation"]
-        form = Form(
-            **form
-            | {
-                "schema": Schema(**form["schema"]),
-                "outputs": Outputs.of_notes(form["outputs"]),
-                "calendar": form["calendar"] and Calendar(**form["calendar"]),
-            }
-        )
-        equation = names and Equation(
-            Names(**{key: list(each) for key, each in names.items()}), function, derivative
-        )
+        equation = None
+        if saved := notes["equation"]:
+            names = Names(
+                arguments=list(saved["arguments"]),
+                results=list(saved["results"]),
+                unknowns=list(saved["unknowns"]),
+                constants=list(saved["constants"]),
+                inputs=list(saved["inputs"]),
+            )
+            equation = Equation(names, function, derivative)
+        form = Form.of_notes(notes["form"])
         return cls(
             model, form, notes["summary"], notes["is_continuous"], notes["end_time"], equation
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
         code = (self.equation.function, self.equation.derivative) if self.equation else ()
-        return _unpickle, (self.to_bytes({}), *code)
-
-    def __deepcopy__(self, memo: object) -> Self:
-        return self
+        return _unpickle, (self.to_bytes(self.to_notes()), *code)
 
     def read(self, u: Any, y: Any, t: Any, *, y_name: str = "y") -> Series:
         if t is not None and not self.is_continuous:
@@ -95,22 +94,22 @@ class FittedDynamic:
         return read
 
     def shaped(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
-        return values[:, 0] if self.form.outputs.is_flat else values
+        return self.form.head.shaped(values)
 
-    def outside(self, excess: dict[str, Any]) -> str:
+    def outside(self, excess: Excess) -> str:
         """What is outside the training region, in words."""
-        ((kind, place),) = excess["cause"].items()
-        if kind == "output":
-            return f"the output {self.form.outputs.titles[place]!r} is"
+        cause = excess["cause"]
+        if "output" in cause:
+            return f"the output {self.form.head.titles[cause['output']]!r} is"
         columns = [self.form.schema.names[each["column"]] for each in self.model.scales()["inputs"]]
-        if kind == "input":
-            return f"the input {columns[place]!r} is"
-        loadings = np.abs(self.model.envelope()["relations"][place]["loadings"])
+        if "input" in cause:
+            return f"the input {columns[cause['input']]!r} is"
+        loadings = np.abs(self.model.envelope()["relations"][cause["relation"]]["loadings"])
         related = np.compress(loadings >= _NAMED_LOADING * loadings.max(), columns).tolist()
         return f"the combination of the inputs {listed(related)} is"
 
     def review(self, run: _core.Run, read: Series, on_extrapolation: str = "ignore") -> None:
-        warn_of(self.model, run.notes)
+        warn_of_cells(self.model, run.notes)
         if on_extrapolation == "ignore" or run.worst["score"] <= 1:
             return
         rows = read.given_rows(np.flatnonzero(run.scores > 1).tolist())
@@ -119,9 +118,7 @@ class FittedDynamic:
             f"up to {run.worst['score']:.3g}. That affects {counted(len(rows), 'sample')}, first "
             f"row {rows[0]}, and a free run carries the error on. See extrapolation(u, y)"
         )
-        if on_extrapolation == "raise":
-            raise ExtrapolationError(message)
-        warn(message, ExtrapolationWarning)
+        choices.report_extrapolation(message, on_extrapolation)
 
     def simulate(self, u: Any, y0: Any, t: Any, on_extrapolation: str) -> NDArray[np.float64]:
         if u is None and t is None and not self.form.schema.names:
@@ -154,6 +151,5 @@ class FittedDynamic:
 
 def _unpickle(content: bytes, function: Any = None, derivative: Any = None) -> FittedDynamic:
     """Pickles name this function, so it must stay where it is."""
-    model, notes, version = _core.from_bytes(content)
-    assert isinstance(model, _core.DynamicModel)
-    return FittedDynamic.of_notes(model, _notes.read(notes, version), function, derivative)
+    model, notes = _notes.of_pickle(content, _core.DynamicModel)
+    return FittedDynamic.of_notes(model, notes, function, derivative)

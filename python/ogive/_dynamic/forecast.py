@@ -19,6 +19,8 @@ from ogive.errors import DataError, SettingError
 
 
 class Forecast(NamedTuple):
+    """A forecast with its band. Each array has a row for every step."""
+
     mean: NDArray[np.float64]
     lower: NDArray[np.float64]
     upper: NDArray[np.float64]
@@ -72,7 +74,7 @@ def run_ahead(fitted: FittedDynamic, asked: ForecastRequest, on_extrapolation: s
     core, time = resume(fitted, *(*(after or (None, None)), None)[:3])
     if t is None and form.time is True:
         t = (time or 0) + fitted.model.scales()["time_unit"] * np.arange(1, steps + 1)
-    unmeasured = np.full((steps, form.outputs.count), np.nan) if asked.u is None else None
+    unmeasured = np.full((steps, form.head.n_responses), np.nan) if asked.u is None else None
     future = fitted.read_unbroken(asked.u, unmeasured, t)
     _warn_if_apart(fitted, asked)
     if future.rows != steps:
@@ -107,7 +109,7 @@ def _dates(fitted: FittedDynamic, asked: ForecastRequest) -> Any:
 
 
 def as_table(fitted: FittedDynamic, asked: ForecastRequest, found: ForecastRun) -> Any:
-    titles = fitted.form.outputs.titles
+    titles = fitted.form.head.titles
     columns: dict[str, NDArray[np.float64]] = {}
     for place, title in enumerate(titles):
         prefix = f"{title} " if len(titles) > 1 else ""

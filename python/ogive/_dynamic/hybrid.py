@@ -15,10 +15,11 @@ from ogive._dynamic.equation import Equation, Function, Names
 from ogive._dynamic.estimator import DynamicEstimator
 from ogive._dynamic.series import Form, Series
 from ogive._estimators import layers, parameters
-from ogive._estimators.fitted import warn_of
 from ogive._input import columns as _columns
 from ogive._input import tables, vectors
 from ogive._input.alignment import check_row_order
+from ogive._input.encoding import warn_of_cells
+from ogive._views.dynamic_fit import Family, HybridFamily
 from ogive.errors import DataError, SettingError
 
 
@@ -103,7 +104,7 @@ class HybridRegressor(DynamicEstimator):
 
         return {name: first(name, value) for name, value in (self.latent or {}).items()}
 
-    def _family(self, form: Form) -> tuple[dict[str, Any], Equation]:
+    def _family(self, form: Form) -> tuple[Family, Equation]:
         if not callable(self.equation) or not (
             self.derivative is None or callable(self.derivative)
         ):
@@ -114,7 +115,7 @@ class HybridRegressor(DynamicEstimator):
             raise SettingError("unknowns must name at least one quantity for the network to supply")
         columns = form.schema.names
         latent = self._latent(constants)
-        results = [*form.outputs.titles, *latent]
+        results = [*form.head.titles, *latent]
         states = results if self.balance else []
         every = [*columns, *states, *unknowns, *constants]
         if twice := [name for name, times in Counter(every).items() if times > 1]:
@@ -136,7 +137,7 @@ class HybridRegressor(DynamicEstimator):
             list(constants),
             inputs,
         )
-        hybrid = {
+        hybrid: HybridFamily = {
             "balance": bool(self.balance),
             "unknowns": list(unknowns.values()),
             "constants": list(constants.values()),
@@ -197,7 +198,9 @@ class HybridRegressor(DynamicEstimator):
                 rows, list(map(block, schema.names, schema.kinds, strict=True)), states, None, [0]
             )
         )
-        warn_of(fitted.model, [note for note in notes if schema.names[note["column"]] in given])
+        warn_of_cells(
+            fitted.model, [note for note in notes if schema.names[note["column"]] in given]
+        )
         return dict(zip(names.unknowns, found.T, strict=True))
 
     @property

@@ -27,6 +27,8 @@ type Rows = NDArray[np.intp]
 
 @dataclass(frozen=True)
 class Timeline:
+    """The order, the gaps and the step of some samples."""
+
     # The caller's row for each sample in time order; None if that is the order given.
     places: Rows | None = None
     # The samples that follow a gap, or begin another experiment.
@@ -45,6 +47,13 @@ def leading(u: Any, y: Any) -> Any:
     of_y = index_of(y)
     is_numbered = of_u is None or (is_default(of_u) and of_y is not None and of_y.dtype != int)
     return y if is_numbered else u
+
+
+def is_shared(first: Any, second: Any) -> bool:
+    """Whether two arguments have the very same index."""
+    labels = index_of(first)
+    other = index_of(second)
+    return labels is not None and other is not None and bool(labels.identical(other))
 
 
 def is_default(labels: Any) -> bool:

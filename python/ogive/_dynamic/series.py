@@ -1,8 +1,8 @@
 """The user's u, y and t, of one experiment or several, in the form that the core reads."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, cast
+from dataclasses import asdict, dataclass, replace
+from typing import Any, NamedTuple, Self, cast
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -11,13 +11,14 @@ from numpy.typing import NDArray
 from ogive._common.messages import counted, listed
 from ogive._dynamic import index
 from ogive._dynamic.calendar import Calendar
-from ogive._estimators.fitted import Outputs
+from ogive._heads.numeric import NumericHead
 from ogive._input import columns, vectors
 from ogive._input import tables as _tables
 from ogive._input.alignment import check_row_order, index_of
 from ogive._input.columns import is_from
 from ogive._input.inspection import Inspection
 from ogive._input.tables import Block, Schema, Table
+from ogive._views.notes import CalendarNotes, FormNotes
 from ogive.errors import DataError
 
 
@@ -32,6 +33,8 @@ class Series(NamedTuple):
     starts: list[int]
     # The caller's row for each of these, where the index has put them in another order.
     places: index.Rows | None = None
+    # What the index of one experiment says about its times, if the rows are ordered by it.
+    timeline: index.Timeline | None = None
 
     def as_given[Array: NDArray[Any]](self, values: Array) -> Array:
         """A value for each of these rows, in the caller's order."""
@@ -45,7 +48,7 @@ class Series(NamedTuple):
 
 
 class Training(NamedTuple):
-    """The core reads these attributes by name."""
+    """The samples of a fit. The core reads these attributes by name."""
 
     series: Series
     names: list[str]
@@ -57,11 +60,11 @@ class Training(NamedTuple):
 
 @dataclass(frozen=True)
 class Form:
-    """What a model's series look like."""
+    """The columns and the clock of a model's series, by which later ones are read."""
 
     estimator: str
     schema: Schema
-    outputs: Outputs
+    head: NumericHead
     # Whether the order of the rows matters.
     is_ordered: bool
     # The column of u that holds the sample times, or whether any were given.
@@ -73,6 +76,33 @@ class Form:
     # The end of their pandas index, and the library of their tables.
     calendar: Calendar | None = None
     library: str | None = None
+
+    def to_notes(self) -> FormNotes:
+        return {
+            "estimator": self.estimator,
+            "schema": self.schema.to_notes(),
+            "outputs": self.head.to_notes(),
+            "is_ordered": self.is_ordered,
+            "time": self.time,
+            "seconds": self.seconds,
+            "last_moment": self.last_moment,
+            "calendar": cast(CalendarNotes, asdict(self.calendar)) if self.calendar else None,
+            "library": self.library,
+        }
+
+    @classmethod
+    def of_notes(cls, notes: FormNotes) -> Self:
+        return cls(
+            estimator=notes["estimator"],
+            schema=Schema(**notes["schema"]),
+            head=NumericHead.of_notes(notes["outputs"]),
+            is_ordered=notes["is_ordered"],
+            time=notes["time"],
+            seconds=notes["seconds"],
+            last_moment=notes["last_moment"],
+            calendar=Calendar(**notes["calendar"]) if notes["calendar"] else None,
+            library=notes.get("library"),
+        )
 
     def read(self, u: Any, y: Any, t: Any, *, y_name: str = "y", trains: bool = False) -> Series:
         """One experiment, in time order. Under another name than "y", the outputs may end early."""
@@ -98,15 +128,18 @@ class Form:
             return read
         has_inputs = table is not None
         is_whole = len(outputs) == rows
-        line = self.timeline(index.leading(u, y) if is_whole else u, trains=trains)
+        leading = index.leading(u, y) if is_whole else u
+        # With no inputs to lack, a skipped sample is only a missing output.
+        line = index.timeline(leading, resamples=trains, fills_gaps=not self.schema.names)
         if line.is_dates and self.seconds and not index.is_same_rate(line.step / self.seconds):
             raise DataError(
                 f"the samples are {line.step:g} s apart, but the model was fitted to samples "
                 f"{self.seconds:g} s apart. Resample them"
             )
-        of_y = index.timeline(y, quiet=True, resamples=trains) if has_inputs else line
+        has_own_index = has_inputs and not index.is_shared(leading, y)
+        of_y = index.timeline(y, quiet=True, resamples=trains) if has_own_index else line
         index.warn_if_shifted(line, of_y, y_name)
-        read = read._replace(starts=[0, *line.jumps])
+        read = read._replace(starts=[0, *line.jumps], timeline=line)
         if len(outputs) < rows:
             if line.places is not None and len(outputs) > 1 and of_y.labels is None:
                 raise DataError(
@@ -124,12 +157,6 @@ class Form:
             rows=len(places), blocks=_tables.take(read.blocks, places), places=places
         )
 
-    def timeline(self, values: Any, *, trains: bool, quiet: bool = False) -> index.Timeline:
-        """With no inputs to lack, a skipped sample is only a missing output."""
-        return index.timeline(
-            values, quiet=quiet, resamples=trains, fills_gaps=not self.schema.names
-        )
-
     def _blocks(self, table: Table | None, u: Any) -> list[Block]:
         if table is None:
             return []
@@ -141,7 +168,7 @@ class Form:
         return table.blocks_like(schema, self.estimator)
 
     def read_outputs(self, y: Any, name: str) -> NDArray[np.float64]:
-        titles = self.outputs.titles
+        titles = self.head.titles
         is_row = is_from("pandas", "Series", y) and len(y) == len(titles) > 1
         if isinstance(y, Mapping) or (is_row and set(map(str, y.index)) == set(titles)):
             y = {str(key): value for key, value in y.items()}
@@ -153,7 +180,7 @@ class Form:
         if not len(y):
             return np.empty((0, len(titles)))
         numbers = vectors.numbers(y, name, len(y))
-        matrix = numbers.in_order(self.outputs.names)
+        matrix = numbers.in_order(self.head.names)
         if numbers.is_flat and name != "y" and len(titles) > 1:
             matrix = matrix.T
         if matrix.shape[1] != len(titles):
@@ -178,10 +205,9 @@ def learn_form(estimator: str, u: Any, y: Any, t: Any, *, is_ordered: bool) -> F
             f"{estimator} requires y to be passed: fit(u, y), with u=None for no inputs"
         )
     numbers = vectors.numbers(y, "y", len(y))
-    series = vectors.as_series(y)
-    names = numbers.names or ([str(series.name)] if series is not None and series.name else None)
     count = numbers.matrix.shape[1]
-    outputs = Outputs(count, numbers.names, numbers.is_flat, None, names or _numbered("y", count))
+    titles = numbers.names or vectors.series_names(y) or vectors.numbered("y", count)
+    head = NumericHead(titles=titles, is_flat=numbers.is_flat, names=numbers.names)
     schema = Schema([], [], False, False)
     table = _as_table(u)
     if table and isinstance(t, str):
@@ -192,24 +218,20 @@ def learn_form(estimator: str, u: Any, y: Any, t: Any, *, is_ordered: bool) -> F
         blocks = table.inspect(inspection)
         inspection.conclude(_tables.named_columns(table.names, blocks))
         schema = Schema(
-            table.names if is_labelled else _numbered("u", len(table.names)),
+            table.names if is_labelled else vectors.numbered("u", len(table.names)),
             _tables.kinds(blocks),
             is_labelled,
             is_labelled and table.is_named,
             shortens_floats=True,
         )
     time = t if isinstance(t, str) else t is not None
-    return Form(estimator, schema, outputs, is_ordered, time, library=library_of(y, u))
+    return Form(estimator, schema, head, is_ordered, time, library=library_of(y, u))
 
 
 def library_of(*tables: Any) -> str | None:
     """That of the first that is a data frame or a column of one."""
     names = (type(table).__module__.partition(".")[0] for table in tables)
     return next((name for name in names if name in ("pandas", "polars", "pyarrow")), None)
-
-
-def _numbered(letter: str, count: int) -> list[str]:
-    return [letter] if count == 1 else [f"{letter}{index}" for index in range(count)]
 
 
 def _is_vector(values: Any) -> bool:

@@ -10,8 +10,9 @@ from ogive._common import checks
 from ogive._common.messages import listed, warn
 from ogive._dynamic.fitted import FittedDynamic
 from ogive._dynamic.series import Series
-from ogive._estimators.fitted import warn_of
 from ogive._input import tables
+from ogive._input.encoding import warn_of_cells
+from ogive._views.stepper import StepperState
 from ogive.errors import DataError, ExtrapolationWarning, SettingError
 
 # A larger number, or an infinite one, counts as missing.
@@ -74,10 +75,12 @@ class Stepper:
         if not schema.names or (u is None and len(schema.names) > 1):
             raise DataError(f"u must hold {schema.names or None}")
         row = _without_infinities([u] if u is None or np.isscalar(u) else u)
-        blocks = tables.row_blocks(row, schema, fitted.form.estimator, "u")
-        empty = np.empty((0, fitted.form.outputs.count))
+        blocks = tables.row_blocks(
+            tables.row_table(row, schema, "u"), schema, fitted.form.estimator
+        )
+        empty = np.empty((0, fitted.form.head.n_responses))
         output, notes = self._core.step_table(Series(1, blocks, empty, None, [0]), y, dt)
-        warn_of(fitted.model, notes)
+        warn_of_cells(fitted.model, notes)
         return output
 
     def _report(self) -> None:
@@ -92,7 +95,7 @@ class Stepper:
 
     def _measured(self, y: Any) -> list[float]:
         form = self._fitted.form
-        if isinstance(y, float) and form.outputs.count == 1:
+        if isinstance(y, float) and form.head.n_responses == 1:
             return [_or_missing(y)]
         rows = form.read_outputs(_without_infinities(y), "the measured y")
         if len(rows) != 1:
@@ -147,7 +150,9 @@ class Stepper:
         return self.copy()
 
 
-def _unpickle(fitted: FittedDynamic, start: Any, state: Any, warns: bool) -> Stepper:
+def _unpickle(
+    fitted: FittedDynamic, start: StepperState, state: StepperState, warns: bool
+) -> Stepper:
     """Pickles name this function, so it must stay where it is."""
     stepper = Stepper(fitted, fitted.model.restore(start, fitted.equation), warns=warns)
     stepper._core = fitted.model.restore(state, fitted.equation)

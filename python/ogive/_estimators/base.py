@@ -1,17 +1,13 @@
 """What every estimator is: parameters, and one fitted value."""
 
-from typing import Any, Protocol
+from typing import Any
 
 from sklearn.exceptions import NotFittedError
 
 from ogive._common.sklearn import BaseEstimator
 from ogive._io import streams, values
+from ogive._io.savable import Savable
 from ogive._io.streams import PathOrFile
-
-
-class Savable(Protocol):
-    def columns(self) -> list[str]: ...
-    def to_bytes(self, more_notes: dict[str, Any]) -> bytes: ...
 
 
 class HasState[State](BaseEstimator):
@@ -32,6 +28,8 @@ class HasState[State](BaseEstimator):
 
 
 class Base[Saved: Savable](HasState[Saved]):
+    """An estimator that can be saved to a file."""
+
     def save(self, path: PathOrFile) -> None:
         """Write the whole model to one file, which `ogive.load` opens. It holds no code.
 
@@ -44,4 +42,4 @@ class Base[Saved: Savable](HasState[Saved]):
         )
         names = [name for name in kind._get_param_names() if name not in ("equation", "derivative")]
         parameters = values.pack({name: getattr(self, name) for name in names}, fitted.columns())
-        streams.write(path, fitted.to_bytes({"class": kind.__name__, "parameters": parameters}))
+        streams.write(path, fitted.to_file({"class": kind.__name__, "parameters": parameters}))

@@ -1,6 +1,6 @@
 """What all classifiers share."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -13,30 +13,34 @@ from ogive._dask import lazy
 from ogive._dask.source import is_lazy
 from ogive._estimators import intervals, scores
 from ogive._estimators.estimator import Estimator
-from ogive._estimators.fitted import Fitted, Outputs
-from ogive._input import named
+from ogive._estimators.fitted import Fitted
+from ogive._heads.classes import ClassHead, ClassReader
 from ogive._input.alignment import check_row_order
-from ogive._input.request import Reader
+from ogive._input.arguments import Arguments, named_column
 from ogive.errors import SettingError
 
 LOG_LOSS = {"loss": "log_loss", "link": "softmax", "quantile": 0.5}
 
 
 def _classes(fitted: Fitted) -> NDArray[Any]:
-    return np.array(fitted.outputs.classes)
+    """A copy, which the user may change."""
+    assert isinstance(fitted.head, ClassHead)
+    return np.array(fitted.head.classes)
 
 
 class Classifier(ClassifierMixin, Estimator):
+    """A model of a categorical response."""
+
     class_weight: Mapping[Any, float] | str | None
 
-    def _class_reader(self, classes: Any = None) -> Callable[[Reader], Outputs]:
+    def _class_reader(self, classes: Any = None) -> ClassReader:
         class_weight = self.class_weight
         if isinstance(class_weight, Mapping):
             for label, weight in class_weight.items():
                 checks.number(f"class_weight[{label!r}]", weight, "[)", 0)
         elif class_weight is not None:
             checks.choice("class_weight", class_weight, ("balanced",), ", a dict or None")
-        return lambda reader: reader.read_classes(classes, class_weight)
+        return ClassReader(declared=classes, class_weight=class_weight)
 
     def fit(
         self,
@@ -50,16 +54,8 @@ class Classifier(ClassifierMixin, Estimator):
         offset: Any = None,
     ) -> Self:
         """See `NeuralRegressor.fit`. An offset is added to the logits."""
-        return self._fit(
-            self._class_reader(),
-            X,
-            y,
-            sample_weight,
-            validation=validation,
-            groups=groups,
-            time=time,
-            offset=offset,
-        )
+        given = Arguments(X, y, sample_weight, validation, groups=groups, offset=offset, time=time)
+        return self._fit(self._class_reader(), given)
 
     @available_if(lambda self: self._takes_batches())  # type: ignore[untyped-decorator]
     def partial_fit(
@@ -71,7 +67,7 @@ class Classifier(ClassifierMixin, Estimator):
                 "class_weight='balanced' needs all the rows; give partial_fit a dict"
             )
         return self._fit(
-            self._class_reader(classes), X, y, sample_weight, offset=offset, partial=True
+            self._class_reader(classes), Arguments(X, y, sample_weight, offset=offset), partial=True
         )
 
     @property
@@ -101,7 +97,7 @@ class Classifier(ClassifierMixin, Estimator):
         fitted = self._state()
         if is_lazy(X):
             fitted.require_offset(offset)
-            layout = lazy.Layout((), fitted.outputs.titles[0], _classes(fitted).dtype)
+            layout = lazy.Layout((), fitted.head.titles[0], _classes(fitted).dtype)
             return lazy.call(self, "predict", X, layout, offset)
         probabilities = self._predictions(fitted, X, offset)
         labels: NDArray[Any] = _classes(fitted)[probabilities.argmax(axis=1)]
@@ -115,13 +111,13 @@ class Classifier(ClassifierMixin, Estimator):
     def predict_one(self, row: Any, *, offset: Any = None) -> Any:
         """The likeliest class of one row."""
         fitted = self._state()
-        assert fitted.outputs.classes is not None
-        return fitted.outputs.classes[self._predict_row(fitted, row, offset, True)]
+        assert isinstance(fitted.head, ClassHead)
+        return fitted.head.classes[self._predict_row(fitted, row, offset, True)]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
         """The share of rows whose class is predicted rightly."""
         classes = self.classes_
-        y = named.column(X, y, "y")
+        y = named_column(X, y, "y")
         if not is_lazy(X):
             check_row_order(X=X, y=y, sample_weight=sample_weight, offset=offset)
         return scores.accuracy(*lazy.scored(self, X, y, sample_weight, offset), classes)

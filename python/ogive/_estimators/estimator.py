@@ -1,13 +1,14 @@
 """What all estimators share: fitting, and reading the fitted value."""
 
-from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ogive import _core
-from ogive._common import checks
+from ogive._common import checks, choices
+from ogive._common.display import Summary
+from ogive._common.mappings import Record
 from ogive._common.messages import warn
 from ogive._common.progress import progress
 from ogive._common.sklearn import TransformerMixin
@@ -17,14 +18,19 @@ from ogive._dask.source import is_lazy
 from ogive._estimators import held_out as _held_out
 from ogive._estimators import layers, results
 from ogive._estimators.base import Base
-from ogive._estimators.fitted import Fitted, Outputs, learnt_schema, warn_of
+from ogive._estimators.fitted import Fitted
 from ogive._estimators.locks import fit_lock
-from ogive._input import constants, leaks, named, suspects
-from ogive._input.request import Reader
-from ogive._input.tables import Block, Schema, Table, few_rows, plain_blocks
+from ogive._heads import measures
+from ogive._heads.base import Head, ResponseReader
+from ogive._input import leaks, suspects
+from ogive._input.arguments import Arguments
+from ogive._input.encoding import learnt_schema, warn_of_cells
+from ogive._input.read import Dataset, read_table
+from ogive._input.tables import Block, Schema, few_rows, plain_blocks
 from ogive._inspect.observations import Observations
-from ogive._inspect.summary import Summary, summarise
+from ogive._inspect.summary import summarise
 from ogive._io.streams import PathOrFile
+from ogive._views.fit import FitSummary, TrainingReport
 
 # A counter carries the fit if shuffling it costs this much R², and that share of all that there is.
 _CARRIED_R2 = 0.1
@@ -32,13 +38,15 @@ _CARRIED_SHARE = 0.5
 
 
 def _warn_of_counters(
-    observed: Observations, is_training: NDArray[np.bool_], clock: object
+    observed: Observations, is_training: NDArray[np.bool_], time_name: object
 ) -> None:
-    """A lone input that counts the rows is the x of a curve."""
+    """Of columns that number the rows and carry the fit. A lone input may: it is a curve's x."""
     names = observed.fitted.schema.names
     kinds = observed.fitted.schema.kinds
     rows = np.flatnonzero(is_training)
-    counters = [index for index in leaks.counters(observed.blocks, rows) if names[index] != clock]
+    counters = [
+        index for index in leaks.counters(observed.blocks, rows) if names[index] != time_name
+    ]
     if not counters or len(kinds) - kinds.count("ignored") < 2:
         return
     trained = observed.take(rows)
@@ -52,7 +60,33 @@ def _warn_of_counters(
             )
 
 
+def _new_fitted(
+    name: str,
+    data: Dataset[Head],
+    model: _core.Model,
+    summary: FitSummary,
+    held_out: _core.HeldOut,
+    n_jobs: int | None,
+) -> Fitted:
+    """The value of a fit that went on from no earlier one."""
+    schema = learnt_schema(data.schema, model, data.inspection, data.first_training_row())
+    is_training = data.is_training()
+    hashes = model.row_hashes(data.blocks, data.request.y[: data.rows], n_jobs)
+    summary["digest"] = _held_out.digest(hashes[is_training])
+    return Fitted(
+        estimator=name,
+        model=model,
+        schema=schema,
+        head=data.head,
+        has_offset=data.request.offset is not None,
+        summary=summary,
+        held_out=_held_out.HeldOut(held_out, hashes, is_training),
+    )
+
+
 class Estimator(TransformerMixin, Base[Fitted]):
+    """A model of a table. A subclass gives it its settings and its reader of y."""
+
     n_jobs: int | None
     verbose: bool | int | str
     on_extrapolation: str
@@ -78,38 +112,24 @@ class Estimator(TransformerMixin, Base[Fitted]):
     def _review(self, fitted: Fitted, settings: dict[str, Any]) -> None:
         """Warns of any way in which a new model is not what the settings asked for."""
 
-    def _fit(
-        self,
-        read_y: Callable[[Reader], Outputs],
-        X: Any,
-        y: Any,
-        sample_weight: Any,
-        *,
-        validation: Any = None,
-        groups: Any = None,
-        time: Any = None,
-        offset: Any = None,
-        partial: bool = False,
-    ) -> Self:
-        by_row = {"y": y, "sample_weight": sample_weight, "validation": validation}
-        by_row |= {"groups": groups, "time": time, "offset": offset}
-        clock = time if isinstance(time, str) else getattr(time, "name", None)
-        X, by_row = named.take_out(X, by_row)
+    def _fit(self, reader: ResponseReader, given: Arguments, *, partial: bool = False) -> Self:
+        time_name = given.time_name()
+        given = given.with_columns_taken_out()
         with fit_lock(self):
             previous: Fitted | None = (
                 vars(self).get("_fitted") if partial or self._continues() else None
             )
             follows_fit = partial and previous is not None and not previous.model.is_stream()
             settings = self._settings(partial=partial, follows_fit=follows_fit)
-            settings["validates"] = validation is not False
+            settings["validates"] = given.validation is not False
             self._on_extrapolation()
-            if y is not None and partitioned.takes(
-                X, settings, by_row, continues=self._continues()
+            if given.y is not None and partitioned.takes(
+                given, settings, continues=self._continues()
             ):
                 with progress(self.verbose) as show:
-                    fitted = partitioned.fit(self, settings, X, by_row, self._complete, show)
+                    fitted = partitioned.fit(self, settings, given, reader, self._complete, show)
             else:
-                fitted = self._fit_in_memory(read_y, settings, previous, X, by_row, clock)
+                fitted = self._fit_in_memory(reader, settings, previous, given, time_name)
             if not previous:
                 self._review(fitted, settings)
             self._fitted = fitted
@@ -117,68 +137,58 @@ class Estimator(TransformerMixin, Base[Fitted]):
 
     def _fit_in_memory(
         self,
-        read_y: Callable[[Reader], Outputs],
+        reader: ResponseReader,
         settings: dict[str, Any],
         previous: Fitted | None,
-        X: Any,
-        by_row: dict[str, Any],
-        clock: object,
+        given: Arguments,
+        time_name: object,
     ) -> Fitted:
-        """`clock` is the name of any column that was given as the time."""
         name = type(self).__name__
         n_jobs = checks.threads(self.n_jobs)
-        offset = by_row["offset"]
         if previous:
-            previous.require_offset(offset)
-        reader = Reader(
-            name, X, by_row["y"], by_row["sample_weight"], by_row["validation"], previous
-        )
-        outputs = read_y(reader)
-        request = reader.finish(outputs, by_row["groups"], offset, by_row["time"])
-        if not previous:
-            settings["identifiers"] = reader.identifiers()
-            reader.blank(settings["identifiers"])
-        request.centres = self._complete(settings, reader.schema())
-        with progress(self.verbose) as show, reader.naming_all_bad_columns():
+            previous.require_offset(given.offset)
+            data = read_table(name, given, reader.for_head(previous.head).read, previous.schema)
+        else:
+            data = read_table(name, given, reader.read)
+            settings["identifiers"] = data.identifiers()
+            data.blank(settings["identifiers"])
+        request = data.request
+        request.centres = self._complete(settings, data.schema)
+        with progress(self.verbose) as show, data.naming_all_bad_columns():
             model, summary, held_out = _core.fit(
                 request, settings, previous.model if previous else None, n_jobs, show
             )
-        # They name cells, and the summary is saved.
-        warn_of(model, summary.pop("notes"))
-        suspects.warn_of(suspects.find(request, settings["loss"], settings["link"]), outputs.titles)
+        # The notes name cells, so they must not stay in the summary, which is saved.
+        warn_of_cells(model, summary.pop("notes"))
+        found = suspects.find(request, settings["loss"], settings["link"])
+        suspects.warn_of(found, data.head.titles)
         if not previous:
-            rows = reader.table.rows
-            blocks = request.tables[0]
-            is_training = request.is_training()[:rows]
-            first_row = constants.numbers_in_row(blocks, int(is_training.argmax()))
-            schema = learnt_schema(reader.schema(), model, reader.inspection, first_row)
-            hashes = model.row_hashes(blocks, request.y[:rows], n_jobs)
-            summary["digest"] = _held_out.digest(hashes[is_training])
-            evidence = _held_out.HeldOut(held_out, hashes, is_training)
-            fitted = Fitted(name, model, schema, outputs, offset is not None, summary, evidence)
-            _warn_of_counters(Observations.of_request(fitted, request, n_jobs), is_training, clock)
+            fitted = _new_fitted(name, data, model, summary, held_out, n_jobs)
+            observed = Observations.of_request(fitted, request, n_jobs)
+            _warn_of_counters(observed, data.is_training(), time_name)
             return fitted
         if not settings["partial"] and len(previous.summary["members"]) > 1:
             warn("training goes on from the committee's leading network, which now stands alone")
         # The core describes no members where they are still the earlier ones.
         summary["members"] = summary["members"] or previous.summary["members"]
-        return Fitted(name, model, previous.schema, previous.outputs, offset is not None, summary)
+        has_offset = given.offset is not None
+        return Fitted(name, model, previous.schema, previous.head, has_offset, summary)
 
     def _on_extrapolation(self) -> str:
-        return checks.choice("on_extrapolation", self.on_extrapolation, ("ignore", "warn", "raise"))
+        return choices.on_extrapolation(self.on_extrapolation)
 
     def _needs_no_checks(self, fitted: Fitted, offset: Any) -> bool:
         return offset is None and not fitted.has_offset and self.on_extrapolation == "ignore"
 
     def _predictions(self, fitted: Fitted, X: Any, offset: Any) -> NDArray[np.float64]:
-        """Rows × responses, or rows × classes."""
+        """Rows × the head's predictions."""
         if self._needs_no_checks(fitted, offset):
             if blocks := plain_blocks(X, fitted.schema):
-                return fitted.predict((blocks, None, checks.threads(self.n_jobs)))
+                return fitted.predict(blocks, None, checks.threads(self.n_jobs))
             answers = [fitted.model.predict_one(row, False) for row in few_rows(X, fitted.schema)]
             if answers and all(answer is not None for answer in answers):
                 return np.array(answers)
-        return fitted.predict(fitted.inputs(X, offset, self.n_jobs, self._on_extrapolation()))
+        return fitted.predict(*fitted.inputs(X, offset, self.n_jobs, self._on_extrapolation()))
 
     def _predict_row(self, fitted: Fitted, row: Any, offset: Any, reduce: bool) -> Any:
         """An array, or with `reduce` the one prediction or the likeliest class's position."""
@@ -204,14 +214,12 @@ class Estimator(TransformerMixin, Base[Fitted]):
         fitted = self._state()
         if is_lazy(X):
             return lazy.call(self, "extrapolation", X, lazy.Layout(name="extrapolation"))
-        return fitted.extrapolation(Table(X), fitted.blocks(X), checks.threads(self.n_jobs))[:, 0]
+        return fitted.extrapolation(X, self.n_jobs, by_column=False)[:, 0]
 
     def extrapolation_by_column(self, X: Any) -> dict[str, NDArray[np.float64]]:
         """Each row's `extrapolation`, shared among the columns that make it unusual."""
         fitted = self._state()
-        shares = fitted.extrapolation(
-            Table(X), fitted.blocks(X), checks.threads(self.n_jobs), by_column=True
-        )
+        shares = fitted.extrapolation(X, self.n_jobs, by_column=True)
         return dict(zip(fitted.schema.names, shares.T, strict=True))
 
     def summary(self, *, test: bool = True) -> Summary:
@@ -222,9 +230,7 @@ class Estimator(TransformerMixin, Base[Fitted]):
         """
         return summarise(self._state(), test=test)
 
-    def evaluate(
-        self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None
-    ) -> dict[str, Any]:
+    def evaluate(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> Record:
         """The measures of `measures_`, on these rows."""
         return Observations.read(
             self._state(), X, y, self.n_jobs, sample_weight=sample_weight, offset=offset
@@ -256,8 +262,8 @@ class Estimator(TransformerMixin, Base[Fitted]):
         slopes, notes = fitted.model.gradient(
             *fitted.inputs(X, offset, self.n_jobs, self._on_extrapolation())
         )
-        warn_of(fitted.model, notes)
-        slopes = fitted.shaped(slopes.reshape(len(slopes), -1, len(fitted.schema.names)))
+        warn_of_cells(fitted.model, notes)
+        slopes = fitted.head.shaped(slopes.reshape(len(slopes), -1, len(fitted.schema.names)))
         columns = enumerate(zip(fitted.schema.names, fitted.schema.kinds, strict=True))
         return {name: slopes[..., index] for index, (name, kind) in columns if kind != "levels"}
 
@@ -284,10 +290,8 @@ class Estimator(TransformerMixin, Base[Fitted]):
         )
         write(observed.with_held_out(), path, response)
 
-    def _reported(self, key: str, needs: str) -> Any:
-        if not (value := self._state().summary["report"][key]):
-            raise AttributeError(f"this attribute exists only after a fit with {needs}")
-        return value
+    def _report(self) -> TrainingReport:
+        return self._state().summary["report"]
 
     @property
     def n_features_in_(self) -> int:
@@ -298,17 +302,17 @@ class Estimator(TransformerMixin, Base[Fitted]):
         return self._state().schema.feature_names()
 
     @property
-    def encoding_(self) -> dict[str, dict[str, Any]]:
+    def encoding_(self) -> dict[str, Record]:
         """What was learnt about each column."""
         return results.encoding(self._state())
 
     @property
     def n_iter_(self) -> int:
-        return len(self._state().summary["report"]["history"]["objective"])
+        return len(self._report()["history"]["objective"])
 
     @property
     def stop_reason_(self) -> str:
-        return str(self._state().summary["report"]["stop_reason"])
+        return self._report()["stop_reason"]
 
     @property
     def history_(self) -> dict[str, NDArray[np.float64]]:
@@ -316,9 +320,9 @@ class Estimator(TransformerMixin, Base[Fitted]):
         return results.history(self._state())
 
     @property
-    def measures_(self) -> dict[str, dict[str, Any]]:
+    def measures_(self) -> dict[str, Record]:
         """Measures of fit, as `measures_[role][name]`."""
-        return results.measures(self._state().summary)
+        return measures.by_role(self._state().summary["measures"])
 
     @property
     def held_out_predictions_(self) -> NDArray[np.float64]:
@@ -333,12 +337,10 @@ class Estimator(TransformerMixin, Base[Fitted]):
                 "held_out_predictions_ exist only after a fit in memory. They are not saved or "
                 "pickled, and end when the model goes on learning"
             )
-        classes = fitted.outputs.classes
-        width = fitted.outputs.count if classes is None else len(classes)
-        return fitted.shaped(fitted.held_out.predictions(width))
+        return fitted.head.shaped(fitted.held_out.predictions(fitted.head.n_predictions))
 
     @property
-    def members_(self) -> list[dict[str, Any]]:
+    def members_(self) -> list[Record]:
         """What was fitted and how it is weighted, heaviest first."""
         members = self._state().summary["members"]
         return [{**member, "hidden": layers.describe(member["hidden"])} for member in members]
@@ -352,8 +354,9 @@ class Estimator(TransformerMixin, Base[Fitted]):
     @property
     def alpha_(self) -> float:
         """The weight decay that was used; under evidence, that on the links from the inputs."""
-        return float(self._state().summary["report"]["alpha"])
+        return float(self._report()["alpha"])
 
     @property
     def effective_parameters_(self) -> float:
-        return float(self._reported("posterior", "alpha='evidence'")["effective_parameters"])
+        posterior = results.required(self._report()["posterior"], "alpha='evidence'")
+        return float(posterior["effective_parameters"])

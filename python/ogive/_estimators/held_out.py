@@ -24,6 +24,8 @@ def digest(hashes: NDArray[np.uint64]) -> str:
 
 @dataclass(frozen=True)
 class HeldOut:
+    """The core's members for each part of the rows, with a hash by which to know each row."""
+
     core: _core.HeldOut
     # These are by row of X.
     hashes: NDArray[np.uint64]

@@ -1,7 +1,5 @@
 """From the core's spreads to bounds at a level, and from probabilities to sets of classes."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri, stdtrit
@@ -9,7 +7,9 @@ from scipy.special import ndtri, stdtrit
 from ogive import _core
 from ogive._common import checks
 from ogive._common.messages import warn
-from ogive._estimators.fitted import Fitted, Inputs, warn_of
+from ogive._estimators.fitted import Fitted, Inputs
+from ogive._input.encoding import warn_of_cells
+from ogive._views.intervals import Multiplier
 from ogive.errors import IntervalError
 
 _RANGES = {"log": (0.0, np.inf), "logit": (0.0, 1.0)}
@@ -19,7 +19,7 @@ def checked_level(level: object) -> float:
     return checks.number("level (0.95 for 95%)", level, "()", 0, 1)
 
 
-def _multiple(multiplier: dict[str, Any], level: float) -> float:
+def _multiple(multiplier: Multiplier, level: float) -> float:
     if multiplier["observed"] is not None:
         # Few independent rows leave the scale itself uncertain.
         upper = 0.5 + level / 2
@@ -33,14 +33,14 @@ def _multiple(multiplier: dict[str, Any], level: float) -> float:
         f"the held-out rows are too few to observe a level of {level}. The "
         "interval is widened past their largest residual, on the assumption of normal noise"
     )
-    return max(student, float(multiplier["least"]))
+    return max(student, multiplier["least"])
 
 
 def bounds(fitted: Fitted, inputs: Inputs, level: float, *, of_mean: bool) -> NDArray[np.float64]:
     """Rows × responses × (lower, upper)."""
     level = checked_level(level)
     both, multipliers, notes = fitted.model.spread(*inputs, level, of_mean)
-    warn_of(fitted.model, notes)
+    warn_of_cells(fitted.model, notes)
     _core.to_bounds(both, [_multiple(multiplier, level) for multiplier in multipliers])
     limits = _RANGES.get(fitted.model.link())
     return both if limits is None else both.clip(*limits, out=both)
@@ -48,7 +48,7 @@ def bounds(fitted: Fitted, inputs: Inputs, level: float, *, of_mean: bool) -> ND
 
 def sets(fitted: Fitted, inputs: Inputs, level: float) -> NDArray[np.bool_]:
     level = checked_level(level)
-    probabilities = fitted.predict(inputs)
+    probabilities = fitted.predict(*inputs)
     thresholds = fitted.model.set_thresholds(level)
     if thresholds is not None:
         return np.asarray(

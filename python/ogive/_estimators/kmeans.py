@@ -11,16 +11,20 @@ from ogive._common import checks
 from ogive._common.messages import counted, warn
 from ogive._dask import lazy, source
 from ogive._dask.reading import NO_ROWS, naming
+from ogive._dask.source import Partition
 from ogive._dask.store import Store
 from ogive._input import problems as _problems
 from ogive._input import vectors
 from ogive._input.alignment import check_row_order
 from ogive._input.problems import Problem
 from ogive._input.tables import Table
+from ogive._views.kmeans import KmeansOptions
 from ogive.errors import DataError, SettingError
 
 
 class Clustering(NamedTuple):
+    """What `kmeans` found. Each label is a row of `centers`."""
+
     centers: NDArray[np.floating[Any]]
     labels: NDArray[np.int32]
     # Σ sample_weight·(distance to the centre)².
@@ -57,7 +61,7 @@ def _like(X: Any) -> NDArray[np.floating[Any]]:
     return np.empty((0, X.shape[-1]), np.float32 if is_single else np.float64)
 
 
-def _pack(dtype: Any, index: int, partition: dict[str, Any], query: bytes) -> NDArray[np.uint64]:
+def _pack(dtype: Any, index: int, partition: Partition, query: bytes) -> NDArray[np.uint64]:
     if not (rows := len(partition["X"])):
         return NO_ROWS
     with naming(index, partition):
@@ -72,7 +76,7 @@ def _labels(centers: NDArray[np.floating[Any]], rows: Any) -> NDArray[np.int32]:
 
 
 def _over_partitions(
-    X: Any, sample_weight: Any, like: NDArray[Any], options: dict[str, Any]
+    X: Any, sample_weight: Any, like: NDArray[Any], options: KmeansOptions
 ) -> Clustering:
     with Store(X, source.cut(X, {"sample_weight": sample_weight}), options["n_jobs"]) as store:
         store.pack_table = partial(_pack, like.dtype)
@@ -132,7 +136,7 @@ def kmeans(
             raise DataError(f"init has shape {start.shape}, not {(k, points.shape[1])}")
         if n_init != 1:
             raise SettingError(f"n_init={n_init!r} cannot take effect when init is an array")
-    options = {
+    options: KmeansOptions = {
         "k": k,
         "init": start,
         "n_init": checks.count("n_init", n_init, most=10_000),

@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 
 from ogive import _core
 from ogive._common import checks
+from ogive._views.network import Runs
 
 ACTIVATIONS = tuple(_core.ACTIVATIONS)
 MOST_NODES = 100_000
 
 type Layer = int | Mapping[str, int]
 type Hidden = Layer | Sequence[Layer]
-type Runs = list[list[tuple[str, int]]]
 
 
 def as_sequence(hidden: object) -> Sequence[object]:

@@ -1,4 +1,4 @@
-"""Fits of one estimator take turns, so that a batch from one thread is not lost to another's."""
+"""A lock for each estimator's fits, so that one thread's batch is not lost to another's."""
 
 import os
 import threading

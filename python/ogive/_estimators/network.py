@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from ogive import _core
 from ogive._common import checks
 from ogive._common.extras import extra
+from ogive._common.mappings import ByName
 from ogive._dask import source
 from ogive._estimators import layers as _layers
 from ogive._input.alignment import check_row_order
@@ -90,10 +91,10 @@ class Network:
         self._core = _core.Network(*self._shape)
         self._weights = self._core.random_weights(checks.seed(random_state))
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> ByName:
         return {name: value for name, value in vars(self).items() if name != "_core"}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __setstate__(self, state: ByName) -> None:
         vars(self).update(state)
         self._core = _core.Network(*self._shape)
         # Pickle's out-of-band buffers may start at any byte.
@@ -164,7 +165,7 @@ class Network:
         return result
 
     def _sum_partitions(
-        self, partitions: list[dict[str, Any]], weights: ArrayLike | None
+        self, partitions: list[source.Partition], weights: ArrayLike | None
     ) -> tuple[float, NDArray[np.float64]]:
         dask = extra("dask")
         alone = copy.copy(self)

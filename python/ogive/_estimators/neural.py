@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ogive import solvers
 from ogive._common import checks
+from ogive._common.mappings import Record
 from ogive._common.progress import progress
 from ogive._estimators import layers, parameters, results
 from ogive._estimators.classifier import LOG_LOSS, Classifier
@@ -16,12 +17,15 @@ from ogive._estimators.estimator import Estimator
 from ogive._estimators.regressor import Regressor
 from ogive._input.tables import Schema
 from ogive._inspect.observations import Observations
+from ogive._views.fit import Distillation
 from ogive.errors import SettingError
 
 _LOSSES = ("squared_error", "huber", "absolute_error", "quantile", "expectile", "poisson")
 
 
 class NeuralEstimator(parameters.Parameters, Estimator):
+    """What the neural regressor and classifier share."""
+
     def _criterion(self) -> dict[str, Any]:
         return LOG_LOSS
 
@@ -76,13 +80,12 @@ class NeuralEstimator(parameters.Parameters, Estimator):
             model, (summary, fidelity) = fitted.model.distill(
                 layers.parse(hidden, "tanh"), blocks, seed, n_jobs, show
             )
-        lost = {"fidelity": fidelity, "on_given_rows": X is not None}
+        lost: Distillation = {"fidelity": fidelity, "on_given_rows": X is not None}
         del summary["notes"]
-        small = replace(
-            fitted, model=model, summary=summary | {"distillation": lost}, held_out=None
-        )
+        summary["distillation"] = lost
+        small = replace(fitted, model=model, summary=summary, held_out=None)
         if y is not None:
-            key = "rmse" if fitted.outputs.classes is None else "log_loss"
+            key = fitted.head.error.key
             both = (
                 Observations.read(each, X, y, n_jobs, offset=offset).measures()[key]
                 for each in (fitted, small)
@@ -102,16 +105,17 @@ class NeuralEstimator(parameters.Parameters, Estimator):
         return student
 
     @property
-    def distillation_(self) -> dict[str, Any]:
+    def distillation_(self) -> Record:
         """After `distill`: `rmse`, `largest` and `r2` of its answers against the original's.
 
         Given y, also `error_before` and `error_after`: RMSE, or log loss for classes.
         """
         if (lost := self._state().summary.get("distillation")) is None:
             raise AttributeError("this attribute exists only on the result of distill")
-        found = lost["fidelity"] | dict(
-            zip(("error_before", "error_after"), lost.get("errors", ()), strict=False)
-        )
+        fidelity = lost["fidelity"]
+        found = {"rmse": fidelity["rmse"], "largest": fidelity["largest"], "r2": fidelity["r2"]}
+        if "errors" in lost:
+            found["error_before"], found["error_after"] = lost["errors"]
         return {
             name: values[0] if len(values) == 1 else np.array(values)
             for name, values in found.items()
@@ -141,7 +145,7 @@ class NeuralEstimator(parameters.Parameters, Estimator):
     @property
     def best_iter_(self) -> int:
         """The iteration whose weights were kept; 0 is the start."""
-        return int(self._state().summary["report"]["best_iter"])
+        return int(self._report()["best_iter"])
 
     @property
     def hidden_(self) -> tuple[dict[str, int], ...]:
@@ -151,26 +155,23 @@ class NeuralEstimator(parameters.Parameters, Estimator):
     @property
     def n_components_(self) -> int:
         """Of the projection, or of that of a committee's heaviest network."""
-        if not (count := results.leading_member(self._state()).get("components")):
-            raise AttributeError("this attribute exists only after a fit with a projection")
-        return int(count)
+        return results.required(results.leading_member(self._state())["components"], "a projection")
 
     @property
     def relevance_(self) -> dict[str, float]:
         """Under `ard=True`, each column's share of the network's mean squared slope."""
         fitted = self._state()
-        if not fitted.summary["relevance"]:
-            raise AttributeError("this attribute exists only after a fit with ard=True")
-        return dict(zip(fitted.schema.names, fitted.summary["relevance"], strict=True))
+        relevance = results.required(fitted.summary["relevance"], "ard=True")
+        return dict(zip(fitted.schema.names, relevance, strict=True))
 
     @property
     def candidate_losses_(self) -> NDArray[np.float64]:
         """The cross-validated loss of each of `candidates`."""
-        return np.array(self._reported("candidate_losses", "candidates"))
+        return np.array(results.required(self._report()["candidate_losses"], "candidates"))
 
     @property
     def n_stages_(self) -> int:
-        self._reported("stage_losses", "boost")
+        results.required(self._report()["stage_losses"], "boost")
         return int(self._state().summary["members"][0]["stages"])
 
     @property

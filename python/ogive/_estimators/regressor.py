@@ -13,20 +13,24 @@ from ogive._dask import lazy
 from ogive._dask.source import is_lazy
 from ogive._estimators import intervals, scores
 from ogive._estimators.estimator import Estimator
-from ogive._estimators.fitted import Fitted, warn_of
-from ogive._input import named, vectors
+from ogive._estimators.fitted import Fitted
+from ogive._heads.numeric import NumericHead, NumericReader
+from ogive._input import vectors
 from ogive._input.alignment import check_row_order
-from ogive._input.request import Reader
+from ogive._input.arguments import Arguments, named_column
+from ogive._input.encoding import warn_of_cells
 
 type Floats = NDArray[np.float64]
 
 
 def _layout(fitted: Fitted, *more: list[str]) -> lazy.Layout:
-    titles = fitted.outputs.titles
-    return lazy.Layout(more if fitted.outputs.is_flat else (titles, *more), titles[0])
+    titles = fitted.head.titles
+    return lazy.Layout(more if fitted.head.is_flat else (titles, *more), titles[0])
 
 
 class Regressor(RegressorMixin, Estimator):
+    """A model of one or more numeric responses."""
+
     def fit(
         self,
         X: Any,
@@ -56,21 +60,15 @@ class Regressor(RegressorMixin, Estimator):
         offset : array
             Added to the output before the link, such as the log of an exposure.
         """
-        return self._fit(
-            Reader.read_numbers,
-            X,
-            y,
-            sample_weight,
-            validation=validation,
-            groups=groups,
-            time=time,
-            offset=offset,
-        )
+        given = Arguments(X, y, sample_weight, validation, groups=groups, offset=offset, time=time)
+        return self._fit(NumericReader(), given)
 
     @available_if(lambda self: self._takes_batches())  # type: ignore[untyped-decorator]
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> Self:
         """Go on learning from these rows: one epoch, or for an RBF network one update a row."""
-        return self._fit(Reader.read_numbers, X, y, sample_weight, offset=offset, partial=True)
+        return self._fit(
+            NumericReader(), Arguments(X, y, sample_weight, offset=offset), partial=True
+        )
 
     @overload
     def predict(
@@ -97,11 +95,11 @@ class Regressor(RegressorMixin, Estimator):
             )
             return (run(0), run(1)) if return_std else run()
         if not return_std:
-            return fitted.shaped(self._predictions(fitted, X, offset))
+            return fitted.head.shaped(self._predictions(fitted, X, offset))
         inputs = fitted.inputs(X, offset, self.n_jobs, self._on_extrapolation())
         both, _, notes = fitted.model.spread(*inputs, 0.5, False)
-        warn_of(fitted.model, notes)
-        return fitted.shaped(both[..., 0].copy()), fitted.shaped(both[..., 1].copy())
+        warn_of_cells(fitted.model, notes)
+        return fitted.head.shaped(both[..., 0].copy()), fitted.head.shaped(both[..., 1].copy())
 
     def predict_one(self, row: Any, *, offset: Any = None) -> Any:
         """`predict` for one row, in microseconds: a float, or an array if y had columns.
@@ -109,7 +107,7 @@ class Regressor(RegressorMixin, Estimator):
         The row is a dict by column, with None or NaN for a missing cell, or a 1-D array in order.
         """
         fitted = self._state()
-        return self._predict_row(fitted, row, offset, fitted.outputs.is_flat)
+        return self._predict_row(fitted, row, offset, fitted.head.is_flat)
 
     def predict_interval(
         self, X: Any, level: float = 0.95, kind: str = "prediction", *, offset: Any = None
@@ -130,12 +128,14 @@ class Regressor(RegressorMixin, Estimator):
             level = intervals.checked_level(level)
             return lazy.call(self, "predict_interval", X, layout, offset, level=level, kind=kind)
         inputs = fitted.inputs(X, offset, self.n_jobs, self._on_extrapolation())
-        return fitted.shaped(intervals.bounds(fitted, inputs, level, of_mean=of_mean))
+        return fitted.head.shaped(intervals.bounds(fitted, inputs, level, of_mean=of_mean))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
         """R², averaged over the responses."""
-        names = self._state().outputs.names
-        y = named.column(X, y, "y")
+        head = self._state().head
+        assert isinstance(head, NumericHead)
+        names = head.names
+        y = named_column(X, y, "y")
         if not is_lazy(X):
             check_row_order(X=X, y=y, sample_weight=sample_weight, offset=offset)
         elif names and hasattr(y, "iloc") and y.ndim == 2:

@@ -1,14 +1,27 @@
 """The core's reports, in the forms that the fitted attributes give."""
 
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ogive._common.mappings import Record
 from ogive._estimators.fitted import Fitted
+from ogive._views.encoding import Column, Levels
+from ogive._views.fit import History, MemberReport
+
+
+def required[Value](value: Value | None, needs: str) -> Value:
+    """A part of the report that is empty unless the fit had some setting."""
+    if not value:
+        raise AttributeError(f"this attribute exists only after a fit with {needs}")
+    return value
 
 
 class Coefficients(NamedTuple):
+    """Of a linear model, in the user's units."""
+
     names: NDArray[np.object_]
     slopes: NDArray[np.float64]
     intercept: float | NDArray[np.float64]
@@ -21,87 +34,87 @@ def coefficients(fitted: Fitted) -> Coefficients:
         raise AttributeError("only a linear model, hidden=(), has coefficients")
     names = np.array(found["names"], dtype=object)
     slopes = np.array(found["slopes"]).T
-    if fitted.outputs.is_flat and fitted.outputs.classes is None:
+    if fitted.head.is_flat:
         return Coefficients(names, slopes[0], found["intercepts"][0])
     return Coefficients(names, slopes, np.array(found["intercepts"]))
 
 
-def leading_member(fitted: Fitted) -> dict[str, Any]:
-    members: list[dict[str, Any]] = fitted.summary["members"]
+def leading_member(fitted: Fitted) -> MemberReport:
+    """The heaviest network, or else the heaviest member."""
+    members = fitted.summary["members"]
     return next((member for member in members if member["hidden"] and member["weight"]), members[0])
 
 
-def encoding(fitted: Fitted) -> dict[str, dict[str, Any]]:
-    described = {}
-    for column in fitted.model.encoding():
-        ((kind, details),) = column["kind"].items()
-        if kind == "levels":
-            rare = details.pop("rare")
-            details |= {
-                "n_rare": rare["count"],
-                "has_pool": rare["has_pool"] or bool(details["pooled"]),
-            }
-        described[column["name"]] = {
-            "kind": kind,
-            **({"reason": details} if kind == "ignored" else details),
-        }
-    for name, order in (fitted.schema.level_orders or {}).items():
-        described[name] = _in_order(described[name], order)
-    return described
+def columns(fitted: Fitted) -> list[Column]:
+    """The core sorts levels as text. Here an ordered categorical's are in its own order."""
+    found = fitted.model.encoding()
+    orders = fitted.schema.level_orders or {}
+    for column in found:
+        if column["name"] in orders:
+            _put_in_order(column["kind"]["levels"], orders[column["name"]])
+    return found
 
 
-def _in_order(column: dict[str, Any], order: list[str]) -> dict[str, Any]:
-    """The core sorts levels as text. The shares of rare and missing cells follow the levels'."""
-    kept = column["kept"]
-    shares = column["shares"]
+def _put_in_order(levels: Levels, order: list[str]) -> None:
+    kept = levels["kept"]
+    shares = levels["shares"]
     ranks = {level: rank for rank, level in enumerate(order)}
     codes = sorted(range(len(kept)), key=lambda code: ranks.get(kept[code], len(order)))
-    return column | {
-        "kept": [kept[code] for code in codes],
-        "shares": [shares[code] for code in codes] + shares[len(kept) :],
-    }
+    levels["kept"] = [kept[code] for code in codes]
+    # The shares of rare and missing cells come after those of the levels.
+    levels["shares"] = [shares[code] for code in codes] + shares[len(kept) :]
+
+
+def has_pool(levels: Levels) -> bool:
+    """Whether the rare levels share a code."""
+    return levels["rare"]["has_pool"] or bool(levels["pooled"])
+
+
+def encoding(fitted: Fitted) -> dict[str, Record]:
+    def described(column: Column) -> Record:
+        kind = column["kind"]
+        if "ignored" in kind:
+            return {"kind": "ignored", "reason": kind["ignored"]}
+        if "numeric" in kind:
+            return {"kind": "numeric", **kind["numeric"]}
+        levels = kind["levels"]
+        return {
+            "kind": "levels",
+            **{key: value for key, value in levels.items() if key != "rare"},
+            "n_rare": levels["rare"]["count"],
+            "has_pool": has_pool(levels),
+        }
+
+    return {column["name"]: described(column) for column in columns(fitted)}
+
+
+def curves(history: History) -> dict[str, NDArray[np.float64]]:
+    """With no validation loss if no rows were held out."""
+    found = {"objective": history["objective"], "train_loss": history["train_loss"]}
+    if history["validation_loss"]:
+        found["validation_loss"] = history["validation_loss"]
+    return {name: np.array(values) for name, values in found.items()}
+
+
+def _padded(folds: list[list[float]], length: int) -> list[list[float]]:
+    """A split that converged early keeps its last value."""
+    return [curve + curve[-1:] * (length - len(curve)) for curve in folds]
 
 
 def history(fitted: Fitted) -> dict[str, NDArray[np.float64]]:
     report = fitted.summary["report"]
-    curves = {
-        name: values
-        for name, values in report["history"].items()
-        if values or name != "validation_loss"
-    }
+    more: dict[str, Sequence[object]] = {}
     if folds := report["fold_histories"]:
-        curves["validation_loss"] = report["mean_validation_loss"]
-        length = len(curves["validation_loss"])
-        for name in ("train_loss", "validation_loss"):
-            # A split that converged early keeps its last value.
-            curves[f"cv_{name}"] = [
-                fold[name] + fold[name][-1:] * (length - len(fold[name])) for fold in folds
-            ]
+        more["validation_loss"] = report["mean_validation_loss"]
+        length = len(report["mean_validation_loss"])
+        more["cv_train_loss"] = _padded([fold["train_loss"] for fold in folds], length)
+        more["cv_validation_loss"] = _padded([fold["validation_loss"] for fold in folds], length)
     if path := report["alpha_path"]:
-        curves["alpha"], curves["alpha_loss"] = zip(*path, strict=True)
+        more["alpha"], more["alpha_loss"] = zip(*path, strict=True)
     if rounds := report["pruning"]:
-        curves["pruning_links"], curves["pruning_nodes"], curves["pruning_loss"] = zip(
+        more["pruning_links"], more["pruning_nodes"], more["pruning_loss"] = zip(
             *rounds, strict=True
         )
     if report["stage_losses"]:
-        curves["stage_loss"] = report["stage_losses"]
-    return {name: np.array(values) for name, values in curves.items()}
-
-
-def describe_measures(measures: dict[str, Any]) -> dict[str, Any]:
-    """With several responses, each measure is an array."""
-    if "categorical" in measures:
-        return {
-            **measures["categorical"],
-            "confusion": np.array(measures["categorical"]["confusion"]),
-        }
-    each = [{k: v for k, v in one.items() if k != "outliers"} for one in measures["continuous"]]
-    return (
-        dict(each[0])
-        if len(each) == 1
-        else {name: np.array([one[name] for one in each]) for name in each[0]}
-    )
-
-
-def measures(summary: dict[str, Any]) -> dict[str, dict[str, Any]]:
-    return {role: describe_measures(values) for role, values in summary["measures"]}
+        more["stage_loss"] = report["stage_losses"]
+    return curves(report["history"]) | {name: np.array(values) for name, values in more.items()}

@@ -30,12 +30,14 @@ def r2(y: Any, predictions: NDArray[np.float64], weights: Any, names: list[str] 
 def accuracy(y: Any, predictions: NDArray[Any], weights: Any, classes: NDArray[Any]) -> float:
     """A label of no class counts as a miss."""
     rows = len(predictions)
-    labels = vectors.labels(y, "y", rows)[0]
+    labels = vectors.labels(y, "y", rows).coded
     weights = vectors.weights(weights, rows)
     is_used = np.full(rows, True) if weights is None else weights > 0
     _labels.reject_missing(labels, is_used)
     actual = _labels.class_numbers(labels, classes)
     unknown = np.unique(labels.codes[is_used & (actual == _labels.UNKNOWN)])
     _labels.reject_other_types([labels.values[code] for code in unknown], classes)
-    predicted = _labels.class_numbers(vectors.labels(predictions, "predictions", rows)[0], classes)
+    predicted = _labels.class_numbers(
+        vectors.labels(predictions, "predictions", rows).coded, classes
+    )
     return float(np.average(actual == predicted, weights=weights))

@@ -2,7 +2,7 @@
 what it has seen."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,12 +11,20 @@ from ogive._input import columns
 from ogive._input import text as _text
 from ogive._input.inspection import Inspection
 from ogive._input.tables import Block, Schema, Table, take
+from ogive._views.encoding import KindName
 from ogive.errors import DataError
 
 # The extrapolation score of such a value, as of a level that training never had.
 SCORE = 2.0
 # Relative, so that a number is the same after a trip through float32.
 _TOLERANCE = 1e-6
+
+
+class Departure(NamedTuple):
+    """The place of such a column, and which rows hold another value in it."""
+
+    column: int
+    is_other: NDArray[np.bool_]
 
 
 def numbers_in_row(blocks: list[Block], row: int) -> list[float]:
@@ -26,7 +34,7 @@ def numbers_in_row(blocks: list[Block], row: int) -> list[float]:
 
 
 def learn(
-    names: list[str], kinds: list[str], row: Sequence[float], inspection: Inspection
+    names: list[str], kinds: list[KindName], row: Sequence[float], inspection: Inspection
 ) -> dict[str, float | str]:
     """`kinds` are the core's, and `row` has a training row's numbers."""
     return {
@@ -38,8 +46,8 @@ def learn(
     }
 
 
-def departures(schema: Schema, table: Table) -> Iterator[tuple[int, NDArray[np.bool_]]]:
-    """For each such column that the table has: its place, and which rows hold another value."""
+def departures(schema: Schema, table: Table) -> Iterator[Departure]:
+    """For each such column that the table has."""
     is_by_name = schema.is_labelled and table.is_labelled
     for name, value in (schema.constants or {}).items():
         place = schema.names.index(name)
@@ -48,13 +56,13 @@ def departures(schema: Schema, table: Table) -> Iterator[tuple[int, NDArray[np.b
         try:
             column = table.read(name if is_by_name else table.names[place])
         except DataError:
-            yield place, np.full(table.rows, True)
+            yield Departure(place, np.full(table.rows, True))
             continue
         if isinstance(column, columns.Coded):
             differs = [_differs(cell, value) for cell in column.values]
-            yield place, np.array([*differs, False])[column.codes]
+            yield Departure(place, np.array([*differs, False])[column.codes])
         else:
-            yield place, _numbers_differ(column, value)
+            yield Departure(place, _numbers_differ(column, value))
 
 
 def _as_number(cell: Any) -> float | None:

@@ -1,6 +1,7 @@
 """The findings on a table's columns, gathered while all are read and reported together."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -58,7 +59,7 @@ class Inspection:
         return [problem for problem in (disguises | self.problems).values() if problem]
 
     def conclude(self, columns: Iterable[tuple[str, Any]] = ()) -> None:
-        """One error if any column cannot be used, and otherwise a warning for each doubt.
+        """One error if any column cannot be used, and otherwise a warning for each finding.
 
         The error also names those of `columns` that have infinite values.
         """
@@ -71,9 +72,17 @@ class Inspection:
         for name, tally in self.tallies.items():
             text.warn_of_case_variants(column_title(name), "levels", tally.counts)
 
-    def widen(self, error: DataError, columns: Iterable[tuple[str, Any]]) -> None:
+    def name_all_bad_columns(self, error: DataError, columns: Iterable[tuple[str, Any]]) -> None:
         """The core stops at its first infinite column. If others are bad too, this names all."""
         if str(error).startswith("column "):
             self.add_infinite(columns)
             if sum(problem.is_certain for problem in self.findings()) > 1:
                 raise _problems.error(self.findings()) from None
+
+    @contextmanager
+    def naming_all_bad_columns(self, columns: Iterable[tuple[str, Any]]) -> Iterator[None]:
+        try:
+            yield
+        except DataError as error:
+            self.name_all_bad_columns(error, columns)
+            raise

@@ -48,7 +48,8 @@ def reject_response_in_x(X: Any, y: Any, names: list[str]) -> None:
 
 
 def _are_distinct_and_whole(cells: NDArray[Any]) -> bool:
-    cells, least = cells[~np.isnan(cells)], max(_LEAST_ROWS, len(cells) / 2)
+    least = max(_LEAST_ROWS, len(cells) / 2)
+    cells = cells[~np.isnan(cells)]
     is_whole = len(cells) >= least and bool((cells == np.floor(cells)).all())
     return is_whole and len(np.unique(cells)) == len(cells)
 

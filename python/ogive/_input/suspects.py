@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ogive import _core
 from ogive._common.messages import counted, warn
 from ogive._input.request import Request
+from ogive._input.tables import count_rows
 from ogive._input.validation import NO_ROLE
 
 # Fewer rows than this cannot show that a value is wild.
@@ -22,6 +23,8 @@ _WIDTHS = 3
 
 @dataclass(frozen=True)
 class Suspect:
+    """One such value, with the rows that hold it."""
+
     response: int
     value: float
     # Whether it is repeated, as a code for "missing" is, or else wild, as a typing slip is.
@@ -35,11 +38,10 @@ def codes_in(y: NDArray[np.float64]) -> list[Suspect]:
 
 
 def find(request: Request, loss: str = "squared_error", link: str = "identity") -> list[Suspect]:
-    """In the first table's rows. A wild value that its row's X or offset explains is no suspect."""
+    """In the first table's rows. A wild value that its row's X or offset explains is left out."""
     if request.n_classes is not None:
         return []
-    first = request.tables[0][0]
-    rows = len(first[0] if isinstance(first, tuple) else first)
+    rows = count_rows(request.tables[0])
     y = request.y[:rows]
     weights = None if request.weights is None else request.weights[:rows]
     if request.roles is not None:
@@ -63,7 +65,7 @@ def find(request: Request, loss: str = "squared_error", link: str = "identity") 
 
 @dataclass
 class PartitionSuspects:
-    """Those of some partitions, with each response's least and greatest undoubted value."""
+    """The suspects of some partitions, with the least and greatest of each response's others."""
 
     suspects: list[Suspect]
     ends: NDArray[np.float64]

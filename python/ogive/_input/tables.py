@@ -2,8 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import asdict, dataclass, replace
+from typing import Any, cast
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -16,8 +16,10 @@ from ogive._input import columns as _columns
 from ogive._input.columns import is_from
 from ogive._input.inspection import Inspection, column_title
 from ogive._input.problems import Problem
+from ogive._views.notes import SchemaNotes
 from ogive.errors import DataError, DataTypeError
 
+# Some numeric columns as a matrix, or one column of levels as (codes, names).
 type Block = NDArray[np.floating[Any]] | tuple[NDArray[np.int32], list[str]]
 _FEW_ROWS = 50
 # Up to this many cells, copying a table of numbers is quicker than getting its columns.
@@ -41,10 +43,18 @@ class Schema:
     # The value of each column that is ignored for having had only one.
     constants: dict[str, float | str] | None = None
 
+    def to_notes(self) -> SchemaNotes:
+        return cast(SchemaNotes, asdict(self))
+
     def feature_names(self) -> NDArray[np.object_]:
         if not self.is_named:
             raise AttributeError("the model was fitted without column names")
         return np.array(self.names, dtype=object)
+
+
+def count_rows(blocks: list[Block]) -> int:
+    first = blocks[0]
+    return len(first[0] if isinstance(first, tuple) else first)
 
 
 def take(blocks: list[Block], rows: Any) -> list[Block]:
@@ -85,8 +95,9 @@ def join(tables: list[list[Block]]) -> list[Block]:
     )
 
 
-def row_blocks(row: Any, schema: Schema, estimator: str, title: str) -> list[Block]:
-    return row_table(row, schema, title).blocks_like(replace(schema, is_named=False), estimator)
+def row_blocks(row: Table, schema: Schema, estimator: str) -> list[Block]:
+    """Of a `row_table`, whose cells are already in the schema's order."""
+    return row.blocks_like(replace(schema, is_named=False), estimator)
 
 
 def row_table(row: Any, schema: Schema, title: str) -> Table:

@@ -1,8 +1,8 @@
 """The `validation` argument of `fit`."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,27 +24,34 @@ PAIR_HAS_NO_OFFSET = "with an offset, give validation as a column of roles: a pa
 _ADVICE = "Roles are 'train', 'validation' and 'test' in any letter case, or 0, 1 and 2"
 
 
+class Pair(NamedTuple):
+    """Validation rows that are given apart from the others."""
+
+    X: Any
+    y: Any
+
+
 @dataclass
 class Validation:
     """At most one of these is set."""
 
     fraction: float | None = None
-    pair: tuple[Any, Any] | None = None
+    pair: Pair | None = None
     splitter: Any = None
-    roles: NDArray[np.uint8] | None = field(default=None)
+    roles: NDArray[np.uint8] | None = None
 
 
 def fraction(validation: object) -> float:
     return checks.number("a validation fraction", validation, "()", 0, 1)
 
 
-def as_pair(validation: Any) -> tuple[Any, Any] | None:
+def as_pair(validation: Any) -> Pair | None:
     is_two = isinstance(validation, tuple | list) and len(validation) == 2
-    return (validation[0], validation[1]) if is_two and not np.isscalar(validation[0]) else None
+    return Pair(*validation) if is_two and not np.isscalar(validation[0]) else None
 
 
-def check_pair(pair: tuple[Any, Any]) -> None:
-    check_row_order(X_validation=pair[0], y_validation=pair[1])
+def check_pair(pair: Pair) -> None:
+    check_row_order(X_validation=pair.X, y_validation=pair.y)
 
 
 def read(validation: Any, table: Table) -> Validation:
@@ -59,7 +66,7 @@ def read(validation: Any, table: Table) -> Validation:
         return Validation(splitter=validation)
     if pair := as_pair(validation):
         return Validation(pair=pair)
-    return Validation(roles=_roles(vectors.labels(validation, "validation", table.rows)[0]))
+    return Validation(roles=_roles(vectors.labels(validation, "validation", table.rows).coded))
 
 
 def _roles(column: columns.Column) -> NDArray[np.uint8]:

@@ -16,6 +16,8 @@ from ogive.errors import DataError, DataTypeError, LimitError
 
 
 class Numbers(NamedTuple):
+    """An argument of numbers, as rows × columns."""
+
     matrix: NDArray[np.float64]
     # None unless they came from a table.
     names: list[str] | None
@@ -25,6 +27,13 @@ class Numbers(NamedTuple):
         if names is None or self.names is None or self.names == names:
             return self.matrix
         return self.matrix[:, column_places(self.names, names)]
+
+
+class Labels(NamedTuple):
+    """An argument of any values that can be told apart, and their type."""
+
+    coded: _columns.Coded
+    dtype: np.dtype[Any]
 
 
 def column_places(given: list[str], names: list[str]) -> list[int]:
@@ -43,6 +52,17 @@ def as_series(values: Any) -> nw.Series[Any] | None:
         values = pyarrow.chunked_array([values]) if isinstance(values, pyarrow.Array) else values
     series = nw.from_native(values, series_only=True, pass_through=True)
     return series if isinstance(series, nw.Series) else None
+
+
+def series_names(values: Any) -> list[str]:
+    """The name of a column that has one, and otherwise none."""
+    series = as_series(values)
+    return [str(series.name)] if series is not None and series.name else []
+
+
+def numbered(letter: str, count: int) -> list[str]:
+    """Names for columns that have none."""
+    return [letter] if count == 1 else [f"{letter}{index}" for index in range(count)]
 
 
 def as_array(values: Any, name: str, rows: int) -> NDArray[Any]:
@@ -96,8 +116,7 @@ def numbers(values: Any, name: str, rows: int) -> Numbers:
     return Numbers(as_array(matrix, name, rows).astype(np.float64, copy=False), names, is_flat)
 
 
-def labels(values: Any, name: str, rows: int) -> tuple[_columns.Coded, np.dtype[Any]]:
-    """Any values that can be told apart, and their type."""
+def labels(values: Any, name: str, rows: int) -> Labels:
     if (series := as_series(values)) is None and (frame := as_frame(values)) is not None:
         if len(frame.columns) != 1:
             raise DataError(f"{name} must be one column, not of shape {frame.shape}")
@@ -110,8 +129,8 @@ def labels(values: Any, name: str, rows: int) -> tuple[_columns.Coded, np.dtype[
     if array.size != rows:
         raise DataError(f"{name} must be one column, not of shape {array.shape}")
     if array.dtype.kind in "biuf":
-        return _columns.factorise_numbers(array.ravel()), array.dtype
-    return _columns.factorise(array.ravel().tolist(), name), array.dtype
+        return Labels(_columns.factorise_numbers(array.ravel()), array.dtype)
+    return Labels(_columns.factorise(array.ravel().tolist(), name), array.dtype)
 
 
 def reject_rows(is_bad: NDArray[np.bool_], name: str, problem: str, advice: str) -> None:
@@ -156,7 +175,7 @@ def offset(values: Any, rows: int, n_outputs: int) -> NDArray[np.float64] | None
 
 
 def group_labels(values: Any, rows: int) -> _columns.Coded:
-    coded = labels(values, "groups", rows)[0]
+    coded = labels(values, "groups", rows).coded
     reject_rows(coded.codes < 0, "groups", "missing value", "Give each row a group")
     bare = list(map(text.trimmed, coded.values))
     if bare == coded.values:
@@ -170,7 +189,7 @@ def groups_for_splitter(values: Any, rows: int) -> Any:
     if values is None:
         return None
     merged = group_labels(values, rows)
-    is_unchanged = len(merged.values) == len(labels(values, "groups", rows)[0].values)
+    is_unchanged = len(merged.values) == len(labels(values, "groups", rows).coded.values)
     return values if is_unchanged else np.array(merged.values, object)[merged.codes]
 
 

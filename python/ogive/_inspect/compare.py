@@ -4,7 +4,7 @@ import time
 import warnings
 from collections.abc import Mapping
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -14,58 +14,22 @@ from sklearn.utils import _safe_indexing
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import has_fit_parameter
 
-from ogive import _core, baselines
+from ogive import _core
 from ogive._common import checks
 from ogive._common.messages import counted
 from ogive._common.progress import progress
-from ogive._estimators.fitted import used_kinds
-from ogive._estimators.neural import NeuralClassifier, NeuralRegressor
-from ogive._estimators.radial import RBFClassifier, RBFRegressor
+from ogive._heads.base import Head
 from ogive._input import tables, text, validation, vectors
-from ogive._input.request import Reader
+from ogive._input.arguments import Arguments
+from ogive._input.encoding import used_kinds
+from ogive._input.read import read_table
+from ogive._input.responses import GivenResponses, Responses
 from ogive._inspect.comparison import Comparison
+from ogive._inspect.tasks import Classification, Regression, Task
 from ogive.errors import DataError, SettingError
 
 # Whole numbers with at most this many values are taken for classes.
 _FEW_VALUES = 10
-# In a fold with fewer rows, RMSE is biased towards the mean absolute error.
-_FEW_ROWS = 5
-
-
-def _built_in(is_classes: bool, seed: int) -> dict[str, Any]:
-    from sklearn.dummy import DummyClassifier, DummyRegressor
-
-    regressors: dict[str, Any] = {
-        "linear": baselines.LinearRegression(),
-        "PCR": baselines.PCR(),
-        "PLS": baselines.PLS(),
-        "stepwise": baselines.Stepwise(),
-        "CART": baselines.CART(),
-        "GAM": baselines.GAM(),
-        "MARS": baselines.MARS(),
-        "projection pursuit": baselines.ProjectionPursuit(),
-        "nonlinear PLS": baselines.NonlinearPLS(),
-    }
-    models: dict[str, Any] = {
-        "network": NeuralRegressor(verbose=False),
-        "RBF network": RBFRegressor(verbose=False),
-    } | regressors
-    if is_classes:
-        own = {
-            "linear": baselines.LogisticRegression(),
-            "CART": baselines.CARTClassifier(),
-            "GAM": baselines.GAMClassifier(),
-        }
-        models = {
-            "network": NeuralClassifier(verbose=False),
-            "RBF network": RBFClassifier(verbose=False),
-        }
-        models |= {
-            name: own[name] if name in own else baselines.Discriminant(each)
-            for name, each in regressors.items()
-        }
-    seeded = {name: model.set_params(random_state=seed) for name, model in models.items()}
-    return {"mean": DummyClassifier() if is_classes else DummyRegressor()} | seeded
 
 
 def _named(models: Any) -> dict[str, Any]:
@@ -87,32 +51,39 @@ def _named(models: Any) -> dict[str, Any]:
     return named
 
 
-def _is_classes(task: str, y: Any, rows: int, models: list[Any]) -> tuple[bool, str]:
-    """With a remark if that is a guess."""
+class _Choice(NamedTuple):
+    task: Task
+    # For the heading, if the task is a guess that may be wrong.
+    remark: str = ""
+
+
+def _choose_task(task: str, y: Any, rows: int, models: list[Any]) -> _Choice:
     if task != "auto":
-        return task == "classification", ""
+        return _Choice(Classification() if task == "classification" else Regression())
     tagged = [model for model in models if hasattr(model, "__sklearn_tags__")]
     if any(map(is_classifier, tagged)) != any(map(is_regressor, tagged)):
-        return any(map(is_classifier, tagged)), ""
+        return _Choice(Classification() if any(map(is_classifier, tagged)) else Regression())
     if len(shape := getattr(y, "shape", None) or np.shape(y)) == 2 and shape[1] > 1:
-        return False, ""
-    values = vectors.labels(y, "y", rows)[0].values
+        return _Choice(Regression())
+    values = vectors.labels(y, "y", rows).coded.values
     series = vectors.as_series(y)
     is_declared = series is not None and series.dtype in (nw.Categorical, nw.Enum)
     if not is_declared and len(values) > _FEW_VALUES and all(map(text.is_plain_number, values)):
-        return False, ""
+        return _Choice(Regression())
     if (series is not None and not series.dtype.is_numeric() and series.dtype != nw.Object) or any(
         isinstance(each, str | bool) for each in values
     ):
-        return True, ""
+        return _Choice(Classification())
     is_few = 1 < len(values) <= min(max(rows // 3, 2), _FEW_VALUES) and all(
         float(each).is_integer() for each in values
     )
-    return (
-        is_few,
+    if not is_few:
+        return _Choice(Regression())
+    remark = (
         "\ny has few whole values, which are taken as classes; task='regression' takes them as "
-        "numbers." * (is_few and len(values) > 2),
+        "numbers."
     )
+    return _Choice(Classification(), remark if len(values) > 2 else "")
 
 
 def _rows(values: Any, rows: NDArray[Any]) -> Any:
@@ -125,19 +96,16 @@ def _rows(values: Any, rows: NDArray[Any]) -> Any:
 
 
 def _trial(
-    model: Any, X: Any, y: NDArray[Any], groups: Any, fold: Any, scales: Any
+    task: Task, model: Any, X: Any, y: NDArray[Any], groups: Any, fold: Any
 ) -> NDArray[np.float64] | str:
-    """The time to fit and the mean losses, or the reason for failure. Classes have no `scales`."""
+    """The time to fit and then the mean losses, or the reason for failure."""
     train, held_out = fold
     try:
-        # A level that is new to one fold, say, is no news about the table.
+        # A level that is new to one fold, say, is not worth a warning.
         with warnings.catch_warnings(action="ignore"):
             model = clone(model)
             start = time.perf_counter()
-            if scales is None and not hasattr(model, "predict_proba"):
-                from sklearn.calibration import CalibratedClassifierCV
-
-                model = CalibratedClassifierCV(model)
+            model = task.scorable(model)
             extras = (
                 {"groups": groups[train]}
                 if groups is not None and has_fit_parameter(model, "groups")
@@ -145,30 +113,11 @@ def _trial(
             )
             model.fit(_rows(X, train), y[train], **extras)
             seconds = time.perf_counter() - start
-            fresh = _rows(X, held_out)
-            actual = y[held_out]
-            if scales is None:
-                given = (model.predict_proba(fresh) * (actual[:, None] == model.classes_)).sum(
-                    axis=1
-                )
-                losses = -np.log(np.maximum(given, 1e-15)).mean()
-            else:
-                misses = (np.reshape(model.predict(fresh), actual.shape) - actual) / scales
-                losses = (misses**2).mean(axis=0)
+            losses = task.losses(model, _rows(X, held_out), y, held_out)
     except Exception as failure:
         return f"{type(failure).__name__}: {str(failure).strip().partition(chr(10))[0]}"
     result = np.append(seconds, losses)
     return result if np.isfinite(result).all() else "its predictions are not all finite"
-
-
-def _rmses(squares: NDArray[np.float64], folds: list[Any]) -> NDArray[np.float64]:
-    """From mean squares, by fold and response. For tiny folds the root is replaced by its tangent
-    at the pooled mean square, so that the values average to the pooled RMSE."""
-    roots = np.sqrt(squares)
-    if min(len(held_out) for _, held_out in folds) < _FEW_ROWS:
-        pooled = np.sqrt(squares.mean(axis=0))
-        roots = (pooled + squares / np.where(pooled > 0, pooled, 1)) / 2
-    return np.asarray(roots.mean(axis=1))
 
 
 def compare(
@@ -201,25 +150,27 @@ def compare(
         For joblib, which runs fits side by side. Each network uses the cores that it is given.
     """
     checks.choice("task", task, ("auto", "regression", "classification"))
-    reader = Reader("compare", X, y, None, None, None)
     added = _named(models)
     seed = checks.seed(random_state)
-    is_classes, remark = _is_classes(task, y, reader.table.rows, list(added.values()))
-    outputs = reader.read_classes(None, None) if is_classes else reader.read_numbers()
-    request = reader.finish(outputs, groups, None)
+    # The task can be chosen only once y is known to be there, and X's rows are counted.
+    chosen: list[_Choice] = []
+
+    def read_y(given: GivenResponses) -> Responses[Head]:
+        chosen.append(_choose_task(task, y, given.parts[0].rows, list(added.values())))
+        return chosen[0].task.reader.read(given)
+
+    data = read_table("compare", Arguments(X, y, groups=groups), read_y)
+    kind, remark = chosen[0]
+    request = data.request
     vectors.reject_rows(
         ~np.isfinite(request.y.sum(axis=1)),
         "y",
         "missing (NaN) or infinite value",
         "Drop those rows",
     )
-    with reader.naming_all_bad_columns():
+    with data.naming_all_bad_columns():
         used_kinds(_core.Design.learn(request.tables[0], request.names, request.y, None))
-    target = request.y[:, 0] if request.y.shape[1] == 1 else request.y
-    target = target if outputs.classes is None else outputs.classes[target.astype(int)]
-    if target.dtype == object:
-        # scikit-learn takes no objects but text as labels.
-        target = target.astype(str)
+    target = kind.target(data.head, request.y)
     folds: list[Any]
     if isinstance(cv, Integral):
         folds = _core.folds(
@@ -245,7 +196,7 @@ def compare(
             "a comparison needs two folds or more, and there are too few rows or groups"
         )
 
-    contenders = _built_in(is_classes, seed)
+    contenders = kind.built_in(seed)
     if include is not None:
         names = [
             checks.choice("a name in include", name, contenders)
@@ -255,19 +206,11 @@ def compare(
     contenders |= {
         f"{name} (added)" if name in contenders else name: model for name, model in added.items()
     }
-    several = request.y.shape[1] > 1
-    scales = (
-        None
-        if is_classes
-        else np.where(target.std(axis=0) > 0, target.std(axis=0), 1)
-        if several
-        else 1
-    )
     pairs = [(name, fold) for name in contenders for fold in folds]
     trials: dict[str, list[Any]] = {name: [] for name in contenders}
     with progress(verbose) as show:
         tasks = (
-            delayed(_trial)(contenders[name], X, target, request.groups, fold, scales)
+            delayed(_trial)(kind, contenders[name], X, target, request.groups, fold)
             for name, fold in pairs
         )
         for done, result in enumerate(
@@ -284,13 +227,10 @@ def compare(
     }
     scored = {name: np.array(own) for name, own in trials.items() if name not in failures}
     return Comparison(
-        "Log loss" if is_classes else "RMSE/sd" if several else "RMSE",
-        {
-            name: each[:, 1] if is_classes else _rmses(each[:, 1:], folds)
-            for name, each in scored.items()
-        },
+        kind.metric(target),
+        {name: kind.errors(each[:, 1:], folds) for name, each in scored.items()},
         {name: float(each[:, 0].mean()) for name, each in scored.items()},
         failures,
         float(np.mean([len(held_out) / len(train) for train, held_out in folds])),
-        f"{len(folds)} folds of {len(target):,} rows, for {', '.join(outputs.titles)}.{remark}",
+        f"{len(folds)} folds of {len(target):,} rows, for {', '.join(data.head.titles)}.{remark}",
     )

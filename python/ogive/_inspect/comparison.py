@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
+from ogive._common.display import Grid, Summary, number
 from ogive._common.messages import counted
-from ogive._inspect.summary import Grid, Summary, number
 from ogive.plots import _common
 
 _COLUMNS = (

@@ -9,12 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ogive._common import checks
+from ogive._common.mappings import Record
 from ogive._estimators import held_out as _held_out
-from ogive._estimators import results
 from ogive._estimators.fitted import Fitted
 from ogive._estimators.held_out import NEW, ONLY_TRAINED
-from ogive._input import named, vectors
-from ogive._input.request import Reader, Request
+from ogive._heads import measures as _measures
+from ogive._input import vectors
+from ogive._input.arguments import Arguments, named_column
+from ogive._input.read import read_table
+from ogive._input.request import Request
 from ogive._input.tables import Block, by_column, join, take
 from ogive._input.validation import NO_ROLE, TRAIN, VALIDATION
 from ogive.errors import DataError, SettingError
@@ -28,6 +31,8 @@ _SHUFFLED = 10_000
 
 @dataclass(frozen=True)
 class Observations:
+    """Rows of X and y that have been read for one model, with their roles and weights."""
+
     fitted: Fitted
     blocks: list[Block]
     # Rows × responses, or one column of class numbers.
@@ -38,7 +43,7 @@ class Observations:
     weights: NDArray[np.float64] | None
     offset: NDArray[np.float64] | None
     n_jobs: int | None
-    # Once they are `recognised`: the part of the fit that held each row out, or a mark.
+    # After `with_held_out`: the part of the fit that held each row out, `ONLY_TRAINED` or `NEW`.
     parts: NDArray[np.int_] | None = None
 
     @classmethod
@@ -53,21 +58,15 @@ class Observations:
         offset: Any = None,
     ) -> Self:
         fitted.require_offset(offset)
-        y = named.column(X, y, "y")
-        sample_weight = named.column(X, sample_weight, "sample_weight")
-        reader = Reader(fitted.estimator, X, y, sample_weight, validation, fitted)
-        outputs = (
-            reader.read_numbers()
-            if fitted.outputs.classes is None
-            else reader.read_classes(None, None)
-        )
-        request = reader.finish(outputs, None, offset)
+        y = named_column(X, y, "y")
+        sample_weight = named_column(X, sample_weight, "sample_weight")
+        given = Arguments(X, y, sample_weight, validation, offset=offset)
+        head = fitted.head
+        request = read_table(fitted.estimator, given, head.reader().read, fitted.schema).request
         if request.fraction or request.folds:
             raise SettingError("here validation must be a column of roles or an (X, y) pair")
-        if outputs.count != fitted.outputs.count:
-            raise DataError(
-                f"y has {outputs.count} columns, but the model has {fitted.outputs.count}"
-            )
+        if (count := request.y.shape[1]) != head.n_responses:
+            raise DataError(f"y has {count} columns, but the model has {head.n_responses}")
         observed = cls.of_request(fitted, request, checks.threads(n_jobs))
         observed = replace(observed, blocks=join(request.tables), has_roles=validation is not None)
         is_used = (observed.roles != NO_ROLE) & (
@@ -120,7 +119,7 @@ class Observations:
         )
 
     def by_role(self) -> dict[str, Self]:
-        """If some training rows were held out, the others are passed over: they would flatter."""
+        """If some training rows were held out, the rest are left out: they fit too well."""
         parts = np.full(len(self.y), NEW) if self.parts is None else self.parts
         if self.has_roles:
             kinds = {name: self.roles == role for role, name in enumerate(ROLE_NAMES)}
@@ -143,7 +142,7 @@ class Observations:
     @cached_property
     def predictions(self) -> NDArray[np.float64]:
         if self.parts is None or (self.parts < 0).all():
-            return self.fitted.predict((self.blocks, self.offset, self.n_jobs))
+            return self.fitted.predict(self.blocks, self.offset, self.n_jobs)
         return self._predict(self.blocks)
 
     def _predict(self, blocks: list[Block]) -> NDArray[np.float64]:
@@ -164,16 +163,13 @@ class Observations:
             found.append(predictions)
         return np.vstack(found)[np.argsort(order)]
 
-    def measures(self, predictions: NDArray[np.float64] | None = None) -> dict[str, Any]:
+    def measures(self, predictions: NDArray[np.float64] | None = None) -> Record:
         predictions = self.predictions if predictions is None else predictions
-        return results.describe_measures(
-            self.fitted.model.measure(self.y, predictions, self.weights)
-        )
+        return _measures.describe(self.fitted.model.measure(self.y, predictions, self.weights))
 
     def goodness(self, predictions: NDArray[np.float64] | None = None) -> float:
-        """R², or entropy R² for classes."""
-        key = "r2" if self.fitted.outputs.classes is None else "entropy_r2"
-        return float(np.mean(self.measures(predictions)[key]))
+        """The head's R², averaged over the responses."""
+        return float(np.mean(self.measures(predictions)[self.fitted.head.goodness.key]))
 
     def importance(self, columns: Iterable[int] | None = None) -> dict[str, float]:
         observed = self.least_seen()[1].sample(_SHUFFLED)

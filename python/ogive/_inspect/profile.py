@@ -36,24 +36,17 @@ def factors(fitted: Fitted, at: Mapping[str, Any] | None = None) -> dict[str, Fa
     """Numbers span their training range and rest at their median; levels rest at the commonest."""
     found = {}
     at = {str(name): value for name, value in (at or {}).items()}
-    for name, column in results.encoding(fitted).items():
-        if column["kind"] == "numeric":
-            quantiles = column["quantiles"]
-            found[name] = Factor(
-                name,
-                None,
-                quantiles[0],
-                quantiles[-1],
-                float(at.get(name, quantiles[len(quantiles) // 2])),
-            )
-        elif column["kind"] == "levels" and column["kept"]:
-            commonest = [
-                column["kept"][code]
-                for code in np.argsort(
-                    np.negative(column["shares"][: len(column["kept"])]), kind="stable"
-                )
-            ]
-            known = column["kept"] + column["pooled"]
+    for column in results.columns(fitted):
+        name = column["name"]
+        kind = column["kind"]
+        if "numeric" in kind:
+            quantiles = kind["numeric"]["quantiles"]
+            rest = float(at.get(name, quantiles[len(quantiles) // 2]))
+            found[name] = Factor(name, None, quantiles[0], quantiles[-1], rest)
+        elif "levels" in kind and (kept := kind["levels"]["kept"]):
+            shares = kind["levels"]["shares"][: len(kept)]
+            commonest = [kept[code] for code in np.argsort(np.negative(shares), kind="stable")]
+            known = kept + kind["levels"]["pooled"]
             wanted = at.get(name, commonest[0])
             (place,) = labels.positions(columns.level_names([wanted]), known)
             if place == labels.UNKNOWN:

@@ -7,7 +7,10 @@ import json
 from collections.abc import Callable
 from typing import Any
 
-type Notes = dict[str, Any]
+from ogive import _core
+
+# JSON of any version. `_views/notes.py` has the shapes of the current one.
+type Notes = Any
 
 
 def _from_version_1(notes: Notes) -> Notes:
@@ -37,3 +40,10 @@ def read(text: str, version: int) -> Notes:
         if start >= version:
             notes = step(notes)
     return notes
+
+
+def of_pickle[Model](content: bytes, kind: type[Model]) -> tuple[Model, Notes]:
+    """The model and its notes, from bytes that are known to hold one of this kind."""
+    model, text, version = _core.from_bytes(content)
+    assert isinstance(model, kind)
+    return model, read(text, version)

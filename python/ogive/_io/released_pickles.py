@@ -8,19 +8,24 @@ from types import ModuleType
 # For each former module: the names that a pickle may hold, and where each is now.
 _MOVED = {
     "_comparison": {"Comparison": "_inspect.comparison"},
-    "_fitted": {"_unpickle": "_estimators.fitted", "Outputs": "_estimators.fitted"},
+    "_fitted": {"_unpickle": "_estimators.fitted", "Outputs": "_heads.notes"},
     "_kmeans": {"Clustering": "_estimators.kmeans"},
     "_network": {"Network": "_estimators.network"},
     "_neural": dict.fromkeys(["NeuralClassifier", "NeuralRegressor"], "_estimators.neural"),
     "_radial": dict.fromkeys(["RBFClassifier", "RBFRegressor"], "_estimators.radial"),
+    "_summary": dict.fromkeys(["Grid", "Summary"], "_common.display"),
     "_tables": {"Schema": "_input.tables"},
+    "baselines._ours": dict.fromkeys(
+        ["MARS", "Native", "NonlinearPLS", "ProjectionPursuit"], "baselines._native"
+    ),
 }
+_RENAMED = {"Outputs": "ReleasedOutputs"}
 
 
 def _find(homes: dict[str, str], name: str) -> object:
     if name not in homes:
         raise AttributeError(name)
-    return getattr(import_module(f"ogive.{homes[name]}"), name)
+    return getattr(import_module(f"ogive.{homes[name]}"), _RENAMED.get(name, name))
 
 
 def register() -> None:

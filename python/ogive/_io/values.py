@@ -1,4 +1,4 @@
-"""The notes that go beside a model in the model file."""
+"""Parameters and class labels, to and from the JSON of a model file's notes."""
 
 from collections.abc import Mapping
 from typing import Any

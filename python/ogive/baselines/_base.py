@@ -2,35 +2,40 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ogive import _core
 from ogive._common import checks
+from ogive._common.mappings import ByName
 from ogive._common.sklearn import ClassifierMixin, RegressorMixin
 from ogive._estimators import scores
 from ogive._estimators.base import HasState
-from ogive._estimators.fitted import Outputs, used_kinds, warn_of
+from ogive._heads.base import Head, ResponseReader
+from ogive._heads.classes import ClassHead, ClassReader
+from ogive._heads.numeric import NumericHead, NumericReader
 from ogive._input import suspects, tables, vectors
 from ogive._input.alignment import check_row_order
+from ogive._input.arguments import Arguments
+from ogive._input.encoding import used_kinds, warn_of_cells
 from ogive._input.inspection import Inspection
-from ogive._input.request import Reader
+from ogive._input.read import read_table
 from ogive._input.tables import Schema, Table
-from ogive.errors import DataError
 
 type Floats = NDArray[np.float64]
 type Folds = list[tuple[NDArray[np.uint32], NDArray[np.uint32]]]
 _FOLDS = 5
-# With more rows than this, one fold is enough to choose by; with fewer than the least, none is.
+# With more rows than this, one fold is enough for a regressor to choose by.
 _AMPLE_ROWS = 5_000
+# With fewer rows than this there are no folds.
 _LEAST_ROWS = 4
 
 
 @dataclass(frozen=True)
 class Sample:
-    """The core reads these attributes by name."""
+    """Encoded training rows, with their folds. The core reads these attributes by name."""
 
     x: Floats
     # Standardised responses, or an indicator for each class.
@@ -70,8 +75,8 @@ class Sample:
         return errors
 
 
-def _slips(x: Floats) -> NDArray[np.intp]:
-    """The few rows with a lone wild cell. Even at the fence, one would flatten its slope."""
+def _outlying_rows(x: Floats) -> NDArray[np.intp]:
+    """The few rows with a lone extreme cell. Even when clipped, it would flatten a slope."""
     rows = []
     for column in x.T[np.abs(x).max(axis=0, initial=0) > 4]:
         distances = np.abs(column - np.median(column))
@@ -84,18 +89,41 @@ def _slips(x: Floats) -> NDArray[np.intp]:
 
 @dataclass(frozen=True)
 class FittedBaseline:
+    """All that the fit of a baseline produces."""
+
     design: _core.Design
     schema: Schema
-    outputs: Outputs
+    head: Head
+    # Of the targets.
     centres: Floats
     spreads: Floats
     # It has `predict`, of the matrix. None is the mean.
     model: Any
 
+    def __setstate__(self, state: ByName) -> None:
+        if "outputs" in state:
+            # Version 0.1.0 pickled a `ReleasedOutputs`.
+            state["head"] = state.pop("outputs").head()
+        vars(self).update(state)
+
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Baseline(HasState[FittedBaseline]):
+    """Reads and encodes a table, and leaves a subclass to fit the matrix."""
+
     random_state: Any = None
+
+    _reader: ClassVar[ResponseReader]
+
+    def _targets(self, head: Head, y: Floats) -> Floats:
+        """What is fitted, from y as the core takes it."""
+        return y
+
+    def _scaled(self, targets: Floats, centres: Floats, spreads: Floats) -> Floats:
+        return targets
+
+    def _folds_to_use(self, folds: Folds, rows: int) -> Folds:
+        return folds
 
     def _fit_matrix(self, sample: Sample) -> Any:
         raise NotImplementedError
@@ -105,11 +133,10 @@ class Baseline(HasState[FittedBaseline]):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Rows of one group, and repeated rows, stay together in the cross-validation."""
-        is_classes = isinstance(self, BaselineClassifier)
         seed = checks.seed(self.random_state)
-        reader = Reader(type(self).__name__, X, y, sample_weight, None, None)
-        outputs = reader.read_classes(None, None) if is_classes else reader.read_numbers()
-        request = reader.finish(outputs, groups, None)
+        given = Arguments(X, y, sample_weight, groups=groups)
+        data = read_table(type(self).__name__, given, self._reader.read)
+        request = data.request
         weights = np.ones(len(request.y)) if request.weights is None else request.weights
         for name, column in zip(request.response_names, request.y.T, strict=True):
             is_bad = ~(np.abs(column) <= 1e140) & (weights > 0)
@@ -118,9 +145,9 @@ class Baseline(HasState[FittedBaseline]):
         blocks = tables.take(request.tables[0], rows)
         y = request.y[rows]
         weights = weights[rows]
-        with reader.naming_all_bad_columns():
+        with data.naming_all_bad_columns():
             design = _core.Design.learn(blocks, request.names, y, weights)
-        schema = replace(reader.schema(), kinds=used_kinds(design))
+        schema = replace(data.schema, kinds=used_kinds(design))
         x = design.apply(blocks)[0]
         folds: Folds = []
         if len(y) >= _LEAST_ROWS and self._chooses_by_folds():
@@ -129,34 +156,29 @@ class Baseline(HasState[FittedBaseline]):
             folds = _core.folds(blocks, y, request.n_classes, own, time, _FOLDS, seed)
             if own is not None and len(folds) < 3:
                 folds = _core.folds(blocks, y, request.n_classes, None, time, _FOLDS, seed)
-            folds = folds[:1] if len(y) > _AMPLE_ROWS and not is_classes else folds
-        if outputs.classes is not None:
-            y = np.eye(len(outputs.classes))[y[:, 0].astype(int)]
+            folds = self._folds_to_use(folds, len(y))
+        y = self._targets(data.head, y)
         centres = y[0] + np.average(y - y[0], axis=0, weights=weights)
         spreads = np.sqrt(np.average((y - centres) ** 2, axis=0, weights=weights))
-        targets = y if is_classes else (y - centres) / np.where(spreads > 0, spreads, 1)
+        targets = self._scaled(y, centres, spreads)
         sample = Sample(x, targets, weights / weights.mean(), folds, seed)
-        if len(slips := _slips(x)):
-            sample = sample.take(np.setdiff1d(np.arange(len(x)), slips))
+        if len(outlying := _outlying_rows(x)):
+            sample = sample.take(np.setdiff1d(np.arange(len(x)), outlying))
         model = self._fit_matrix(sample) if x.shape[1] and spreads.any() else None
-        suspects.warn_of(suspects.find(request), outputs.titles)
-        self._fitted = FittedBaseline(design, schema, outputs, centres, spreads, model)
+        suspects.warn_of(suspects.find(request), data.head.titles)
+        self._fitted = FittedBaseline(design, schema, data.head, centres, spreads, model)
         return self
 
     def _matrix(self, fitted: FittedBaseline, X: Any) -> Floats:
         blocks = Table(X).blocks_like(fitted.schema, type(self).__name__)
-        try:
+        with Inspection().naming_all_bad_columns(tables.named_columns(fitted.schema.names, blocks)):
             x, notes = fitted.design.apply(blocks)
-        except DataError as error:
-            Inspection().widen(error, tables.named_columns(fitted.schema.names, blocks))
-            raise
-        warn_of(fitted.design, notes)
+        warn_of_cells(fitted.design, notes)
         return x
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
-        tags.target_tags.multi_output = not isinstance(self, BaselineClassifier)
         return tags
 
     @property
@@ -169,19 +191,49 @@ class Baseline(HasState[FittedBaseline]):
 
 
 class BaselineRegressor(RegressorMixin, Baseline):
+    """It is fitted to the standardised responses."""
+
+    _reader = NumericReader()
+
+    def _scaled(self, targets: Floats, centres: Floats, spreads: Floats) -> Floats:
+        return (targets - centres) / np.where(spreads > 0, spreads, 1)
+
+    def _folds_to_use(self, folds: Folds, rows: int) -> Folds:
+        return folds[:1] if rows > _AMPLE_ROWS else folds
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
     def predict(self, X: Any) -> Floats:
         x = self._matrix(fitted := self._state(), X)
         values = np.zeros((len(x), 1)) if fitted.model is None else fitted.model.predict(x)
         predictions: Floats = fitted.centres + fitted.spreads * values.reshape(len(x), -1)
-        return predictions[:, 0] if fitted.outputs.is_flat else predictions
+        return fitted.head.shaped(predictions)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², averaged over the responses."""
         check_row_order(X=X, y=y, sample_weight=sample_weight)
-        return scores.r2(y, self.predict(X), sample_weight, self._state().outputs.names)
+        head = self._state().head
+        assert isinstance(head, NumericHead)
+        return scores.r2(y, self.predict(X), sample_weight, head.names)
+
+
+def _classes(head: Head) -> NDArray[Any]:
+    assert isinstance(head, ClassHead)
+    return head.classes
 
 
 class BaselineClassifier(ClassifierMixin, Baseline):
+    """It is fitted to an indicator for each class."""
+
+    _reader = ClassReader()
+
+    def _targets(self, head: Head, y: Floats) -> Floats:
+        indicators: Floats = np.eye(head.n_predictions)[y[:, 0].astype(int)]
+        return indicators
+
     def predict_proba(self, X: Any) -> Floats:
         return self._probabilities(self._state(), X)
 
@@ -195,9 +247,7 @@ class BaselineClassifier(ClassifierMixin, Baseline):
 
     def predict(self, X: Any) -> NDArray[Any]:
         fitted = self._state()
-        labels: NDArray[Any] = np.asarray(fitted.outputs.classes)[
-            self._probabilities(fitted, X).argmax(axis=1)
-        ]
+        labels: NDArray[Any] = _classes(fitted.head)[self._probabilities(fitted, X).argmax(axis=1)]
         return labels
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -207,4 +257,4 @@ class BaselineClassifier(ClassifierMixin, Baseline):
 
     @property
     def classes_(self) -> NDArray[Any]:
-        return np.array(self._state().outputs.classes)
+        return np.array(_classes(self._state().head))

@@ -21,6 +21,8 @@ def _log_losses(probabilities: Floats, held_out: Sample) -> Floats:
 
 @dataclass(frozen=True)
 class Logistic:
+    """A logistic regression on some function of the matrix, or with None on the matrix itself."""
+
     features: Any
     model: Any
     n_classes: int
@@ -57,7 +59,7 @@ def _best_logistic(sample: Sample) -> Any:
     return fitted(sample, _INVERSE_PENALTIES[sample.best(losses)] if sample.folds else 1)
 
 
-def _on(sample: Sample, features: Any, values: Floats) -> Logistic:
+def _logistic_on(sample: Sample, features: Any, values: Floats) -> Logistic:
     return Logistic(
         features,
         _best_logistic(Sample(values, sample.y, sample.weights, sample.folds, sample.seed)),
@@ -69,7 +71,7 @@ class LogisticRegression(BaselineClassifier):
     """Logistic regression with a ridge penalty."""
 
     def _fit_matrix(self, sample: Sample) -> Logistic:
-        return _on(sample, None, sample.x)
+        return _logistic_on(sample, None, sample.x)
 
 
 class GAMClassifier(BaselineClassifier):
@@ -77,7 +79,7 @@ class GAMClassifier(BaselineClassifier):
 
     def _fit_matrix(self, sample: Sample) -> Logistic:
         splines = Splines(sample.x)
-        return _on(sample, splines.transform, splines.transform(sample.x))
+        return _logistic_on(sample, splines.transform, splines.transform(sample.x))
 
 
 @dataclass(frozen=True)
@@ -127,7 +129,7 @@ class Discriminant(BaselineClassifier):
             raise SettingError(
                 f"regressor must come from ogive.baselines, not be {self.regressor!r}"
             )
-        # Of two indicators, one says it all.
+        # Of two indicators, one determines the other.
         indicators = sample.y[:, 1:] if sample.y.shape[1] == 2 else sample.y
         indicators = (indicators - indicators.mean(axis=0)) / np.sqrt(indicators.var(axis=0).mean())
         numbers = Sample(sample.x, indicators, sample.weights, sample.folds, sample.seed)
@@ -137,11 +139,13 @@ class Discriminant(BaselineClassifier):
         for train, held_out in sample.folds:
             model = self.regressor._fit_matrix(numbers.take(train))
             scores[held_out] = 0 if model is None else Scores(model)(sample.x[held_out])
-        return _on(sample, Scores(whole), scores)
+        return _logistic_on(sample, Scores(whole), scores)
 
 
 @dataclass(frozen=True)
 class Scores:
+    """A regressor's predictions, as features."""
+
     model: Any
 
     def __call__(self, x: Floats) -> Floats:

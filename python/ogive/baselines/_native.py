@@ -1,18 +1,21 @@
 """The methods whose numerics are in ogive's core."""
 
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
 
 import numpy as np
 
 from ogive import _core
 from ogive._common import checks
+from ogive._common.mappings import Record
+from ogive._views.baselines import BaselineMethod, BaselineParameters, Mars
 from ogive.baselines._base import BaselineRegressor, Floats, Sample
 
 
 @dataclass(frozen=True)
 class Native:
-    fitted: dict[str, Any]
+    """A model that the core fitted, as plain values that pickle can hold."""
+
+    fitted: BaselineParameters
 
     def predict(self, x: Floats) -> Floats:
         return _core.predict_baseline(self.fitted, np.ascontiguousarray(x))
@@ -21,7 +24,7 @@ class Native:
 class _InCore(BaselineRegressor):
     n_jobs: int | None
 
-    def _method(self, rows: int) -> dict[str, Any]:
+    def _method(self, rows: int) -> BaselineMethod:
         raise NotImplementedError
 
     def _fit_matrix(self, sample: Sample) -> Native:
@@ -29,9 +32,10 @@ class _InCore(BaselineRegressor):
             _core.fit_baseline(self._method(len(sample.x)), sample, checks.threads(self.n_jobs))
         )
 
-    def _parts(self, name: str) -> list[Any]:
-        model = self._state().model
-        return [] if model is None else list(next(iter(model.fitted.values()))[name])
+    def _parameters(self) -> BaselineParameters | None:
+        """None if the model is only the mean."""
+        model: Native | None = self._state().model
+        return None if model is None else model.fitted
 
 
 @dataclass(eq=False, repr=False)
@@ -58,7 +62,7 @@ class MARS(_InCore):
     def _fit_matrix(self, sample: Sample) -> Native:
         return super()._fit_matrix(_without_copies(sample))
 
-    def _method(self, rows: int) -> dict[str, Any]:
+    def _method(self, rows: int) -> BaselineMethod:
         degree = checks.count_or_auto("degree", self.degree, 10)
         most = checks.count_or_auto("max_terms", self.max_terms, 500)
         return {
@@ -69,14 +73,14 @@ class MARS(_InCore):
         }
 
     @property
-    def terms_(self) -> dict[str, Any]:
+    def terms_(self) -> Record:
         """Each term in the user's units, with its coefficient. h(z) is max(0, z)."""
         fitted = self._state()
         inputs = self._state().design.inputs()
         terms = {"intercept": fitted.centres}
-        for factors, coefficients in zip(
-            self._parts("terms"), self._parts("coefficients"), strict=True
-        ):
+        found = self._parameters()
+        mars: Mars = found["mars"] if found else {"terms": [], "coefficients": [], "gcv": 0}
+        for factors, coefficients in zip(mars["terms"], mars["coefficients"], strict=True):
             words = []
             values = fitted.spreads * coefficients
             for factor in factors:
@@ -88,7 +92,7 @@ class MARS(_InCore):
             name = " * ".join(words) or "intercept"
             terms[name] = terms.get(name, 0) + values
         return {
-            name: float(each[0]) if fitted.outputs.is_flat else each for name, each in terms.items()
+            name: float(each[0]) if fitted.head.is_flat else each for name, each in terms.items()
         }
 
 
@@ -135,14 +139,16 @@ class ProjectionPursuit(_InCore):
     _: KW_ONLY
     n_jobs: int | None = None
 
-    def _method(self, rows: int) -> dict[str, Any]:
+    def _method(self, rows: int) -> BaselineMethod:
         return {"pursuit": {"count": checks.count_or_auto("n_terms", self.n_terms, 100)}}
 
     @property
     def directions_(self) -> list[dict[str, float]]:
         """For each term, its weights on the standardised inputs, of unit length."""
         names = [name for name, _ in self._state().design.inputs()]
-        directions = (np.array(term["direction"]) for term in self._parts("terms"))
+        found = self._parameters()
+        terms = found["pursuit"]["terms"] if found else []
+        directions = (np.array(term["direction"]) for term in terms)
         return [
             dict(zip(names, (each / np.linalg.norm(each)).tolist(), strict=True))
             for each in directions
@@ -166,7 +172,7 @@ class NonlinearPLS(_InCore):
     _: KW_ONLY
     n_jobs: int | None = None
 
-    def _method(self, rows: int) -> dict[str, Any]:
+    def _method(self, rows: int) -> BaselineMethod:
         count = checks.count_or_auto("n_components", self.n_components, 1_000)
         return {
             "nonlinear_pls": {
@@ -177,4 +183,5 @@ class NonlinearPLS(_InCore):
 
     @property
     def n_components_(self) -> int:
-        return len(self._parts("components"))
+        found = self._parameters()
+        return len(found["nonlinear_pls"]["components"]) if found else 0

@@ -1,7 +1,6 @@
 """A soft sensor's bias filter as operations. The core's `bias.rs` explains it."""
 
-from typing import Any
-
+from ogive._views.stepper import StepConstants, StepperState
 from ogive.export._program import Correction, Given, Op, constant, gather
 
 # A ramp this steep stands for a step.
@@ -26,7 +25,7 @@ def magnitude(values: Op) -> Op:
     return values.apply("max", values * -1)
 
 
-def lower_correction(results: Op, online: dict[str, Any], constants: dict[str, Any]) -> Correction:
+def lower_correction(results: Op, online: StepperState, constants: StepConstants) -> Correction:
     """`results` are standardised. The filter has the biases, the variances and the rejected."""
     width = results.size
     tuning = constants["bias"]
@@ -56,7 +55,9 @@ def lower_correction(results: Op, online: dict[str, Any], constants: dict[str, A
     ]
     return Correction(
         start=[
-            each[part] for part in ("value", "variance", "rejected") for each in online["biases"]
+            *(each["value"] for each in online["biases"]),
+            *(each["variance"] for each in online["biases"]),
+            *(each["rejected"] for each in online["biases"]),
         ],
         recent=online["recent"],
         steps=online["steps"],

@@ -1,6 +1,6 @@
 """The parts of a model as operations: inputs, networks, basis functions and links."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any
@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ogive import _core
+from ogive._views.network import Architecture
 from ogive.export._program import (
     FAR,
     Among,
@@ -91,7 +92,7 @@ class _Term:
 class Columns:
     """Reads each cell of a row once, however many members use it."""
 
-    def __init__(self, encoding: list[dict[str, Any]]) -> None:
+    def __init__(self, encoding: Sequence[Mapping[str, Any]]) -> None:
         self._encoding, self._positions = encoding, dict[Cell, int]()
         self._read, self._inputs = Read(0, (), []), dict[str, Op]()
         self._shared: dict[tuple[str, str], Entry] = {}
@@ -163,7 +164,7 @@ class Columns:
             self._shared[key] = make()
         return self._shared[key]
 
-    def inputs(self, inputs: list[dict[str, Any]]) -> Op:
+    def inputs(self, inputs: Sequence[Mapping[str, Any]]) -> Op:
         if (key := repr(inputs)) not in self._inputs:
             terms = [self._term(each["column"], each["form"]) for each in inputs]
 
@@ -180,7 +181,7 @@ class Columns:
         return self._inputs[key]
 
 
-def network(inputs: Op, architecture: dict[str, Any], weights: Any) -> Op:
+def network(inputs: Op, architecture: Architecture, weights: Any) -> Op:
     layers = [inputs]
     for links in architecture["links"]:
         size = links["sources"] * links["nodes"]

@@ -1,13 +1,24 @@
 """One step of a dynamic model as a program. The state is the members' delay lines."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
 from operator import add
-from typing import Any
+from typing import Literal
 
 import numpy as np
 
 from ogive._dynamic.stepper import Stepper
+from ogive._views.dynamic_model import (
+    DiagramBlock,
+    Domain,
+    DynamicMember,
+    Envelope,
+    Scales,
+    Tap,
+    Unit,
+)
+from ogive._views.stepper import Ring
 from ogive.export import _layers
 from ogive.export._bias import LARGEST, either, is_positive, joined_ops, lower_correction, magnitude
 from ogive.export._program import (
@@ -24,14 +35,17 @@ from ogive.export._program import (
 )
 
 
-def _taps(block: dict[str, Any]) -> list[dict[str, int]]:
-    ((kind, parts),) = block.items()
-    if kind == "mean":
-        return [{"variable": parts[name], "lag": 0} for name in ("total", "count")]
-    return list(parts["from"] if kind == "network" else [term["tap"] for term in parts["terms"]])
+def _taps(block: DiagramBlock) -> list[Tap]:
+    """What a block reads. No model that can be exported has an equation."""
+    if "network" in block:
+        return block["network"]["from"]
+    if "mean" in block:
+        mean = block["mean"]
+        return [{"variable": mean["total"], "lag": 0}, {"variable": mean["count"], "lag": 0}]
+    return [term["tap"] for term in block["sum"]["terms"]]
 
 
-def _run(member: dict[str, Any], values: dict[tuple[int, int], Entry]) -> None:
+def _run(member: DynamicMember, values: dict[tuple[int, int], Entry]) -> None:
     """Adds each computed variable to `values`, which is by (variable, lag)."""
     system = member["system"]
     weights = np.array(member["weights"])
@@ -40,26 +54,24 @@ def _run(member: dict[str, Any], values: dict[tuple[int, int], Entry]) -> None:
         for links in (each["links"][-1] for each in system["networks"])
     ]
     for block in system["step"]:
-        ((kind, parts),) = block.items()
         sources = gather([values[tap["variable"], tap["lag"]] for tap in _taps(block)])
-        if kind == "network":
-            index = parts["network"]
+        if "network" in block:
+            first = block["network"]["to"]
+            index = block["network"]["network"]
             result = _layers.network(
                 sources, system["networks"][index], weights[sum(sizes[:index]) :]
             )
-        elif kind == "mean":
+        elif "mean" in block:
+            first = block["mean"]["to"]
             result = sources.take([0]) / sources.take([1]).clamp(1)
         else:
+            first = block["sum"]["to"]
+            terms = block["sum"]["terms"]
             one = constant(1).entries()[0]
-            factors = [
-                one if term["times"] is None else values[term["times"], 0]
-                for term in parts["terms"]
-            ]
+            factors = [one if term["times"] is None else values[term["times"], 0] for term in terms]
             sources = sources * gather(factors) if set(factors) != {one} else sources
-            result = (sources * [term["coefficient"] for term in parts["terms"]]).reduce("sum")
-        values.update(
-            {(parts["to"] + index, 0): entry for index, entry in enumerate(result.entries())}
-        )
+            result = (sources * [term["coefficient"] for term in terms]).reduce("sum")
+        values.update({(first + index, 0): entry for index, entry in enumerate(result.entries())})
 
 
 def _middle_mean(outputs: list[Op]) -> Op:
@@ -91,13 +103,13 @@ class _Delays:
         self.start: list[float] = []
         self.following: list[Entry] = []
 
-    def read(self, ring: dict[str, Any], variable: int, lag: int) -> Entry:
+    def read(self, ring: Ring, variable: int, lag: int) -> Entry:
         row = (ring["time"] - lag) & ring["mask"]
         self.start.append(ring["values"][row * ring["width"] + variable])
         self.state.size += 1
         return self.state, self.state.size - 1
 
-    def last_outputs(self, member: dict[str, Any], ring: dict[str, Any]) -> _Kept:
+    def last_outputs(self, member: DynamicMember, ring: Ring) -> _Kept:
         """While a member's delay lines fill, they are the measured ones."""
         system = member["system"]
         start = len(self.following)
@@ -110,7 +122,7 @@ class _Delays:
     def keep(self, last: _Kept, values: Op, is_between: Op) -> None:
         self.following[last.place] = either(is_between, last.values, values).entries()
 
-    def step(self, member: dict[str, Any], ring: dict[str, Any], given: Op) -> Op:
+    def step(self, member: DynamicMember, ring: Ring, given: Op) -> Op:
         """A member's outputs, from the given variables."""
         system = member["system"]
         values = {(variable, 0): entry for variable, entry in enumerate(given.entries())}
@@ -123,7 +135,7 @@ class _Delays:
         return gather([values[variable, 0] for variable in outputs])
 
 
-def _scores(values: Op, limits: list[dict[str, float] | None]) -> Op:
+def _scores(values: Op, limits: Sequence[Unit | None]) -> Op:
     """The extrapolation of each value, which is zero for one with no limits."""
     limits = limits or [None] * values.size
     centres = [each["centre"] if each else 0 for each in limits]
@@ -134,15 +146,19 @@ def _scores(values: Op, limits: list[dict[str, float] | None]) -> Op:
 class _Units:
     """Between the outputs in the user's units and the standardised ones."""
 
-    scales: dict[str, Any]
+    scales: Scales
 
-    def _part(self, name: str) -> list[float]:
+    def _part(self, name: Literal["centre", "scale"]) -> list[float]:
         return [unit[name] for unit in self.scales["outputs"]]
 
     def standardise(self, y: Op) -> Op:
-        def transformed(place: int, domain: Any) -> Op:
+        def transformed(place: int, domain: Domain) -> Op:
             own = y.take([place])
-            return own.clamp(domain["logged"]["floor"]).apply("log") if "logged" in domain else own
+            return (
+                own.clamp(domain["logged"]["floor"]).apply("log")
+                if isinstance(domain, dict)
+                else own
+            )
 
         joined = joined_ops(*(transformed(*each) for each in enumerate(self.scales["domains"])))
         return ((joined - self._part("centre")) / self._part("scale")).clamp(-LARGEST, LARGEST)
@@ -150,16 +166,16 @@ class _Units:
     def to_user(self, standardised: Op) -> Op:
         values = standardised * self._part("scale") + self._part("centre")
 
-        def restored(place: int, domain: Any) -> Op:
+        def restored(place: int, domain: Domain) -> Op:
             own = values.take([place])
-            if "logged" in domain:
+            if isinstance(domain, dict):
                 return _layers.LINKS["log"](own)
             return own.clamp(0) if domain == "non_negative" and not self.scales["inputs"] else own
 
         return joined_ops(*(restored(*each) for each in enumerate(self.scales["domains"])))
 
 
-def _bad_columns(scales: dict[str, Any], columns: _layers.Columns, is_absurd: Op) -> dict[int, Op]:
+def _bad_columns(scales: Scales, columns: _layers.Columns, is_absurd: Op) -> dict[int, Op]:
     """For each numeric column that is read, by its position: 1 if it is missing or absurd."""
     found = {}
     for position, column in enumerate(scales["encoding"]["columns"]):
@@ -170,7 +186,7 @@ def _bad_columns(scales: dict[str, Any], columns: _layers.Columns, is_absurd: Op
     return found
 
 
-def _input_score(inputs: Op, envelope: dict[str, Any]) -> Op:
+def _input_score(inputs: Op, envelope: Envelope) -> Op:
     scores = [constant(0), *([_scores(inputs, envelope["inputs"])] if inputs.size else [])]
     if relations := envelope["relations"]:
         loadings = np.transpose([each["loadings"] for each in relations])
@@ -179,7 +195,7 @@ def _input_score(inputs: Op, envelope: dict[str, Any]) -> Op:
     return joined_ops(*scores).reduce("max")
 
 
-def _within_reach(networks: Op, linear: Op, limits: list[Any], reach: float) -> Op:
+def _within_reach(networks: Op, linear: Op, limits: Sequence[Unit | None], reach: float) -> Op:
     limits = limits or [None] * linear.size
     lows = [each["centre"] - reach * each["scale"] if each else -FAR for each in limits]
     highs = [each["centre"] + reach * each["scale"] if each else FAR for each in limits]
@@ -278,7 +294,7 @@ def lower_step(stepper: Stepper) -> Program:
     return Program(
         is_text=columns.is_text,
         answer=units.to_user(predicted + biases),
-        titles=fitted.form.outputs.titles,
+        titles=fitted.form.head.titles,
         labels=None,
         is_flat=width == 1,
         array_columns=None,

@@ -14,10 +14,10 @@ from ogive.export._program import Number, Op, Program, constant, gather, unique
 
 
 def lower_fitted(fitted: Fitted) -> Program:
-    (members, response, precision), outputs = fitted.model.structure(), fitted.outputs
+    (members, response, precision), head = fitted.model.structure(), fitted.head
     columns, link = _layers.Columns(fitted.model.encoding()), response["criterion"]["link"]
     names = (
-        ["offset"] if outputs.count == 1 else [f"offset{index}" for index in range(outputs.count)]
+        ["offset"] if head.n_outputs == 1 else [f"offset{index}" for index in range(head.n_outputs)]
     )
     offsets = [unique(name, fitted.schema.names) for name in names] * fitted.has_offset
     offset = gather([columns.cell(Number(name, 0, 1)) for name in offsets]) if offsets else 0
@@ -32,7 +32,7 @@ def lower_fitted(fitted: Fitted) -> Program:
         nets: Op = (
             reduce(add, stages) + (0 if link == "identity" else offset) - response["offset_centres"]
         )
-        if outputs.classes is not None and nets.size == 1:
+        if nets.size < head.n_predictions:
             return _layers.LINKS["logit"](gather((nets * -1).entries() + nets.entries()))
         return _layers.LINKS[link](nets)
 
@@ -42,16 +42,13 @@ def lower_fitted(fitted: Fitted) -> Program:
             scale["centre"] for scale in scales
         ]
         answer += offset if link == "identity" else 0
-    labels = None if outputs.classes is None else outputs.classes.tolist()
     is_array = not fitted.schema.is_labelled and not any(columns.is_text.values())
     return Program(
         columns.is_text,
         answer + constant(0),
-        outputs.titles,
-        None
-        if labels is None
-        else [each if type(each) in (bool, int, float, str) else str(each) for each in labels],
-        outputs.is_flat and labels is None,
+        head.titles,
+        head.export_labels(),
+        head.is_flat,
         fitted.schema.names if is_array else None,
         partial(_cells, fitted, list(columns.is_text)),
     )
@@ -65,7 +62,7 @@ def _cells(fitted: Fitted, names: list[str], table: Any) -> list[list[Any]]:
         if table is None
         else fitted.blocks(table)
     )
-    fitted.predict((blocks, None, 1))
+    fitted.predict(blocks, None, 1)
     columns = {
         name: [None if code < 0 else block[1][code] for code in block[0]]
         if isinstance(block, tuple)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from ogive._common.extras import extra
 from ogive._estimators.fitted import TableModel
+from ogive._heads.classes import ClassHead
 from ogive._inspect.observations import Observations
 from ogive.plots import _common
 from ogive.plots._common import GREY, ROLE_COLOURS, text
@@ -17,11 +18,16 @@ type Curve = Callable[[NDArray[np.bool_], NDArray[np.float64]], tuple[Any, Any]]
 _MOST_ROWS = 100_000
 
 
+def _head(observed: Observations) -> ClassHead:
+    assert isinstance(observed.fitted.head, ClassHead)
+    return observed.fitted.head
+
+
 def _draw(observed: Observations, response: Any, ax: Any, curve: Curve, **style: Any) -> Any:
     """One class by role or, among several with none chosen, each against the rest."""
     ax = _common.axes(ax)
-    fitted = observed.fitted
-    classes = fitted.outputs.shown_classes()
+    head = _head(observed)
+    classes = head.shown_classes()
     if response is None and len(classes) > 2:
         role, rows = observed.least_seen()
         title = ""
@@ -29,7 +35,7 @@ def _draw(observed: Observations, response: Any, ax: Any, curve: Curve, **style:
         rows = rows.sample(_MOST_ROWS)
         lines = [(rows, index, {"label": text(label)}) for index, label in classes.items()]
     else:
-        index, title = _common.pick(fitted.outputs, response)
+        index, title = _common.pick(head, response)
         roles = list(by_role := observed.by_role())
         lines = [
             (rows.sample(_MOST_ROWS), index, {"label": role, "color": ROLE_COLOURS[role]})
@@ -72,9 +78,7 @@ def roc(
     ax: Any = None,
 ) -> Any:
     """The share of a class that is found, against the share of the rest that is mistaken for it."""
-    return draw_roc(
-        _common.observations(model, X, y, validation, offset, classes=True), response, ax
-    )
+    return draw_roc(_common.observations(model, X, y, validation, offset, ClassHead), response, ax)
 
 
 def draw_roc(observed: Observations, response: Any, ax: Any) -> Any:
@@ -95,9 +99,7 @@ def lift(
     ax: Any = None,
 ) -> Any:
     """How much richer in a class the highest-scored rows are than all rows."""
-    return draw_lift(
-        _common.observations(model, X, y, validation, offset, classes=True), response, ax
-    )
+    return draw_lift(_common.observations(model, X, y, validation, offset, ClassHead), response, ax)
 
 
 def draw_lift(observed: Observations, response: Any, ax: Any) -> Any:
@@ -119,7 +121,7 @@ def calibration(
 ) -> Any:
     """How often a class occurs, against the probability that it was given."""
     return draw_calibration(
-        _common.observations(model, X, y, validation, offset, classes=True), response, ax
+        _common.observations(model, X, y, validation, offset, ClassHead), response, ax
     )
 
 
@@ -134,15 +136,16 @@ def confusion(
     model: TableModel, X: Any, y: Any, validation: Any = None, *, offset: Any = None, ax: Any = None
 ) -> Any:
     """Actual against predicted classes, on the validation rows if there are any."""
-    return draw_confusion(_common.observations(model, X, y, validation, offset, classes=True), ax)
+    return draw_confusion(_common.observations(model, X, y, validation, offset, ClassHead), ax)
 
 
 def draw_confusion(observed: Observations, ax: Any) -> Any:
     ax = _common.axes(ax)
     role, rows = observed.least_seen()
-    classes = observed.fitted.outputs.shown_classes()
-    name = text(observed.fitted.outputs.titles[0])
-    counts = rows.measures()["confusion"][np.ix_(list(classes), list(classes))]
+    head = _head(observed)
+    classes = head.shown_classes()
+    name = text(head.titles[0])
+    counts = head.shown_confusion(rows.measures())
     shares = counts / counts.sum(axis=1, keepdims=True).clip(1e-300)
     ax.imshow(shares, cmap="Blues", vmin=0, vmax=1)
     if len(counts) <= 20:

@@ -8,7 +8,8 @@ import numpy as np
 
 from ogive._common.extras import extra
 from ogive._common.messages import listed
-from ogive._estimators.fitted import Outputs, TableModel
+from ogive._estimators.fitted import TableModel
+from ogive._heads.base import Head
 from ogive._inspect.observations import ALL, HELD_OUT, OTHER, TRAINING, Observations
 from ogive.errors import SettingError
 
@@ -59,29 +60,26 @@ def text(value: object, most: int = 40) -> str:
 
 
 def observations(
-    model: TableModel, X: Any, y: Any, validation: Any, offset: Any, *, classes: bool | None
+    model: TableModel, X: Any, y: Any, validation: Any, offset: Any, kind: type[Head] = Head
 ) -> Observations:
     fitted = model._state()
-    if classes is not None and classes != (fitted.outputs.classes is not None):
-        raise SettingError(f"this plot is for a {'classifier' if classes else 'regressor'}")
+    if not isinstance(fitted.head, kind):
+        raise SettingError(f"this plot is for a {kind.estimator_kind}")
     return Observations.read(fitted, X, y, model.n_jobs, validation, offset=offset).with_held_out()
 
 
-def pick(outputs: Outputs, response: Any) -> tuple[int, str]:
-    """A column of the predictions and its label: by default the first response or last class."""
-    classes = outputs.classes
-    names = outputs.titles if classes is None else classes.tolist()
+def pick(head: Head, response: Any) -> tuple[int, str]:
+    """The place of a column of the predictions, and its title."""
+    names = head.prediction_names()
     if response in names:
         index = names.index(response)
     elif response is None:
-        index = 0 if classes is None else len(names) - 1
+        index = head.default_prediction()
     elif isinstance(response, Integral) and 0 <= int(response) < len(names):
         index = int(response)
     else:
         raise SettingError(f"response must be one of {listed(names)}, not {response!r}")
-    return index, text(
-        names[index] if classes is None else f"P({outputs.titles[0]} = {names[index]})"
-    )
+    return index, text(head.prediction_titles()[index])
 
 
 def title(ax: Any, roles: Collection[str], subject: str = "") -> None:

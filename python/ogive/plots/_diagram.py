@@ -56,12 +56,7 @@ def _layers(
             [np.take_along_axis(part, np.abs(part).argmax(axis=0)[None], 0)[0] for part in parts]
         ).reshape(len(columns), matrix.shape[1])
 
-    classes = fitted.outputs.classes
-    titles = fitted.outputs.titles
-    outputs = (
-        titles if classes is None else [f"{titles[0]} = {label}" for label in classes.tolist()]
-    )
-    return [*layers, outputs[-architecture["n_outputs"] :]], [
+    return [*layers, fitted.head.output_titles()], [
         (a, b, by_column(m) if a == 0 else m) for a, b, m in links
     ]
 

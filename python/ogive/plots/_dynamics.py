@@ -24,7 +24,7 @@ def simulation(
     """A free run of each experiment from its first samples, against the measured output."""
     fitted = model._ordered_state("a simulation")
     ax = _common.axes(ax, (8, 3.5))
-    column, name = _common.pick(fitted.form.outputs, response)
+    column, name = _common.pick(fitted.form.head, response)
     read = fitted.read_all(u, y, t)
     measured = read.y[:, column]
     run = fitted.follow(read, free=True)[:, column]
@@ -61,7 +61,7 @@ def forecast(
     """A forecast with a band for each level. `past` is outputs to show before it."""
     fitted = model._state()
     ax = _common.axes(ax, (8, 3.5))
-    column, name = _common.pick(fitted.form.outputs, response)
+    column, name = _common.pick(fitted.form.head, response)
     ahead = np.arange(1, checks.count("steps", steps) + 1)
     if past is not None:
         known = fitted.form.read_outputs(past, "past")[:, column]
@@ -118,7 +118,7 @@ def residual_correlation(
     Bars outside the band, which holds 95% of those of white noise, show what the model has missed.
     """
     fitted = model._ordered_state("a residual correlation")
-    column, name = _common.pick(fitted.form.outputs, response)
+    column, name = _common.pick(fitted.form.head, response)
     read = fitted.read_all(u, y, t)
     misses = read.y[:, column] - fitted.follow(read, free=False)[:, column]
     lags = min(checks.count("lags", lags), read.rows - 1)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ogive._common import checks
 from ogive._estimators import intervals
-from ogive._estimators.fitted import Fitted, TableModel
+from ogive._estimators.fitted import Fitted, Inputs, TableModel
 from ogive._inspect import profile
 from ogive._inspect.observations import Observations
 from ogive._inspect.profile import Factor
@@ -24,7 +24,7 @@ def importance(
     model: TableModel, X: Any, y: Any, validation: Any = None, *, offset: Any = None, ax: Any = None
 ) -> Any:
     """The model's `importance`, for the thirty columns that matter most."""
-    observed = _common.observations(model, X, y, validation, offset, classes=None)
+    observed = _common.observations(model, X, y, validation, offset)
     return draw_importance(observed, observed.importance(), ax)
 
 
@@ -36,7 +36,7 @@ def draw_importance(observed: Observations, losses: Mapping[str, float], ax: Any
     ax.set_yticks(range(len(names)), map(text, names), fontsize="small")
     ax.set(
         ylim=(len(names) - 0.4, -0.6),
-        xlabel=f"Fall in {'R²' if fitted.outputs.classes is None else 'entropy R²'} when shuffled",
+        xlabel=f"Fall in {fitted.head.goodness.label} when shuffled",
     )
     _common.title(ax, [observed.least_seen()[0]])
     return ax
@@ -68,31 +68,33 @@ def profiler(
     columns are shown. `ax` is one axes to divide, or one for each panel; the panels are returned.
     """
     of_mean = checks.choice("kind", kind, ("prediction", "confidence")) == "confidence"
-    return draw_profiler(model._state(), at, columns, (level, of_mean), response, ax)
+    return draw_profiler(model._state(), at, columns, response, ax, level=level, of_mean=of_mean)
 
 
 def draw_profiler(
     fitted: Fitted,
     at: Mapping[str, Any] | None,
     columns: Sequence[str] | None,
-    band: tuple[float, bool],
     response: Any,
     ax: Any,
+    *,
+    level: float = 0.95,
+    of_mean: bool = False,
 ) -> Any:
     factors = profile.factors(fitted, at)
-    column, name = _common.pick(fitted.outputs, response)
+    column, name = _common.pick(fitted.head, response)
     shown = profile.choose(factors, list(factors)[:MOST_PANELS] if columns is None else columns)
     panels = _common.panels(ax, max(len(shown), 1), (2.4, 2.2), sharey=True)
     for panel, factor in zip(panels, shown, strict=False):
         grid = factor.grid(60)
-        inputs = profile.blocks(fitted, factors, {factor.name: grid}), None, None
+        inputs = Inputs(profile.blocks(fitted, factors, {factor.name: grid}))
         panel.plot(
-            grid, fitted.predict(inputs)[:, column], "o" if factor.levels else "-", color=BLUE
+            grid, fitted.predict(*inputs)[:, column], "o" if factor.levels else "-", color=BLUE
         )
         # A model that has no intervals still has profiles.
         with suppress(IntervalError):
-            if fitted.outputs.classes is None:
-                low, high = intervals.bounds(fitted, inputs, band[0], of_mean=band[1])[:, column].T
+            if fitted.head.has_intervals:
+                low, high = intervals.bounds(fitted, inputs, level, of_mean=of_mean)[:, column].T
                 if factor.levels:
                     panel.vlines(grid, low, high, color=BLUE, alpha=0.25, linewidth=8)
                 else:
@@ -122,12 +124,12 @@ def draw_surface(
     fitted: Fitted, names: Sequence[str], at: Mapping[str, Any] | None, response: Any, ax: Any
 ) -> Any:
     factors = profile.factors(fitted, at)
-    column, name = _common.pick(fitted.outputs, response)
+    column, name = _common.pick(fitted.head, response)
     ax = _common.axes(ax, (5.6, 4))
     across, up = profile.choose(factors, names)
     x, y = np.meshgrid(across.grid(80), up.grid(80))
     blocks = profile.blocks(fitted, factors, {across.name: x.ravel(), up.name: y.ravel()})
-    heights = fitted.predict((blocks, None, None))[:, column].reshape(x.shape)
+    heights = fitted.predict(blocks)[:, column].reshape(x.shape)
     ax.figure.colorbar(ax.pcolormesh(x, y, heights, cmap="viridis"), ax=ax, label=name)
     if not (across.levels or up.levels) and np.ptp(heights) > 0:
         ax.contour(x, y, heights, colors="white", linewidths=0.5)

@@ -6,11 +6,12 @@ import numpy as np
 
 from ogive._estimators import results
 from ogive._estimators.fitted import Fitted, TableModel
+from ogive._heads.numeric import NumericHead
 from ogive._inspect.observations import Observations
 from ogive.plots import _common
 from ogive.plots._common import BLUE, GREY, MOST_POINTS, ORANGE, ROLE_COLOURS
 
-_DOTS: dict[str, Any] = {"s": 14, "alpha": 0.6, "linewidths": 0}
+_DOTS = {"s": 14, "alpha": 0.6, "linewidths": 0}
 
 
 def actual_vs_predicted(
@@ -25,13 +26,13 @@ def actual_vs_predicted(
 ) -> Any:
     """Each row's response against its prediction, by role."""
     return draw_actual(
-        _common.observations(model, X, y, validation, offset, classes=False), response, ax
+        _common.observations(model, X, y, validation, offset, NumericHead), response, ax
     )
 
 
 def draw_actual(observed: Observations, response: Any, ax: Any) -> Any:
     ax = _common.axes(ax)
-    column, name = _common.pick(observed.fitted.outputs, response)
+    column, name = _common.pick(observed.fitted.head, response)
     for role, rows in (by_role := observed.by_role()).items():
         shown = rows.sample(MOST_POINTS)
         ax.scatter(
@@ -60,13 +61,13 @@ def residuals(
 ) -> Any:
     """Actual minus predicted against predicted, with their distribution alongside."""
     return draw_residuals(
-        _common.observations(model, X, y, validation, offset, classes=False), response, ax
+        _common.observations(model, X, y, validation, offset, NumericHead), response, ax
     )
 
 
 def draw_residuals(observed: Observations, response: Any, ax: Any) -> Any:
     ax = _common.axes(ax, (6, 4))
-    column, name = _common.pick(observed.fitted.outputs, response)
+    column, name = _common.pick(observed.fitted.head, response)
     misses = {}
     for role, rows in observed.by_role().items():
         shown = rows.sample(MOST_POINTS)
@@ -140,16 +141,14 @@ def hidden_outputs(
     ax: Any = None,
 ) -> Any:
     """The last hidden layer's outputs, with the rows in order of their prediction."""
-    return draw_hidden(
-        _common.observations(model, X, y, validation, offset, classes=None), response, ax
-    )
+    return draw_hidden(_common.observations(model, X, y, validation, offset), response, ax)
 
 
 def draw_hidden(observed: Observations, response: Any, ax: Any) -> Any:
     ax = _common.axes(ax, (6, 4))
     fitted = observed.fitted
     shown = observed.sample(300)
-    column, name = _common.pick(fitted.outputs, response)
+    column, name = _common.pick(fitted.head, response)
     outputs = fitted.model.transform(
         shown.blocks, len(results.leading_member(fitted)["hidden"]), observed.n_jobs
     )[0]

@@ -2,74 +2,85 @@
 
 import base64
 import io
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from ogive._common.display import Grid, Summary
 from ogive._common.extras import extra
 from ogive._estimators.fitted import Fitted
+from ogive._heads.base import Diagnostic
 from ogive._inspect import profile
 from ogive._inspect.observations import ALL, HELD_OUT, OTHER, TRAINING, Observations
-from ogive._inspect.summary import Grid, Summary, summarise, tables
+from ogive._inspect.summary import summarise, tables
 from ogive._io import streams
 from ogive._io.streams import PathOrFile
 from ogive.export._program import Among, Cell
 from ogive.export._table import lower_fitted
 from ogive.plots import _classes, _common, _diagram, _effects, _fit
 
-# Each response up to this many has its own plots.
-_MOST_RESPONSES = 4
+# In inches.
+_USUAL_SIZE = (5.2, 4.0)
+_WIDE = 10.6
+_MOST_PROFILES = 12
 
-# A title, a size in inches, and a function that draws on the axes given.
-Picture = tuple[str, tuple[float, float], Callable[[Any], Any]]
+# Each title, and a function of the rows, the response and the axes.
+_DIAGNOSTICS: dict[Diagnostic, tuple[str, Callable[[Observations, Any, Any], Any]]] = {
+    "actual_vs_predicted": ("Actual against predicted", _fit.draw_actual),
+    "residuals": ("Residuals", _fit.draw_residuals),
+    "roc": ("ROC", _classes.draw_roc),
+    "lift": ("Lift", _classes.draw_lift),
+    "calibration": ("Calibration", _classes.draw_calibration),
+    "confusion": ("Confusion", lambda observed, _, ax: _classes.draw_confusion(observed, ax)),
+}
+
+
+class Picture(NamedTuple):
+    """One plot of the report, not yet drawn."""
+
+    title: str
+    # It takes the axes.
+    draw: Callable[[Any], Any]
+    size: tuple[float, float] = _USUAL_SIZE
 
 
 def _pictures(
     observed: Observations, importance: dict[str, float], inputs: list[str], shown: Any
 ) -> Iterator[Picture]:
     fitted = observed.fitted
-    usual = (5.2, 4.0)
-    responses: list[Any] = [shown]
-    if fitted.outputs.classes is None:
-        responses = list(range(min(fitted.outputs.count, _MOST_RESPONSES)))
-        for response in responses:
-            yield "Actual against predicted", usual, partial(_fit.draw_actual, observed, response)
-            yield "Residuals", usual, partial(_fit.draw_residuals, observed, response)
-    else:
-        yield "ROC", usual, partial(_classes.draw_roc, observed, shown)
-        yield "Lift", usual, partial(_classes.draw_lift, observed, shown)
-        yield "Calibration", usual, partial(_classes.draw_calibration, observed, shown)
-        yield "Confusion", usual, partial(_classes.draw_confusion, observed)
-    yield (
+    responses = fitted.head.reported(shown)
+    for response in responses:
+        for title, draw in map(_DIAGNOSTICS.__getitem__, fitted.head.diagnostics):
+            yield Picture(title, partial(draw, observed, response))
+    yield Picture(
         "Importance",
-        (5.2, max(4, 0.2 * min(len(importance), 30))),
         partial(_effects.draw_importance, observed, importance),
+        (_USUAL_SIZE[0], max(4, 0.2 * min(len(importance), 30))),
     )
     if len(inputs) > 1:
-        yield (
+        yield Picture(
             "The two chief inputs (veiled outside the data)",
-            usual,
             partial(_effects.draw_surface, fitted, inputs[:2], None, shown),
         )
-    yield "Training", usual, partial(_fit.draw_history, fitted)
-    yield "Hidden nodes", usual, partial(_fit.draw_hidden, observed, None)
+    yield Picture("Training", partial(_fit.draw_history, fitted))
+    yield Picture("Hidden nodes", partial(_fit.draw_hidden, observed, None))
+    profiled = inputs[:_MOST_PROFILES]
+    height = 2.4 * math.ceil(len(profiled) / 4) if len(profiled) > 5 else 2.8
+    bands = ", with 95% prediction intervals where the model has them"
     for response in responses:
-        size = (10.6, 2.4 * max(-(-len(inputs[:12]) // 4), 1) if len(inputs) > 5 else 2.8)
-        title = "Profiles" + ", with 95% prediction intervals where the model has them" * (
-            fitted.outputs.classes is None
+        yield Picture(
+            f"Profiles{bands}" if fitted.head.has_intervals else "Profiles",
+            partial(_effects.draw_profiler, fitted, None, profiled, response),
+            (_WIDE, height),
         )
-        yield (
-            title,
-            size,
-            partial(_effects.draw_profiler, fitted, None, inputs[:12], (0.95, False), response),
-        )
-    yield (
+    yield Picture(
         "Network",
-        (10.6, max(6.4, 0.24 * min(len(fitted.schema.names), 40) + 0.6)),
         partial(_diagram.draw_network, fitted),
+        (_WIDE, max(6.4, 0.24 * min(len(fitted.schema.names), 40) + 0.6)),
     )
 
 
@@ -112,17 +123,13 @@ def _operations(fitted: Fitted, factors: dict[str, profile.Factor]) -> list[dict
 
 def _model(fitted: Fitted, inputs: list[str], shown: Any) -> dict[str, Any]:
     factors = profile.factors(fitted)
-    classes = fitted.outputs.classes
-    titles = fitted.outputs.titles
     return {
         "columns": list(map(asdict, factors.values())),
         "shown": [list(factors).index(name) for name in inputs[: _effects.MOST_PANELS]],
         "operations": _operations(fitted, factors),
-        "first_output": _common.pick(fitted.outputs, shown)[0],
-        "output_order": list(fitted.outputs.shown_classes() or range(len(titles))),
-        "outputs": titles
-        if classes is None
-        else [f"P({titles[0]} = {label})" for label in classes.tolist()],
+        "first_output": _common.pick(fitted.head, shown)[0],
+        "output_order": fitted.head.display_order(),
+        "outputs": fitted.head.prediction_titles(),
     }
 
 
@@ -145,17 +152,13 @@ def _evidence(observed: Observations) -> Summary:
             f"The measures on {len(rows.y):,} rows that were given for this report follow. If the "
             "model has learnt from any of them, they flatter it."
         )
-        parts += tables(observed.fitted.outputs, {"these rows": rows.measures()})
+        parts += tables(observed.fitted.head, {"these rows": rows.measures()})
     return Summary(parts)
 
 
 def write(observed: Observations, path: PathOrFile, shown: Any) -> None:
-    if (
-        shown is None
-        and (classes := observed.fitted.outputs.classes) is not None
-        and len(classes) == 2
-    ):
-        shown = classes.tolist()[int(observed.y.mean() <= 0.5)]
+    if shown is None:
+        shown = observed.fitted.head.featured(observed.y)
     jinja2 = extra("jinja2")
     fitted = observed.fitted
     importance = observed.importance()
@@ -163,12 +166,12 @@ def write(observed: Observations, path: PathOrFile, shown: Any) -> None:
     inputs = [name for name in importance if name in used]
     environment = jinja2.Environment(loader=jinja2.PackageLoader(__name__, "."), autoescape=True)
     page = environment.get_template("page.html").render(
-        title=f"{fitted.estimator} for {', '.join(fitted.outputs.titles)}",
+        title=f"{fitted.estimator} for {', '.join(fitted.head.titles)}",
         summary=summarise(fitted, test=True)._repr_html_(),
         evidence=_evidence(observed)._repr_html_(),
         pictures=[
             (title, size[0] > 6, _png(size, draw))
-            for title, size, draw in _pictures(observed, importance, inputs, shown)
+            for title, draw, size in _pictures(observed, importance, inputs, shown)
         ],
         model=_model(fitted, inputs, shown),
     )
