@@ -14,6 +14,7 @@ import pandas as pd
 import pytest
 from numpy.typing import NDArray
 from ogive import _core, _views, solvers
+from ogive._io.notes import read as read_notes
 from ogive._views import baselines, dynamic_fit, dynamic_model, encoding, fit, intervals, kmeans
 from ogive._views import notes as note_views
 from ogive._views import stepper as stepper_views
@@ -109,6 +110,8 @@ def check_table_model(check, model):
     fitted = model._state()
     check(fitted.summary, fit.FitSummary)
     check(fitted.model.encoding(), list[encoding.Column])
+    for member in fitted.model.structure()[0]:
+        check(member["inputs"], list[encoding.Input])
     check(fitted.model.kinds(), list[encoding.KindName])
     check(fitted.model.coefficients(), fit.Coefficients | None)
     check_notes(check, model, note_views.TableNotes)
@@ -191,6 +194,17 @@ def test_every_view_matches_real_values(monkeypatch):
     check_dynamic_models(check)
     check_others(check)
     assert every_view() - check.met == set()
+
+
+@pytest.mark.parametrize(
+    "path", sorted(RELEASED.parent.glob("*.ogive")), ids=lambda path: path.stem
+)
+def test_the_notes_of_each_format_match_the_views(path):
+    model, text, version = _core.from_bytes(path.read_bytes())
+    notes = read_notes(text, version)
+    del notes["class"], notes["parameters"]
+    is_table = isinstance(model, _core.Model)
+    Checker()(notes, note_views.TableNotes if is_table else note_views.DynamicNotes)
 
 
 def test_released_files_match_the_views():

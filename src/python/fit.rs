@@ -13,7 +13,7 @@ use crate::fit::settings::Settings;
 use crate::fit::split::{Fold, Order};
 use crate::source::request::Request;
 
-/// Read from the attributes of `ogive._request.Request`.
+/// Read from the attributes of `ogive._input.request.Request`.
 #[derive(FromPyObject)]
 pub struct Arguments<'py> {
     names: Vec<String>,

@@ -11,12 +11,14 @@ from types import FrameType
 
 from ogive.errors import DataWarning
 
-# A digit inside a quoted name is no count.
+# A message up to its first number. Digits inside a quoted name do not count.
 _UP_TO_FIRST_COUNT = re.compile(r"""(?:'[^']*'|"[^"]*"|\D)*""")
 
 
 @dataclass(frozen=True)
 class HeldWarning:
+    """A warning that `held_warnings` kept back."""
+
     message: str
     category: type[Warning]
     # The line of ogive that warned.

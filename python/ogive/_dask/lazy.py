@@ -18,7 +18,7 @@ from ogive._input.tables import Table
 
 @dataclass(frozen=True)
 class Layout:
-    """Of one row's result: the labels along each of its axes, or with none its name."""
+    """The shape of one row's result: the labels along each of its axes, or with none its name."""
 
     axes: Sequence[Sequence[Any]] = ()
     name: str | None = None
@@ -130,7 +130,9 @@ def call(
     return cast(NDArray[Any], by_partition(function, X, layout, offset))
 
 
-def _beside(estimator: Any, relay: Relay, X: Any, y: Any, weights: Any, offset: Any) -> list[Any]:
+def _scored_partition(
+    estimator: Any, relay: Relay, X: Any, y: Any, weights: Any, offset: Any
+) -> list[Any]:
     if not len(X):
         return []
     weights = np.broadcast_to(1.0 if weights is None else weights, len(X))
@@ -145,6 +147,8 @@ def scored(estimator: Any, X: Any, y: Any, weights: Any, offset: Any) -> tuple[A
     dask = extra("dask")
     partitions = source.cut(X, {"y": y, "weights": weights, "offset": offset})
     shared = [_shared(_frozen(estimator)), _shared(Relay())]
-    pieces = dask.compute(*(dask.delayed(_beside)(*shared, **each) for each in partitions))
+    pieces = dask.compute(
+        *(dask.delayed(_scored_partition)(*shared, **each) for each in partitions)
+    )
     y, predictions, weights = map(np.concatenate, zip(*filter(None, pieces), strict=True))
     return y, predictions, weights

@@ -138,7 +138,7 @@ def backtest(
     steps = checks.count("steps", steps)
     level = checks.number("level", level, "()", 0, 1)
     check_row_order(u=u, y=y)
-    line = index.timeline(index.leading(u, y), quiet=True)
+    line = index.timeline(index.with_times(u, y), quiet=True)
     u = _in_time_order(u, line)
     y = _in_time_order(y, line)
     starts = _origins(origins, len(y), steps)

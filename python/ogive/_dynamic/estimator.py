@@ -205,7 +205,7 @@ class DynamicEstimator(Base[FittedDynamic]):
     def stepper(self, u: Any = None, y: Any = None, t: Any = None) -> stepper.Stepper:
         """For a control loop. It stands after these samples, or after the training data."""
         fitted = self._ordered_state("stepper")
-        core = stepper.resume(fitted, u, y, t)[0]
+        core = stepper.resume(fitted, u, y, t).core
         return stepper.Stepper(fitted, core, warns=self._on_extrapolation() != "ignore")
 
     def evaluate(self, u: Any, y: Any, t: Any = None) -> Record:

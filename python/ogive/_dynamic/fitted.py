@@ -109,6 +109,7 @@ class FittedDynamic(Savable):
         return f"the combination of the inputs {listed(related)} is"
 
     def review(self, run: _core.Run, read: Series, on_extrapolation: str = "ignore") -> None:
+        """Tells of a run's unknown cells, and of any extrapolation."""
         warn_of_cells(self.model, run.notes)
         if on_extrapolation == "ignore" or run.worst["score"] <= 1:
             return

@@ -71,7 +71,8 @@ def run_ahead(fitted: FittedDynamic, asked: ForecastRequest, on_extrapolation: s
     level = None if asked.level is None else checks.number("level", asked.level, "()", 0, 1)
     if after is not None and not (isinstance(after, tuple) and len(after) in (2, 3)):
         raise SettingError("after must be (u, y) or (u, y, t), with u=None for no inputs")
-    core, time = resume(fitted, *(*(after or (None, None)), None)[:3])
+    past_u, past_y, past_t = (*after, None)[:3] if after else (None, None, None)
+    core, time = resume(fitted, past_u, past_y, past_t)
     if t is None and form.time is True:
         t = (time or 0) + fitted.model.scales()["time_unit"] * np.arange(1, steps + 1)
     unmeasured = np.full((steps, form.head.n_responses), np.nan) if asked.u is None else None
@@ -101,7 +102,7 @@ def _dates(fitted: FittedDynamic, asked: ForecastRequest) -> Any:
     """The index of the future inputs, or else the labels that follow the known samples."""
     calendar = fitted.form.calendar
     if asked.after:
-        calendar = Calendar.of(index.timeline(index.leading(*asked.after[:2]), quiet=True))
+        calendar = Calendar.of(index.timeline(index.with_times(*asked.after[:2]), quiet=True))
     given = index_of(asked.u)
     # Inputs that were made up for the forecast are often numbered from zero.
     is_bare = given is not None and index.is_default(given)

@@ -41,7 +41,7 @@ class Timeline:
     labels: Any = None
 
 
-def leading(u: Any, y: Any) -> Any:
+def with_times(u: Any, y: Any) -> Any:
     """The argument whose index tells the times: u, unless its rows are only numbered."""
     of_u = index_of(u)
     of_y = index_of(y)

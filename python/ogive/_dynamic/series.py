@@ -99,7 +99,7 @@ class Form:
             is_ordered=notes["is_ordered"],
             time=notes["time"],
             seconds=notes["seconds"],
-            last_moment=notes["last_moment"],
+            last_moment=notes.get("last_moment"),
             calendar=Calendar(**notes["calendar"]) if notes["calendar"] else None,
             library=notes.get("library"),
         )
@@ -128,7 +128,7 @@ class Form:
             return read
         has_inputs = table is not None
         is_whole = len(outputs) == rows
-        leading = index.leading(u, y) if is_whole else u
+        leading = index.with_times(u, y) if is_whole else u
         # With no inputs to lack, a skipped sample is only a missing output.
         line = index.timeline(leading, resamples=trains, fills_gaps=not self.schema.names)
         if line.is_dates and self.seconds and not index.is_same_rate(line.step / self.seconds):

@@ -1,7 +1,7 @@
 """A dynamic model in a loop beside its plant."""
 
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -159,8 +159,15 @@ def _unpickle(
     return stepper
 
 
-def resume(fitted: FittedDynamic, u: Any, y: Any, t: Any) -> tuple[_core.Stepper, float | None]:
-    """The state after these samples or, with none, after the training data; and its time."""
+class Resumed(NamedTuple):
+    """A state to go on from, and in continuous time the time of its last sample."""
+
+    core: _core.Stepper
+    time: float | None
+
+
+def resume(fitted: FittedDynamic, u: Any, y: Any, t: Any) -> Resumed:
+    """The state after these samples or, with none, after the training data."""
     if u is None and y is None:
         if (core := fitted.model.stepper(None, fitted.equation)) is None:
             raise DataError(
@@ -168,7 +175,7 @@ def resume(fitted: FittedDynamic, u: Any, y: Any, t: Any) -> tuple[_core.Stepper
                 f"{fitted.model.least_history} or more recent samples of u and y, as "
                 "forecast(after=(u, y)) or stepper(u, y)"
             )
-        return core, fitted.end_time
+        return Resumed(core, fitted.end_time)
     read = fitted.read(u, y, t)
     first = read.starts[-1]
     if first and read.rows - first < fitted.model.least_history:
@@ -182,4 +189,4 @@ def resume(fitted: FittedDynamic, u: Any, y: Any, t: Any) -> tuple[_core.Stepper
     )
     core = fitted.model.stepper(last, fitted.equation)
     assert core is not None
-    return core, None if times is None else float(times[-1])
+    return Resumed(core, None if times is None else float(times[-1]))

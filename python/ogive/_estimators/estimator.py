@@ -32,7 +32,7 @@ from ogive._inspect.summary import summarise
 from ogive._io.streams import PathOrFile
 from ogive._views.fit import FitSummary, TrainingReport
 
-# A counter carries the fit if shuffling it costs this much R², and that share of all that there is.
+# A column carries the fit if shuffling it lowers R² by this much, and by this share of it.
 _CARRIED_R2 = 0.1
 _CARRIED_SHARE = 0.5
 
@@ -40,7 +40,7 @@ _CARRIED_SHARE = 0.5
 def _warn_of_counters(
     observed: Observations, is_training: NDArray[np.bool_], time_name: object
 ) -> None:
-    """Of columns that number the rows and carry the fit. A lone input may: it is a curve's x."""
+    """Of columns that number the rows and carry the fit. A lone input is taken for a curve's x."""
     names = observed.fitted.schema.names
     kinds = observed.fitted.schema.kinds
     rows = np.flatnonzero(is_training)

@@ -59,7 +59,7 @@ def sets(fitted: Fitted, inputs: Inputs, level: float) -> NDArray[np.bool_]:
             "this model has no honest sets: no rows were held out to check its probabilities. "
             "Fit with early stopping or `validation=`, or use the default model"
         )
-    # A logistic regression is taken at its word: the likeliest classes, until they reach the level.
+    # A logistic regression's probabilities are trusted: take the likeliest up to the level.
     falling = -np.sort(-probabilities, axis=1)
     needed = (falling.cumsum(axis=1)[:, :-1] < level).sum(axis=1, keepdims=True)
     return np.asarray(probabilities >= np.take_along_axis(falling, needed, axis=1))

@@ -24,6 +24,8 @@ _LEAST_SQUARES = {"loss": "squared_error", "link": "identity", "quantile": 0.5}
 
 @dataclass(eq=False, repr=False)
 class RadialEstimator(Estimator):
+    """What the radial regressor and classifier share."""
+
     n_centers: Any = "auto"
     _: KW_ONLY
     width: float | str = "auto"

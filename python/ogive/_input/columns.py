@@ -28,7 +28,7 @@ def is_from(library: str, kind: str, value: object) -> bool:
 
 
 class Coded(NamedTuple):
-    """Positions in `values`, and −1 for a missing cell."""
+    """A column as codes: positions in `values`, and −1 for a missing cell."""
 
     codes: NDArray[np.int32]
     values: list[Any]

@@ -21,7 +21,7 @@ def column_title(name: str) -> str:
 
 @dataclass
 class Inspection:
-    """Of a table, or of some of its partitions. Each field is by column."""
+    """The findings on a table, or on some of its partitions. Each field is by column."""
 
     problems: dict[str, Problem] = field(default_factory=dict)
     tallies: dict[str, text.Tally] = field(default_factory=dict)
@@ -53,10 +53,10 @@ class Inspection:
             self.tallies[name] = earlier.followed_by(placed) if earlier else placed
 
     def findings(self) -> list[Problem]:
-        disguises = {
-            name: tally.disguise(column_title(name)) for name, tally in self.tallies.items()
+        of_types = {
+            name: tally.type_problem(column_title(name)) for name, tally in self.tallies.items()
         }
-        return [problem for problem in (disguises | self.problems).values() if problem]
+        return [problem for problem in (of_types | self.problems).values() if problem]
 
     def conclude(self, columns: Iterable[tuple[str, Any]] = ()) -> None:
         """One error if any column cannot be used, and otherwise a warning for each finding.

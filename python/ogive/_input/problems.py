@@ -10,7 +10,7 @@ from ogive.errors import DataError, DataTypeError
 
 @dataclass(frozen=True)
 class Problem:
-    """Of one column."""
+    """What is wrong with one column, and how to mend it."""
 
     # Names the column, as in "column 'a' holds numbers as text".
     finding: str

@@ -1,4 +1,4 @@
-"""Values of y that are probably not measurements. Only the user can say, so they are named."""
+"""Values of y that are probably not measurements. They are fitted, with a warning."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -38,7 +38,8 @@ def codes_in(y: NDArray[np.float64]) -> list[Suspect]:
 
 
 def find(request: Request, loss: str = "squared_error", link: str = "identity") -> list[Suspect]:
-    """In the first table's rows. A wild value that its row's X or offset explains is left out."""
+    """In the first table's rows. A far value that its row's X or offset explains is left out."""
+    # Class numbers are not measurements.
     if request.n_classes is not None:
         return []
     rows = count_rows(request.tables[0])

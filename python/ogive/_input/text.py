@@ -1,4 +1,4 @@
-"""Text as people type it: numbers, quantities and dates in disguise, and variant spellings.
+"""Text as people type it: numbers, quantities and dates held as text, and variant spellings.
 
 A *quantity* is a number with a unit or a bound, such as "71.3 kg" or "<0.8". A *marker* is text
 that stands for a missing cell among numbers or dates, such as "?".
@@ -110,7 +110,7 @@ def is_date(text: str) -> bool:
 
 
 def markers(texts: Iterable[str]) -> list[str]:
-    """Of the values of a column that should be numbers or dates. Many such words are no markers."""
+    """Of the values of a column that should be numbers or dates. Many such words are just text."""
     words = [
         text
         for text in texts
@@ -145,7 +145,7 @@ class Tally:
 
     counts: Counter[str]
     first_rows: dict[str, int]
-    # Whether the user made the column categorical, so that its values are levels by decree.
+    # Whether the user made the column categorical, so that its values are certainly levels.
     is_declared: bool
 
     @classmethod
@@ -171,7 +171,7 @@ class Tally:
         first_rows = later.first_rows | self.first_rows
         return type(self)(counts, {text: first_rows[text] for text in counts}, self.is_declared)
 
-    def disguise(self, title: str) -> Problem | None:
+    def type_problem(self, title: str) -> Problem | None:
         """Numbers or dates that are held as text must not pass for levels."""
         with_digits = [text for text in self.counts if re.search(r"\d", text)]
         if self.is_declared or not self._are_many(with_digits):

@@ -33,7 +33,7 @@ class Pair(NamedTuple):
 
 @dataclass
 class Validation:
-    """At most one of these is set."""
+    """The form in which the argument was given. At most one of these is set."""
 
     fraction: float | None = None
     pair: Pair | None = None

@@ -16,6 +16,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from ogive import _core
 from ogive._common import checks
+from ogive._common.mappings import ByName
 from ogive._common.messages import counted
 from ogive._common.progress import progress
 from ogive._heads.base import Head
@@ -32,7 +33,7 @@ from ogive.errors import DataError, SettingError
 _FEW_VALUES = 10
 
 
-def _named(models: Any) -> dict[str, Any]:
+def _named(models: Any) -> ByName:
     if isinstance(models, Mapping):
         named = {str(name): model for name, model in models.items()}
     else:

@@ -47,8 +47,8 @@ class CalendarNotes(TypedDict):
     """The fields of a `Calendar`."""
 
     kind: CalendarKind
-    last: str | float
-    step: str | float
+    last: str | int | float
+    step: str | int | float
     zone: str | None
     name: str | None
 
@@ -62,8 +62,9 @@ class FormNotes(TypedDict):
     is_ordered: bool
     time: str | bool
     seconds: float | None
-    last_moment: float | None
     calendar: CalendarNotes | None
+    # Some files of format 1 lack these.
+    last_moment: NotRequired[float | None]
     library: NotRequired[str | None]
 
 

@@ -88,17 +88,18 @@ def draw_network(fitted: Fitted, ax: Any) -> Any:
     for start, end, matrix in links:
         strongest = np.abs(np.nan_to_num(matrix)).max(initial=1e-300)
         for (source, node), weight in np.ndenumerate(matrix[: counts[start], : counts[end]]):
-            look = (
-                (GREY, 0.15)
-                if np.isnan(weight)
-                else (BLUE if weight > 0 else ORANGE, 0.08 + 0.8 * abs(weight) / strongest)
-            )
+            if np.isnan(weight):
+                colour = GREY
+                opacity = 0.15
+            else:
+                colour = BLUE if weight > 0 else ORANGE
+                opacity = 0.08 + 0.8 * abs(weight) / strongest
             if weight != 0:
                 ax.plot(
                     [start, end],
                     [heights[start][source], heights[end][node]],
-                    color=look[0],
-                    alpha=look[1],
+                    color=colour,
+                    alpha=opacity,
                     linewidth=1,
                     linestyle="--" if end - start > 1 else "-",
                     zorder=1,

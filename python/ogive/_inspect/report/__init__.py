@@ -3,10 +3,10 @@
 import base64
 import io
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 
@@ -121,7 +121,18 @@ def _operations(fitted: Fitted, factors: dict[str, profile.Factor]) -> list[dict
     ]
 
 
-def _model(fitted: Fitted, inputs: list[str], shown: Any) -> dict[str, Any]:
+class Profiler(TypedDict):
+    """What the page's script is given. Columns and predictions are named by their places."""
+
+    columns: Sequence[Mapping[str, object]]
+    shown: list[int]
+    operations: Sequence[Mapping[str, object]]
+    first_output: int
+    output_order: list[int]
+    outputs: list[str]
+
+
+def _model(fitted: Fitted, inputs: list[str], shown: Any) -> Profiler:
     factors = profile.factors(fitted)
     return {
         "columns": list(map(asdict, factors.values())),
