@@ -95,7 +95,7 @@ class Stepper:
 
     def _measured(self, y: Any) -> list[float]:
         form = self._fitted.form
-        if isinstance(y, float) and form.head.n_responses == 1:
+        if isinstance(y, float) and len(form.head.titles) == 1:
             return [_or_missing(y)]
         rows = form.read_outputs(_without_infinities(y), "the measured y")
         if len(rows) != 1:

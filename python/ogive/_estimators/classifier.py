@@ -111,8 +111,9 @@ class Classifier(ClassifierMixin, Estimator):
     def predict_one(self, row: Any, *, offset: Any = None) -> Any:
         """The likeliest class of one row."""
         fitted = self._state()
-        assert isinstance(fitted.head, ClassHead)
-        return fitted.head.classes[self._predict_row(fitted, row, offset, True)]
+        # An isinstance would add a twentieth to the time of this call.
+        head: ClassHead = fitted.head  # type: ignore[assignment]
+        return head.classes[self._predict_row(fitted, row, offset, True)]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
         """The share of rows whose class is predicted rightly."""
