@@ -11,12 +11,14 @@ from types import FrameType
 
 from ogive.errors import DataWarning
 
-# A digit inside a quoted name is no count.
+# A message up to its first number. Digits inside a quoted name do not count.
 _UP_TO_FIRST_COUNT = re.compile(r"""(?:'[^']*'|"[^"]*"|\D)*""")
 
 
 @dataclass(frozen=True)
 class HeldWarning:
+    """A warning that `held_warnings` kept back."""
+
     message: str
     category: type[Warning]
     # The line of ogive that warned.
@@ -51,7 +53,8 @@ def warn(message: str, category: type[Warning] = DataWarning) -> None:
     frame: FrameType | None = sys._getframe()
     level = 1
     while frame is not None and frame.f_globals.get("__name__", "").startswith("ogive."):
-        frame, level = frame.f_back, level + 1
+        frame = frame.f_back
+        level = level + 1
     warnings.warn(message, category, stacklevel=level)
 
 

@@ -15,6 +15,8 @@ type Function = Callable[[dict[str, NDArray[np.float64]]], Any]
 
 @dataclass(frozen=True)
 class Names:
+    """Of all that the equation and its network take and give."""
+
     # In the core's order. A column of text is None: only the network reads it.
     arguments: list[str | None]
     results: list[str]
@@ -35,7 +37,7 @@ class _Arguments(dict[str, NDArray[np.float64]]):
 
 @dataclass(frozen=True)
 class Equation:
-    """The core reads `values` and `slopes`."""
+    """The user's functions with their names. The core reads `values` and `slopes`."""
 
     names: Names
     function: Function
@@ -81,16 +83,15 @@ class Equation:
 
     @property
     def slopes(self) -> Callable[[NDArray[np.float64]], NDArray[np.float64]] | None:
-        derivative, names = self.derivative, self.names
+        derivative = self.derivative
+        names = self.names
         if derivative is None:
             return None
         positions = {name: position for position, name in enumerate(names.arguments)}
 
         def slopes(matrix: NDArray[np.float64]) -> NDArray[np.float64]:
-            found, results = (
-                self._call(derivative, matrix),
-                np.zeros((len(names.results), *matrix.shape)),
-            )
+            found = self._call(derivative, matrix)
+            results = np.zeros((len(names.results), *matrix.shape))
             if len(results) == 1 and not (
                 isinstance(found, Mapping) and isinstance(found.get(names.results[0]), Mapping)
             ):

@@ -19,6 +19,8 @@ from ogive.errors import DataError, SettingError
 
 
 class Forecast(NamedTuple):
+    """A forecast with its band. Each array has a row for every step."""
+
     mean: NDArray[np.float64]
     lower: NDArray[np.float64]
     upper: NDArray[np.float64]
@@ -62,15 +64,18 @@ def _warn_if_apart(fitted: FittedDynamic, asked: ForecastRequest) -> None:
 
 
 def run_ahead(fitted: FittedDynamic, asked: ForecastRequest, on_extrapolation: str) -> ForecastRun:
-    form, after, t = fitted.form, asked.after, asked.t
+    form = fitted.form
+    after = asked.after
+    t = asked.t
     steps = checks.count("steps", asked.steps, most=10**7)
     level = None if asked.level is None else checks.number("level", asked.level, "()", 0, 1)
     if after is not None and not (isinstance(after, tuple) and len(after) in (2, 3)):
         raise SettingError("after must be (u, y) or (u, y, t), with u=None for no inputs")
-    core, time = resume(fitted, *(*(after or (None, None)), None)[:3])
+    past_u, past_y, past_t = (*after, None)[:3] if after else (None, None, None)
+    core, time = resume(fitted, past_u, past_y, past_t)
     if t is None and form.time is True:
         t = (time or 0) + fitted.model.scales()["time_unit"] * np.arange(1, steps + 1)
-    unmeasured = np.full((steps, form.outputs.count), np.nan) if asked.u is None else None
+    unmeasured = np.full((steps, form.head.n_responses), np.nan) if asked.u is None else None
     future = fitted.read_unbroken(asked.u, unmeasured, t)
     _warn_if_apart(fitted, asked)
     if future.rows != steps:
@@ -97,7 +102,7 @@ def _dates(fitted: FittedDynamic, asked: ForecastRequest) -> Any:
     """The index of the future inputs, or else the labels that follow the known samples."""
     calendar = fitted.form.calendar
     if asked.after:
-        calendar = Calendar.of(index.timeline(index.leading(*asked.after[:2]), quiet=True))
+        calendar = Calendar.of(index.timeline(index.with_times(*asked.after[:2]), quiet=True))
     given = index_of(asked.u)
     # Inputs that were made up for the forecast are often numbered from zero.
     is_bare = given is not None and index.is_default(given)
@@ -105,7 +110,7 @@ def _dates(fitted: FittedDynamic, asked: ForecastRequest) -> Any:
 
 
 def as_table(fitted: FittedDynamic, asked: ForecastRequest, found: ForecastRun) -> Any:
-    titles = fitted.form.outputs.titles
+    titles = fitted.form.head.titles
     columns: dict[str, NDArray[np.float64]] = {}
     for place, title in enumerate(titles):
         prefix = f"{title} " if len(titles) > 1 else ""

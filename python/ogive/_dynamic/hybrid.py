@@ -15,10 +15,11 @@ from ogive._dynamic.equation import Equation, Function, Names
 from ogive._dynamic.estimator import DynamicEstimator
 from ogive._dynamic.series import Form, Series
 from ogive._estimators import layers, parameters
-from ogive._estimators.fitted import warn_of
 from ogive._input import columns as _columns
 from ogive._input import tables, vectors
 from ogive._input.alignment import check_row_order
+from ogive._input.encoding import warn_of_cells
+from ogive._views.dynamic_fit import Family, HybridFamily
 from ogive.errors import DataError, SettingError
 
 
@@ -103,19 +104,18 @@ class HybridRegressor(DynamicEstimator):
 
         return {name: first(name, value) for name, value in (self.latent or {}).items()}
 
-    def _family(self, form: Form) -> tuple[dict[str, Any], Equation]:
+    def _family(self, form: Form) -> tuple[Family, Equation]:
         if not callable(self.equation) or not (
             self.derivative is None or callable(self.derivative)
         ):
             raise SettingError("equation and derivative must be functions of one dict")
-        unknowns, constants = (
-            _guesses("unknowns", self.unknowns),
-            _guesses("constants", self.constants),
-        )
+        unknowns = _guesses("unknowns", self.unknowns)
+        constants = _guesses("constants", self.constants)
         if not unknowns:
             raise SettingError("unknowns must name at least one quantity for the network to supply")
-        columns, latent = form.schema.names, self._latent(constants)
-        results = [*form.outputs.titles, *latent]
+        columns = form.schema.names
+        latent = self._latent(constants)
+        results = [*form.head.titles, *latent]
         states = results if self.balance else []
         every = [*columns, *states, *unknowns, *constants]
         if twice := [name for name, times in Counter(every).items() if times > 1]:
@@ -137,7 +137,7 @@ class HybridRegressor(DynamicEstimator):
             list(constants),
             inputs,
         )
-        hybrid = {
+        hybrid: HybridFamily = {
             "balance": bool(self.balance),
             "unknowns": list(unknowns.values()),
             "constants": list(constants.values()),
@@ -164,7 +164,8 @@ class HybridRegressor(DynamicEstimator):
         """What the network has learnt: each unknown, for a table or dict of its `inputs`."""
         fitted = self._state()
         assert fitted.equation is not None
-        names, schema = fitted.equation.names, fitted.form.schema
+        names = fitted.equation.names
+        schema = fitted.form.schema
         if (frame := tables.as_frame(values)) is not None:
             values = frame.to_dict(as_series=False)
         if not isinstance(values, Mapping) or not values.keys() >= set(names.inputs):
@@ -173,7 +174,8 @@ class HybridRegressor(DynamicEstimator):
         arrays = np.broadcast_arrays(
             [0], *(np.asanyarray(values[name], object) for name in names.inputs)
         )
-        rows, given = arrays[0].size, dict(zip(names.inputs, arrays[1:], strict=True))
+        rows = arrays[0].size
+        given = dict(zip(names.inputs, arrays[1:], strict=True))
 
         def block(name: str, kind: str) -> Any:
             cells = given[name].ravel() if name in given else np.full(rows, np.nan)
@@ -196,7 +198,9 @@ class HybridRegressor(DynamicEstimator):
                 rows, list(map(block, schema.names, schema.kinds, strict=True)), states, None, [0]
             )
         )
-        warn_of(fitted.model, [note for note in notes if schema.names[note["column"]] in given])
+        warn_of_cells(
+            fitted.model, [note for note in notes if schema.names[note["column"]] in given]
+        )
         return dict(zip(names.unknowns, found.T, strict=True))
 
     @property

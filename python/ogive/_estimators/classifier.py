@@ -1,6 +1,6 @@
 """What all classifiers share."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -13,30 +13,34 @@ from ogive._dask import lazy
 from ogive._dask.source import is_lazy
 from ogive._estimators import intervals, scores
 from ogive._estimators.estimator import Estimator
-from ogive._estimators.fitted import Fitted, Outputs
-from ogive._input import named
+from ogive._estimators.fitted import Fitted
+from ogive._heads.classes import ClassHead, ClassReader
 from ogive._input.alignment import check_row_order
-from ogive._input.request import Reader
+from ogive._input.arguments import Arguments, named_column
 from ogive.errors import SettingError
 
 LOG_LOSS = {"loss": "log_loss", "link": "softmax", "quantile": 0.5}
 
 
 def _classes(fitted: Fitted) -> NDArray[Any]:
-    return np.array(fitted.outputs.classes)
+    """A copy, which the user may change."""
+    assert isinstance(fitted.head, ClassHead)
+    return np.array(fitted.head.classes)
 
 
 class Classifier(ClassifierMixin, Estimator):
+    """A model of a categorical response."""
+
     class_weight: Mapping[Any, float] | str | None
 
-    def _class_reader(self, classes: Any = None) -> Callable[[Reader], Outputs]:
+    def _class_reader(self, classes: Any = None) -> ClassReader:
         class_weight = self.class_weight
         if isinstance(class_weight, Mapping):
             for label, weight in class_weight.items():
                 checks.number(f"class_weight[{label!r}]", weight, "[)", 0)
         elif class_weight is not None:
             checks.choice("class_weight", class_weight, ("balanced",), ", a dict or None")
-        return lambda reader: reader.read_classes(classes, class_weight)
+        return ClassReader(declared=classes, class_weight=class_weight)
 
     def fit(
         self,
@@ -50,16 +54,8 @@ class Classifier(ClassifierMixin, Estimator):
         offset: Any = None,
     ) -> Self:
         """See `NeuralRegressor.fit`. An offset is added to the logits."""
-        return self._fit(
-            self._class_reader(),
-            X,
-            y,
-            sample_weight,
-            validation=validation,
-            groups=groups,
-            time=time,
-            offset=offset,
-        )
+        given = Arguments(X, y, sample_weight, validation, groups=groups, offset=offset, time=time)
+        return self._fit(self._class_reader(), given)
 
     @available_if(lambda self: self._takes_batches())  # type: ignore[untyped-decorator]
     def partial_fit(
@@ -71,7 +67,7 @@ class Classifier(ClassifierMixin, Estimator):
                 "class_weight='balanced' needs all the rows; give partial_fit a dict"
             )
         return self._fit(
-            self._class_reader(classes), X, y, sample_weight, offset=offset, partial=True
+            self._class_reader(classes), Arguments(X, y, sample_weight, offset=offset), partial=True
         )
 
     @property
@@ -86,7 +82,7 @@ class Classifier(ClassifierMixin, Estimator):
             return lazy.call(
                 self, "predict_proba", X, lazy.Layout([self.classes_.tolist()]), offset
             )
-        return self._answers(fitted, X, offset)
+        return self._predictions(fitted, X, offset)
 
     def predict_log_proba(self, X: Any, *, offset: Any = None) -> NDArray[np.float64]:
         if is_lazy(X):
@@ -101,26 +97,28 @@ class Classifier(ClassifierMixin, Estimator):
         fitted = self._state()
         if is_lazy(X):
             fitted.require_offset(offset)
-            layout = lazy.Layout((), fitted.outputs.titles[0], _classes(fitted).dtype)
+            layout = lazy.Layout((), fitted.head.titles[0], _classes(fitted).dtype)
             return lazy.call(self, "predict", X, layout, offset)
-        probabilities = self._answers(fitted, X, offset)
+        probabilities = self._predictions(fitted, X, offset)
         labels: NDArray[Any] = _classes(fitted)[probabilities.argmax(axis=1)]
         return labels
 
     def predict_proba_one(self, row: Any, *, offset: Any = None) -> NDArray[np.float64]:
         """`predict_proba` for one row, in microseconds. The row is a dict or a 1-D array."""
-        probabilities: NDArray[np.float64] = self._answer_one(self._state(), row, offset, False)
+        probabilities: NDArray[np.float64] = self._predict_row(self._state(), row, offset, False)
         return probabilities
 
     def predict_one(self, row: Any, *, offset: Any = None) -> Any:
         """The likeliest class of one row."""
         fitted = self._state()
-        assert fitted.outputs.classes is not None
-        return fitted.outputs.classes[self._answer_one(fitted, row, offset, True)]
+        # An isinstance would add a twentieth to the time of this call.
+        head: ClassHead = fitted.head  # type: ignore[assignment]
+        return head.classes[self._predict_row(fitted, row, offset, True)]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
         """The share of rows whose class is predicted rightly."""
-        classes, y = self.classes_, named.column(X, y, "y")
+        classes = self.classes_
+        y = named_column(X, y, "y")
         if not is_lazy(X):
             check_row_order(X=X, y=y, sample_weight=sample_weight, offset=offset)
         return scores.accuracy(*lazy.scored(self, X, y, sample_weight, offset), classes)
@@ -137,4 +135,6 @@ class Classifier(ClassifierMixin, Estimator):
             return lazy.call(
                 self, "predict_set", X, layout, offset, level=intervals.checked_level(level)
             )
-        return intervals.sets(fitted, fitted.inputs(X, offset, self.n_jobs, self._policy()), level)
+        return intervals.sets(
+            fitted, fitted.inputs(X, offset, self.n_jobs, self._on_extrapolation()), level
+        )

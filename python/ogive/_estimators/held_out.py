@@ -24,6 +24,8 @@ def digest(hashes: NDArray[np.uint64]) -> str:
 
 @dataclass(frozen=True)
 class HeldOut:
+    """The core's members for each part of the rows, with a hash by which to know each row."""
+
     core: _core.HeldOut
     # These are by row of X.
     hashes: NDArray[np.uint64]
@@ -54,7 +56,8 @@ class HeldOut:
         known = np.flatnonzero(self.is_training)
         known = known[np.argsort(self.hashes[known], kind="stable")]
         order = np.argsort(hashes, kind="stable")
-        own, given = self.hashes[known], hashes[order]
+        own = self.hashes[known]
+        given = hashes[order]
         places = np.searchsorted(own, given) + np.arange(len(given)) - np.searchsorted(given, given)
         is_found = places < np.searchsorted(own, given, side="right")
         parts = np.full(len(hashes), NEW)

@@ -11,16 +11,20 @@ from ogive._common import checks
 from ogive._common.messages import counted, warn
 from ogive._dask import lazy, source
 from ogive._dask.reading import NO_ROWS, naming
+from ogive._dask.source import Partition
 from ogive._dask.store import Store
 from ogive._input import problems as _problems
 from ogive._input import vectors
 from ogive._input.alignment import check_row_order
 from ogive._input.problems import Problem
 from ogive._input.tables import Table
+from ogive._views.kmeans import KmeansOptions
 from ogive.errors import DataError, SettingError
 
 
 class Clustering(NamedTuple):
+    """What `kmeans` found. Each label is a row of `centers`."""
+
     centers: NDArray[np.floating[Any]]
     labels: NDArray[np.int32]
     # Σ sample_weight·(distance to the centre)².
@@ -35,13 +39,13 @@ def _points(values: Any, name: str, dtype: Any = None) -> NDArray[np.floating[An
     limit = 1e12 if points.dtype == np.float32 else 1e140
     if not -limit <= points.min() <= points.max() <= limit:
         is_bad = ~(np.abs(points) <= limit)
-        way_out = f"k-means needs numbers within ±{limit:g} in every cell"
+        advice = f"k-means needs numbers within ±{limit:g} in every cell"
         problems = [
             Problem(
                 f"column {column!r} of {name} has "
                 f"{counted(int(rows.sum()), 'missing or infinite value')}, first in row "
                 f"{rows.argmax()}",
-                way_out,
+                advice,
             )
             for column, rows in zip(table.names, is_bad.T, strict=True)
             if rows.any()
@@ -57,7 +61,7 @@ def _like(X: Any) -> NDArray[np.floating[Any]]:
     return np.empty((0, X.shape[-1]), np.float32 if is_single else np.float64)
 
 
-def _pack(dtype: Any, index: int, partition: dict[str, Any], question: bytes) -> NDArray[np.uint64]:
+def _pack(dtype: Any, index: int, partition: Partition, query: bytes) -> NDArray[np.uint64]:
     if not (rows := len(partition["X"])):
         return NO_ROWS
     with naming(index, partition):
@@ -72,7 +76,7 @@ def _labels(centers: NDArray[np.floating[Any]], rows: Any) -> NDArray[np.int32]:
 
 
 def _over_partitions(
-    X: Any, sample_weight: Any, like: NDArray[Any], options: dict[str, Any]
+    X: Any, sample_weight: Any, like: NDArray[Any], options: KmeansOptions
 ) -> Clustering:
     with Store(X, source.cut(X, {"sample_weight": sample_weight}), options["n_jobs"]) as store:
         store.pack_table = partial(_pack, like.dtype)
@@ -122,7 +126,8 @@ def kmeans(
     if not is_partitioned:
         check_row_order(X=X, sample_weight=sample_weight)
     points = _like(X) if is_partitioned else _points(X, "X")
-    k, start = checks.count("k", k, most=1_000_000), None
+    k = checks.count("k", k, most=1_000_000)
+    start = None
     if isinstance(init, str):
         checks.choice("init", init, ("k-means++",), " or an array")
     else:
@@ -131,7 +136,7 @@ def kmeans(
             raise DataError(f"init has shape {start.shape}, not {(k, points.shape[1])}")
         if n_init != 1:
             raise SettingError(f"n_init={n_init!r} cannot take effect when init is an array")
-    options = {
+    options: KmeansOptions = {
         "k": k,
         "init": start,
         "n_init": checks.count("n_init", n_init, most=10_000),

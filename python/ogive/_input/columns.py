@@ -28,7 +28,7 @@ def is_from(library: str, kind: str, value: object) -> bool:
 
 
 class Coded(NamedTuple):
-    """Positions in `values`, and −1 for a missing cell."""
+    """A column as codes: positions in `values`, and −1 for a missing cell."""
 
     codes: NDArray[np.int32]
     values: list[Any]
@@ -45,7 +45,8 @@ type Column = NDArray[np.floating[Any]] | Coded
 
 
 def joined(parts: list[Coded]) -> Coded:
-    codes, values = [], list[Any]()
+    codes = []
+    values = list[Any]()
     for part in parts:
         codes.append(np.where(part.codes < 0, -1, part.codes + len(values)))
         values += part.values
@@ -206,7 +207,7 @@ def _cell_error(name: str, detail: str) -> DataTypeError:
 def _time_error(name: str) -> DataTypeError:
     return DataTypeError(
         f"{name} holds dates or times, which can enter a model in many ways. Convert it to "
-        f"{_text.DATES_WAY_OUT}. If it is the clock of a table, give it to fit as time="
+        f"{_text.DATES_ADVICE}. If it is the clock of a table, give it to fit as time="
     )
 
 

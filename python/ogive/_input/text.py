@@ -1,4 +1,4 @@
-"""Text as people type it: numbers, quantities and dates in disguise, and variant spellings.
+"""Text as people type it: numbers, quantities and dates held as text, and variant spellings.
 
 A *quantity* is a number with a unit or a bound, such as "71.3 kg" or "<0.8". A *marker* is text
 that stands for a missing cell among numbers or dates, such as "?".
@@ -19,7 +19,7 @@ from ogive._input.problems import Problem
 # The same characters as the core trims from a level.
 WHITE_SPACE = " \t\n\r\x0b\x0c\xa0"
 BOOLEAN_WORDS = {"true": 1, "false": 0}
-DATES_WAY_OUT = (
+DATES_ADVICE = (
     "numbers, such as `(column - column.min()).dt.total_seconds()` for a trend or "
     "`column.dt.month` for a season, or drop it"
 )
@@ -110,7 +110,7 @@ def is_date(text: str) -> bool:
 
 
 def markers(texts: Iterable[str]) -> list[str]:
-    """Of the values of a column that should be numbers or dates. Many such words are no markers."""
+    """Of the values of a column that should be numbers or dates. Many such words are just text."""
     words = [
         text
         for text in texts
@@ -123,7 +123,8 @@ def markers(texts: Iterable[str]) -> list[str]:
 
 def _quantities(texts: Iterable[str]) -> list[str]:
     """Those that are bare numbers, or in one of the column's few units."""
-    by_unit, letters = defaultdict[str, list[str]](list), set[str]()
+    by_unit = defaultdict[str, list[str]](list)
+    letters = set[str]()
     for text in texts:
         if found := _match(_QUANTITY, text):
             unit = (found["currency"] or "") + (found["unit"] or "")
@@ -144,7 +145,7 @@ class Tally:
 
     counts: Counter[str]
     first_rows: dict[str, int]
-    # Whether the user made the column categorical, so that its values are levels by decree.
+    # Whether the user made the column categorical, so that its values are certainly levels.
     is_declared: bool
 
     @classmethod
@@ -170,7 +171,7 @@ class Tally:
         first_rows = later.first_rows | self.first_rows
         return type(self)(counts, {text: first_rows[text] for text in counts}, self.is_declared)
 
-    def disguise(self, title: str) -> Problem | None:
+    def type_problem(self, title: str) -> Problem | None:
         """Numbers or dates that are held as text must not pass for levels."""
         with_digits = [text for text in self.counts if re.search(r"\d", text)]
         if self.is_declared or not self._are_many(with_digits):
@@ -206,7 +207,7 @@ class Tally:
         return Problem(
             f"{title} holds dates or times as text, {self._example(dates)}",
             "Make a column of dates categorical if its values are levels. Otherwise parse it, "
-            f"then convert it to {DATES_WAY_OUT}",
+            f"then convert it to {DATES_ADVICE}",
             markers(self.counts),
             is_certain=is_plain and self._are_nearly_all(dates),
         )

@@ -1,8 +1,8 @@
 """The `validation` argument of `fit`."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,30 +21,37 @@ _ROLES = {
     **dict.fromkeys(("test", "2"), TEST),
 }
 PAIR_HAS_NO_OFFSET = "with an offset, give validation as a column of roles: a pair has no offset"
-_WAY_OUT = "Roles are 'train', 'validation' and 'test' in any letter case, or 0, 1 and 2"
+_ADVICE = "Roles are 'train', 'validation' and 'test' in any letter case, or 0, 1 and 2"
+
+
+class Pair(NamedTuple):
+    """Validation rows that are given apart from the others."""
+
+    X: Any
+    y: Any
 
 
 @dataclass
 class Validation:
-    """At most one of these is set."""
+    """The form in which the argument was given. At most one of these is set."""
 
     fraction: float | None = None
-    pair: tuple[Any, Any] | None = None
+    pair: Pair | None = None
     splitter: Any = None
-    roles: NDArray[np.uint8] | None = field(default=None)
+    roles: NDArray[np.uint8] | None = None
 
 
 def fraction(validation: object) -> float:
     return checks.number("a validation fraction", validation, "()", 0, 1)
 
 
-def as_pair(validation: Any) -> tuple[Any, Any] | None:
+def as_pair(validation: Any) -> Pair | None:
     is_two = isinstance(validation, tuple | list) and len(validation) == 2
-    return (validation[0], validation[1]) if is_two and not np.isscalar(validation[0]) else None
+    return Pair(*validation) if is_two and not np.isscalar(validation[0]) else None
 
 
-def check_pair(pair: tuple[Any, Any]) -> None:
-    check_row_order(X_validation=pair[0], y_validation=pair[1])
+def check_pair(pair: Pair) -> None:
+    check_row_order(X_validation=pair.X, y_validation=pair.y)
 
 
 def read(validation: Any, table: Table) -> Validation:
@@ -59,17 +66,17 @@ def read(validation: Any, table: Table) -> Validation:
         return Validation(splitter=validation)
     if pair := as_pair(validation):
         return Validation(pair=pair)
-    return Validation(roles=_roles(vectors.labels(validation, "validation", table.rows)[0]))
+    return Validation(roles=_roles(vectors.labels(validation, "validation", table.rows).coded))
 
 
 def _roles(column: columns.Column) -> NDArray[np.uint8]:
     codes, names = columns.as_levels(column)
-    vectors.reject_rows(codes < 0, "validation", "missing role", _WAY_OUT)
+    vectors.reject_rows(codes < 0, "validation", "missing role", _ADVICE)
     roles = np.array([_ROLES.get(name.strip().lower(), NO_ROLE) for name in names], np.uint8)[codes]
     if (roles == NO_ROLE).any():
         row = int(roles.argmax())
         raise DataError(
-            f"validation has the unknown role {names[codes[row]]!r} in row {row}. {_WAY_OUT}"
+            f"validation has the unknown role {names[codes[row]]!r} in row {row}. {_ADVICE}"
         )
     return roles
 

@@ -1,7 +1,6 @@
 """A soft sensor's bias filter as operations. The core's `bias.rs` explains it."""
 
-from typing import Any
-
+from ogive._views.stepper import StepConstants, StepperState
 from ogive.export._program import Correction, Given, Op, constant, gather
 
 # A ramp this steep stands for a step.
@@ -26,9 +25,10 @@ def magnitude(values: Op) -> Op:
     return values.apply("max", values * -1)
 
 
-def lower_correction(results: Op, online: dict[str, Any], constants: dict[str, Any]) -> Correction:
+def lower_correction(results: Op, online: StepperState, constants: StepConstants) -> Correction:
     """`results` are standardised. The filter has the biases, the variances and the rejected."""
-    width, tuning = results.size, constants["bias"]
+    width = results.size
+    tuning = constants["bias"]
     given = Given(3 * width, (), "filter")
     gates: Op = Given(width, (), "gates")
     bias, variance, rejected = (given.take(range(at * width, (at + 1) * width)) for at in range(3))
@@ -36,7 +36,8 @@ def lower_correction(results: Op, online: dict[str, Any], constants: dict[str, A
     error = results - Given(width, (), "predicted")
     gates = gates * (constant(1) - is_positive(magnitude(error) - constants["absurd_output"]))
     surprise = (error - bias).clamp(-LARGEST, LARGEST)
-    size, limit = magnitude(surprise), variance.apply("sqrt") * tuning["wild"]
+    size = magnitude(surprise)
+    limit = variance.apply("sqrt") * tuning["wild"]
     is_wild = is_positive(size - limit)
     is_confirmed = is_wild * is_positive(surprise * rejected)
     shift = surprise.apply("min", magnitude(rejected)).apply("max", magnitude(rejected) * -1)
@@ -54,7 +55,9 @@ def lower_correction(results: Op, online: dict[str, Any], constants: dict[str, A
     ]
     return Correction(
         start=[
-            each[part] for part in ("value", "variance", "rejected") for each in online["biases"]
+            *(each["value"] for each in online["biases"]),
+            *(each["variance"] for each in online["biases"]),
+            *(each["rejected"] for each in online["biases"]),
         ],
         recent=online["recent"],
         steps=online["steps"],

@@ -12,7 +12,8 @@ from ogive._estimators.network import Network
 from ogive.plots import _common
 from ogive.plots._common import BLUE, GREY, ORANGE, text
 
-_MOST_COLUMNS, _MOST_NODES = 40, 16
+_MOST_COLUMNS = 40
+_MOST_NODES = 16
 
 
 def network(model: TableModel, *, ax: Any = None) -> Any:
@@ -28,10 +29,8 @@ def _layers(
     fitted: Fitted, member: dict[str, Any]
 ) -> tuple[list[list[str]], list[tuple[int, int, NDArray[Any]]]]:
     """Each layer's labels or activations, and (from, to, sources × nodes) for the links."""
-    architecture, weights = (
-        member["networks"][0]["architecture"],
-        np.array(member["networks"][0]["weights"]),
-    )
+    architecture = member["networks"][0]["architecture"]
+    weights = np.array(member["networks"][0]["weights"])
     columns, owners = np.unique([each["column"] for each in member["inputs"]], return_inverse=True)
     layers = [[fitted.schema.names[column] for column in columns]]
     layers += [
@@ -57,11 +56,7 @@ def _layers(
             [np.take_along_axis(part, np.abs(part).argmax(axis=0)[None], 0)[0] for part in parts]
         ).reshape(len(columns), matrix.shape[1])
 
-    classes, titles = fitted.outputs.classes, fitted.outputs.titles
-    outputs = (
-        titles if classes is None else [f"{titles[0]} = {label}" for label in classes.tolist()]
-    )
-    return [*layers, outputs[-architecture["n_outputs"] :]], [
+    return [*layers, fitted.head.output_titles()], [
         (a, b, by_column(m) if a == 0 else m) for a, b, m in links
     ]
 
@@ -93,17 +88,18 @@ def draw_network(fitted: Fitted, ax: Any) -> Any:
     for start, end, matrix in links:
         strongest = np.abs(np.nan_to_num(matrix)).max(initial=1e-300)
         for (source, node), weight in np.ndenumerate(matrix[: counts[start], : counts[end]]):
-            look = (
-                (GREY, 0.15)
-                if np.isnan(weight)
-                else (BLUE if weight > 0 else ORANGE, 0.08 + 0.8 * abs(weight) / strongest)
-            )
+            if np.isnan(weight):
+                colour = GREY
+                opacity = 0.15
+            else:
+                colour = BLUE if weight > 0 else ORANGE
+                opacity = 0.08 + 0.8 * abs(weight) / strongest
             if weight != 0:
                 ax.plot(
                     [start, end],
                     [heights[start][source], heights[end][node]],
-                    color=look[0],
-                    alpha=look[1],
+                    color=colour,
+                    alpha=opacity,
                     linewidth=1,
                     linestyle="--" if end - start > 1 else "-",
                     zorder=1,

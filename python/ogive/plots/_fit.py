@@ -6,11 +6,12 @@ import numpy as np
 
 from ogive._estimators import results
 from ogive._estimators.fitted import Fitted, TableModel
-from ogive._inspect.cases import Cases
+from ogive._heads.numeric import NumericHead
+from ogive._inspect.observations import Observations
 from ogive.plots import _common
 from ogive.plots._common import BLUE, GREY, MOST_POINTS, ORANGE, ROLE_COLOURS
 
-_DOTS: dict[str, Any] = {"s": 14, "alpha": 0.6, "linewidths": 0}
+_DOTS = {"s": 14, "alpha": 0.6, "linewidths": 0}
 
 
 def actual_vs_predicted(
@@ -24,12 +25,15 @@ def actual_vs_predicted(
     ax: Any = None,
 ) -> Any:
     """Each row's response against its prediction, by role."""
-    return draw_actual(_common.cases(model, X, y, validation, offset, classes=False), response, ax)
+    return draw_actual(
+        _common.observations(model, X, y, validation, offset, NumericHead), response, ax
+    )
 
 
-def draw_actual(cases: Cases, response: Any, ax: Any) -> Any:
-    ax, (column, name) = _common.axes(ax), _common.pick(cases.fitted.outputs, response)
-    for role, rows in (by_role := cases.by_role()).items():
+def draw_actual(observed: Observations, response: Any, ax: Any) -> Any:
+    ax = _common.axes(ax)
+    column, name = _common.pick(observed.fitted.head, response)
+    for role, rows in (by_role := observed.by_role()).items():
         shown = rows.sample(MOST_POINTS)
         ax.scatter(
             shown.predictions[:, column],
@@ -57,14 +61,15 @@ def residuals(
 ) -> Any:
     """Actual minus predicted against predicted, with their distribution alongside."""
     return draw_residuals(
-        _common.cases(model, X, y, validation, offset, classes=False), response, ax
+        _common.observations(model, X, y, validation, offset, NumericHead), response, ax
     )
 
 
-def draw_residuals(cases: Cases, response: Any, ax: Any) -> Any:
-    ax, (column, name) = _common.axes(ax, (6, 4)), _common.pick(cases.fitted.outputs, response)
+def draw_residuals(observed: Observations, response: Any, ax: Any) -> Any:
+    ax = _common.axes(ax, (6, 4))
+    column, name = _common.pick(observed.fitted.head, response)
     misses = {}
-    for role, rows in cases.by_role().items():
+    for role, rows in observed.by_role().items():
         shown = rows.sample(MOST_POINTS)
         misses[role] = shown.y[:, column] - shown.predictions[:, column]
         ax.scatter(
@@ -99,16 +104,16 @@ def history(model: TableModel, *, ax: Any = None) -> Any:
 
 
 def draw_history(fitted: Fitted, ax: Any) -> Any:
-    ax, curves = _common.axes(ax), results.history(fitted)
-    best, unit = fitted.summary["report"]["best_iter"], "Iteration"
+    ax = _common.axes(ax)
+    curves = results.history(fitted)
+    best = fitted.summary["report"]["best_iter"]
+    unit = "Iteration"
     if "cv_train_loss" in curves:
         curves["train_loss"] = curves["cv_train_loss"].mean(axis=0)
     if "stage_loss" in curves:
-        curves, best, unit = (
-            {"validation_loss": curves["stage_loss"]},
-            fitted.summary["members"][0]["stages"],
-            "Stage",
-        )
+        curves = {"validation_loss": curves["stage_loss"]}
+        best = fitted.summary["members"][0]["stages"]
+        unit = "Stage"
     for name, colour in (("train", BLUE), ("validation", ORANGE)):
         if (curve := curves.get(f"{name}_loss")) is not None:
             steps = np.arange(1, len(curve) + 1)
@@ -136,14 +141,16 @@ def hidden_outputs(
     ax: Any = None,
 ) -> Any:
     """The last hidden layer's outputs, with the rows in order of their prediction."""
-    return draw_hidden(_common.cases(model, X, y, validation, offset, classes=None), response, ax)
+    return draw_hidden(_common.observations(model, X, y, validation, offset), response, ax)
 
 
-def draw_hidden(cases: Cases, response: Any, ax: Any) -> Any:
-    ax, fitted, shown = _common.axes(ax, (6, 4)), cases.fitted, cases.sample(300)
-    column, name = _common.pick(fitted.outputs, response)
+def draw_hidden(observed: Observations, response: Any, ax: Any) -> Any:
+    ax = _common.axes(ax, (6, 4))
+    fitted = observed.fitted
+    shown = observed.sample(300)
+    column, name = _common.pick(fitted.head, response)
     outputs = fitted.model.transform(
-        shown.blocks, len(results.leading_member(fitted)["hidden"]), cases.n_jobs
+        shown.blocks, len(results.leading_member(fitted)["hidden"]), observed.n_jobs
     )[0]
     outputs = outputs[np.argsort(shown.predictions[:, column])].T
     reach = np.abs(outputs).max(initial=1e-12)

@@ -1,4 +1,4 @@
-"""Fits of one estimator take turns, so that a batch from one thread is not lost to another's."""
+"""A lock for each estimator's fits, so that one thread's batch is not lost to another's."""
 
 import os
 import threading
@@ -14,5 +14,5 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_locks.clear)
 
 
-def turn_of(estimator: object) -> AbstractContextManager[Any]:
+def fit_lock(estimator: object) -> AbstractContextManager[Any]:
     return _locks.setdefault(estimator, threading.RLock())

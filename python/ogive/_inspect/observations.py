@@ -9,12 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ogive._common import checks
+from ogive._common.mappings import Record
 from ogive._estimators import held_out as _held_out
-from ogive._estimators import results
 from ogive._estimators.fitted import Fitted
 from ogive._estimators.held_out import NEW, ONLY_TRAINED
-from ogive._input import named, vectors
-from ogive._input.request import Reader, Request
+from ogive._heads import measures as _measures
+from ogive._input import vectors
+from ogive._input.arguments import Arguments, named_column
+from ogive._input.read import read_table
+from ogive._input.request import Request
 from ogive._input.tables import Block, by_column, join, take
 from ogive._input.validation import NO_ROLE, TRAIN, VALIDATION
 from ogive.errors import DataError, SettingError
@@ -22,12 +25,14 @@ from ogive.errors import DataError, SettingError
 ROLE_NAMES = ("train", "validation", "test")
 # What rows are called where they have no roles.
 HELD_OUT, TRAINING, OTHER, ALL = "held-out rows", "training rows", "other rows", "all rows"
-# Importance shuffles about this many cases, in as many rounds as that takes.
+# Importance shuffles about this many rows, in as many rounds as that takes.
 _SHUFFLED = 10_000
 
 
 @dataclass(frozen=True)
-class Cases:
+class Observations:
+    """Rows of X and y that have been read for one model, with their roles and weights."""
+
     fitted: Fitted
     blocks: list[Block]
     # Rows × responses, or one column of class numbers.
@@ -38,7 +43,7 @@ class Cases:
     weights: NDArray[np.float64] | None
     offset: NDArray[np.float64] | None
     n_jobs: int | None
-    # Once they are `recognised`: the part of the fit that held each row out, or a mark.
+    # After `with_held_out`: the part of the fit that held each row out, `ONLY_TRAINED` or `NEW`.
     parts: NDArray[np.int_] | None = None
 
     @classmethod
@@ -53,42 +58,38 @@ class Cases:
         offset: Any = None,
     ) -> Self:
         fitted.require_offset(offset)
-        y = named.column(X, y, "y")
-        sample_weight = named.column(X, sample_weight, "sample_weight")
-        reader = Reader(fitted.estimator, X, y, sample_weight, validation, fitted)
-        outputs = (
-            reader.read_numbers()
-            if fitted.outputs.classes is None
-            else reader.read_classes(None, None)
-        )
-        request = reader.finish(outputs, None, offset)
+        y = named_column(X, y, "y")
+        sample_weight = named_column(X, sample_weight, "sample_weight")
+        given = Arguments(X, y, sample_weight, validation, offset=offset)
+        head = fitted.head
+        request = read_table(fitted.estimator, given, head.reader().read, fitted.schema).request
         if request.fraction or request.folds:
             raise SettingError("here validation must be a column of roles or an (X, y) pair")
-        if outputs.count != fitted.outputs.count:
-            raise DataError(
-                f"y has {outputs.count} columns, but the model has {fitted.outputs.count}"
-            )
-        cases = cls.of_request(fitted, request, checks.threads(n_jobs))
-        cases = replace(cases, blocks=join(request.tables), has_roles=validation is not None)
-        is_used = (cases.roles != NO_ROLE) & (
+        if (count := request.y.shape[1]) != head.n_responses:
+            raise DataError(f"y has {count} columns, but the model has {head.n_responses}")
+        observed = cls.of_request(fitted, request, checks.threads(n_jobs))
+        observed = replace(observed, blocks=join(request.tables), has_roles=validation is not None)
+        is_used = (observed.roles != NO_ROLE) & (
             True if request.weights is None else request.weights > 0
         )
         is_bad = is_used & ~np.isfinite(request.y).all(axis=1)
         vectors.reject_rows(is_bad, "y", "missing (NaN) or infinite value", "Drop those rows")
-        return cases if is_used.all() else cases.take(np.flatnonzero(is_used))
+        return observed if is_used.all() else observed.take(np.flatnonzero(is_used))
 
     @classmethod
     def of_request(cls, fitted: Fitted, request: Request, n_jobs: int | None) -> Self:
         """With the columns of its first table."""
         roles = np.full(len(request.y), TRAIN, np.uint8) if request.roles is None else request.roles
-        blocks, weights = request.tables[0], request.sample_weights
+        blocks = request.tables[0]
+        weights = request.sample_weights
         return cls(fitted, blocks, request.y, roles, False, weights, request.offset, n_jobs)
 
-    def recognised(self) -> Self:
+    def with_held_out(self) -> Self:
         """With each training row predicted by the fold that held it out, as far as one did."""
         fitted = self.fitted
         hashes = fitted.model.row_hashes(self.blocks, self.y, self.n_jobs)
-        parts, is_train = np.full(len(hashes), NEW), self.roles == TRAIN
+        parts = np.full(len(hashes), NEW)
+        is_train = self.roles == TRAIN
         if fitted.held_out is not None:
             parts[is_train] = fitted.held_out.parts_of(hashes[is_train])
         elif fitted.summary.get("digest") == _held_out.digest(hashes[is_train]):
@@ -118,7 +119,7 @@ class Cases:
         )
 
     def by_role(self) -> dict[str, Self]:
-        """If some training rows were held out, the others are passed over: they would flatter."""
+        """If some training rows were held out, the rest are left out: they fit too well."""
         parts = np.full(len(self.y), NEW) if self.parts is None else self.parts
         if self.has_roles:
             kinds = {name: self.roles == role for role, name in enumerate(ROLE_NAMES)}
@@ -141,12 +142,13 @@ class Cases:
     @cached_property
     def predictions(self) -> NDArray[np.float64]:
         if self.parts is None or (self.parts < 0).all():
-            return self.fitted.predict((self.blocks, self.offset, self.n_jobs))
+            return self.fitted.predict(self.blocks, self.offset, self.n_jobs)
         return self._predict(self.blocks)
 
     def _predict(self, blocks: list[Block]) -> NDArray[np.float64]:
         """For these rows with other cells, each by its own part's members, and with no warnings."""
-        model, held_out = self.fitted.model, self.fitted.held_out
+        model = self.fitted.model
+        held_out = self.fitted.held_out
         if self.parts is None or held_out is None or (self.parts < 0).all():
             return model.predict(blocks, self.offset, self.n_jobs)[0]
         order = np.argsort(self.parts, kind="stable")
@@ -161,24 +163,24 @@ class Cases:
             found.append(predictions)
         return np.vstack(found)[np.argsort(order)]
 
-    def measures(self, predictions: NDArray[np.float64] | None = None) -> dict[str, Any]:
+    def measures(self, predictions: NDArray[np.float64] | None = None) -> Record:
         predictions = self.predictions if predictions is None else predictions
-        return results.describe_measures(
-            self.fitted.model.measure(self.y, predictions, self.weights)
-        )
+        return _measures.describe(self.fitted.model.measure(self.y, predictions, self.weights))
 
     def goodness(self, predictions: NDArray[np.float64] | None = None) -> float:
-        """R², or entropy R² for classes."""
-        key = "r2" if self.fitted.outputs.classes is None else "entropy_r2"
-        return float(np.mean(self.measures(predictions)[key]))
+        """The head's R², averaged over the responses."""
+        return float(np.mean(self.measures(predictions)[self.fitted.head.goodness.key]))
 
     def importance(self, columns: Iterable[int] | None = None) -> dict[str, float]:
-        cases, names = self.least_seen()[1].sample(_SHUFFLED), self.fitted.schema.names
-        rows = len(cases.y)
-        rng, rounds = np.random.default_rng(0), min(max(_SHUFFLED // rows, 1), 10)
-        repeated = cases.take(np.tile(np.arange(rows), rounds))
+        observed = self.least_seen()[1].sample(_SHUFFLED)
+        names = self.fitted.schema.names
+        rows = len(observed.y)
+        rng = np.random.default_rng(0)
+        rounds = min(max(_SHUFFLED // rows, 1), 10)
+        repeated = observed.take(np.tile(np.arange(rows), rounds))
         order = np.concatenate([rng.permutation(rows) for _ in range(rounds)])
-        cells, intact = by_column(repeated.blocks), cases.goodness()
+        cells = by_column(repeated.blocks)
+        intact = observed.goodness()
         losses = {}
         for index in range(len(names)) if columns is None else columns:
             shuffled = [*cells[:index], *take([cells[index]], order), *cells[index + 1 :]]
