@@ -5,6 +5,8 @@
 use super::{Cells, Sample};
 use crate::data::View2;
 
+/// In an encoded row, a cell that held a code for "missing". Every other value is finite or NaN.
+pub const CODED: f64 = f64::INFINITY;
 /// A code is held by at least this many rows; fewer are slips. See also [`is_unmistakable`].
 const LEAST_ROWS: usize = 3;
 /// So many rows may lie beyond a code without hiding it.

@@ -6,15 +6,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use ndarray::s;
 use serde::Serialize;
 
+pub use super::codes::CODED;
 use super::table::{is_too_large, reject_infinite, with_numbers};
 use super::{Cells, Column, Encoding, Kind, Numeric, Table};
 use crate::data::{Rows, Tile, Values};
 use crate::error::{Result, ensure};
 use crate::parallel::{Job, rows_per_task};
 use crate::simd::{Isa, Line, Precision, Real, TILE, slice, vectorised};
-
-/// In an encoded row, a cell that held a code for "missing". Every other value is finite or NaN.
-pub const CODED: f64 = f64::INFINITY;
 
 /// Cells that training gave no meaning to, and that get a neutral one.
 #[derive(Debug, Serialize)]

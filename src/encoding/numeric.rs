@@ -2,8 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::codes::{Codes, is_code, is_on_the_line, is_unmistakable};
-use super::encoder::CODED;
+use super::codes::{CODED, Codes, is_code, is_on_the_line, is_unmistakable};
 use super::sample::{SAMPLE, Sample, sample_rows, samples};
 use super::table::{is_too_large, with_numbers};
 use super::tails::{Bounds, Tail, TailSums};

@@ -1,41 +1,16 @@
 //! Lloyd's algorithm, a tile of rows against a few centres at a time.
 
-use bytemuck::Zeroable;
 use serde::{Deserialize, Serialize};
 
+pub use super::points::Points;
+use super::points::TileDistances;
 use super::seeding::plus_plus;
-use crate::data::{Matrix, Rows, Tile};
+use crate::data::Rows;
 use crate::error::Result;
 use crate::parallel::{Job, blocks};
 use crate::random::Seed;
-use crate::simd::distance::{keep_nearest, squared_distances};
 use crate::simd::slice::add_scaled;
-use crate::simd::{Isa, Line, Real, TILE, lines, vectorised};
-
-/// Centres whose distances are held at once.
-const CENTRES_AT_ONCE: usize = 32;
-
-/// A row-major matrix of finite numbers.
-#[derive(Clone, Copy)]
-pub struct Points<'a, T> {
-    pub values: &'a [T],
-    pub dims: usize,
-    pub weights: Option<&'a [f64]>,
-}
-
-impl<'a, T: Real> Points<'a, T> {
-    pub fn count(&self) -> usize {
-        self.values.len() / self.dims
-    }
-
-    pub fn row(&self, row: usize) -> &'a [T] {
-        &self.values[row * self.dims..][..self.dims]
-    }
-
-    pub fn weight(&self, row: usize) -> f64 {
-        self.weights.map_or(1.0, |weights| weights[row])
-    }
-}
+use crate::simd::{Isa, Real, TILE, vectorised};
 
 pub struct Clustering<T> {
     /// Row-major. No two are equal and none is empty, so there are fewer than asked for if there
@@ -52,48 +27,6 @@ pub struct Lloyd {
     pub max_iter: usize,
     /// Stop when the centres' squared moves sum to less than this × the columns' mean variance.
     pub tol: f64,
-}
-
-/// One thread's buffers.
-pub(super) struct Measurer<T: Real> {
-    isa: Isa,
-    x: Vec<Line<T>>,
-    distances: Vec<Line<T>>,
-}
-
-impl<T: Real> Measurer<T> {
-    pub fn new(isa: Isa, dims: usize) -> Self {
-        Self { isa, x: lines(dims), distances: lines(CENTRES_AT_ONCE) }
-    }
-
-    pub fn load(&mut self, points: Points<T>, tile: &Tile) {
-        Matrix::new(points.values, points.dims).load(self.isa, tile, &mut self.x, &mut Vec::new());
-    }
-
-    /// To at most `CENTRES_AT_ONCE` centres.
-    pub fn distances(&mut self, centres: &[T], rows: usize) -> &[Line<T>] {
-        let distances = &mut self.distances[..centres.len() / self.x.len()];
-        squared_distances(self.isa, centres, &self.x, rows, distances);
-        distances
-    }
-
-    /// Each row's squared distance to its nearest centre, and that centre's number.
-    fn nearest(&mut self, centres: &[T], rows: usize) -> (Line<T>, Line<T>) {
-        let isa = self.isa;
-        let mut least = Line([T::of(f64::INFINITY); TILE]);
-        let mut nearest = Line::zeroed();
-        for (index, some) in centres.chunks(CENTRES_AT_ONCE * self.x.len()).enumerate() {
-            keep_nearest(
-                isa,
-                self.distances(some, rows),
-                index * CENTRES_AT_ONCE,
-                rows,
-                &mut least,
-                &mut nearest,
-            );
-        }
-        (least, nearest)
-    }
 }
 
 /// Sums over rows, for each centre. Offsets from the centre keep their precision far from the
@@ -190,15 +123,15 @@ fn assign<T: Real>(
     job.for_each_with(
         tasks.iter_mut(),
         &mut Vec::new(),
-        || Measurer::new(isa, dims),
-        |measurer, _, (block, labels, tally)| {
+        || TileDistances::new(isa, dims),
+        |tile_distances, _, (block, labels, tally)| {
             for (index, (tile, labels)) in Rows::First(points.count())
                 .tiles(block.clone())
                 .zip(labels.chunks_mut(TILE))
                 .enumerate()
             {
-                measurer.load(points, &tile);
-                let (least, nearest) = measurer.nearest(centres, tile.rows);
+                tile_distances.load(points, &tile);
+                let (least, nearest) = tile_distances.nearest(centres, tile.rows);
                 let mut inertia = 0.0;
                 let mut changed = false;
                 vectorised! {

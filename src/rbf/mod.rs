@@ -2,6 +2,7 @@
 
 pub mod kmeans;
 pub mod placement;
+mod points;
 mod recursion;
 pub mod seeding;
 

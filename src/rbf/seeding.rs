@@ -3,7 +3,7 @@
 
 use rand::RngExt;
 
-use super::kmeans::{Measurer, Points};
+use super::points::{Points, TileDistances};
 use crate::data::{Matrix, Rows, Tile};
 use crate::error::Result;
 use crate::parallel::{Job, rows_per_task};
@@ -61,11 +61,11 @@ fn coreset<T: Real>(
     let rows = Rows::First(points.count());
     let mut rng = seed.rng();
     let origin = points.row(rows.iter().find(|&row| points.weight(row) > 0.0).unwrap_or(0));
-    let make = || Measurer::new(Isa::current(), points.dims);
+    let make = || TileDistances::new(Isa::current(), points.dims);
     let distances: Vec<T> =
-        job.map_tiles(rows, 1, 10 * points.dims, make, |measurer, tile, result| {
-            measurer.load(points, tile);
-            result.copy_from_slice(&measurer.distances(origin, tile.rows)[0].0[..tile.rows]);
+        job.map_tiles(rows, 1, 10 * points.dims, make, |tile_distances, tile, result| {
+            tile_distances.load(points, tile);
+            result.copy_from_slice(&tile_distances.distances(origin, tile.rows)[0].0[..tile.rows]);
         })?;
     let terms = || rows.iter().map(|row| (points.weight(row), distances[row].widen()));
     let (total, cost) =
@@ -120,9 +120,9 @@ fn draw_centres<T: Real>(job: &Job, points: Points<T>, count: usize, seed: Seed)
     // The latest centre, and then the trials.
     let mut candidates = first.repeat(2);
     let mut centres = Vec::new();
-    let mut measurers = Vec::new();
+    let mut buffers = Vec::new();
     let step = rows_per_task(points.dims * (trials + 8)) / TILE;
-    let weigh = |measurer: &mut Measurer<T>,
+    let weigh = |tile_distances: &mut TileDistances<T>,
                  tile: &Tile,
                  candidates: &[T],
                  cost: &mut Line<T>,
@@ -132,21 +132,21 @@ fn draw_centres<T: Real>(job: &Job, points: Points<T>, count: usize, seed: Seed)
             .weights
             .inspect(|given| Matrix::new(given, 1).load(isa, tile, &mut weights, &mut Vec::new()));
         weights[0].0[tile.rows..].fill(T::ZERO);
-        measurer.load(points, tile);
-        try_centres(isa, cost, &weights[0], measurer.distances(candidates, tile.rows), sums);
+        tile_distances.load(points, tile);
+        try_centres(isa, cost, &weights[0], tile_distances.distances(candidates, tile.rows), sums);
     };
     let tiles_from = |first: usize| Rows::First(rows).tiles(first * TILE..rows);
     loop {
         let tasks = costs.chunks_mut(step).zip(sums.chunks_mut(step * trials));
         job.for_each_with(
             tasks,
-            &mut measurers,
-            || Measurer::new(isa, points.dims),
-            |measurer, task, (costs, sums)| {
+            &mut buffers,
+            || TileDistances::new(isa, points.dims),
+            |tile_distances, task, (costs, sums)| {
                 for ((cost, sums), tile) in
                     costs.iter_mut().zip(sums.chunks_mut(trials)).zip(tiles_from(task * step))
                 {
-                    weigh(measurer, &tile, &candidates, cost, sums);
+                    weigh(tile_distances, &tile, &candidates, cost, sums);
                 }
                 job.check()
             },
@@ -166,7 +166,7 @@ fn draw_centres<T: Real>(job: &Job, points: Points<T>, count: usize, seed: Seed)
             let (position, rest) = locate(of_trial(best), draw(&mut rng, total));
             let mut cost = costs[position];
             let tile = tiles_from(position).next().expect("the tile has rows");
-            weigh(&mut measurers[0], &tile, &latest, &mut cost, &mut []);
+            weigh(&mut buffers[0], &tile, &latest, &mut cost, &mut []);
             let lane = locate(cost.0.iter().map(|cost| cost.widen()), rest).0;
             candidates.extend_from_slice(points.row(tile.start + lane));
         }

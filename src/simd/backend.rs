@@ -55,13 +55,6 @@ impl Isa {
         SELECTED.store(index.ok_or_else(missing)?, Ordering::Relaxed);
         Ok(())
     }
-
-    pub fn lanes<T: super::Real>(self) -> usize {
-        fn of<T: super::Real, S: Backend>(_: S) -> usize {
-            super::V::<T, S>::LANES
-        }
-        super::on_backend!(self, simd => of::<T, _>(simd))
-    }
 }
 
 pub trait Backend: Simd {

@@ -4,12 +4,22 @@ use std::ops::{Add, Div, Mul, Sub};
 
 use bytemuck::{cast, cast_slice_mut};
 
-use super::{Backend, Real};
+use super::{Backend, Isa, Real, on_backend};
 
 #[derive(Clone, Copy)]
 pub struct V<T: Real, S: Backend> {
     simd: S,
     raw: T::Vector<S>,
+}
+
+impl Isa {
+    /// The number of values of type `T` in one register.
+    pub fn lanes<T: Real>(self) -> usize {
+        fn of<T: Real, S: Backend>(_: S) -> usize {
+            V::<T, S>::LANES
+        }
+        on_backend!(self, simd => of::<T, _>(simd))
+    }
 }
 
 impl<T: Real, S: Backend> V<T, S> {

@@ -6,11 +6,12 @@ use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
 
 use super::adam::Moments;
+use super::memory::Memory;
 use super::selection::Noise;
 use super::{Adam, Momentum, Selection, Solver};
 use crate::error::Result;
 use crate::optim::objective::Problem;
-use crate::random::{Rng, Seed};
+use crate::random::Seed;
 use crate::simd::vectorised;
 
 /// The plateau schedule waits this many steps for a better loss, within these limits in epochs.
@@ -86,17 +87,6 @@ impl Descent {
         });
         Self { learning_rate: Some(rate), batch_size: Some(batch_size), span, ..self }
     }
-}
-
-/// The state that outlives a call.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Memory {
-    pub(crate) rng: Rng,
-    pub(crate) change: Vec<f64>,
-    pub(crate) moments: Moments,
-    pub(crate) halvings: i32,
-    pub(crate) lowest: f64,
-    pub(crate) epochs_since_lowest: usize,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
