@@ -8,7 +8,7 @@ use std::ops::Range;
 use faer::{Mat, Side};
 use serde::Serialize;
 
-use super::equation::Unit;
+use super::diagram::equation::Unit;
 use super::record::Record;
 use super::scales::Scales;
 use super::statistics::{correlation, crossings, quantile};

@@ -2,41 +2,44 @@
 //!
 //! Each kind is a [`System`]: a block diagram with delay lines. Simulation, the gradient through
 //! time and the Gauss-Newton matrix are written once, for any diagram.
+//!
+//! The layers, lowest first: `diagram`; `record` and `scales`, which standardise a series;
+//! `derivatives`; `model`, with its `blend`, `envelope` and `accuracy`; `run`; `training`.
+//!
+//! Words used throughout:
+//!
+//! - A *run* of a record is a stretch of rows with no gap, and a *part* is a stretch of a run.
+//! - A *free run* is a simulation: the model is fed its own predictions, not the measured outputs.
+//! - A *gate* is one where a measured output corrects the state, and zero in a free run.
+//! - The *lead* is the measured samples that set the state before a free run.
+//! - A *plant* has inputs. A *series*, where the two are told apart, has none.
 
-pub mod bias;
+mod accuracy;
 mod blend;
-mod diagrams;
+mod derivatives;
+mod diagram;
 pub mod envelope;
-mod equation;
-mod forecast;
 mod model;
-mod objective;
-mod online;
 mod record;
-mod ring;
-mod rolling;
+mod run;
 mod scales;
-mod sensitivity;
-mod smoother;
-mod start;
 mod statistics;
-mod stepper;
-mod system;
-mod tile;
 pub mod training;
-mod windows;
 
+pub use accuracy::Accuracy;
 pub use blend::Blend;
-pub use diagrams::{Hybrid, Lags};
+pub use derivatives::unrolled::Unrolled;
+pub use derivatives::windows::{Stage, Windows};
+pub use diagram::equation::{Call, Equation, Unit};
+pub use diagram::layout::{Layout, Tap, Term};
+pub use diagram::ring::Ring;
+pub use diagram::system::{Block, System};
 pub use envelope::{Envelope, Relation};
-pub use equation::{Call, Equation, Unit};
-pub use model::{DynamicMember, DynamicModel, Gates, Runner, Trace};
-pub use objective::Unrolled;
-pub use online::{ABSURD_OUTPUT, Online};
-pub use record::Record;
-pub use ring::Ring;
-pub use rolling::Accuracy;
-pub use scales::{Domain, Gaps, Scales, Series};
-pub use stepper::{BLOW_UP, Buffers, State, Stepper};
-pub use system::{Block, Layout, System, Tap, Term};
-pub use windows::{Stage, Windows};
+pub use model::{BLOW_UP, DynamicMember, DynamicModel, State};
+pub use record::{Gaps, Record};
+pub use run::bias;
+pub use run::online::{ABSURD_OUTPUT, Online};
+pub use run::runner::{Gates, Runner};
+pub use run::stepper::{Buffers, Stepper};
+pub use run::trace::Trace;
+pub use scales::{Domain, Scales, Series};

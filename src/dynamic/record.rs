@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
-use super::scales::{Gaps, Scales};
-use super::system::Layout;
+use serde::{Deserialize, Serialize};
+
+use super::diagram::layout::Layout;
 use crate::error::Result;
 use crate::limits;
 
@@ -13,6 +14,18 @@ const SLIP: f64 = 50.0;
 const LONGEST_INTERVAL: f64 = 50.0;
 /// So many measurements in a row show an output's level, slope and curvature.
 const MEASURED_IN_A_ROW: usize = 3;
+
+/// Which missing cells break a series.
+#[derive(Clone, Copy, PartialEq, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Gaps {
+    /// A missing input does. A missing output is interpolated, where it is needed to set a state.
+    Any,
+    /// An equation can be integrated past a sample whose outputs are missing.
+    Inputs,
+    /// A static model has no series to break.
+    None,
+}
 
 #[derive(Clone)]
 pub struct Record {
@@ -121,7 +134,7 @@ impl Record {
     }
 
     /// Finds how densely the outputs are measured, from these parts.
-    pub fn judge_density(&mut self, parts: &[Range<usize>]) {
+    pub fn measure_density(&mut self, parts: &[Range<usize>]) {
         let rows = || parts.iter().flat_map(Range::clone);
         let total = rows().count();
         let measured = self.measured_rows(parts);
@@ -138,7 +151,7 @@ impl Record {
     /// state is ever set from a later measurement.
     pub fn interpolate(&mut self) {
         let layout = self.layout;
-        self.judge_density(&self.runs.clone());
+        self.measure_density(&self.runs.clone());
         self.is_interpolated = true;
         let all_known = |run: &Range<usize>| {
             let first = |k: usize| {
@@ -227,11 +240,11 @@ impl Record {
 
     /// With unmeasured rows put in, so that no interval is longer than a step of integration.
     /// Also gives where each row has gone.
-    pub fn refined(&self, scales: &Scales) -> Result<(Self, Vec<usize>)> {
+    pub fn refined(&self, substeps: impl Fn(f64) -> usize) -> Result<(Self, Vec<usize>)> {
         let layout = self.layout;
         let mut steps = vec![1; self.rows()];
         for row in self.runs.iter().flat_map(|run| run.clone().skip(1)) {
-            steps[row] = scales.substeps(self.row(row)[layout.interval()]);
+            steps[row] = substeps(self.row(row)[layout.interval()]);
         }
         let total = steps.iter().fold(0usize, |sum, &count| sum.saturating_add(count));
         limits::check(total, limits::SAMPLES, "samples and steps of integration")?;

@@ -5,9 +5,9 @@ use std::ops::Range;
 use ndarray::Array2;
 use serde::{Deserialize, Serialize};
 
-use super::equation::Unit;
-use super::record::Record;
-use super::system::Layout;
+use super::diagram::equation::Unit;
+use super::diagram::layout::Layout;
+use super::record::{Gaps, Record};
 use crate::data::{Matrix, Rows, View1, View2};
 use crate::encoding::{
     CODED, Cells, Codes, Encoder, Encoding, Kind, Note, Observed, Response, Scale, Table,
@@ -28,18 +28,6 @@ pub struct Series<'a> {
     pub y: View2<'a, f64>,
     pub times: Option<&'a [f64]>,
     pub experiments: &'a [Range<usize>],
-}
-
-/// Which missing cells break a series.
-#[derive(Clone, Copy, PartialEq, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Gaps {
-    /// A missing input does. A missing output is interpolated, where it is needed to set a state.
-    Any,
-    /// An equation can be integrated past a sample whose outputs are missing.
-    Inputs,
-    /// A static model has no series to break.
-    None,
 }
 
 /// The values that an output can take.
@@ -136,7 +124,7 @@ impl Scales {
             0.0 => Unit::around(y.centre),
             scale => Unit { centre: y.centre, scale },
         };
-        let mut intervals: Vec<f64> = series.intervals().map(|each| each.1).collect();
+        let mut intervals: Vec<f64> = series.intervals().map(|(_, interval)| interval).collect();
         intervals.sort_by(f64::total_cmp);
         let inputs = encoding.inputs(if gaps == Gaps::None { Style::Fenced } else { Style::Plain });
         let raw = if gaps == Gaps::Any { 0 } else { names.len() };
@@ -152,6 +140,12 @@ impl Scales {
         })
     }
 
+    /// Halves the step of integration, starting from at most the usual time between samples.
+    pub fn halve_step(&mut self) {
+        self.max_step = 0.5 * self.max_step.min(1.0);
+    }
+
+    /// The steps of integration that an interval needs.
     pub fn substeps(&self, interval: f64) -> usize {
         if interval <= self.max_step {
             1

@@ -10,6 +10,11 @@ pub fn mean_square(values: impl IntoIterator<Item = f64>) -> f64 {
     mean(values.into_iter().map(|value| value * value))
 }
 
+/// The mean squared difference between two runs of equal length.
+pub fn mean_squared_difference(a: &[f64], b: &[f64]) -> f64 {
+    mean_square(a.iter().zip(b).map(|(a, b)| a - b))
+}
+
 pub fn variance(values: &[f64]) -> f64 {
     let centre = mean(values.iter().copied());
     mean_square(values.iter().map(|value| value - centre))

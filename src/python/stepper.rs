@@ -5,7 +5,7 @@ use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 
 use super::call::plain;
-use super::dynamic::{Arrays, DynamicModel, Run};
+use super::dynamic::classes::{Arrays, DynamicModel, Run};
 use super::equation::{Callbacks, with_equation};
 use super::row::Keys;
 use crate::dynamic::envelope::Excess;

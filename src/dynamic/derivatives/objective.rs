@@ -1,30 +1,28 @@
 //! A system's squared error over many windows, as an objective for any solver.
 
-use super::equation::Equation;
-use super::record::Record;
-use super::sensitivity::{self, GROUP, Sensitivities};
-use super::system::{System, Tap};
+use super::sensitivity::{GROUP, Sensitivities, SlotTable};
 use super::tile::{Keep, Simulator};
-use super::windows::{Window, Windows};
+use super::unrolled::Unrolled;
+use super::windows::Window;
+use crate::dynamic::diagram::layout::Tap;
 use crate::error::Result;
 use crate::limits;
 use crate::optim::objective::{Objective, Quadratic};
-use crate::parallel::{Job, TASK_WORK};
+use crate::parallel::TASK_WORK;
 use crate::random::Rng;
 use crate::simd::{TILE, slice};
 
 /// Sensitivities of more numbers than this are unlikely to stay in the cache.
 const CACHED_NUMBERS: usize = 60_000;
 
-#[derive(Clone, Copy)]
-pub struct Unrolled<'a> {
-    pub job: &'a Job<'a>,
-    pub system: &'a System,
-    pub record: &'a Record,
-    pub windows: &'a Windows,
-    pub equation: Option<&'a dyn Equation>,
+/// The loss of one block of windows, and its gradient if that is wanted.
+#[derive(Clone)]
+struct BlockSum {
+    loss: f64,
+    gradient: Vec<f64>,
 }
 
+/// The objective, with each thread's buffers.
 struct Simulation<'a> {
     setup: Unrolled<'a>,
     total_weight: f64,
@@ -96,17 +94,16 @@ impl Simulation<'_> {
             )?;
         }
         let blocks = setup.blocks(windows, TILE, 3 * setup.system.work(), 32);
-        let mut parts = vec![(0.0, vec![0.0; size]); blocks.len()];
-        let task =
-            |simulator: &mut Simulator, _, (block, part): (&[Window], &mut (f64, Vec<f64>))| {
-                for windows in block.chunks(TILE) {
-                    part.0 += simulator.forward(weights, windows, keep, |_, _| Ok(()))?;
-                    if keep == Keep::Tape {
-                        simulator.backward(weights, &mut part.1);
-                    }
+        let mut parts = vec![BlockSum { loss: 0.0, gradient: vec![0.0; size] }; blocks.len()];
+        let task = |simulator: &mut Simulator, _, (block, part): (&[Window], &mut BlockSum)| {
+            for windows in block.chunks(TILE) {
+                part.loss += simulator.forward(weights, windows, keep, |_, _| Ok(()))?;
+                if keep == Keep::Tape {
+                    simulator.backward(weights, &mut part.gradient);
                 }
-                Ok(())
-            };
+            }
+            Ok(())
+        };
         setup.job.for_each_with(
             blocks.zip(&mut parts),
             &mut self.simulators,
@@ -115,9 +112,9 @@ impl Simulation<'_> {
         )?;
         if let Some(gradient) = gradient {
             gradient.fill(0.0);
-            parts.iter().for_each(|part| slice::add_scaled(gradient, 1.0, &part.1));
+            parts.iter().for_each(|part| slice::add_scaled(gradient, 1.0, &part.gradient));
         }
-        let loss: f64 = parts.iter().map(|part| part.0).sum();
+        let loss: f64 = parts.iter().map(|part| part.loss).sum();
         if !loss.is_finite() {
             // Their buffers now hold NaN, which a product with zero would not clear.
             self.simulators.clear();
@@ -159,7 +156,7 @@ impl Objective for Simulation<'_> {
     fn quadratic(&mut self, weights: &[f64]) -> Result<Quadratic> {
         let setup = self.setup;
         let size = weights.len();
-        let numbers = sensitivity::slots(setup.system).1 * size * TILE;
+        let numbers = SlotTable::new(setup.system).count * size * TILE;
         limits::check(
             numbers / TILE,
             limits::TAPED_VALUES,
@@ -197,12 +194,14 @@ mod tests {
     use rand::RngExt;
 
     use super::*;
-    use crate::dynamic::equation::Unit;
-    use crate::dynamic::scales::{Domain, Gaps, Scales};
-    use crate::dynamic::{Hybrid, Lags, Layout, Stage};
+    use crate::dynamic::diagram::kinds::{Hybrid, Lags, Latent};
+    use crate::dynamic::{
+        Domain, Equation, Gaps, Layout, Record, Scales, Stage, System, Unit, Windows,
+    };
     use crate::encoding::Encoding;
     use crate::features::{Form, Input};
     use crate::kernel::{Activation, Layer};
+    use crate::parallel::Job;
     use crate::random::Seed;
 
     /// Result k is sin(Σ (j + k + 1)·argumentⱼ/4).
@@ -247,13 +246,17 @@ mod tests {
             states: Vec::new(),
         };
         let balance = Hybrid { balance: true, states: vec![1], ..fixed.clone() };
-        let latent = Hybrid { latent: vec![(0.7, Some(0))], states: vec![0, 2], ..balance.clone() };
+        let latent = Hybrid {
+            latent: vec![Latent { first_value: 0.7, constant: Some(0) }],
+            states: vec![0, 2],
+            ..balance.clone()
+        };
         let systems = [
             (System::narx(layout, &lags, hidden()), 0),
             (System::narx(layout, &differenced, hidden()), 0),
             (System::narx(layout, &Lags { e: Vec::new(), ..lags.clone() }, Vec::new()), 0),
-            (System::recurrent(layout, (3, 2), hidden(), false), 0),
-            (System::recurrent(layout, (2, 2), hidden(), true), 0),
+            (System::recurrent(layout, 3, 2, hidden(), false), 0),
+            (System::recurrent(layout, 2, 2, hidden(), true), 0),
             (System::hybrid(&scales, &fixed, hidden()), 2),
             (System::hybrid(&scales, &balance, hidden()), 2),
             (System::hybrid(&scales, &latent, hidden()), 3),

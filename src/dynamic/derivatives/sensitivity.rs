@@ -5,28 +5,44 @@ use std::ops::Range;
 
 use faer::Mat;
 
-use super::system::{Block, System, Tap};
 use super::tile::Simulator;
+use crate::dynamic::diagram::layout::Tap;
+use crate::dynamic::diagram::system::{Block, System};
 use crate::kernel::Pass;
 use crate::optim::objective::Gram;
-use crate::simd::{Isa, Line, Real, TILE, V, flat, flat_mut, kernel, lines, vectorised};
+use crate::simd::{Isa, Line, TILE, V, flat, flat_mut, kernel, lines, vectorised};
 
 /// Lanes come in multiples of this, as [`crate::kernel::Pass::jacobian`] writes them.
 pub const GROUP: usize = 8;
 
-/// For each computed variable, where its slots start and how many recent samples it keeps.
-pub fn slots(system: &System) -> (Vec<(usize, usize)>, usize) {
-    let mut depths = vec![1; system.n_variables];
-    for tap in system.step.iter().flat_map(Block::taps) {
-        depths[tap.variable] = depths[tap.variable].max(tap.lag + 1);
+/// The slots of one variable, which hold its derivatives at its `depth` most recent samples.
+#[derive(Clone, Copy)]
+struct Place {
+    start: usize,
+    depth: usize,
+}
+
+/// Where each variable's derivatives are kept. A given variable has no slots.
+pub struct SlotTable {
+    places: Vec<Place>,
+    pub count: usize,
+}
+
+impl SlotTable {
+    pub fn new(system: &System) -> Self {
+        let mut depths = vec![1; system.n_variables];
+        for tap in system.step.iter().flat_map(Block::taps) {
+            depths[tap.variable] = depths[tap.variable].max(tap.lag + 1);
+        }
+        let mut count = 0;
+        let place = |(variable, depth): (usize, usize)| {
+            let start = count;
+            count += if system.layout.is_given(variable) { 0 } else { depth };
+            Place { start, depth }
+        };
+        let places = depths.into_iter().enumerate().map(place).collect();
+        Self { places, count }
     }
-    let mut total = 0;
-    let place = |(variable, depth): (usize, usize)| {
-        let start = total;
-        total += if system.layout.is_given(variable) { 0 } else { depth };
-        (start, depth)
-    };
-    (depths.into_iter().enumerate().map(place).collect(), total)
 }
 
 /// One variable's derivatives at one time: weights × lanes.
@@ -39,7 +55,7 @@ struct Slot {
 
 pub struct Sensitivities<'a> {
     system: &'a System,
-    places: Vec<(usize, usize)>,
+    places: Vec<Place>,
     slots: Vec<Slot>,
     /// The lanes of a slot.
     width: usize,
@@ -82,7 +98,7 @@ kernel! {
 impl<'a> Sensitivities<'a> {
     /// For tiles of at most `lanes` windows.
     pub fn new(system: &'a System, lanes: usize) -> Self {
-        let (places, count) = slots(system);
+        let SlotTable { places, count } = SlotTable::new(system);
         let size = system.n_weights();
         let width = lanes.next_power_of_two().max(GROUP);
         let derivatives = lines((size.next_multiple_of(8) * width).div_ceil(TILE));
@@ -97,7 +113,7 @@ impl<'a> Sensitivities<'a> {
     }
 
     fn slot(&self, tap: Tap, time: usize) -> usize {
-        let (start, depth) = self.places[tap.variable];
+        let Place { start, depth } = self.places[tap.variable];
         start + (time - tap.lag) % depth
     }
 
@@ -162,7 +178,7 @@ impl<'a> Sensitivities<'a> {
                         to + result,
                         time,
                         None,
-                        varying.iter().map(|each| each.0).zip(slopes),
+                        varying.iter().map(|&(tap, _)| tap).zip(slopes),
                     );
                 }
             }
@@ -191,7 +207,7 @@ impl<'a> Sensitivities<'a> {
                     let groups = to.as_chunks_mut::<GROUP>().0.iter_mut().zip(from.as_chunks::<GROUP>().0.iter());
                     for ((to, from), roots) in groups.zip(roots.as_chunks::<GROUP>().0.iter()) {
                         for lane in 0..GROUP {
-                            to[lane] = if roots[lane] > f64::ZERO { roots[lane] * from[lane] } else { 0.0 };
+                            to[lane] = if roots[lane] > 0.0 { roots[lane] * from[lane] } else { 0.0 };
                         }
                     }
                 }

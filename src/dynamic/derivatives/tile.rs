@@ -2,11 +2,12 @@
 
 use bytemuck::Zeroable;
 
-use super::objective::Unrolled;
-use super::ring::{Ring, add_product};
-use super::system::{Block, Tap};
+use super::unrolled::Unrolled;
 use super::windows::Window;
 use crate::data::{Matrix, Rows};
+use crate::dynamic::diagram::layout::Tap;
+use crate::dynamic::diagram::ring::{Ring, add_product};
+use crate::dynamic::diagram::system::Block;
 use crate::error::Result;
 use crate::kernel::{GradientSums, Pass};
 use crate::simd::{Isa, Line, TILE, lines, slice, vectorised};
@@ -25,10 +26,12 @@ pub struct Simulator<'a> {
     pub slopes: Vec<Vec<Line<f64>>>,
     /// For each output, its weight in the loss at the present sample and weight·residual.
     pub weights: Vec<Line<f64>>,
-    pulls: Vec<Line<f64>>,
-    /// The lanes in use, and how many passes and calls have been taped.
+    weighted_errors: Vec<Line<f64>>,
+    /// The lanes in use.
     pub lanes: usize,
-    taped: (usize, usize),
+    /// The next free entry of `passes` and of `slopes`, when taping.
+    next_pass: usize,
+    next_call: usize,
     staging: Vec<f64>,
     sums: Vec<GradientSums<f64>>,
 }
@@ -53,9 +56,10 @@ impl<'a> Simulator<'a> {
             passes: system.networks.iter().map(|network| Pass::new(isa, network)).collect(),
             slopes: vec![Vec::new()],
             weights: lines(system.layout.outputs),
-            pulls: Vec::new(),
+            weighted_errors: Vec::new(),
             lanes: 0,
-            taped: (0, 0),
+            next_pass: 0,
+            next_call: 0,
             staging: Vec::new(),
             sums: Vec::new(),
         }
@@ -76,8 +80,11 @@ impl<'a> Simulator<'a> {
         if keep == Keep::Tape && self.ring.mask < length {
             self.ring = Ring::new(system, length);
         }
-        self.pulls.resize(outputs * if keep == Keep::Tape { length } else { 1 }, Line::ONES);
-        (self.lanes, self.taped) = (windows.len(), (system.networks.len(), 0));
+        self.weighted_errors
+            .resize(outputs * if keep == Keep::Tape { length } else { 1 }, Line::ONES);
+        self.lanes = windows.len();
+        self.next_pass = system.networks.len();
+        self.next_call = 0;
         let mut losses = Line::<f64>::zeroed();
         let check_every = CHECK_WORK.div_ceil(system.work());
         for time in 0..length {
@@ -92,14 +99,14 @@ impl<'a> Simulator<'a> {
                 let first = if keep == Keep::Tape { time * outputs } else { 0 };
                 let pairs =
                     present[system.predicted..].iter().zip(&present[system.layout.measured()]);
-                let lines = pairs.zip(&self.weights).zip(&mut self.pulls[first..]);
+                let lines = pairs.zip(&self.weights).zip(&mut self.weighted_errors[first..]);
                 vectorised! {
-                    for (((predicted, measured), weight), pull) in lines {
+                    for (((predicted, measured), weight), weighted) in lines {
                         for lane in 0..TILE {
-                            let miss = predicted.0[lane] - measured.0[lane];
-                            let miss = if weight.0[lane] > 0.0 { miss } else { 0.0 };
-                            pull.0[lane] = weight.0[lane] * miss;
-                            losses.0[lane] += pull.0[lane] * miss;
+                            let error = predicted.0[lane] - measured.0[lane];
+                            let error = if weight.0[lane] > 0.0 { error } else { 0.0 };
+                            weighted.0[lane] = weight.0[lane] * error;
+                            losses.0[lane] += weighted.0[lane] * error;
                         }
                     }
                 }
@@ -127,7 +134,8 @@ impl<'a> Simulator<'a> {
             index[lane] = row.min(window.end - 1) as u32;
             running[lane] = f64::from(row < window.end);
             if (window.scored..window.end).contains(&row) {
-                (open[lane], shares[lane]) = (f64::from(all.forced), all.shares[row]);
+                open[lane] = f64::from(all.forced);
+                shares[lane] = all.shares[row];
             }
         }
         let present = self.ring.present();
@@ -161,7 +169,8 @@ impl<'a> Simulator<'a> {
             Block::Network { network, from, to } => {
                 let mut position = *network;
                 if keep == Keep::Tape {
-                    (position, self.taped.0) = (self.taped.0, self.taped.0 + 1);
+                    position = self.next_pass;
+                    self.next_pass += 1;
                     if position == self.passes.len() {
                         self.passes.push(Pass::new(self.isa, &system.networks[*network]));
                     }
@@ -181,12 +190,12 @@ impl<'a> Simulator<'a> {
                 }
             }
             Block::Equation { call, to } => {
-                let position = self.taped.1;
-                self.taped.1 += usize::from(keep == Keep::Tape);
+                let position = self.next_call;
+                self.next_call += usize::from(keep == Keep::Tape);
                 self.slopes.resize(self.slopes.len().max(position + 1), Vec::new());
                 let slopes =
                     (keep != Keep::Nothing).then_some((&system.layout, &mut self.slopes[position]));
-                call.run(self.setup.equation, (&mut self.ring, *to, self.lanes), slopes)?;
+                call.run(self.setup.equation, &mut self.ring, *to, self.lanes, slopes)?;
             }
         }
         Ok(())
@@ -203,7 +212,7 @@ impl<'a> Simulator<'a> {
             );
         }
         let mut adjoints = Ring::<Line<f64>>::new(system, system.history);
-        let pull =
+        let propagate =
             |adjoints: &mut Ring<Line<f64>>, tap: Tap, slope: &Line<f64>, adjoint: &Line<f64>| {
                 if !layout.is_given(tap.variable) {
                     let total = adjoints.at_mut(tap);
@@ -211,14 +220,15 @@ impl<'a> Simulator<'a> {
                 }
             };
         for time in (0..=self.ring.time).rev() {
-            (self.ring.time, adjoints.time) = (time, time);
+            self.ring.time = time;
+            adjoints.time = time;
             for k in (0..layout.outputs).filter(|_| time >= system.history) {
                 let tap = Tap::now(system.predicted + k);
-                pull(
+                propagate(
                     &mut adjoints,
                     tap,
                     &Line([2.0; TILE]),
-                    &self.pulls[time * layout.outputs + k],
+                    &self.weighted_errors[time * layout.outputs + k],
                 );
             }
             for block in system.blocks(time).iter().rev() {
@@ -227,31 +237,31 @@ impl<'a> Simulator<'a> {
                         let adjoint = *adjoints.at(Tap::now(*to));
                         for term in terms.iter().filter(|term| !layout.is_given(term.tap.variable))
                         {
-                            pull(&mut adjoints, term.tap, &self.ring.slope(term), &adjoint);
+                            propagate(&mut adjoints, term.tap, &self.ring.slope(term), &adjoint);
                         }
                     }
                     Block::Mean { .. } => unreachable!("a system with a mean has no weights"),
                     Block::Network { network, from, to } => {
-                        self.taped.0 -= 1;
-                        let pass = &mut self.passes[self.taped.0];
+                        self.next_pass -= 1;
+                        let pass = &mut self.passes[self.next_pass];
                         let weights = &weights[system.weights_of(*network)];
                         let deltas = pass.outputs_and_deltas().1;
                         deltas.copy_from_slice(&adjoints.present()[*to..][..deltas.len()]);
                         pass.backward(weights);
                         self.sums[*network].add(pass);
                         for (&tap, slope) in from.iter().zip(pass.input_gradient(None, weights)) {
-                            pull(&mut adjoints, tap, slope, &Line::ONES);
+                            propagate(&mut adjoints, tap, slope, &Line::ONES);
                         }
                     }
                     Block::Equation { call, to } => {
-                        self.taped.1 -= 1;
+                        self.next_call -= 1;
                         let varying = call.varying(&layout);
                         for (result, slopes) in
-                            self.slopes[self.taped.1].chunks(varying.len()).enumerate()
+                            self.slopes[self.next_call].chunks(varying.len()).enumerate()
                         {
                             let adjoint = *adjoints.at(Tap::now(to + result));
                             for ((tap, _), slope) in varying.iter().zip(slopes) {
-                                pull(&mut adjoints, *tap, slope, &adjoint);
+                                propagate(&mut adjoints, *tap, slope, &adjoint);
                             }
                         }
                     }

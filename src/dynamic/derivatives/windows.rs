@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::record::Record;
-use super::system::System;
+use crate::dynamic::diagram::system::System;
+use crate::dynamic::record::Record;
 
 /// With fewer windows than this, they overlap.
 const LEAST_WINDOWS: usize = 10;

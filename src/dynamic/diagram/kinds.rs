@@ -4,9 +4,11 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use super::builder::{Builder, plain, taps, term};
 use super::equation::{Call, Unit};
-use super::scales::Scales;
-use super::system::{Block, Layout, System, Tap, Term};
+use super::layout::{Layout, Tap};
+use super::system::{Block, Role, System};
+use crate::dynamic::scales::Scales;
 use crate::error::Result;
 use crate::kernel::{Architecture, Layer};
 use crate::limits;
@@ -32,134 +34,11 @@ pub struct Hybrid {
     /// Starting guesses, which also set the scales.
     pub unknowns: Vec<f64>,
     pub constants: Vec<f64>,
-    /// Each unmeasured state's first value, and the constant that fits it if any does.
-    pub latent: Vec<(f64, Option<usize>)>,
+
+    pub latent: Vec<Latent>,
     /// What the network reads: columns of u, and states (the outputs, then the latent ones).
     pub columns: Vec<usize>,
     pub states: Vec<usize>,
-}
-
-fn taps(variables: Range<usize>, lag: usize) -> Vec<Tap> {
-    variables.map(|variable| Tap { variable, lag }).collect()
-}
-
-pub(super) fn term(coefficient: f64, tap: Tap, times: Option<usize>) -> Term {
-    Term { coefficient, tap, times }
-}
-
-pub(super) fn plain(variable: usize) -> Term {
-    term(1.0, Tap::now(variable), None)
-}
-
-pub(super) struct Builder {
-    pub system: System,
-}
-
-impl Builder {
-    pub(super) fn new(
-        layout: Layout,
-        networks: Vec<Architecture>,
-        history: usize,
-        warmup: usize,
-    ) -> Self {
-        let prime = Vec::new();
-        let step = Vec::new();
-        let n_variables = layout.shocks().end;
-        let predicted = 0;
-        let is_anchored = false;
-        let system = System {
-            layout,
-            n_variables,
-            networks,
-            prime,
-            history,
-            step,
-            warmup,
-            predicted,
-            is_anchored,
-        };
-        Self { system }
-    }
-
-    pub(super) fn variables(&mut self, count: usize) -> Range<usize> {
-        self.system.n_variables += count;
-        self.system.n_variables - count..self.system.n_variables
-    }
-
-    fn network(&mut self, network: usize, from: Vec<Tap>) -> Range<usize> {
-        let to = self.variables(self.system.networks[network].n_outputs);
-        self.system.step.push(Block::Network { network, from, to: to.start });
-        to
-    }
-
-    fn sums(&mut self, to: Range<usize>, terms: impl Fn(usize) -> Vec<Term>) -> Range<usize> {
-        let sum = |(index, to)| Block::Sum { terms: terms(index), to };
-        self.system.step.extend(to.clone().enumerate().map(sum));
-        to
-    }
-
-    pub(super) fn new_sums(
-        &mut self,
-        count: usize,
-        terms: impl Fn(usize) -> Vec<Term>,
-    ) -> Range<usize> {
-        let to = self.variables(count);
-        self.sums(to, terms)
-    }
-
-    pub(super) fn sum(&mut self, to: usize, terms: Vec<Term>) {
-        self.system.step.push(Block::Sum { terms, to });
-    }
-
-    pub(super) fn new_sum(&mut self, terms: Vec<Term>) -> usize {
-        self.new_sums(1, |_| terms.clone()).start
-    }
-
-    pub(super) fn mean(&mut self, total: usize, count: usize, to: usize) {
-        self.system.step.push(Block::Mean { total, count, to });
-    }
-
-    /// Moves the blocks so far to those that fill the delay lines.
-    pub(super) fn end_priming(&mut self) {
-        self.system.prime = std::mem::take(&mut self.system.step);
-    }
-
-    /// Names the predictions, and writes their residuals.
-    pub(super) fn compare(&mut self, predicted: usize, residuals: Range<usize>) {
-        let layout = self.system.layout;
-        self.system.predicted = predicted;
-        self.sums(residuals, |k| {
-            let gate = Some(layout.gates().start + k);
-            vec![
-                term(1.0, Tap::now(layout.measured().start + k), gate),
-                term(-1.0, Tap::now(predicted + k), gate),
-                plain(layout.shocks().start + k),
-            ]
-        });
-    }
-
-    /// One step of the classical Runge-Kutta method, on from the last sample's state.
-    fn integrate(
-        &mut self,
-        state: Range<usize>,
-        slope: impl Fn(&mut Self, Vec<Tap>) -> Range<usize>,
-    ) -> Range<usize> {
-        let last = taps(state, 1);
-        let interval = Some(self.system.layout.interval());
-        let moved = |builder: &mut Self, moves: &[(f64, usize)]| {
-            builder.new_sums(last.len(), |i| {
-                let moves = moves.iter().map(|&(share, k)| term(share, Tap::now(k + i), interval));
-                [term(1.0, last[i], None)].into_iter().chain(moves).collect()
-            })
-        };
-        let mut slopes = vec![slope(self, last.clone()).start];
-        for share in [0.5, 0.5, 1.0] {
-            let point = moved(self, &[(share, slopes[slopes.len() - 1])]);
-            slopes.push(slope(self, taps(point, 0)).start);
-        }
-        let shares = [1.0 / 6.0, 1.0 / 3.0, 1.0 / 3.0, 1.0 / 6.0];
-        moved(self, &shares.into_iter().zip(slopes).collect::<Vec<_>>())
-    }
 }
 
 impl Lags {
@@ -177,6 +56,21 @@ impl Lags {
         lagged
             .flat_map(|(variable, lags)| lags.iter().map(move |&lag| Tap { variable, lag }))
             .collect()
+    }
+}
+
+/// A state of a hybrid model that is not measured.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(from = "(f64, Option<usize>)")]
+pub struct Latent {
+    pub first_value: f64,
+    /// The constant that fits the first value, if any does.
+    pub constant: Option<usize>,
+}
+
+impl From<(f64, Option<usize>)> for Latent {
+    fn from((first_value, constant): (f64, Option<usize>)) -> Self {
+        Self { first_value, constant }
     }
 }
 
@@ -208,7 +102,7 @@ impl System {
         write_differences(&mut builder);
         builder.end_priming();
         let mut predicted =
-            builder.network(0, lags.taps(fed_back.clone(), residuals.clone())).start;
+            builder.network(Role::Main, lags.taps(fed_back.clone(), residuals.clone())).start;
         if let Some(sds) = &lags.differences {
             let summed = |k: usize| vec![last(1.0, k), term(sds[k], Tap::now(predicted + k), None)];
             predicted = builder.new_sums(width, summed).start;
@@ -224,7 +118,8 @@ impl System {
     /// zero) and, if continuous, the outputs.
     pub fn recurrent(
         layout: Layout,
-        (states, warmup): (usize, usize),
+        states: usize,
+        warmup: usize,
         hidden: Vec<Layer>,
         continuous: bool,
     ) -> Result<Self> {
@@ -238,20 +133,23 @@ impl System {
         networks.extend(continuous.then(|| linear(states + inputs, outputs)).transpose()?);
         let with_inputs = |state: Vec<Tap>, lag| [state, taps(0..inputs, lag)].concat();
         let mut builder = Builder::new(layout, networks, 1, warmup);
-        let state = builder.network(1, with_inputs(taps(layout.measured(), 0), 0));
+        let state = builder.network(Role::FirstState, with_inputs(taps(layout.measured(), 0), 0));
         builder.end_priming();
-        let (next, predicted) = if continuous {
-            let next = builder.integrate(state.clone(), |builder, point| {
-                builder.network(0, with_inputs(point, 1))
+        let next;
+        let predicted;
+        if continuous {
+            let point = builder.integrate(state.clone(), |builder, point| {
+                builder.network(Role::Main, with_inputs(point, 1))
             });
-            (next.start, builder.network(3, with_inputs(taps(next, 0), 0)).start)
+            next = point.start;
+            predicted = builder.network(Role::OutputMap, with_inputs(taps(point, 0), 0)).start;
         } else {
-            let next = builder.network(0, with_inputs(taps(state.clone(), 1), 0)).start;
-            (next, next + states)
-        };
+            next = builder.network(Role::Main, with_inputs(taps(state.clone(), 1), 0)).start;
+            predicted = next + states;
+        }
         let residuals = builder.variables(outputs);
         builder.compare(predicted, residuals.clone());
-        let corrections = builder.network(2, taps(residuals, 0)).start;
+        let corrections = builder.network(Role::Gain, taps(residuals, 0)).start;
         builder.sums(state, |i| vec![plain(next + i), plain(corrections + i)]);
         Ok(builder.system)
     }
@@ -271,13 +169,14 @@ impl System {
         networks.extend(has_constants.then(|| linear(0, hybrid.constants.len())).transpose()?);
         let mut builder = Builder::new(layout, networks, lag, 0);
         let constants = |builder: &mut Builder| {
-            if has_constants { builder.network(1, Vec::new()) } else { 0..0 }
+            if has_constants { builder.network(Role::Constants, Vec::new()) } else { 0..0 }
         };
         let units = hybrid.state_units(scales);
         let guessed = |guess: &f64| Unit::around(*guess);
         let equation = |builder: &mut Builder, point: Vec<Tap>, constants: Range<usize>| {
             let states = hybrid.states.iter().map(|&state| point[state]);
-            let unknowns = builder.network(0, read.iter().copied().chain(states).collect());
+            let unknowns =
+                builder.network(Role::Main, read.iter().copied().chain(states).collect());
             let raw = taps(layout.inputs..layout.inputs + layout.raw, lag);
             let arguments = (raw.into_iter().map(|tap| (tap, Unit::RAW)))
                 .chain(point.into_iter().zip(units.iter().copied()))
@@ -299,7 +198,7 @@ impl System {
 
         let state = builder.new_sums(units.len(), |i| match i.checked_sub(layout.outputs) {
             None => vec![plain(layout.measured().start + i)],
-            Some(i) => hybrid.latent[i].1.iter().map(|at| plain(first.start + at)).collect(),
+            Some(i) => hybrid.latent[i].constant.iter().map(|at| plain(first.start + at)).collect(),
         });
         builder.end_priming();
         let constants = constants(&mut builder);
@@ -322,7 +221,7 @@ impl Hybrid {
     }
 
     fn state_units(&self, scales: &Scales) -> Vec<Unit> {
-        let latent = self.latent.iter().map(|state| Unit::around(state.0));
+        let latent = self.latent.iter().map(|state| Unit::around(state.first_value));
         scales.outputs.iter().copied().chain(latent).collect()
     }
 }

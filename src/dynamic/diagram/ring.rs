@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::system::{System, Tap, Term};
+use super::layout::{Tap, Term};
+use super::system::System;
 use crate::simd::{Line, vectorised};
 
 pub trait Signal: bytemuck::Pod {

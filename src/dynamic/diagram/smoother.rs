@@ -6,8 +6,9 @@
 
 use serde::Serialize;
 
-use super::diagrams::{Builder, plain, term};
-use super::system::{Layout, System, Tap, Term};
+use super::builder::{Builder, plain, term};
+use super::layout::{Layout, Tap, Term};
+use super::system::System;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Season {

@@ -9,68 +9,8 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::equation::Call;
+use super::layout::{Layout, Tap, Term};
 use crate::kernel::Architecture;
-
-/// The variables that are given at each sample, which come before all computed ones.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Layout {
-    /// Standardised values and indicators.
-    pub inputs: usize,
-    /// The input columns in the user's units, where an equation needs them.
-    pub raw: usize,
-    pub outputs: usize,
-}
-
-impl Layout {
-    pub fn measured(&self) -> Range<usize> {
-        self.inputs + self.raw..self.inputs + self.raw + self.outputs
-    }
-
-    /// One where the output was measured, and otherwise zero.
-    pub fn gates(&self) -> Range<usize> {
-        self.measured().end..self.measured().end + self.outputs
-    }
-
-    /// The time since the sample before.
-    pub fn interval(&self) -> usize {
-        self.gates().end
-    }
-
-    /// Numbers in a row of a record.
-    pub fn width(&self) -> usize {
-        self.interval() + 1
-    }
-
-    pub fn shocks(&self) -> Range<usize> {
-        self.width()..self.width() + self.outputs
-    }
-
-    pub fn is_given(&self, variable: usize) -> bool {
-        variable < self.shocks().end
-    }
-}
-
-/// A variable's value `lag` samples ago.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Tap {
-    pub variable: usize,
-    pub lag: usize,
-}
-
-impl Tap {
-    pub fn now(variable: usize) -> Self {
-        Self { variable, lag: 0 }
-    }
-}
-
-/// coefficient·tap, times the present value of another variable if there is one. In a system that
-/// is trained, that is a given variable.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Term {
-    pub coefficient: f64,
-    pub tap: Tap,
-    pub times: Option<usize>,
-}
 
 /// Each writes the present values of the variables from `to` on.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -98,22 +38,55 @@ pub enum Block {
 }
 
 impl Block {
+    /// Whether this block runs the network with that role.
+    pub fn runs(&self, role: Role) -> bool {
+        matches!(self, Self::Network { network, .. } if *network == role.position())
+    }
+
+    /// The values that this block reads.
     pub fn taps(&self) -> Vec<Tap> {
         match self {
             Self::Network { from, .. } => from.clone(),
             Self::Sum { terms, .. } => terms.iter().map(|term| term.tap).collect(),
             Self::Mean { total, count, .. } => vec![Tap::now(*total), Tap::now(*count)],
-            Self::Equation { call, .. } => call.arguments.iter().map(|each| each.0).collect(),
+            Self::Equation { call, .. } => call.arguments.iter().map(|&(tap, _)| tap).collect(),
         }
     }
 }
 
+/// What a network does in its system. A system stores its networks in the order of their roles.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Role {
+    /// The only network with hidden nodes. Every system but a smoother has it.
+    Main,
+    /// In a recurrent model, the linear map from the first sample to the state.
+    FirstState,
+    /// In a recurrent model, the linear map from the residuals to the state's correction.
+    Gain,
+    /// In a recurrent model in continuous time, the linear map from the state to the outputs.
+    OutputMap,
+    /// In a hybrid model, a network with no inputs whose biases are the equation's constants.
+    Constants,
+}
+
+impl Role {
+    /// The index of this network in [`System::networks`], and in a [`Block::Network`].
+    pub const fn position(self) -> usize {
+        match self {
+            Self::Main => 0,
+            Self::FirstState | Self::Constants => 1,
+            Self::Gain => 2,
+            Self::OutputMap => 3,
+        }
+    }
+}
+
+/// The structure of one member of a dynamic model, without its weights.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct System {
     pub layout: Layout,
     pub n_variables: usize,
-    /// Their weights follow one another in the flat weights. The first is the one that is
-    /// penalised; the others are small linear maps. A smoother has none.
+    /// In the order of their [`Role`]s, which is also the order of their weights.
     pub networks: Vec<Architecture>,
     /// Runs on each of the first `history` samples, to fill the delay lines.
     pub prime: Vec<Block>,
@@ -143,19 +116,39 @@ impl System {
         start..start + self.networks[network].n_weights()
     }
 
+    /// Whether one of the networks has this role.
+    pub fn has(&self, role: Role) -> bool {
+        let suits_kind = match role {
+            Role::Main => true,
+            Role::Constants => self.has_equation(),
+            Role::FirstState | Role::Gain | Role::OutputMap => !self.has_equation(),
+        };
+        suits_kind && role.position() < self.networks.len()
+    }
+
+    /// The network with this role, which the system must have.
+    pub fn network(&self, role: Role) -> &Architecture {
+        &self.networks[role.position()]
+    }
+
     /// The weights by which a recurrent model's residuals correct its state.
     pub fn gain(&self) -> Option<Range<usize>> {
-        (self.networks.len() > 2).then(|| self.weights_of(2))
+        self.has(Role::Gain).then(|| self.weights_of(Role::Gain.position()))
+    }
+
+    /// Whether a one-step prediction depends on more than a fixed number of measured lags.
+    pub fn has_state(&self) -> bool {
+        let is_smoother = !self.has(Role::Main);
+        is_smoother || self.has(Role::FirstState) || self.warmup > 0 || self.has_equation()
     }
 
     pub fn n_weights(&self) -> usize {
         self.networks.iter().map(Architecture::n_weights).sum()
     }
 
-    /// What the first network reads.
+    /// What the main network reads.
     pub fn network_taps(&self) -> Vec<Tap> {
-        let is_first = |block: &&Block| matches!(block, Block::Network { network: 0, .. });
-        self.step.iter().find(is_first).map_or(Vec::new(), Block::taps)
+        self.step.iter().find(|block| block.runs(Role::Main)).map_or(Vec::new(), Block::taps)
     }
 
     pub fn has_equation(&self) -> bool {

@@ -8,10 +8,11 @@ use std::f64::consts::TAU;
 
 use rand::RngExt;
 
-use super::model::{DynamicMember, Runner};
-use super::record::Record;
-use super::statistics::{mean, mean_square, median};
-use super::stepper::{Buffers, State, Stepper};
+use super::runner::Runner;
+use super::stepper::{Buffers, Stepper};
+use crate::dynamic::model::{DynamicMember, State};
+use crate::dynamic::record::Record;
+use crate::dynamic::statistics::{mean, mean_square, median};
 use crate::error::{Result, ensure};
 use crate::limits;
 use crate::random::{Rng, Seed};

@@ -3,10 +3,10 @@
 use serde::{Deserialize, Serialize};
 
 use super::bias::{Bias, OLDEST};
-use super::envelope::{ABSURD, Excess};
-use super::model::DynamicModel;
-use super::stepper::{State, Stepper};
-use super::system::Tap;
+use super::stepper::Stepper;
+use crate::dynamic::diagram::layout::Tap;
+use crate::dynamic::envelope::{ABSURD, Excess};
+use crate::dynamic::model::{DynamicModel, State};
 use crate::error::{Result, ensure};
 
 /// A measurement this many sds of its output from the prediction is a code or a fault, however often
@@ -54,11 +54,11 @@ impl Online {
         for &column in &held {
             let inputs = (0..layout.inputs).filter(|&input| scales.inputs[input].column == column);
             for variable in inputs.chain((layout.raw > 0).then_some(layout.inputs + column)) {
-                row[variable] = *self.state.rings[0].at(Tap { variable, lag: 1 });
+                row[variable] = *self.state.main_ring().at(Tap { variable, lag: 1 });
             }
         }
         for k in 0..layout.outputs {
-            let last = model.predicted(0, &self.state.rings[0], k);
+            let last = model.main_output(&self.state, k);
             if (row[layout.measured().start + k] - last).abs() > ABSURD_OUTPUT {
                 row[layout.measured().start + k] = 0.0;
                 row[layout.gates().start + k] = 0.0;

@@ -2,122 +2,16 @@
 
 use std::ops::Range;
 
-use serde::Serialize;
-
-use super::model::Runner;
-use super::record::Record;
-use super::stepper::{Buffers, State, Stepper};
+use super::runner::Runner;
+use super::stepper::{Buffers, Stepper};
+use crate::dynamic::accuracy::{Errors, Sums};
+use crate::dynamic::model::State;
+use crate::dynamic::record::Record;
 use crate::error::{Error, Result};
 
 /// Only one run in this many goes on past `SHORT_RUN` steps, which bounds the work.
 const LONG_RUN_EVERY: usize = 4;
 const SHORT_RUN: usize = 50;
-/// A step's mean square is pooled with those within this share of it.
-const POOLED_SHARE: f64 = 0.2;
-
-/// Weighted sums over the runs, for one step and output. With e the linear model's standardised
-/// error and d the networks' departure from it, any blend's error is e − share·d.
-#[derive(Clone, Copy, Default)]
-pub struct Sums {
-    pub weight: f64,
-    /// Σe², Σe·d and Σd².
-    pub linear: f64,
-    pub cross: f64,
-    pub departure: f64,
-    /// The squared errors of the model as it is blended.
-    pub blended: f64,
-    /// The squared errors in the user's units.
-    pub blended_for_user: f64,
-    pub linear_for_user: f64,
-}
-
-impl Sums {
-    /// Of the blend that gives the networks this share.
-    pub fn mean_square_at(&self, share: f64) -> f64 {
-        let change =
-            if share > 0.0 { share * (share * self.departure - 2.0 * self.cross) } else { 0.0 };
-        (self.linear + change) / self.weight
-    }
-
-    pub fn plus(self, other: &Self) -> Self {
-        Self {
-            weight: self.weight + other.weight,
-            linear: self.linear + other.linear,
-            cross: self.cross + other.cross,
-            departure: self.departure + other.departure,
-            blended: self.blended + other.blended,
-            blended_for_user: self.blended_for_user + other.blended_for_user,
-            linear_for_user: self.linear_for_user + other.linear_for_user,
-        }
-    }
-}
-
-/// Outputs × steps ahead.
-#[derive(Clone)]
-pub struct Errors(pub Vec<Vec<Sums>>);
-
-impl Errors {
-    pub fn pooled(all: &[Self]) -> Self {
-        let at = |output: usize, step: usize| {
-            all.iter()
-                .filter_map(|errors| errors.0[output].get(step))
-                .fold(Sums::default(), Sums::plus)
-        };
-        let steps = all.iter().map(Self::steps).max().unwrap_or(0);
-        let outputs = all.first().map_or(0, |errors| errors.0.len());
-        Self((0..outputs).map(|output| (0..steps).map(|step| at(output, step)).collect()).collect())
-    }
-
-    /// The longest run.
-    pub fn steps(&self) -> usize {
-        self.0.first().map_or(0, Vec::len)
-    }
-
-    pub fn over(&self, output: usize, steps: Range<usize>) -> Sums {
-        self.0[output][steps].iter().fold(Sums::default(), Sums::plus)
-    }
-
-    pub fn total(&self, output: usize) -> Sums {
-        self.over(output, 0..self.steps())
-    }
-}
-
-/// What a model remembers of its errors on held-out samples. It is empty if there were none.
-#[derive(Clone, Debug, Default, Serialize)]
-pub struct Accuracy {
-    /// Outputs × steps ahead: the mean squared standardised error.
-    pub mean_squares: Vec<Vec<f64>>,
-    /// The held-out samples. Runs of h steps give about this over h independent errors.
-    pub samples: usize,
-}
-
-impl Accuracy {
-    pub fn new(errors: &Errors, samples: usize) -> Self {
-        let near = |output: usize, step: usize| {
-            // With few measurements, a step may have none nearby.
-            let mut reach = (POOLED_SHARE * step as f64) as usize;
-            loop {
-                let steps = step.saturating_sub(reach)..errors.steps().min(step + reach + 1);
-                let sums = errors.over(output, steps);
-                if sums.weight > 0.0 || reach > errors.steps() {
-                    return sums.blended / sums.weight;
-                }
-                reach = 2 * reach + 1;
-            }
-        };
-        let by_step = |output| (0..errors.steps()).map(|step| near(output, step)).collect();
-        let mean_squares: Vec<Vec<f64>> = (0..errors.0.len()).map(by_step).collect();
-        let is_known =
-            errors.steps() > 0 && mean_squares.iter().flatten().all(|each| each.is_finite());
-        if is_known { Self { mean_squares, samples } } else { Self::default() }
-    }
-
-    /// Over the longest run.
-    pub fn mean_square(&self, output: usize) -> Option<f64> {
-        self.mean_squares.get(output).map(|own| own.iter().sum::<f64>() / own.len() as f64)
-    }
-}
-
 /// How many runs to make in the held-out parts, and how long at most.
 #[derive(Clone, Copy)]
 pub struct Runs {
@@ -136,14 +30,14 @@ impl Runner<'_> {
             origins.extend(usable.map(|row| (floor..row, part.end)));
         }
         let stride = (origins.len() / runs.count).max(1);
-        let mut errors = Errors(vec![Vec::new(); record.layout.outputs]);
+        let mut errors = Errors { by_output: vec![Vec::new(); record.layout.outputs] };
         let mut last = None;
         for (index, (history, end)) in origins.into_iter().step_by(stride).enumerate() {
             let is_long = index.is_multiple_of(LONG_RUN_EVERY);
             let steps = if is_long { runs.steps } else { runs.steps.min(SHORT_RUN) };
             let rows = history.end..end.min(history.end + steps);
             errors
-                .0
+                .by_output
                 .iter_mut()
                 .for_each(|own| own.resize(own.len().max(rows.len()), Sums::default()));
             let run = self.settle_after(last.take(), record, history).and_then(|settled| {
@@ -152,7 +46,7 @@ impl Runner<'_> {
                 self.add_errors(state, record, rows.clone(), &mut errors)
             });
             match run {
-                Err(Error::BlowUp(_)) => errors.0.iter_mut().for_each(|own| {
+                Err(Error::BlowUp(_)) => errors.by_output.iter_mut().for_each(|own| {
                     let sums = &mut own[rows.len() - 1];
                     *sums = sums.plus(&BLOWN_UP);
                 }),
@@ -188,7 +82,7 @@ impl Runner<'_> {
                 let error = y - prediction.linear;
                 let for_user =
                     |value| weight * (scales.to_user(k, y) - scales.to_user(k, value)).powi(2);
-                errors.0[k][step] = errors.0[k][step].plus(&Sums {
+                errors.by_output[k][step] = errors.by_output[k][step].plus(&Sums {
                     weight,
                     linear: weight * error * error,
                     cross: weight * error * prediction.departure,

@@ -6,10 +6,9 @@
 
 use std::ops::Range;
 
-use super::model::{Gates, Runner};
-use super::record::Record;
-use super::scales::Gaps;
-use super::stepper::State;
+use super::runner::{Gates, Runner};
+use crate::dynamic::model::State;
+use crate::dynamic::record::{Gaps, Record};
 use crate::error::{Error, Result, ensure};
 
 /// A state, and the rows that it has been through.

@@ -1,25 +1,15 @@
 //! A fitted model on one path, a sample at a time.
 
-use serde::{Deserialize, Serialize};
-
-use super::blend::Prediction;
-use super::envelope::{Excess, STRAYED};
-use super::equation::Equation;
-use super::model::DynamicModel;
-use super::ring::Ring;
-use super::system::{Block, Tap};
-use crate::error::{Error, Result, ensure};
+use crate::dynamic::blend::Prediction;
+use crate::dynamic::diagram::equation::Equation;
+use crate::dynamic::diagram::layout::Tap;
+use crate::dynamic::diagram::ring::Ring;
+use crate::dynamic::diagram::system::Block;
+use crate::dynamic::envelope::{Excess, STRAYED};
+use crate::dynamic::model::{DynamicModel, State};
+use crate::error::Result;
 use crate::limits;
 use crate::simd::{Isa, Line};
-
-/// An output this many sds from the mean has blown up.
-pub const BLOW_UP: f64 = 1e6;
-
-/// Each member's delay lines.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct State {
-    pub rings: Vec<Ring<f64>>,
-}
 
 /// What a stepper keeps between steps only to save allocating it.
 #[derive(Default)]
@@ -34,56 +24,6 @@ pub struct Stepper<'a> {
     pub model: &'a DynamicModel,
     pub equation: Option<&'a dyn Equation>,
     pub buffers: &'a mut Buffers,
-}
-
-impl DynamicModel {
-    /// Before any sample.
-    pub fn blank_state(&self) -> State {
-        let systems = self.members.iter().map(|member| &member.system);
-        State { rings: systems.map(|system| Ring::new(system, system.history)).collect() }
-    }
-
-    /// Whether a state from outside has the delay lines of these members.
-    pub fn has_shape_of(&self, state: &State) -> bool {
-        let blank = self.blank_state().rings;
-        let is_alike = |(blank, ring): (&Ring<f64>, &Ring<f64>)| {
-            (blank.values.len(), blank.width, blank.mask)
-                == (ring.values.len(), ring.width, ring.mask)
-        };
-        blank.len() == state.rings.len() && blank.iter().zip(&state.rings).all(is_alike)
-    }
-
-    /// Once the linear members have taken a row, opens a network's closed gates to their prediction:
-    /// as far as it is not trusted, or has itself left the envelope. So it cannot latch.
-    #[inline]
-    fn guide(&self, state: &State, network: usize, trust: f64, row: &mut [f64]) {
-        let layout = self.scales.layout;
-        for k in (0..layout.outputs).filter(|_| !self.blend.linear_weights.is_empty()) {
-            let gate = layout.gates().start + k;
-            let last = self.predicted(network, &state.rings[network], k);
-            let own_score = self.envelope.of_output(k, last).score;
-            if row[gate] == 0.0 && (trust < 1.0 || own_score > 1.0) {
-                let linear =
-                    self.linear_mean(|member| self.predicted(member, &state.rings[member], k));
-                let beyond = own_score - self.envelope.of_output(k, linear).score.max(1.0);
-                row[layout.measured().start + k] = linear;
-                row[gate] = (1.0 - trust).max((beyond / STRAYED).min(1.0));
-            }
-        }
-    }
-
-    /// A member's output at the sample just taken, standardised. While the delay lines fill, it is
-    /// the measured one.
-    #[inline]
-    pub(super) fn predicted(&self, member: usize, ring: &Ring<f64>, output: usize) -> f64 {
-        let system = &self.members[member].system;
-        let first = if ring.time > system.history {
-            system.predicted
-        } else {
-            system.layout.measured().start
-        };
-        *ring.at(Tap { variable: first + output, lag: 1 })
-    }
 }
 
 impl Stepper<'_> {
@@ -131,7 +71,7 @@ impl Stepper<'_> {
             match block {
                 Block::Sum { terms, to } => ring.sum(terms, *to),
                 Block::Mean { total, count, to } => ring.mean(*total, *count, *to),
-                Block::Equation { call, to } => call.run(self.equation, (ring, *to, 1), None)?,
+                Block::Equation { call, to } => call.run(self.equation, ring, *to, 1, None)?,
                 Block::Network { network, from, to } => {
                     let inputs = from.iter().map(|&tap| *ring.at(tap));
                     let outputs = networks[*network].run(isa, inputs, &mut self.buffers.lines);
@@ -191,20 +131,30 @@ impl Stepper<'_> {
 }
 
 impl DynamicModel {
+    /// Lets the linear members' prediction stand in for a network's unmeasured outputs, so that a
+    /// network that has left the training region is brought back. The gate opens as far as the
+    /// inputs are not trusted, or as the network's own last output has strayed. The linear members
+    /// must have taken the row already.
     #[inline]
-    pub(super) fn check_bounded(
-        &self,
-        output: usize,
-        standardised: f64,
-        step: usize,
-    ) -> Result<(), Error> {
-        ensure!(
-            standardised.abs() <= BLOW_UP && self.scales.to_user(output, standardised).is_finite(),
-            BlowUp,
-            "the simulation diverged at step {step}, where an output reached {:.3e}. The model is \
-             unstable for these inputs, or they are far from those of training",
-            self.scales.to_user(output, standardised)
-        );
-        Ok(())
+    fn guide(&self, state: &State, network: usize, trust: f64, row: &mut [f64]) {
+        if self.blend.linear_weights.is_empty() {
+            return;
+        }
+        let layout = self.scales.layout;
+        for k in 0..layout.outputs {
+            let gate = layout.gates().start + k;
+            if row[gate] != 0.0 {
+                continue;
+            }
+            let last = self.predicted(network, &state.rings[network], k);
+            let own_score = self.envelope.of_output(k, last).score;
+            if trust < 1.0 || own_score > 1.0 {
+                let linear =
+                    self.linear_mean(|member| self.predicted(member, &state.rings[member], k));
+                let beyond = own_score - self.envelope.of_output(k, linear).score.max(1.0);
+                row[layout.measured().start + k] = linear;
+                row[gate] = (1.0 - trust).max((beyond / STRAYED).min(1.0));
+            }
+        }
     }
 }

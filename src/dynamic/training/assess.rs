@@ -4,9 +4,11 @@ use std::ops::Range;
 
 use ndarray::s;
 
-use super::stress::distance;
 use crate::data::View2;
-use crate::dynamic::{Gates, Record, Runner, Trace};
+use crate::dynamic::record::Record;
+use crate::dynamic::run::runner::{Gates, Runner};
+use crate::dynamic::run::trace::Trace;
+use crate::dynamic::statistics::mean_squared_difference;
 use crate::error::{Error, Result};
 use crate::model::Scored;
 use crate::model::measures::Measures;
@@ -98,7 +100,7 @@ pub fn residuals(runner: Runner, record: &Record, parts: &[Range<usize>]) -> Res
 /// step of integration is halved.
 pub fn step_error(runner: Runner, record: &Record) -> Result<f64> {
     let mut finer = runner.model.clone();
-    finer.scales.max_step = 0.5 * finer.scales.max_step.min(1.0);
+    finer.scales.halve_step();
     let mut largest = 0f64;
     for gates in [Gates::AsMeasured, Gates::Closed] {
         let [coarse, fine] = [runner, Runner { model: &finer, ..runner }].map(|runner| {
@@ -108,7 +110,7 @@ pub fn step_error(runner: Runner, record: &Record) -> Result<f64> {
             )
         });
         largest = largest.max(match (coarse?, fine?) {
-            (Some(coarse), Some(fine)) => distance(&coarse, &fine).sqrt(),
+            (Some(coarse), Some(fine)) => mean_squared_difference(&coarse, &fine).sqrt(),
             // At the starting guesses a free run may truly blow up.
             (None, None) if gates == Gates::Closed => 0.0,
             _ => f64::INFINITY,

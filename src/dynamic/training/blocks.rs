@@ -2,12 +2,23 @@
 
 use std::ops::Range;
 
-use super::stages::Split;
-
 /// With fewer samples than this, a split would say nothing.
 pub const LEAST_TO_SPLIT: usize = 25;
 
-fn total(parts: &[Range<usize>]) -> usize {
+/// The parts of a record that a model is trained on, and those that are held out from it.
+#[derive(Clone, Default)]
+pub struct Split {
+    pub train: Vec<Range<usize>>,
+    pub held_out: Vec<Range<usize>>,
+}
+
+/// The number of rows in the longest part.
+pub fn longest(parts: &[Range<usize>]) -> usize {
+    parts.iter().map(Range::len).max().unwrap_or(0)
+}
+
+/// The number of rows in all the parts.
+pub fn total(parts: &[Range<usize>]) -> usize {
     parts.iter().map(Range::len).sum()
 }
 

@@ -4,21 +4,25 @@ use std::ops::Range;
 
 use faer::Mat;
 
-use super::linear::{inner_rows, lagged, taps};
-use super::settings::Wanted;
+use super::blocks;
+use super::linear::{centre_columns, inner_rows, lagged, taps};
+use super::settings::RequestedLags;
 use crate::data::Rows;
+use crate::dynamic::diagram::kinds::Lags;
+use crate::dynamic::diagram::layout::Tap;
+use crate::dynamic::record::Record;
+use crate::dynamic::scales::Scales;
 use crate::dynamic::statistics::mean_square;
-use crate::dynamic::{Lags, Record, Scales, Tap};
 use crate::encoding::sample_rows;
 use crate::error::Result;
 use crate::parallel::Job;
 
 const ORDERS: [usize; 6] = [1, 2, 3, 5, 8, 12];
-/// Lags of the outputs and of the inputs.
-const SPACED: [(&[usize], &[usize]); 3] = [
-    (&[1, 6, 12], &[0, 6, 12]),
-    (&[1], &[0, 4, 8, 12, 16, 24, 32, 48]),
-    (&[1, 2, 4, 8, 16], &[0, 2, 4, 8, 16, 32]),
+/// For a finely sampled signal, whose neighbouring lags hold little that is new.
+const SPACED: [Spaced; 3] = [
+    Spaced { y: &[1, 6, 12], u: &[0, 6, 12] },
+    Spaced { y: &[1], u: &[0, 4, 8, 12, 16, 24, 32, 48] },
+    Spaced { y: &[1, 2, 4, 8, 16], u: &[0, 2, 4, 8, 16, 32] },
 ];
 /// Of the models of differences, and of the textbook ARX models.
 const DIFFERENCED_ORDERS: [usize; 2] = [1, 3];
@@ -49,6 +53,14 @@ const MOST_ROWS: usize = 10_000;
 /// A network is tried with at most this many inputs, if any set of lags has so few.
 const MOST_INPUTS: usize = 60;
 const MOST_PLAIN_INPUTS: usize = 200;
+/// Forward selection takes at most this many lags for each output.
+const MOST_SELECTED: usize = 24;
+
+/// Lags of the outputs and of the inputs.
+pub struct Spaced {
+    pub y: &'static [usize],
+    pub u: &'static [usize],
+}
 
 /// The lags that forward selection takes for any output, alone or squared.
 fn screen(job: &Job, record: &Record, parts: &[Range<usize>], reach: usize) -> Result<Vec<Tap>> {
@@ -69,59 +81,58 @@ fn screen(job: &Job, record: &Record, parts: &[Range<usize>], reach: usize) -> R
             Some(column) => x[(row, column)],
         }
     });
-    for column in design.col_iter_mut() {
-        let mean = column.as_ref().sum() / rows.len() as f64;
-        column.iter_mut().for_each(|value| *value -= mean);
-    }
+    centre_columns(&mut design);
     let gram =
         job.uninterruptible(design.nrows() * count * count, move || design.transpose() * &design)?;
+    let targets = count..count + layout.outputs;
+    let chosen = targets.flat_map(|target| select_forward(&gram, count, target, rows.len()));
+    Ok(chosen.map(|column| from[column % from.len()]).collect())
+}
+
+/// Forward selection among the first `count` columns to explain column `target`, from the Gram
+/// matrix of so many centred rows.
+fn select_forward(gram: &Mat<f64>, count: usize, target: usize, rows: usize) -> Vec<usize> {
+    let threshold = (2.0 * ((rows * count) as f64).ln() / rows as f64).max(0.02);
+    // A partial Cholesky factor, and what is left of each column's square and of its product with
+    // the target.
+    let mut factor = Vec::<Vec<f64>>::new();
+    let mut squares: Vec<f64> = (0..=target).map(|i| gram[(i, i)]).collect();
+    let mut products: Vec<f64> = (0..=target).map(|i| gram[(i, target)]).collect();
     let mut chosen = Vec::new();
-    let threshold = 2.0 * ((rows.len() * count) as f64).ln() / rows.len() as f64;
-    for target in count..count + layout.outputs {
-        // A partial Cholesky factor, and what is left of each column's square and of its product
-        // with the target.
-        let mut factor = Vec::<Vec<f64>>::new();
-        let mut squares = (0..=target).map(|i| gram[(i, i)]).collect::<Vec<_>>();
-        let mut products: Vec<f64> = (0..=target).map(|i| gram[(i, target)]).collect();
-        while factor.len() < 24.min(rows.len() / 5)
-            && squares[target] > 1e-10 * gram[(target, target)]
-        {
-            let gain = |i: usize| {
-                if squares[i] > 1e-9 * gram[(i, i)] {
-                    products[i].powi(2) / squares[i]
-                } else {
-                    0.0
-                }
-            };
-            let best = (0..count).max_by(|&a, &b| gain(a).total_cmp(&gain(b)));
-            let Some(best) =
-                best.filter(|&best| gain(best) > threshold.max(0.02) * squares[target])
-            else {
-                break;
-            };
-            let left = |i: usize| {
-                gram[(i, best)] - factor.iter().map(|column| column[i] * column[best]).sum::<f64>()
-            };
-            let column: Vec<f64> = (0..=target).map(|i| left(i) / squares[best].sqrt()).collect();
-            for i in 0..=target {
-                squares[i] -= column[i] * column[i];
-                products[i] -= column[i] * column[target];
-            }
-            factor.push(column);
-            chosen.push(from[best % from.len()]);
+    while chosen.len() < MOST_SELECTED.min(rows / 5)
+        && squares[target] > 1e-10 * gram[(target, target)]
+    {
+        let gain = |i: usize| {
+            let is_independent = squares[i] > 1e-9 * gram[(i, i)];
+            if is_independent { products[i].powi(2) / squares[i] } else { 0.0 }
+        };
+        let best = (0..count).max_by(|&a, &b| gain(a).total_cmp(&gain(b)));
+        let Some(best) = best.filter(|&best| gain(best) > threshold * squares[target]) else {
+            break;
+        };
+        let left = |i: usize| {
+            gram[(i, best)] - factor.iter().map(|column| column[i] * column[best]).sum::<f64>()
+        };
+        let column: Vec<f64> = (0..=target).map(|i| left(i) / squares[best].sqrt()).collect();
+        for i in 0..=target {
+            squares[i] -= column[i] * column[i];
+            products[i] -= column[i] * column[target];
         }
+        factor.push(column);
+        chosen.push(best);
     }
-    Ok(chosen)
+    chosen
 }
 
 pub fn candidates(
     job: &Job,
     scales: &Scales,
-    (record, parts): (&Record, &[Range<usize>]),
-    wanted: &Wanted,
+    record: &Record,
+    parts: &[Range<usize>],
+    wanted: &RequestedLags,
 ) -> Result<Vec<Lags>> {
     let layout = record.layout;
-    let longest = parts.iter().map(Range::len).max().unwrap_or(0);
+    let longest = blocks::longest(parts);
     let completed = |y: Vec<usize>, u: &dyn Fn(usize) -> Vec<usize>| {
         let given = |input: usize| wanted.u[scales.inputs[input].column].clone();
         let u = (0..layout.inputs).map(|input| given(input).unwrap_or_else(|| u(input))).collect();
@@ -165,7 +176,7 @@ pub fn candidates(
         |lags: &[usize]| lags.iter().copied().filter(|&lag| lag <= reach).collect::<Vec<_>>();
     // A signal that is sampled finely has little new in neighbouring lags.
     if changes[0] < FINELY_SAMPLED {
-        found.extend(SPACED.map(|(y, u)| completed(reached(y), &|_| reached(u))));
+        found.extend(SPACED.map(|Spaced { y, u }| completed(reached(y), &|_| reached(u))));
     }
     if wanted.y.is_none() && changes.iter().all(|&change| 0.0 < change && change < MAY_INTEGRATE) {
         let differences = Some(Vec::from_iter(changes.iter().map(|change| change.sqrt())));
@@ -200,7 +211,7 @@ pub fn candidates(
 /// Every lag up to each of several orders, as far as the samples allow.
 pub fn plain(record: &Record, parts: &[Range<usize>]) -> Vec<Lags> {
     let layout = record.layout;
-    let longest = parts.iter().map(Range::len).max().unwrap_or(0);
+    let longest = blocks::longest(parts);
     let most = MOST_PLAIN_INPUTS.min(record.measured_rows(parts) / 5);
     let fits = |&order: &usize| {
         4 * order <= longest && (order + 1) * (layout.inputs + layout.outputs) <= most

@@ -4,7 +4,11 @@ use std::ops::Range;
 
 use faer::Mat;
 
-use crate::dynamic::{Lags, Record, System, Tap};
+use super::blocks;
+use crate::dynamic::diagram::kinds::Lags;
+use crate::dynamic::diagram::layout::Tap;
+use crate::dynamic::diagram::system::{Role, System};
+use crate::dynamic::record::Record;
 use crate::error::{Error, Result};
 use crate::limits;
 use crate::optim::solver::Information;
@@ -43,6 +47,16 @@ pub fn taps(variables: Range<usize>, lags: Range<usize>) -> Vec<Tap> {
     lags.flat_map(|lag| variables.clone().map(move |variable| Tap { variable, lag })).collect()
 }
 
+/// Subtracts from each column its mean.
+pub fn centre_columns(matrix: &mut Mat<f64>) {
+    let rows = matrix.nrows() as f64;
+    for column in matrix.col_iter_mut() {
+        let mean = column.as_ref().sum() / rows;
+        column.iter_mut().for_each(|value| *value -= mean);
+    }
+}
+
+/// The matrices side by side.
 fn beside(parts: &[&Mat<f64>]) -> Mat<f64> {
     let columns: Vec<_> = parts.iter().flat_map(|part| part.col_iter()).collect();
     Mat::from_fn(parts[0].nrows(), columns.len(), |row, column| columns[column][row])
@@ -64,9 +78,9 @@ pub fn apply(x: &Mat<f64>, map: &Mat<f64>) -> Mat<f64> {
 }
 
 /// Makes a network equal a linear map, whose last row is the intercepts.
-fn write(system: &System, network: usize, map: &Mat<f64>, weights: &mut [f64]) {
-    let architecture = &system.networks[network];
-    let weights = &mut weights[system.weights_of(network)];
+fn write(system: &System, role: Role, map: &Mat<f64>, weights: &mut [f64]) {
+    let architecture = system.network(role);
+    let weights = &mut weights[system.weights_of(role.position())];
     let outputs = architecture.output_links();
     let direct = architecture.skip_links().unwrap_or(outputs);
     weights[outputs.weights()].fill(0.0);
@@ -82,11 +96,12 @@ pub fn arx(
     job: &Job,
     system: &System,
     lags: &Lags,
-    (record, parts): (&Record, &[Range<usize>]),
+    record: &Record,
+    parts: &[Range<usize>],
     weights: &mut [f64],
 ) -> Result<()> {
     let measured = record.layout.measured();
-    let n_inputs = system.networks[0].n_inputs;
+    let n_inputs = system.network(Role::Main).n_inputs;
     let from = lags.taps(measured.clone(), 0..0);
     let rows = inner_rows(record, parts, system.history, 0);
     if rows.is_empty() {
@@ -113,7 +128,7 @@ pub fn arx(
         _ if row < n_inputs => 0.0,
         _ => map[(from.len(), column)],
     };
-    write(system, 0, &Mat::from_fn(n_inputs + 1, map.ncols(), entry), weights);
+    write(system, Role::Main, &Mat::from_fn(n_inputs + 1, map.ncols(), entry), weights);
     Ok(())
 }
 
@@ -122,15 +137,16 @@ pub fn arx(
 pub fn subspace(
     job: &Job,
     system: &System,
-    (record, parts): (&Record, &[Range<usize>]),
+    record: &Record,
+    parts: &[Range<usize>],
     weights: &mut [f64],
 ) -> Result<()> {
     let layout = record.layout;
-    let states = system.networks[1].n_outputs;
+    let states = system.network(Role::FirstState).n_outputs;
     let inputs = 0..layout.inputs;
     let measured = layout.measured();
     let signals = layout.inputs + layout.outputs;
-    let longest = parts.iter().map(Range::len).max().unwrap_or(0);
+    let longest = blocks::longest(parts);
     let reach = (2 * states).max(10).min(MOST_PAST / signals).min(longest / 6).max(1);
     let mut rows = inner_rows(record, parts, reach, reach - 1);
     rows.truncate(MOST_NUMBERS / (2 * reach * signals));
@@ -148,10 +164,7 @@ pub fn subspace(
     let future_y = lagged(record, &ends, &taps(measured.clone(), 0..reach))?;
     let map = regress(job, &beside(&[&past, &future_u]), &future_y)?;
     let mut foreseen = &past * map.subrows(0, past.ncols());
-    for column in foreseen.col_iter_mut() {
-        let mean = column.as_ref().sum() / rows.len() as f64;
-        column.iter_mut().for_each(|value| *value -= mean);
-    }
+    centre_columns(&mut foreseen);
     let svd = foreseen
         .thin_svd()
         .map_err(|_| Error::Data("the linear start failed; look for extreme values".into()))?;
@@ -181,14 +194,19 @@ pub fn subspace(
     let gain =
         |k: usize, i: usize| if k < layout.outputs { moves[(known.ncols() + k, i)] } else { 0.0 };
     let transition = Mat::from_fn(known.ncols() + 1, states, own);
-    write(system, 1, &regress(job, &beside(&[&y, &u]), &next)?, weights);
-    write(system, 2, &Mat::from_fn(layout.outputs + 1, states, gain), weights);
-    if system.networks.len() == 3 {
-        write(system, 0, &beside(&[&transition, &output]), weights);
+    write(system, Role::FirstState, &regress(job, &beside(&[&y, &u]), &next)?, weights);
+    write(system, Role::Gain, &Mat::from_fn(layout.outputs + 1, states, gain), weights);
+    if !system.has(Role::OutputMap) {
+        write(system, Role::Main, &beside(&[&transition, &output]), weights);
     } else {
         // Euler's approximation to the derivative, which is stable wherever the transition is.
-        write(system, 0, &(transition - Mat::<f64>::identity(known.ncols() + 1, states)), weights);
-        write(system, 3, &output, weights);
+        write(
+            system,
+            Role::Main,
+            &(transition - Mat::<f64>::identity(known.ncols() + 1, states)),
+            weights,
+        );
+        write(system, Role::OutputMap, &output, weights);
     }
     Ok(())
 }

@@ -1,16 +1,23 @@
-//! All that a fit works from, and the steps that committees and single networks share.
+//! All that a fit works from: the record, its splits, the candidate structures and the horizons.
 
 use std::ops::Range;
 
-use super::committee::Member;
+use super::blocks::Split;
+use super::ensemble::{Ensemble, Member};
+use super::request::Request;
 use super::settings::Settings;
-use super::stages::{Budget, Split, Trainer};
 use super::structure::{Shape, Structure};
-use super::{Request, blocks, lags, series};
-use crate::dynamic::rolling::{Errors, Runs};
+use super::{blocks, lags, seasons};
+use crate::dynamic::accuracy::Errors;
+use crate::dynamic::diagram::system::Role;
+use crate::dynamic::envelope::Envelope;
+use crate::dynamic::model::DynamicModel;
+use crate::dynamic::record::{Gaps, Record};
+use crate::dynamic::run::rolling::Runs;
+use crate::dynamic::run::runner::Runner;
+use crate::dynamic::scales::Scales;
 use crate::dynamic::statistics::crossings;
-use crate::dynamic::{DynamicModel, Envelope, Gaps, Record, Runner, Scales};
-use crate::error::{Result, ensure};
+use crate::error::Result;
 use crate::fit::Effort;
 use crate::parallel::Job;
 use crate::random::Seed;
@@ -31,9 +38,6 @@ const LEAST_SERIES_FOR_NETWORKS: usize = 100;
 const LEAST_CROSSINGS: f64 = 12.0;
 /// From this many samples on, one network for each fold is enough.
 const LONG: usize = 20_000;
-/// For a trainer that only measures losses.
-const NO_BUDGET: Budget = Budget { iterations: 0.0, work: 0.0, stops_short: false };
-
 /// The record, as it was sampled and with the steps of integration put in.
 pub struct Records<'a> {
     pub sampled: &'a Record,
@@ -50,7 +54,7 @@ pub struct Plan<'a> {
     /// A finished model runs on this.
     pub record: &'a Record,
     /// Training is on this, and every split is of its rows.
-    refined: &'a Record,
+    pub refined: &'a Record,
     places: &'a [usize],
     /// The user's own split, which may hold nothing out.
     pub given: Split,
@@ -65,16 +69,17 @@ impl<'a> Plan<'a> {
         request: &'a Request<'a>,
         scales: &'a Scales,
         envelope: &'a Envelope,
-        Records { sampled, refined, places }: Records<'a>,
+        records: Records<'a>,
     ) -> Result<Self> {
+        let Records { sampled, refined, places } = records;
         let edge = places.get(request.validation_from).copied().unwrap_or(usize::MAX);
         let given = Split {
             train: blocks::within(&refined.runs, 0..edge),
             held_out: blocks::within(&refined.runs, edge..usize::MAX),
         };
         let candidates =
-            Structure::candidates(job, &request.settings, scales, (refined, &given.train))?;
-        let periods = Vec::new();
+            Structure::candidates(job, &request.settings, scales, refined, &given.train)?;
+
         let mut plan = Self {
             job,
             request,
@@ -85,12 +90,36 @@ impl<'a> Plan<'a> {
             places,
             given,
             candidates,
-            periods,
+            periods: Vec::new(),
         };
         if plan.is_series() {
-            plan.periods = series::periods(&plan)?;
+            plan.periods = plan.find_periods()?;
         }
         Ok(plan)
+    }
+
+    /// Each output's seasons, from the longest training run.
+    fn find_periods(&self) -> Result<Vec<Vec<usize>>> {
+        let run = self.given.train.iter().max_by_key(|run| run.len()).cloned().unwrap_or_default();
+        let of_output = |k: usize| {
+            let y = Vec::from_iter(run.clone().map(|row| self.record.output(row, k)));
+            seasons::periods(self.job, &y, &self.settings().expected_periods)
+        };
+        (0..self.record.layout.outputs).map(of_output).collect()
+    }
+
+    pub fn simplest_candidate(&self) -> &Structure {
+        &self.candidates[0]
+    }
+
+    /// An ensemble as a model that can be run.
+    pub fn model(&self, ensemble: &Ensemble) -> DynamicModel {
+        ensemble.model(self.scales, self.envelope)
+    }
+
+    /// One member as a model that can be run.
+    pub fn model_of(&self, member: &Member) -> DynamicModel {
+        self.model(&Ensemble::alone(member.clone()))
     }
 
     pub fn settings(&self) -> &'a Settings {
@@ -105,15 +134,6 @@ impl<'a> Plan<'a> {
         self.settings().effort
     }
 
-    pub fn scaled(&self, budget: Budget) -> Budget {
-        let factor = match self.effort() {
-            Effort::Fast => 0.5,
-            Effort::Normal => 1.0,
-            Effort::Thorough => 2.5,
-        };
-        Budget { iterations: factor * budget.iterations, work: factor * budget.work, ..budget }
-    }
-
     pub fn samples(&self) -> usize {
         self.refined.measured_rows(&self.given.train)
     }
@@ -123,7 +143,7 @@ impl<'a> Plan<'a> {
     }
 
     fn longest_run(&self) -> usize {
-        self.given.train.iter().map(Range::len).max().unwrap_or(0)
+        blocks::longest(&self.given.train)
     }
 
     /// Whether the linear members are smoothers.
@@ -189,7 +209,7 @@ impl<'a> Plan<'a> {
     /// From one, in steps of about four, to as long as the runs allow.
     pub fn horizons(&self) -> Vec<usize> {
         let longest = self.longest_run();
-        let total: usize = self.given.train.iter().map(Range::len).sum();
+        let total = blocks::total(&self.given.train);
         let steps = self.scales.substeps(1.0);
         let mut top = match self.settings().horizon {
             _ if self.scales.gaps == Gaps::None => 1,
@@ -205,39 +225,14 @@ impl<'a> Plan<'a> {
         let mut horizons = vec![1];
         while top > 1 && top >= spacing {
             horizons.insert(1, top);
-            top = if top > 24 && !self.candidates[0].system.is_anchored { top / 4 } else { 1 };
+            top =
+                if top > 24 && !self.simplest_candidate().system.is_anchored { top / 4 } else { 1 };
         }
         horizons
     }
 
     pub fn top_horizon(&self) -> usize {
         self.horizons().pop().unwrap_or(1)
-    }
-
-    pub fn trainer<'t>(
-        &'t self,
-        structure: &'t Structure,
-        budget: Budget,
-        seed: Seed,
-    ) -> Trainer<'t> {
-        Trainer {
-            job: self.job,
-            settings: self.settings(),
-            record: self.refined,
-            equation: self.request.equation,
-            system: &structure.system,
-            budget,
-            early_stopping: self.settings().early_stopping,
-            seed,
-        }
-    }
-
-    /// In the longest free runs of training; NaN if nothing is scored.
-    pub fn held_out_loss(&self, member: &Member, split: &Split) -> Result<f64> {
-        let trainer = self.trainer(&member.structure, NO_BUDGET, self.seed());
-        Ok(trainer
-            .loss(&member.fit.weights, &split.held_out, self.top_horizon())?
-            .unwrap_or(f64::NAN))
     }
 
     /// The positions of the candidates that a committee makes networks of.
@@ -251,7 +246,7 @@ impl<'a> Plan<'a> {
         let may_see_levels = !self.is_series() || (0..self.record.layout.outputs).all(returns);
         let is_wanted = |&index: &usize| {
             let candidate = &self.candidates[index];
-            candidate.system.networks[0].skip_links().is_some()
+            candidate.system.network(Role::Main).skip_links().is_some()
                 && (may_see_levels || candidate.is_differenced())
         };
         (0..self.candidates.len()).filter(|_| has_room).filter(is_wanted).collect()
@@ -274,74 +269,5 @@ impl<'a> Plan<'a> {
             lags::plain(self.refined, &self.given.train).into_iter().filter(|_| is_offered);
         let linear = |lags| Structure::new(self.settings(), self.scales, Shape::Lags(lags), 0, 1.0);
         orders.map(linear).collect()
-    }
-
-    /// Starting weights for a structure with no hidden layer, or for a hybrid.
-    pub fn direct(&self, structure: &Structure, split: &Split) -> Result<Vec<f64>> {
-        let weights = structure.direct(self.job, (self.refined, &split.train), self.seed())?;
-        self.trainer(structure, NO_BUDGET, self.seed()).steadied(weights, &split.train)
-    }
-
-    pub fn refined_linear(
-        &self,
-        structure: &Structure,
-        budget: Budget,
-        split: &Split,
-    ) -> Result<Member> {
-        let trainer =
-            Trainer { early_stopping: Some(false), ..self.trainer(structure, budget, self.seed()) };
-        self.train(structure, self.direct(structure, split)?, trainer, split, 0.0)
-    }
-
-    /// A network that starts as its `linear` model.
-    pub fn network(
-        &self,
-        structure: &Structure,
-        linear: &Member,
-        trainer: Trainer,
-        split: &Split,
-        share: f64,
-    ) -> Result<Member> {
-        self.train(
-            structure,
-            structure.widen(&linear.fit.weights, trainer.seed),
-            trainer,
-            split,
-            share,
-        )
-    }
-
-    /// Through all the horizons. `share` is of the job's progress.
-    pub fn train(
-        &self,
-        structure: &Structure,
-        start: Vec<f64>,
-        trainer: Trainer,
-        split: &Split,
-        share: f64,
-    ) -> Result<Member> {
-        ensure!(
-            trainer.equation.is_none()
-                || trainer.loss(&start, &split.train, 1)?.is_none_or(f64::is_finite),
-            Data,
-            "the equation gives NaN or an infinite value at the starting guesses. Check the values \
-             in `unknowns` and `constants`, and look for missing cells in the columns that it uses"
-        );
-        let fit =
-            trainer.train(trainer.begin(start, &split.train)?, split, &self.horizons(), share)?;
-        Ok(Member { structure: structure.clone(), fit })
-    }
-
-    /// More training, on all the training samples. The curves stay those that held samples out.
-    pub fn go_on(
-        &self,
-        member: &Member,
-        trainer: Trainer,
-        horizon: usize,
-        share: f64,
-    ) -> Result<Member> {
-        let mut fit = trainer.train(member.fit.clone(), &self.whole(), &[horizon], share)?;
-        fit.history = member.fit.history.clone();
-        Ok(Member { structure: member.structure.clone(), fit })
     }
 }

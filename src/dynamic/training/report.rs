@@ -5,14 +5,20 @@ use std::borrow::Cow;
 use serde::Serialize;
 
 use super::assess;
-use super::committee::{Member, Trained};
-use super::faults::Finding;
+use super::ensemble::{Ensemble, Fold, Member, Trained};
+use super::faults::fault::Finding;
 use super::plan::Plan;
 use super::settings::Family;
 use super::structure::Shape;
 use crate::data::View2;
-use crate::dynamic::rolling::{Errors, Sums};
-use crate::dynamic::{Accuracy, DynamicModel, Envelope, Gaps, Trace};
+use crate::dynamic::accuracy::{Accuracy, Errors, Sums};
+use crate::dynamic::diagram::system::Role;
+use crate::dynamic::envelope::Envelope;
+use crate::dynamic::model::{DynamicModel, State};
+use crate::dynamic::record::Gaps;
+use crate::dynamic::run::trace::Trace;
+use crate::dynamic::scales::Scales;
+use crate::dynamic::statistics::mean;
 use crate::error::Result;
 use crate::kernel::Layer;
 use crate::model::measures::Measures;
@@ -69,11 +75,7 @@ fn by_horizon(errors: &Errors, has_linear: bool) -> Vec<HorizonReport> {
             let of_output = |own: &Vec<Sums>| {
                 own[..steps].iter().map(|sums| squares(sums) / sums.weight).collect::<Vec<_>>()
             };
-            errors
-                .0
-                .iter()
-                .map(|own| crate::dynamic::statistics::mean(of_output(own)).sqrt())
-                .collect()
+            errors.by_output.iter().map(|own| mean(of_output(own)).sqrt()).collect()
         };
         let linear_rmse = has_linear.then(|| rmse(|sums| sums.linear_for_user));
         HorizonReport { steps, rmse: rmse(|sums| sums.blended_for_user), linear_rmse }
@@ -81,46 +83,94 @@ fn by_horizon(errors: &Errors, has_linear: bool) -> Vec<HorizonReport> {
     lengths.map(report).filter(|report| !report.rmse.iter().all(|rmse| rmse.is_nan())).collect()
 }
 
-/// `y` is in the user's units, with NaN where it is not to be scored.
+impl MemberReport {
+    fn new(member: &Member, weight: f64, scales: &Scales) -> Self {
+        let Member { structure, fit } = member;
+        let system = &structure.system;
+        let hidden = system.has(Role::Main).then(|| system.network(Role::Main).hidden.clone());
+        Self {
+            shape: structure.shape.clone(),
+            hidden: hidden.unwrap_or_default(),
+            n_weights: system.n_weights(),
+            horizon: fit.horizon.div_ceil(scales.substeps(1.0)),
+            weight,
+        }
+    }
+}
+
+/// The longest free run that is measured. Inputs keep a plant on course through a whole part, but
+/// a series is only run for the length of a forecast.
+fn run_length(plan: &Plan) -> usize {
+    let is_forecast = plan.record.layout.inputs == 0 && plan.request.equation.is_none();
+    if is_forecast { plan.runs().steps } else { usize::MAX }
+}
+
+/// The free runs of each fold's ensemble on its held-out rows.
+struct Validation {
+    trace: Trace,
+    /// Of runs from many origins. A hybrid model has none.
+    errors: Errors,
+    longest_run: usize,
+}
+
+fn validate(plan: &Plan, folds: &[Fold], envelope: &Envelope) -> Result<Validation> {
+    let mut trace = Trace::new(plan.record)?;
+    // The user's own validation samples may be measured more or less densely than the others.
+    let mut record = Cow::Borrowed(plan.record);
+    if record.is_interpolated && !plan.given.held_out.is_empty() {
+        record.to_mut().measure_density(&plan.in_record(&plan.given.held_out));
+    }
+    let mut errors = Vec::new();
+    let mut longest_run = 0;
+    for Fold { split, ensemble } in folds {
+        let model = ensemble.model(plan.scales, envelope);
+        let runner = plan.runner(&model);
+        let parts = plan.in_record(&split.held_out);
+        let longest = assess::simulate(runner, &record, &parts, run_length(plan), &mut trace)?;
+        longest_run = longest_run.max(longest);
+        if plan.request.equation.is_none() {
+            errors.push(runner.rolling(&record, &parts, plan.runs())?);
+        }
+    }
+    Ok(Validation { trace, errors: Errors::pooled(&errors), longest_run })
+}
+
+/// The state from which forecasts start. `None` if the data end in a gap, or the model is static.
+fn final_state(plan: &Plan, model: &DynamicModel) -> Result<Option<State>> {
+    let end = plan.request.end;
+    match plan.record.runs.iter().find(|run| run.start < end && end <= run.end) {
+        Some(run) if plan.scales.gaps != Gaps::None => {
+            assess::unless_refused(plan.runner(model).settle(plan.record, run.start..end))
+        }
+        _ => Ok(None),
+    }
+}
+
+/// The factor by which Akaike's final prediction error raises training residuals. A single
+/// network needs it, since its one held-out block says little.
+fn final_prediction_factor(plan: &Plan, n_weights: usize) -> f64 {
+    let measurements = plan.record.layout.outputs * plan.samples();
+    let spent = (n_weights as f64 / measurements as f64).min(0.5);
+    ((1.0 + spent) / (1.0 - spent)).sqrt()
+}
+
+/// Measures the trained model and summarises it. `y` is in the user's units, with NaN where it is not to be scored.
 pub fn conclude(plan: &Plan, y: View2<f64>, trained: Trained) -> Result<(DynamicModel, Summary)> {
     let Plan { record, scales, .. } = *plan;
     let Trained { finished, mut folds } = trained;
-    let mut model = finished.model(scales, plan.envelope);
+    let mut model = plan.model(&finished);
     let is_committee = !finished.blend.linear_weights.is_empty();
     if !plan.given.held_out.is_empty() && (folds.len() > 1 || plan.request.equation.is_some()) {
-        folds = vec![(plan.given.clone(), finished.clone())];
+        folds = vec![Fold { split: plan.given.clone(), ensemble: finished.clone() }];
     }
-    // One network falls back on nothing.
+    // A single network has no linear members to fall back on, so it runs with no envelope.
     let envelope = if is_committee { plan.envelope.clone() } else { Envelope::default() };
-    // A plant runs through each part, but a series has nothing to keep it on course.
-    let steps = if record.layout.inputs == 0 && plan.request.equation.is_none() {
-        plan.runs().steps
-    } else {
-        usize::MAX
-    };
+    let steps = run_length(plan);
 
     let train = plan.in_record(&plan.given.train);
     let mut on_training = Trace::new(record)?;
     assess::simulate(plan.runner(&model), record, &train, steps, &mut on_training)?;
-    let mut on_held_out = Trace::new(record)?;
-    // The user's own validation samples may be measured more or less densely than the others.
-    let mut scored = Cow::Borrowed(record);
-    if record.is_interpolated && !plan.given.held_out.is_empty() {
-        scored.to_mut().judge_density(&plan.in_record(&plan.given.held_out));
-    }
-    let mut errors = Vec::new();
-    let mut validation_steps = 0;
-    for (split, team) in &folds {
-        let stand_in = team.model(scales, &envelope);
-        let parts = plan.in_record(&split.held_out);
-        let longest =
-            assess::simulate(plan.runner(&stand_in), &scored, &parts, steps, &mut on_held_out)?;
-        validation_steps = validation_steps.max(longest);
-        if plan.request.equation.is_none() {
-            errors.push(plan.runner(&stand_in).rolling(&scored, &parts, plan.runs())?);
-        }
-    }
-    let errors = Errors::pooled(&errors);
+    let Validation { trace: on_held_out, errors, longest_run } = validate(plan, &folds, &envelope)?;
     let held_out_samples =
         on_held_out.values.iter().filter(|value| !value.is_nan()).count() / y.ncols();
     model.accuracy = Accuracy::new(&errors, held_out_samples);
@@ -132,36 +182,22 @@ pub fn conclude(plan: &Plan, y: View2<f64>, trained: Trained) -> Result<(Dynamic
         .filter_map(measure)
         .collect();
 
-    let end = plan.request.end;
-    let last = record.runs.iter().find(|run| run.start < end && end <= run.end);
-    if let Some(run) = last.filter(|_| scales.gaps != Gaps::None) {
-        model.end = assess::unless_refused(plan.runner(&model).settle(record, run.start..end))?;
-    }
+    model.end = final_state(plan, &model)?;
     if !model.accuracy.mean_squares.is_empty() {
         for (member, kept) in finished.members.iter().zip(&mut model.members) {
-            let alone = super::committee::Team::alone(member.clone()).model(scales, &envelope);
+            let alone = Ensemble::alone(member.clone()).model(scales, &envelope);
             kept.residuals = assess::residuals(plan.runner(&alone), record, &train)?;
             if !is_committee {
-                // One held-out block says little, so Akaike's final prediction error is a floor.
-                let spent =
-                    (kept.weights.len() as f64 / (y.ncols() * plan.samples()) as f64).min(0.5);
-                slice::scale(&mut kept.residuals, ((1.0 + spent) / (1.0 - spent)).sqrt());
+                slice::scale(
+                    &mut kept.residuals,
+                    final_prediction_factor(plan, kept.weights.len()),
+                );
             }
         }
     }
 
-    let report = |(Member { structure, fit }, weight): (&Member, f64)| MemberReport {
-        shape: structure.shape.clone(),
-        hidden: structure
-            .system
-            .networks
-            .first()
-            .map_or(Vec::new(), |network| network.hidden.clone()),
-        n_weights: structure.system.n_weights(),
-        horizon: fit.horizon.div_ceil(scales.substeps(1.0)),
-        weight,
-    };
-    let first = &finished.members[0].fit;
+    let report = |(member, weight)| MemberReport::new(member, weight, scales);
+    let first = &finished.main_member().fit;
     let predictable =
         Vec::from_iter(train.iter().map(|part| part.start + model.history()..part.end));
     let summary = Summary {
@@ -179,10 +215,10 @@ pub fn conclude(plan: &Plan, y: View2<f64>, trained: Trained) -> Result<(Dynamic
             _ => Vec::new(),
         },
         measures,
-        validation_steps,
+        validation_steps: longest_run,
         by_horizon: by_horizon(
             &errors,
-            folds.iter().all(|(_, team)| !team.blend.linear_weights.is_empty()),
+            folds.iter().all(|fold| !fold.ensemble.blend.linear_weights.is_empty()),
         ),
         left_out: Vec::new(),
         slips: Vec::new(),

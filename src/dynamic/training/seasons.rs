@@ -5,7 +5,7 @@
 
 use std::f64::consts::TAU;
 
-use crate::dynamic::Domain;
+use crate::dynamic::scales::Domain;
 use crate::dynamic::statistics::{correlation, differences, mean, median, quantile, variance};
 use crate::error::Result;
 use crate::parallel::Job;
@@ -90,9 +90,12 @@ fn fold(x: &[f64], period: usize) -> Folded {
 fn power(x: &[f64], frequency: f64) -> f64 {
     // Goertzel's recursion.
     let factor = 2.0 * (TAU * frequency).cos();
-    let [mut last, mut before] = [0.0; 2];
+    let mut last = 0.0;
+    let mut before = 0.0;
     for value in x {
-        [last, before] = [if value.is_nan() { 0.0 } else { *value } + factor * last - before, last];
+        let next = if value.is_nan() { 0.0 } else { *value } + factor * last - before;
+        before = last;
+        last = next;
     }
     last * last + before * before - factor * last * before
 }
@@ -127,16 +130,16 @@ fn strongest_fold(
         margins.push((period, fold(x, period).score - needed));
         job.check()?;
     }
-    margins.retain(|each| each.1 > 0.0);
+    margins.retain(|&(_, margin)| margin > 0.0);
     let strongest = |divides: Option<usize>| {
         let is_wanted = |period: usize| {
             divides.is_none_or(|whole| period < whole && whole.is_multiple_of(period))
         };
         margins
             .iter()
-            .filter(|each| is_wanted(each.0))
-            .max_by(|a, b| a.1.total_cmp(&b.1))
-            .map(|each| each.0)
+            .filter(|&&(period, _)| is_wanted(period))
+            .max_by(|(_, a), (_, b)| a.total_cmp(b))
+            .map(|&(period, _)| period)
     };
     let is_trusted = |period: &usize| *period < SHORTEST_LINE || expected.contains(period);
     let best = strongest(None);

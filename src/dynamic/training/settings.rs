@@ -2,7 +2,8 @@
 
 use serde::Deserialize;
 
-use crate::dynamic::{Gaps, Hybrid};
+use crate::dynamic::diagram::kinds::Hybrid;
+use crate::dynamic::record::Gaps;
 use crate::fit::Effort;
 use crate::kernel::{Activation, Layer};
 use crate::optim::objective::Penalty;
@@ -54,14 +55,14 @@ impl Settings {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Family {
-    Narx(Wanted),
+    Narx(RequestedLags),
     Recurrent { states: Option<usize>, warmup: Option<usize>, continuous: bool },
     Hybrid(Hybrid),
 }
 
 /// The lags that were asked for.
 #[derive(Clone, Debug, Deserialize)]
-pub struct Wanted {
+pub struct RequestedLags {
     pub y: Option<Vec<usize>>,
     /// For each column.
     pub u: Vec<Option<Vec<usize>>>,
@@ -71,7 +72,7 @@ pub struct Wanted {
 impl Family {
     fn is_open(&self) -> bool {
         match self {
-            Self::Narx(Wanted { y, u, e }) => {
+            Self::Narx(RequestedLags { y, u, e }) => {
                 y.is_none() && u.iter().all(Option::is_none) && e.is_empty()
             }
             Self::Recurrent { states, warmup, continuous } => {

@@ -5,8 +5,11 @@ use std::ops::Range;
 
 use super::assess::unless_refused;
 use super::plan::Plan;
-use crate::dynamic::statistics::{mean_square, median, quantile};
-use crate::dynamic::{DynamicModel, Gates, Record, Trace};
+use crate::dynamic::model::DynamicModel;
+use crate::dynamic::record::Record;
+use crate::dynamic::run::runner::Gates;
+use crate::dynamic::run::trace::Trace;
+use crate::dynamic::statistics::{mean_squared_difference, median, quantile};
 use crate::error::Result;
 use crate::features::Form;
 
@@ -21,29 +24,24 @@ const MIXED_IN: f64 = 0.4;
 const SHIFTS: [f64; 4] = [0.38, 0.0, 0.71, 0.17];
 
 /// Rows × outputs, standardised, with NaN for what is not part of a run.
-pub struct Responses {
-    pub plain: Vec<f64>,
+pub struct FreeRuns {
+    pub recorded: Vec<f64>,
     pub disturbed: Vec<f64>,
 }
 
-/// The mean squared difference of two runs.
-pub fn distance(a: &[f64], b: &[f64]) -> f64 {
-    mean_square(a.iter().zip(b).map(|(a, b)| a - b))
-}
-
-/// The median over the runs of their distance from the middle of them all.
+/// The median over the runs of their mean squared difference from the middle of them all.
 pub fn disagreement(runs: &[&[f64]]) -> f64 {
     let middle_at = |cell: usize| median(runs.iter().map(|run| run[cell]));
     let middle = Vec::from_iter((0..runs.first().map_or(0, |run| run.len())).map(middle_at));
-    median(runs.iter().map(|run| distance(run, &middle)))
+    median(runs.iter().map(|run| mean_squared_difference(run, &middle)))
 }
 
-pub struct Stress<'a> {
+pub struct StabilityTest<'a> {
     plan: &'a Plan<'a>,
     disturbed: Vec<Record>,
     parts: Vec<Range<usize>>,
-    /// The outputs, in the form of a response.
-    pub measured: Vec<f64>,
+    /// The measured outputs, laid out as [`FreeRuns::recorded`] is.
+    measured: Vec<f64>,
 }
 
 fn disturb(plan: &Plan, rows: &[usize], shift: f64, is_reversed: bool) -> Record {
@@ -71,7 +69,12 @@ fn disturb(plan: &Plan, rows: &[usize], shift: f64, is_reversed: bool) -> Record
     disturbed
 }
 
-impl<'a> Stress<'a> {
+impl<'a> StabilityTest<'a> {
+    /// The mean squared error of the runs under the recorded inputs.
+    pub fn error_of(&self, runs: &FreeRuns) -> f64 {
+        mean_squared_difference(&runs.recorded, &self.measured)
+    }
+
     pub fn new(plan: &'a Plan<'a>) -> Self {
         let record = plan.record;
         let train = plan.in_record(&plan.given.train);
@@ -107,17 +110,13 @@ impl<'a> Stress<'a> {
             .collect())
     }
 
-    pub fn plain(&self, model: &DynamicModel) -> Result<Vec<f64>> {
-        self.run(model, self.plan.record)
-    }
-
     /// Those of a run that blows up are infinite.
-    pub fn responses(&self, model: &DynamicModel) -> Result<Responses> {
+    pub fn free_runs(&self, model: &DynamicModel) -> Result<FreeRuns> {
         let disturbed = self
             .disturbed
             .iter()
             .map(|record| self.run(model, record))
             .collect::<Result<Vec<_>>>()?;
-        Ok(Responses { plain: self.plain(model)?, disturbed: disturbed.concat() })
+        Ok(FreeRuns { recorded: self.run(model, self.plan.record)?, disturbed: disturbed.concat() })
     }
 }

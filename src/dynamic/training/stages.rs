@@ -2,8 +2,14 @@
 
 use std::ops::Range;
 
+use super::blocks::Split;
+use super::budget::{Budget, Iterations};
 use super::settings::Settings;
-use crate::dynamic::{Equation, Record, Stage, System, Unrolled, Windows};
+use crate::dynamic::derivatives::unrolled::Unrolled;
+use crate::dynamic::derivatives::windows::{Stage, Windows};
+use crate::dynamic::diagram::equation::Equation;
+use crate::dynamic::diagram::system::{Role, System};
+use crate::dynamic::record::Record;
 use crate::error::{Error, Result};
 use crate::limits;
 use crate::optim::objective::{Penalty, Prior, Problem, Shifted, shift};
@@ -19,13 +25,12 @@ const MOST_FOR_CURVATURE: usize = 900;
 const LEAST_ROWS: f64 = 1_200.0;
 /// A standardised mean squared error above this is a run that has blown up.
 const HOPELESS: f64 = 100.0;
-
-/// Stretches of the record's runs.
-#[derive(Clone, Default)]
-pub struct Split {
-    pub train: Vec<Range<usize>>,
-    pub held_out: Vec<Range<usize>>,
-}
+/// For Levenberg-Marquardt, whose steps are few and costly.
+const LM_ITERATIONS: Iterations = Iterations { most: 120.0, patience: 20.0 };
+/// For Adam and momentum, in epochs.
+const DESCENT_ITERATIONS: Iterations = Iterations { most: 600.0, patience: 150.0 };
+/// For L-BFGS and conjugate gradients.
+const OTHER_ITERATIONS: Iterations = Iterations { most: 1_500.0, patience: 200.0 };
 
 #[derive(Clone)]
 pub struct Fit {
@@ -59,16 +64,6 @@ impl Fit {
 }
 
 #[derive(Clone, Copy)]
-pub struct Budget {
-    /// The share of the usual number.
-    pub iterations: f64,
-    /// The multiply-adds that one iteration may take.
-    pub work: f64,
-    /// Whether to leave out the longest horizon, if there are several. It is the dearest by far.
-    pub stops_short: bool,
-}
-
-#[derive(Clone, Copy)]
 pub struct Trainer<'a> {
     pub job: &'a Job<'a>,
     pub settings: &'a Settings,
@@ -93,7 +88,8 @@ impl Trainer<'_> {
 
     /// Evidence does better: a block of time is too short to say when to stop.
     pub fn stops_early(&self) -> bool {
-        let is_protected = self.uses_evidence() || self.system.networks[0].hidden.is_empty();
+        let is_protected =
+            self.uses_evidence() || self.system.network(Role::Main).hidden.is_empty();
         self.early_stopping.unwrap_or(!is_protected && self.equation.is_none())
     }
 
@@ -133,20 +129,22 @@ impl Trainer<'_> {
     /// it that predicts best.
     pub fn steadied(&self, mut weights: Vec<f64>, train: &[Range<usize>]) -> Result<Vec<f64>> {
         let Some(gain) = self.system.gain() else { return Ok(weights) };
-        let mut best = (f64::INFINITY, weights.clone());
+        let mut best = weights.clone();
+        let mut least_loss = f64::INFINITY;
         for factor in [1.0, 0.5, 0.5, 0.2, 0.0] {
             weights[gain.clone()].iter_mut().for_each(|weight| *weight *= factor);
             let loss = self.loss(&weights, train, 1)?.unwrap_or(0.0);
-            if loss <= best.0 && (factor == 0.0 || self.corrections_settle(&weights, train)?) {
-                best = (loss, weights.clone());
+            if loss <= least_loss && (factor == 0.0 || self.corrections_settle(&weights, train)?) {
+                best.clone_from(&weights);
+                least_loss = loss;
             }
         }
-        Ok(best.1)
+        Ok(best)
     }
 
     pub fn begin(&self, weights: Vec<f64>, train: &[Range<usize>]) -> Result<Fit> {
         let system = self.system;
-        let network = &self.system.networks[0];
+        let network = system.network(Role::Main);
         if matches!(self.method(), Method::LevenbergMarquardt {}) {
             let what = "weights with solver='lm' (try solver='lbfgs')";
             limits::check(system.n_weights(), limits::CURVATURE_WEIGHTS, what)?;
@@ -165,7 +163,9 @@ impl Trainer<'_> {
             .alpha
             .resize(system.n_weights(), if system.has_equation() { 0.0 } else { 0.1 * alpha });
         if let Some(gain) = system.gain() {
-            prior.masked.extend(gain.skip(system.layout.outputs * system.networks[1].n_outputs));
+            prior.masked.extend(
+                gain.skip(system.layout.outputs * system.network(Role::FirstState).n_outputs),
+            );
         }
         let mut origin = vec![0.0; weights.len()];
         // The penalty pulls towards the linear model.
@@ -176,11 +176,10 @@ impl Trainer<'_> {
                 .network_taps()
                 .into_iter()
                 .enumerate()
-                .filter(|each| !system.layout.is_given(each.1.variable));
+                .filter(|(_, tap)| !system.layout.is_given(tap.variable));
             prior.masked.extend(fed_back.flat_map(|(source, _)| skip.outgoing(source)));
         }
-        let history = History::default();
-        let stop_reason = StopReason::MaxIter;
+
         Ok(Fit {
             weights,
             prior,
@@ -188,54 +187,62 @@ impl Trainer<'_> {
             horizon: 1,
             score: f64::INFINITY,
             solver: self.method().name(),
-            history,
-            stop_reason,
+            history: History::default(),
+            stop_reason: StopReason::MaxIter,
         })
     }
 
-    /// `None` if the runs blow up, or nothing is scored.
+    /// The method, with a rate and a batch size that suit these windows if it is stochastic.
+    fn sized_method(&self, n_windows: usize, horizon: usize) -> Method {
+        let Method::Descent(mut descent) = self.method() else { return self.method() };
+        descent.learning_rate.get_or_insert(0.01 / (1.0 + horizon as f64).sqrt());
+        Method::Descent(descent.sized(n_windows, 1))
+    }
+
+    /// When to end a stage. Those before the last only prepare for it, and are shorter.
+    fn stopping(&self, is_last: bool) -> Stopping {
+        let Iterations { most, patience } = match self.method() {
+            Method::LevenbergMarquardt {} => LM_ITERATIONS,
+            Method::Descent(_) => DESCENT_ITERATIONS,
+            _ => OTHER_ITERATIONS,
+        };
+        let most = most * self.budget.iterations * if is_last { 1.0 } else { 0.25 };
+        let is_linear = self.system.network(Role::Main).hidden.is_empty();
+        Stopping {
+            max_iter: self.settings.max_iter.unwrap_or(most.ceil() as usize),
+            tol: self.settings.tol.unwrap_or(if is_linear { 1e-8 } else { 1e-3 }),
+            patience: (patience * self.budget.iterations.sqrt()) as usize,
+        }
+    }
+
+    fn evidence(&self, prior: &Prior, horizon: usize) -> Evidence {
+        // The errors within a free run are far from independent, so each counts for less than one.
+        let measurements = horizon as f64 / self.record.sparse_spacing.unwrap_or(1) as f64;
+        let information = Information {
+            per_weight: measurements.max(1.0).sqrt().recip(),
+            n_outputs: self.record.layout.outputs,
+            known_dispersion: false,
+        };
+        Evidence::new(self.system.network(Role::Main), None, &prior.masked, information, 2)
+    }
+
+    /// Trains at one horizon. `None` if the runs blow up, or nothing is scored.
     fn stage(
         &self,
         from: &Fit,
         split: &Split,
-        (horizon, is_last): (usize, bool),
+        horizon: usize,
+        is_last: bool,
         share: f64,
     ) -> Result<Option<Outcome>> {
-        let settings = self.settings;
         let windows = self.windows(&split.train, false, horizon);
         if windows.total_weight == 0.0 {
             return Ok(None);
         }
-        let (method, usual, patience) = match self.method() {
-            Method::LevenbergMarquardt {} => (Method::LM, 120.0, 20.0),
-            Method::Descent(descent) => {
-                let mut descent = descent;
-                descent.learning_rate.get_or_insert(0.01 / (1.0 + horizon as f64).sqrt());
-                (Method::Descent(descent.sized(windows.list.len(), 1)), 600.0, 150.0)
-            }
-            method => (method, 1_500.0, 200.0),
-        };
-        let usual =
-            (usual * self.budget.iterations * if is_last { 1.0 } else { 0.25 }).ceil() as usize;
-        let is_linear = self.system.networks[0].hidden.is_empty();
-        let stopping = Stopping {
-            max_iter: settings.max_iter.unwrap_or(usual),
-            tol: settings.tol.unwrap_or(if is_linear { 1e-8 } else { 1e-3 }),
-            patience: (patience * self.budget.iterations.sqrt()) as usize,
-        };
-        // The errors within a free run are far from independent.
-        let per_weight = (horizon as f64 / self.record.sparse_spacing.unwrap_or(1) as f64)
-            .max(1.0)
-            .sqrt()
-            .recip();
-        let information = Information {
-            per_weight,
-            n_outputs: self.record.layout.outputs,
-            known_dispersion: false,
-        };
-        let evidence = self.uses_evidence().then(|| {
-            Evidence::new(&self.system.networks[0], None, &from.prior.masked, information, 2)
-        });
+        let method = self.sized_method(windows.list.len(), horizon);
+        let stopping = self.stopping(is_last);
+
+        let evidence = self.uses_evidence().then(|| self.evidence(&from.prior, horizon));
         let held_out = self.windows(&split.held_out, true, horizon);
         let objective = |windows| {
             Box::new(Shifted { inner: self.unrolled(windows).objective(), origin: &from.origin })
@@ -272,15 +279,19 @@ impl Trainer<'_> {
 
     /// The loss in free runs of this horizon, which is infinite if one-step prediction blows up.
     fn score(&self, weights: &[f64], split: &Split, horizon: usize) -> Result<f64> {
-        let mut score =
-            self.loss(weights, &split.held_out, horizon)?.filter(|_| self.stops_early());
+        let held_out = match self.stops_early() {
+            true => self.loss(weights, &split.held_out, horizon)?,
+            false => None,
+        };
         let trained = self.loss(weights, &split.train, horizon)?.unwrap_or(0.0);
         // Held-out rows alone may miss the inputs for which the model is unstable.
-        score = Some(
-            score.map_or(trained, |score| if trained < HOPELESS { score } else { score + trained }),
-        );
+        let score = match held_out {
+            None => trained,
+            Some(held_out) if trained < HOPELESS => held_out,
+            Some(held_out) => held_out + trained,
+        };
         let is_steady = self.corrections_settle(weights, &split.train)?;
-        Ok(score.filter(|_| is_steady).unwrap_or(f64::INFINITY))
+        Ok(if is_steady { score } else { f64::INFINITY })
     }
 
     /// Goes through the horizons, and gives the stage that does best at the last of them.
@@ -292,13 +303,13 @@ impl Trainer<'_> {
         let stages = &horizons
             [..horizons.len() - usize::from(self.budget.stops_short && horizons.len() > 2)];
         for &horizon in stages {
-            let losses = [&latest, &best].map(|fit| self.loss(&fit.weights, &split.train, horizon));
-            let [of_latest, of_best] = losses;
-            let from = if of_latest? <= of_best? { &latest } else { &best };
+            let loss = |fit: &Fit| self.loss(&fit.weights, &split.train, horizon);
+            let from = if loss(&latest)? <= loss(&best)? { &latest } else { &best };
             let Some(outcome) = self.stage(
                 from,
                 split,
-                (horizon, stages.last() == Some(&horizon)),
+                horizon,
+                stages.last() == Some(&horizon),
                 share / stages.len() as f64,
             )?
             else {

@@ -6,11 +6,14 @@ use serde::Serialize;
 
 use super::blocks::LEAST_TO_SPLIT;
 use super::settings::{Family, Settings};
-use super::{lags, linear};
-use crate::dynamic::smoother::Smoother;
-use crate::dynamic::{Lags, Record, Scales, System};
+use super::{blocks, lags, linear};
+use crate::dynamic::diagram::kinds::Lags;
+use crate::dynamic::diagram::smoother::Smoother;
+use crate::dynamic::diagram::system::{Role, System};
+use crate::dynamic::record::Record;
+use crate::dynamic::scales::Scales;
 use crate::error::{Result, ensure};
-use crate::kernel::Layer;
+use crate::kernel::{Architecture, Layer};
 use crate::parallel::Job;
 use crate::random::Seed;
 
@@ -20,6 +23,8 @@ const LEAST_FOR_HYBRID: usize = 11;
 /// suggests: each measurement tells of many steps. Chosen on simulated plants.
 const SPARSE_NODES: f64 = 2.0;
 const STATES: [usize; 6] = [1, 2, 3, 4, 6, 8];
+/// The range of the nodes that the number of samples may call for.
+const USUAL_NODES: [f64; 2] = [4.0, 20.0];
 
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -41,23 +46,33 @@ pub struct Structure {
     pub system: System,
 }
 
+/// This share of the hidden nodes that suit so many samples, for a network with these inputs and
+/// outputs.
+fn hidden_nodes(network: &Architecture, samples: usize, share: f64) -> usize {
+    let affordable = 450 / (network.n_inputs + network.n_outputs + 1);
+    let [fewest, most] = USUAL_NODES;
+    let nodes = ((samples as f64).sqrt() / 4.0).clamp(fewest, most).min(affordable as f64).max(3.0);
+    ((share * nodes) as usize).max(nodes.min(5.0) as usize)
+}
+
 impl Structure {
     /// The simplest first. Each fits in the longest part.
     pub fn candidates(
         job: &Job,
         settings: &Settings,
         scales: &Scales,
-        data: (&Record, &[Range<usize>]),
+        record: &Record,
+        parts: &[Range<usize>],
     ) -> Result<Vec<Self>> {
-        let longest = data.1.iter().map(Range::len).max().unwrap_or(0);
-        let samples = data.0.measured_rows(data.1);
+        let longest = blocks::longest(parts);
+        let samples = record.measured_rows(parts);
         let with_states =
             |states: Option<usize>, warmup: Option<usize>, continuous: bool| -> Vec<Shape> {
                 let counts =
                     STATES.iter().map(|count| count + scales.layout.outputs - 1).enumerate();
                 let counts = counts
                     .filter(|&(index, count)| index == 0 || 40 * count <= samples)
-                    .map(|each| each.1);
+                    .map(|(_, count)| count);
                 let shape = |count: usize| {
                     let warmup = warmup.unwrap_or((6 + 3 * count).min(30).min(longest / 5));
                     Shape::States { count, warmup, continuous }
@@ -66,8 +81,9 @@ impl Structure {
             };
         let shapes: Vec<Shape> = match settings.family {
             Family::Narx(ref wanted) => {
-                let with_lags =
-                    lags::candidates(job, scales, data, wanted)?.into_iter().map(Shape::Lags);
+                let with_lags = lags::candidates(job, scales, record, parts, wanted)?
+                    .into_iter()
+                    .map(Shape::Lags);
                 // States remember what lags of a saturated output do not show.
                 let tries_states = settings.is_open() && scales.layout.inputs > 0;
                 with_lags
@@ -80,7 +96,7 @@ impl Structure {
             Family::Hybrid(_) => vec![Shape::Hybrid {}],
         };
         let sized = |shape: Shape| {
-            let is_sparse = data.0.sparse_spacing.is_some() && matches!(shape, Shape::Lags(_));
+            let is_sparse = record.sparse_spacing.is_some() && matches!(shape, Shape::Lags(_));
             Self::new(settings, scales, shape, samples, if is_sparse { SPARSE_NODES } else { 1.0 })
         };
         let mut found: Vec<Self> = shapes.into_iter().map(sized).collect::<Result<_>>()?;
@@ -108,7 +124,7 @@ impl Structure {
         let build = |hidden: Vec<Layer>| match (&shape, &settings.family) {
             (Shape::Lags(lags), _) => System::narx(scales.layout, lags, hidden),
             (&Shape::States { count, warmup, continuous }, _) => {
-                System::recurrent(scales.layout, (count, warmup), hidden, continuous)
+                System::recurrent(scales.layout, count, warmup, hidden, continuous)
             }
             (Shape::Hybrid {}, Family::Hybrid(hybrid)) => System::hybrid(scales, hybrid, hidden),
             (Shape::Hybrid {}, _) => unreachable!("only a hybrid model has this shape"),
@@ -119,17 +135,11 @@ impl Structure {
         let hidden = match &settings.hidden {
             Some(hidden) => hidden.clone(),
             None => {
-                let network = build(Vec::new())?.networks.swap_remove(0);
-                let affordable = 450 / (network.n_inputs + network.n_outputs + 1);
-                let nodes = ((samples as f64).sqrt() / 4.0)
-                    .clamp(4.0, 20.0)
-                    .min(affordable as f64)
-                    .max(3.0);
-                let nodes = ((share * nodes) as usize).max(nodes.min(5.0) as usize);
-                Vec::from_iter(
-                    (network.n_inputs > 0 && samples >= least_samples)
-                        .then(|| Layer::of(settings.activation, nodes)),
-                )
+                let linear = build(Vec::new())?;
+                let network = linear.network(Role::Main);
+                let has_layer = network.n_inputs > 0 && samples >= least_samples;
+                let nodes = hidden_nodes(network, samples, share);
+                Vec::from_iter(has_layer.then(|| Layer::of(settings.activation, nodes)))
             }
         };
         Ok(Self { system: build(hidden)?, shape })
@@ -147,13 +157,13 @@ impl Structure {
     /// The same with no hidden layer, unless it has none or is a hybrid.
     pub fn linear(&self, settings: &Settings, scales: &Scales) -> Result<Option<Self>> {
         let settings = Settings { hidden: Some(Vec::new()), ..settings.clone() };
-        let has_skip = self.system.networks[0].skip_links().is_some();
+        let has_skip = self.system.network(Role::Main).skip_links().is_some();
         has_skip.then(|| Self::new(&settings, scales, self.shape.clone(), 0, 1.0)).transpose()
     }
 
     /// Hidden nodes that have no effect yet. A hybrid then gives the user's guesses.
     pub fn blank(&self, seed: Seed) -> Vec<f64> {
-        let network = &self.system.networks[0];
+        let network = self.system.network(Role::Main);
         let mut weights = network.random_weights(&mut seed.rng());
         weights.truncate(network.output_links().start);
         weights.resize(self.system.n_weights(), 0.0);
@@ -164,13 +174,16 @@ impl Structure {
     pub fn direct(
         &self,
         job: &Job,
-        data: (&Record, &[Range<usize>]),
+        record: &Record,
+        parts: &[Range<usize>],
         seed: Seed,
     ) -> Result<Vec<f64>> {
         let mut weights = self.blank(seed);
         match &self.shape {
-            Shape::Lags(lags) => linear::arx(job, &self.system, lags, data, &mut weights)?,
-            Shape::States { .. } => linear::subspace(job, &self.system, data, &mut weights)?,
+            Shape::Lags(lags) => linear::arx(job, &self.system, lags, record, parts, &mut weights)?,
+            Shape::States { .. } => {
+                linear::subspace(job, &self.system, record, parts, &mut weights)?
+            }
             Shape::Hybrid {} | Shape::Smoothers(_) => {}
         }
         Ok(weights)
@@ -178,7 +191,7 @@ impl Structure {
 
     /// Weights that behave as those of [`Self::linear`] do.
     pub fn widen(&self, linear: &[f64], seed: Seed) -> Vec<f64> {
-        let network = &self.system.networks[0];
+        let network = self.system.network(Role::Main);
         let mut weights = self.blank(seed);
         let (slopes, rest) = linear.split_at(network.n_inputs * network.n_outputs);
         let (biases, others) = rest.split_at(network.n_outputs);

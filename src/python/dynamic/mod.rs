@@ -1,106 +1,21 @@
 //! Dynamic and hybrid models: fitting, and runs over whole series.
 
-use std::ops::Range;
+pub mod classes;
 
-use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
+use classes::Arrays;
+pub use classes::{DynamicModel, Run};
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 
-use super::call::{self, plain};
+use super::call;
+use super::call::plain;
 use super::equation::{Callbacks, with_equation};
 use super::model::{WithNotes, matrix};
 use super::stepper::Stepper;
-use super::table::{self, Block};
-use crate::dynamic::training::{self, Request};
-use crate::dynamic::{self, Gates, Runner, Series, Stage, Trace, Unrolled, Windows};
-use crate::encoding::Table;
-use crate::error::{Result, ensure};
-
-#[pyclass(frozen, module = "ogive._core")]
-pub struct DynamicModel(pub dynamic::DynamicModel);
-
-/// A [`Trace`], with its values in the user's units.
-#[pyclass(frozen, get_all, module = "ogive._core")]
-pub struct Run {
-    values: Py<PyArray2<f64>>,
-    scores: Py<PyArray1<f64>>,
-    worst: Py<PyAny>,
-    notes: Py<PyAny>,
-}
-
-impl Run {
-    pub fn new(py: Python, model: &dynamic::DynamicModel, trace: Trace) -> PyResult<Self> {
-        let shape = (trace.scores.len(), model.scales.outputs.len());
-        Ok(Self {
-            values: matrix(py, trace.for_user(&model.scales), shape).unbind(),
-            worst: plain(py, &trace.worst)?.unbind(),
-            notes: plain(py, &trace.notes)?.unbind(),
-            scores: trace.scores.into_pyarray(py).unbind(),
-        })
-    }
-}
-
-/// Read from the attributes of `ogive._dynamic.series.Series`.
-#[derive(FromPyObject)]
-pub struct Arrays<'py> {
-    rows: usize,
-    blocks: Vec<Block<'py>>,
-    y: PyReadonlyArray2<'py, f64>,
-    times: Option<PyReadonlyArray1<'py, f64>>,
-    starts: Vec<usize>,
-}
-
-impl Arrays<'_> {
-    pub fn with_series<R>(&self, task: impl FnOnce(&Series) -> PyResult<R>) -> PyResult<R> {
-        let rows = self.rows;
-        let y = self.y.as_array();
-        let u = if self.blocks.is_empty() {
-            Table { rows, columns: Vec::new(), whole: None }
-        } else {
-            table::view(&self.blocks)?
-        };
-        let times = self.times.as_ref().map(|times| times.as_slice()).transpose()?;
-        let ends = self.starts.iter().skip(1).chain([&rows]);
-        let experiments: Vec<Range<usize>> =
-            self.starts.iter().zip(ends).map(|(&start, &end)| start..end).collect();
-        let agree =
-            u.rows == rows && y.nrows() <= rows && times.is_none_or(|times| times.len() == rows);
-        ensure!(
-            agree && experiments.is_sorted_by_key(|rows| rows.end),
-            Data,
-            "u, y and t differ in length"
-        );
-        task(&Series { u, y, times, experiments: &experiments })
-    }
-}
-
-impl DynamicModel {
-    /// Runs a task on a series, on the calling thread.
-    pub fn run<R: Send>(
-        &self,
-        arrays: &Arrays,
-        equation: Option<&Callbacks>,
-        paths: usize,
-        task: impl FnOnce(Runner, &Series) -> Result<R> + Send,
-    ) -> PyResult<R> {
-        let work = arrays.rows.saturating_mul(paths * self.0.work());
-        arrays.with_series(|series| {
-            with_equation(equation, |equation| {
-                call::run(arrays.y.py(), Some(1), work, None, |job| {
-                    task(Runner { job, model: &self.0, equation }, series)
-                })
-            })
-        })
-    }
-
-    fn trace(
-        &self,
-        arrays: &Arrays,
-        equation: Option<&Callbacks>,
-        task: impl FnOnce(Runner, &Series) -> Result<Trace> + Send,
-    ) -> PyResult<Run> {
-        Run::new(arrays.y.py(), &self.0, self.run(arrays, equation, 1, task)?)
-    }
-}
+use crate::dynamic;
+use crate::dynamic::training::Request;
+use crate::dynamic::{Gates, Runner, Series, Stage, Unrolled, Windows, training};
+use crate::error::ensure;
 
 #[pymethods]
 impl DynamicModel {
@@ -171,7 +86,7 @@ impl DynamicModel {
         repeats: usize,
     ) -> PyResult<(f64, Bound<'py, PyArray1<f64>>)> {
         let py = series.y.py();
-        let system = &self.0.members[0].system;
+        let system = &self.0.main_member().system;
         let mut gradient = weights.clone();
         ensure!(
             weights.len() == system.n_weights() && horizon > 0,
@@ -219,11 +134,11 @@ impl DynamicModel {
         }
         use dynamic::bias::{OLDEST, TUNING};
         use dynamic::envelope::{ABSURD, NO_TRUST, STRAYED};
-        let blow_up = dynamic::BLOW_UP;
+
         plain(
             py,
             &Constants {
-                blow_up,
+                blow_up: dynamic::BLOW_UP,
                 no_trust: NO_TRUST,
                 strayed: STRAYED,
                 absurd: ABSURD,
@@ -235,7 +150,7 @@ impl DynamicModel {
     }
 
     fn weights(&self) -> Vec<f64> {
-        self.0.members[0].weights.clone()
+        self.0.main_member().weights.clone()
     }
 
     #[getter]

@@ -5,8 +5,8 @@
 
 use std::ops::Range;
 
+use super::fault::{Fault, Stretch};
 use super::signal::Signal;
-use super::{Fault, Stretches};
 use crate::dynamic::statistics::{median, quantile};
 
 /// An edge is a jump this many times the ninth decile of all jumps,
@@ -125,21 +125,22 @@ fn candidates(signal: &Signal) -> Vec<Range<usize>> {
     paired
 }
 
-fn named(signal: &Signal, stretches: Vec<Range<usize>>) -> Stretches {
+fn named(signal: &Signal, stretches: Vec<Range<usize>>) -> Vec<Stretch> {
     let fault = |rows: &Range<usize>| {
         let is_spike = rows.len() <= LONGEST_SPIKE && signal.values[rows.start] != 0.0;
         if is_spike { Fault::Spike } else { Fault::Dropout }
     };
-    let mut found: Stretches = stretches.into_iter().map(|rows| (fault(&rows), rows)).collect();
-    let spikes = found.iter().filter(|each| each.0 == Fault::Spike).count();
+    let mut found: Vec<Stretch> =
+        stretches.into_iter().map(|rows| Stretch { fault: fault(&rows), rows }).collect();
+    let spikes = found.iter().filter(|each| each.fault == Fault::Spike).count();
     if spikes > 1 && spikes as f64 > MOST_SPIKES * signal.present() as f64 {
-        found.retain(|each| each.0 != Fault::Spike);
+        found.retain(|each| each.fault != Fault::Spike);
     }
     found
 }
 
 /// An input may jump as it likes, so only far values are in doubt.
-pub fn of_input(signal: &Signal) -> Stretches {
+pub fn of_input(signal: &Signal) -> Vec<Stretch> {
     let mut found = candidates(signal);
     let band = Band::around(signal, &found);
     found.retain(|rows| band.excludes(&signal.values[rows.clone()]));
@@ -151,7 +152,7 @@ pub fn of_input(signal: &Signal) -> Stretches {
     named(signal, found)
 }
 
-pub fn of_output(signal: &Signal, has_inputs: bool) -> Stretches {
+pub fn of_output(signal: &Signal, has_inputs: bool) -> Vec<Stretch> {
     if signal.resting_share() > if has_inputs { RESTING_WITH_INPUTS } else { RESTING_ALONE } {
         return Vec::new();
     }

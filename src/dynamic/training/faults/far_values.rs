@@ -4,8 +4,8 @@
 
 use std::ops::Range;
 
+use super::fault::{Fault, Stretch};
 use super::signal::Signal;
-use super::{Fault, Stretches};
 use crate::dynamic::statistics::quantile;
 
 /// A zero is far if it is this many ranges from the other values, and a code if it is this many.
@@ -18,7 +18,7 @@ const CENTRAL: [f64; 2] = [0.05, 0.95];
 const MOST_WITH_INPUTS: f64 = 0.4;
 const MOST_ALONE: f64 = 0.01;
 
-pub fn find(signal: &Signal, has_inputs: bool) -> Stretches {
+pub fn find(signal: &Signal, has_inputs: bool) -> Vec<Stretch> {
     let values = &signal.values;
     let others = || values.iter().copied().filter(|&value| value != 0.0);
     let [low, high] = CENTRAL.map(|share| quantile(others(), share));
@@ -51,5 +51,5 @@ pub fn find(signal: &Signal, has_inputs: bool) -> Stretches {
     let fault = |rows: &Range<usize>| {
         if rows.len() > 1 || values[rows.start] == 0.0 { Fault::Dropout } else { Fault::Spike }
     };
-    found.into_iter().map(|rows| (fault(&rows), rows)).collect()
+    found.into_iter().map(|rows| Stretch { fault: fault(&rows), rows }).collect()
 }

@@ -5,15 +5,16 @@
 
 mod excursions;
 mod far_values;
+pub mod fault;
 mod repeats;
 mod signal;
 
 use std::ops::Range;
 
-use serde::Serialize;
+use fault::{Fault, Finding, Place, Stretch};
 use signal::Signal;
 
-use crate::dynamic::Series;
+use crate::dynamic::scales::Series;
 use crate::dynamic::statistics::quantile;
 use crate::encoding::Cells;
 use crate::error::Result;
@@ -26,37 +27,11 @@ const RESPONSE_TIME: usize = 50;
 /// by this share of the range.
 const RESPONSE_MARGIN: f64 = 0.25;
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Fault {
-    Spike,
-    Dropout,
-    Frozen,
-    Held,
-}
-
-#[derive(Clone, Copy, Debug, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Place {
-    Input(usize),
-    Output(usize),
-}
-
-#[derive(Clone, Debug, Serialize)]
-pub struct Finding {
-    pub fault: Fault,
-    pub place: Place,
-    pub rows: Vec<usize>,
-}
-
-/// Stretches of rows, each with what is wrong there.
-type Stretches = Vec<(Fault, Range<usize>)>;
-
-fn findings(place: Place, stretches: &Stretches) -> impl Iterator<Item = Finding> {
+fn findings(place: Place, stretches: &[Stretch]) -> impl Iterator<Item = Finding> {
     let faults = [Fault::Spike, Fault::Dropout, Fault::Frozen, Fault::Held].into_iter();
     let finding = move |fault: Fault| {
-        let own = stretches.iter().filter(|each| each.0 == fault);
-        Finding { fault, place, rows: own.flat_map(|each| each.1.clone()).collect() }
+        let own = stretches.iter().filter(|each| each.fault == fault);
+        Finding { fault, place, rows: own.flat_map(|each| each.rows.clone()).collect() }
     };
     faults.map(finding).filter(|finding| !finding.rows.is_empty())
 }
@@ -102,29 +77,29 @@ pub fn find(job: &Job, series: &Series, is_used: &[bool]) -> Result<Vec<Finding>
             stretches.extend(repeats::frozen(&signal, &inputs));
         }
         stretches.extend(held);
-        stretches.sort_by_key(|(_, rows)| rows.start);
+        stretches.sort_by_key(|Stretch { rows, .. }| rows.start);
         found.extend(findings(Place::Output(index), &stretches));
         job.check()?;
     }
     Ok(found)
 }
 
-fn without(mut values: Vec<f64>, stretches: &Stretches) -> Vec<f64> {
-    stretches.iter().for_each(|(_, rows)| values[rows.clone()].fill(f64::NAN));
+fn without(mut values: Vec<f64>, stretches: &[Stretch]) -> Vec<f64> {
+    stretches.iter().for_each(|Stretch { rows, .. }| values[rows.clone()].fill(f64::NAN));
     values
 }
 
 /// Keeps the stretches in which, and soon after which, the output stays in its usual range.
-fn retain_unanswered(stretches: &mut Stretches, y: &[f64]) {
+fn retain_unanswered(stretches: &mut Vec<Stretch>, y: &[f64]) {
     if stretches.is_empty() {
         return;
     }
     let after = |rows: &Range<usize>| rows.start..y.len().min(rows.end + RESPONSE_TIME);
-    let elsewhere =
-        without(y.to_vec(), &stretches.iter().map(|(fault, rows)| (*fault, after(rows))).collect());
+    let widened = |each: &Stretch| Stretch { rows: after(&each.rows), ..*each };
+    let elsewhere = without(y.to_vec(), &Vec::from_iter(stretches.iter().map(widened)));
     let [low, high] = [0.01, 0.99].map(|share| quantile(elsewhere.iter().copied(), share));
     let margin = RESPONSE_MARGIN * (high - low);
-    stretches.retain(|(_, rows)| {
+    stretches.retain(|Stretch { rows, .. }| {
         !y[after(rows)].iter().any(|&value| value < low - margin || value > high + margin)
     });
 }

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
+use super::fault::{Fault, Stretch};
 use super::signal::{LONGEST_DEAD_TIME, Signal};
-use super::{Fault, Stretches};
 use crate::dynamic::statistics::{mean, mean_square, median, quantile};
 use crate::error::Result;
 use crate::parallel::Job;
@@ -41,7 +41,7 @@ fn step_sizes(signal: &Signal) -> Vec<f64> {
 }
 
 /// Every repeat, if the signal is a lab's. With no inputs, nothing tells that from true steps.
-pub fn held(job: &Job, signal: &Signal, inputs: &[Vec<f64>]) -> Result<Stretches> {
+pub fn held(job: &Job, signal: &Signal, inputs: &[Vec<f64>]) -> Result<Vec<Stretch>> {
     let plateaus = signal.plateaus();
     if inputs.is_empty()
         || plateaus.len() < LEAST_RESULTS
@@ -71,12 +71,14 @@ pub fn held(job: &Job, signal: &Signal, inputs: &[Vec<f64>]) -> Result<Stretches
     }
     let results = |rows: &Range<usize>| {
         let step = period.filter(|&period| rows.len().is_multiple_of(period)).unwrap_or(rows.len());
-        rows.clone().step_by(step).map(move |start| (Fault::Held, start + 1..start + step))
+        rows.clone()
+            .step_by(step)
+            .map(move |start| Stretch { fault: Fault::Held, rows: start + 1..start + step })
     };
     Ok(plateaus.iter().flat_map(results).collect())
 }
 
-pub fn frozen(signal: &Signal, inputs: &[Vec<f64>]) -> Stretches {
+pub fn frozen(signal: &Signal, inputs: &[Vec<f64>]) -> Vec<Stretch> {
     let (long, short): (Vec<_>, Vec<_>) =
         signal.plateaus().into_iter().partition(|rows| rows.len() >= SHORTEST_FREEZE);
     let in_short: usize = short.iter().map(Range::len).sum();
@@ -106,5 +108,8 @@ pub fn frozen(signal: &Signal, inputs: &[Vec<f64>]) -> Stretches {
         };
         !is_natural && is_driven && is_unlikely
     };
-    long.iter().filter(is_frozen).map(|rows| (Fault::Frozen, after_first(rows))).collect()
+    long.iter()
+        .filter(is_frozen)
+        .map(|rows| Stretch { fault: Fault::Frozen, rows: after_first(rows) })
+        .collect()
 }

@@ -1,19 +1,19 @@
 //! The linear members for a series with no inputs: smoothers of several forms, weighted by their
 //! errors on rolling origins.
 
-pub mod seasons;
 mod smoothing;
 
 use std::ops::Range;
 
 use smoothing::{FORMS, Form, Output};
 
-use super::committee::{Linear, Member, Team};
+use super::blocks;
+use super::blocks::Split;
+use super::ensemble::{Ensemble, LinearMembers, Member, heaviest};
 use super::plan::Plan;
-use super::stages::Split;
 use super::structure::{Shape, Structure};
-use crate::dynamic::System;
-use crate::dynamic::rolling::Errors;
+use crate::dynamic::accuracy::Errors;
+use crate::dynamic::diagram::system::System;
 use crate::dynamic::statistics::mean;
 use crate::error::Result;
 
@@ -33,16 +33,6 @@ struct Candidate {
     periods: Vec<Vec<usize>>,
 }
 
-/// Each output's seasons, from its longest run.
-pub fn periods(plan: &Plan) -> Result<Vec<Vec<usize>>> {
-    let run = plan.given.train.iter().max_by_key(|run| run.len()).cloned().unwrap_or_default();
-    let of_output = |k: usize| {
-        let y = Vec::from_iter(run.clone().map(|row| plan.record.output(row, k)));
-        seasons::periods(plan.job, &y, &plan.request.settings.expected_periods)
-    };
-    (0..plan.record.layout.outputs).map(of_output).collect()
-}
-
 /// The first `count` seasons, less any that a longer one contains. The shortest comes first.
 fn outermost(periods: &[usize], count: usize) -> Vec<usize> {
     let first = &periods[..count.min(periods.len())];
@@ -58,7 +48,7 @@ fn member(plan: &Plan, candidate: &Candidate, held_out: &[Range<usize>]) -> Resu
     let end = plan.given.train.last().map_or(0, |run| run.end);
     let cycle: usize = candidate.periods.iter().flatten().sum();
     let first = end.saturating_sub(MOST_SAMPLES.max(5 * cycle));
-    let runs = super::blocks::within(&plan.given.train, first..end);
+    let runs = blocks::within(&plan.given.train, first..end);
     let runs = Vec::from_iter(runs.iter().map(|run| run.start - first..run.end - first));
     let fit = |(k, periods): (usize, &Vec<usize>)| {
         let filled = Vec::from_iter(
@@ -69,7 +59,7 @@ fn member(plan: &Plan, candidate: &Candidate, held_out: &[Range<usize>]) -> Resu
             .flat_map(Range::clone)
             .for_each(|row| measured[row] = record.output(first + row, k));
         let mut scored = measured.clone();
-        for part in super::blocks::within(held_out, first..end) {
+        for part in blocks::within(held_out, first..end) {
             scored[part.start - first..part.end - first].fill(f64::NAN);
         }
         Output { filled: &filled, measured: &measured, scored, runs: &runs }.fit(
@@ -91,7 +81,7 @@ fn plausibility(member: &Member, samples: usize) -> f64 {
     (evidence.fold(CLEARLY_STATIONARY, f64::min) / CLEARLY_STATIONARY).powi(4)
 }
 
-pub fn linear_members(plan: &Plan, folds: &[Split]) -> Result<Linear> {
+pub fn linear_members(plan: &Plan, folds: &[Split]) -> Result<LinearMembers> {
     let most = plan.periods.iter().map(Vec::len).max().unwrap_or(0);
     let mut candidates = Vec::new();
     for count in 0..=most {
@@ -104,7 +94,7 @@ pub fn linear_members(plan: &Plan, folds: &[Split]) -> Result<Linear> {
     })?;
 
     // All are judged on the same origins: those that the longest history leaves.
-    let longest = plan.given.train.iter().map(Range::len).max().unwrap_or(0);
+    let longest = blocks::longest(&plan.given.train);
     let history = |members: &Vec<Member>| {
         members.iter().map(|each| each.structure.system.history).max().unwrap_or(0)
     };
@@ -113,8 +103,7 @@ pub fn linear_members(plan: &Plan, folds: &[Split]) -> Result<Linear> {
     let least_history = usable.iter().map(|&at| history(&fitted[at])).max().unwrap_or(0);
     let errors = plan.job.map(usable.len(), |index| {
         let errors = |(member, fold): (&Member, &Split)| {
-            let mut model =
-                Team::linear(vec![member.clone()], vec![1.0]).model(plan.scales, plan.envelope);
+            let mut model = plan.model(&Ensemble::linear(vec![member.clone()], vec![1.0]));
             model.least_history = least_history;
             plan.rolling(&model, &fold.held_out)
         };
@@ -130,21 +119,23 @@ pub fn linear_members(plan: &Plan, folds: &[Split]) -> Result<Linear> {
     let log_weight = |(errors, &index): (&Errors, &usize)| {
         let outputs = 0..plan.record.layout.outputs;
         // The logarithm gives every step ahead an equal say.
-        let steps = outputs
-            .flat_map(|k| errors.0[k].iter().map(|sums| (sums.blended / sums.weight + 1e-14).ln()));
+        let steps = outputs.flat_map(|k| {
+            errors.by_output[k].iter().map(|sums| (sums.blended / sums.weight + 1e-14).ln())
+        });
         let prior = plausibility(&fitted[index][0], plan.samples());
         let loss = Some(mean(steps)).filter(|loss| !loss.is_nan()).unwrap_or(0.0);
         prior.ln() - SHARPNESS * runs.sqrt() * loss
     };
     let chosen =
-        Linear::heaviest(&Vec::from_iter(errors.iter().zip(&usable).map(log_weight)), LEAST_WEIGHT);
-    let finished =
-        plan.job.map(chosen.len(), |at| member(plan, &candidates[usable[chosen[at].0]], &[]))?;
+        heaviest(&Vec::from_iter(errors.iter().zip(&usable).map(log_weight)), LEAST_WEIGHT);
+    let finished = plan
+        .job
+        .map(chosen.len(), |at| member(plan, &candidates[usable[chosen[at].index]], &[]))?;
     let of_fold =
-        |fold: usize| chosen.iter().map(|each| fitted[usable[each.0]][fold].clone()).collect();
-    Ok(Linear {
+        |fold: usize| chosen.iter().map(|each| fitted[usable[each.index]][fold].clone()).collect();
+    Ok(LinearMembers {
         finished,
         by_fold: (0..folds.len()).map(of_fold).collect(),
-        weights: chosen.iter().map(|each| each.1).collect(),
+        weights: chosen.iter().map(|each| each.weight).collect(),
     })
 }

@@ -4,10 +4,12 @@ use std::ops::Range;
 
 use faer::Mat;
 
-use crate::dynamic::smoother::{Season, Smoother};
+use crate::dynamic::diagram::layout::{Layout, Tap};
+use crate::dynamic::diagram::ring::Ring;
+use crate::dynamic::diagram::smoother::{Season, Smoother};
+use crate::dynamic::diagram::system::{Block, System};
 use crate::dynamic::statistics::{differences, mean, mean_square};
 use crate::dynamic::training::linear::regress;
-use crate::dynamic::{Block, Layout, Ring, System, Tap};
 use crate::error::Result;
 use crate::parallel::Job;
 
@@ -107,7 +109,7 @@ impl Output<'_> {
             autoregression: Vec::new(),
         };
         for (index, period) in
-            periods.iter().enumerate().filter(|each| *each.1 >= 2 * NEIGHBOURS_PER_PERIOD)
+            periods.iter().enumerate().filter(|&(_, &period)| period >= 2 * NEIGHBOURS_PER_PERIOD)
         {
             let mut averaged = smoother.clone();
             averaged.seasons[index].neighbours = period / NEIGHBOURS_PER_PERIOD;

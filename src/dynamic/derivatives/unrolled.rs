@@ -1,0 +1,16 @@
+//! A system unrolled in time over windows of a record.
+
+use super::windows::Windows;
+use crate::dynamic::diagram::equation::Equation;
+use crate::dynamic::diagram::system::System;
+use crate::dynamic::record::Record;
+use crate::parallel::Job;
+
+#[derive(Clone, Copy)]
+pub struct Unrolled<'a> {
+    pub job: &'a Job<'a>,
+    pub system: &'a System,
+    pub record: &'a Record,
+    pub windows: &'a Windows,
+    pub equation: Option<&'a dyn Equation>,
+}
