@@ -4,8 +4,7 @@ use std::ops::Range;
 
 use serde::Serialize;
 
-/// A step's mean square is pooled with those within this share of it.
-const POOLED_SHARE: f64 = 0.2;
+use super::training::tuned::accuracy::POOLED_SHARE;
 
 /// Weighted sums over the runs, for one step and output. With e the linear model's standardised
 /// error and d the networks' departure from it, any blend's error is e − share·d.
@@ -44,7 +43,7 @@ impl Sums {
     }
 }
 
-/// Outputs × steps ahead.
+/// The errors of free runs from many origins, by output and by steps ahead.
 #[derive(Clone)]
 pub struct Errors {
     /// For each output, the sums at each step ahead.

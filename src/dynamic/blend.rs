@@ -5,6 +5,7 @@
 
 use serde::Serialize;
 
+/// The weights with which a committee's members are combined.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Blend {
     /// Of the linear members, which come after the networks. With none, the prediction is N.
@@ -22,8 +23,7 @@ pub struct Prediction {
     pub blended: f64,
 }
 
-/// Of the middle half of the values, so that a few members that stray do no harm. One that has
-/// overflowed counts as the highest.
+/// The interquartile mean, which a few stray members cannot move. NaN counts as the highest value.
 #[inline]
 pub fn middle_mean(values: &mut [f64]) -> f64 {
     values.iter_mut().for_each(|value| *value = value.min(f64::INFINITY));

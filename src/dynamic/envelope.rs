@@ -12,34 +12,19 @@ use super::diagram::equation::Unit;
 use super::record::Record;
 use super::scales::Scales;
 use super::statistics::{correlation, crossings, quantile};
+use super::training::tuned::envelope::{
+    CROSSING_MARGIN, LEAST_MARGIN, LEAST_REACH, MOST_RELATED_INPUTS, MOST_ROWS, RELATION_VARIANCE,
+    ROWS_PER_RELATED_INPUT, TAIL_MARGIN, TREND_MARGIN, TRENDING,
+};
 use crate::features::Form;
 use crate::simd::slice::dot;
 
-/// The networks' say in a committee falls from full at a score of one to nothing at this score.
+/// The networks' share in a committee falls from full at a score of one to zero at this score.
 pub const NO_TRUST: f64 = 2.0;
 /// A network is wholly reset once its output's score is this far above one and the linear model's.
 pub const STRAYED: f64 = 0.25;
 /// A stepper takes an input with this score for a fault of its sensor.
 pub const ABSURD: f64 = 10.0;
-
-// The margins were chosen so that under 5% of runs warn on the simulated plants of the benchmarks.
-/// A limit is beyond the extreme by this multiple of the extreme's distance from the nearest decile,
-const TAIL_MARGIN: f64 = 2.0;
-/// by this share of the range,
-const LEAST_MARGIN: f64 = 0.05;
-/// and by this many ranges over the number of times that the signal crossed its mean.
-const CROSSING_MARGIN: f64 = 2.0;
-/// A signal whose correlation with time is above this has a trend,
-const TRENDING: f64 = 0.85;
-/// which an input may continue for this many ranges.
-const TREND_MARGIN: f64 = 20.0;
-/// A principal axis of the inputs with less variance than this is a relation among them.
-const RELATION_VARIANCE: f64 = 0.05;
-/// In sds. It keeps rounding from breaking an exact relation.
-const LEAST_REACH: f64 = 0.2;
-const MOST_RELATED_INPUTS: usize = 200;
-const MOST_ROWS: usize = 20_000;
-
 /// A weighted sum of the inputs that hardly varied in training.
 #[derive(Clone, Debug, Serialize)]
 pub struct Relation {
@@ -47,7 +32,8 @@ pub struct Relation {
     pub limits: Unit,
 }
 
-/// Limits are in standardised units. A variable that is not listed has none.
+/// The limits of the training region, in standardised units. A variable that is not listed has
+/// none.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Envelope {
     pub inputs: Vec<Option<Unit>>,
@@ -63,6 +49,7 @@ pub struct Excess {
     pub cause: Cause,
 }
 
+/// The input, relation or output that is furthest outside the envelope.
 #[derive(Clone, Copy, Debug, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Cause {
@@ -78,7 +65,7 @@ impl Excess {
         if other.score > self.score { other } else { self }
     }
 
-    /// The share of their usual say that the networks keep.
+    /// The factor on the networks' share: one inside the envelope, and falling to zero outside it.
     pub fn trust(self) -> f64 {
         ((NO_TRUST - self.score) / (NO_TRUST - 1.0)).clamp(0.0, 1.0)
     }
@@ -152,7 +139,8 @@ impl Envelope {
 }
 
 fn relations(record: &Record, rows: &[usize], numeric: &[usize]) -> Vec<Relation> {
-    if !(2..=MOST_RELATED_INPUTS.min(rows.len() / 10)).contains(&numeric.len()) {
+    if !(2..=MOST_RELATED_INPUTS.min(rows.len() / ROWS_PER_RELATED_INPUT)).contains(&numeric.len())
+    {
         return Vec::new();
     }
     let stride = rows.len().div_ceil(MOST_ROWS);

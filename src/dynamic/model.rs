@@ -19,7 +19,10 @@ use crate::kernel::RowNetwork;
 pub const BLOW_UP: f64 = 1e6;
 /// The position of [`DynamicModel::main_member`].
 const MAIN_MEMBER: usize = 0;
+/// A multiply-add on one row costs about this many of those in a tile.
+const ONE_ROW_COST: usize = 8;
 
+/// One fitted system of a dynamic model.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct DynamicMember {
     pub system: System,
@@ -28,6 +31,7 @@ pub struct DynamicMember {
     pub residuals: Vec<f64>,
 }
 
+/// A fitted NARX, recurrent or hybrid model. It is immutable, and `run` has all that runs it.
 #[derive(Clone, Debug)]
 pub struct DynamicModel {
     pub scales: Scales,
@@ -101,7 +105,7 @@ impl DynamicModel {
 
     /// Multiply-adds for one sample.
     pub fn work(&self) -> usize {
-        8 * self.members.iter().map(|member| member.system.work()).sum::<usize>()
+        ONE_ROW_COST * self.members.iter().map(|member| member.system.work()).sum::<usize>()
     }
 
     /// Samples before the first that every member predicts.

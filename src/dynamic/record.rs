@@ -5,15 +5,9 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::diagram::layout::Layout;
+use super::training::tuned::faults::{LONGEST_INTERVAL, MEASURED_IN_A_ROW, SLIP, SLIP_NEIGHBOUR};
 use crate::error::Result;
 use crate::limits;
-
-/// A lone value this many sds out is a slip, and is left out of training as a gap is.
-const SLIP: f64 = 50.0;
-/// In training, an interval of more than this many usual ones is a gap.
-const LONGEST_INTERVAL: f64 = 50.0;
-/// So many measurements in a row show an output's level, slope and curvature.
-const MEASURED_IN_A_ROW: usize = 3;
 
 /// Which missing cells break a series.
 #[derive(Clone, Copy, PartialEq, Debug, Serialize, Deserialize)]
@@ -27,6 +21,7 @@ pub enum Gaps {
     None,
 }
 
+/// A series as a system reads it: standardised rows, in runs that have no gap.
 #[derive(Clone)]
 pub struct Record {
     pub layout: Layout,
@@ -220,7 +215,8 @@ impl Record {
         let is_slip = |&row: &usize| {
             let neighbours =
                 [row.wrapping_sub(1), row + 1].into_iter().filter(|&row| row < self.rows());
-            size(row) > SLIP && neighbours.into_iter().all(|other| size(other) < 0.1 * size(row))
+            size(row) > SLIP
+                && neighbours.into_iter().all(|other| size(other) < SLIP_NEIGHBOUR * size(row))
         };
         let slips: Vec<usize> = (0..self.rows()).filter(is_slip).collect();
         self.leave_out(|_, row| slips.binary_search(&row).is_ok());

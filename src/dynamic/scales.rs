@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::diagram::equation::Unit;
 use super::diagram::layout::Layout;
 use super::record::{Gaps, Record};
+use super::training::tuned::integration::FIRST_MAX_STEP;
 use crate::data::{Matrix, Rows, View1, View2};
 use crate::encoding::{
     CODED, Cells, Codes, Encoder, Encoding, Kind, Note, Observed, Response, Scale, Table,
@@ -18,6 +19,9 @@ use crate::features::{Input, Style, input_matrix};
 use crate::kernel::loss::Criterion;
 use crate::limits;
 use crate::parallel::Job;
+
+/// An interval that is a whole number of steps, but for this, needs no further step.
+const ROUNDING: f64 = 1e-9;
 
 /// The experiments, one after another.
 #[derive(Clone)]
@@ -53,6 +57,7 @@ impl Domain {
     }
 }
 
+/// How the user's inputs, outputs and times are standardised, and turned back.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Scales {
     pub encoding: Encoding,
@@ -132,7 +137,7 @@ impl Scales {
             layout: Layout { inputs: inputs.len(), raw, outputs: series.y.ncols() },
             outputs: response.scales.iter().map(unit).collect(),
             time_unit: intervals.get(intervals.len() / 2).copied().unwrap_or(1.0),
-            max_step: 1.5,
+            max_step: FIRST_MAX_STEP,
             encoding,
             inputs,
             domains,
@@ -150,7 +155,7 @@ impl Scales {
         if interval <= self.max_step {
             1
         } else {
-            (interval / self.max_step - 1e-9).ceil() as usize
+            (interval / self.max_step - ROUNDING).ceil() as usize
         }
     }
 

@@ -14,6 +14,18 @@ use crate::simd::{TILE, slice};
 
 /// Sensitivities of more numbers than this are unlikely to stay in the cache.
 const CACHED_NUMBERS: usize = 60_000;
+/// A gradient costs about this many forward passes.
+const GRADIENT_PASSES: usize = 3;
+/// A sum over windows is cut into at most this many blocks, whatever the threads.
+const MOST_BLOCKS: usize = 32;
+/// The relative change in the loss that rounding can cause.
+const RESOLUTION: f64 = 1e-12;
+/// The blocks' Gauss-Newton matrices hold about this many numbers in all, at most.
+const MATRIX_NUMBERS: usize = 8_000_000;
+/// At most this many blocks each have a Gauss-Newton matrix.
+const MOST_MATRICES: usize = 16;
+/// A matrix product is counted as this many times cheaper than its multiply-adds.
+const PRODUCT_SPEEDUP: usize = 64;
 
 /// The loss of one block of windows, and its gradient if that is wanted.
 #[derive(Clone)]
@@ -93,7 +105,8 @@ impl Simulation<'_> {
                 "values in one run of backpropagation through time (lower the horizon)",
             )?;
         }
-        let blocks = setup.blocks(windows, TILE, 3 * setup.system.work(), 32);
+        let blocks =
+            setup.blocks(windows, TILE, GRADIENT_PASSES * setup.system.work(), MOST_BLOCKS);
         let mut parts = vec![BlockSum { loss: 0.0, gradient: vec![0.0; size] }; blocks.len()];
         let task = |simulator: &mut Simulator, _, (block, part): (&[Window], &mut BlockSum)| {
             for windows in block.chunks(TILE) {
@@ -133,7 +146,7 @@ impl Objective for Simulation<'_> {
     }
 
     fn resolution(&self) -> f64 {
-        1e-12
+        RESOLUTION
     }
 
     fn evaluate(&mut self, weights: &[f64], gradient: Option<&mut [f64]>) -> Result<f64> {
@@ -166,9 +179,9 @@ impl Objective for Simulation<'_> {
             Some(_) => TILE,
             None => 1 << (TILE * CACHED_NUMBERS / numbers.max(1)).clamp(GROUP, TILE).ilog2(),
         };
-        let most = (8_000_000 / (size * size)).clamp(2, 16);
+        let most = (MATRIX_NUMBERS / (size * size)).clamp(2, MOST_MATRICES);
         let blocks: Vec<_> =
-            setup.blocks(&setup.windows.list, lanes, size * size / 64, most).collect();
+            setup.blocks(&setup.windows.list, lanes, size * size / PRODUCT_SPEEDUP, most).collect();
         let parts = setup.job.map(blocks.len(), |index| {
             let mut simulator = Simulator::new(setup);
             let mut sensitivities =

@@ -14,6 +14,8 @@ use crate::simd::{Isa, Line, TILE, V, flat, flat_mut, kernel, lines, vectorised}
 
 /// Lanes come in multiples of this, as [`crate::kernel::Pass::jacobian`] writes them.
 pub const GROUP: usize = 8;
+/// So many weights share each load of a slope, which also hides the latency of the sums.
+const WEIGHTS_AT_ONCE: usize = 8;
 
 /// The slots of one variable, which hold its derivatives at its `depth` most recent samples.
 #[derive(Clone, Copy)]
@@ -53,6 +55,13 @@ struct Slot {
     is_zero: bool,
 }
 
+/// The pass that computed a variable, and the range of its network's weights.
+struct OwnPass<'p, 'a> {
+    pass: &'p Pass<'a, f64>,
+    weights: Range<usize>,
+}
+
+/// The derivatives of a tile's variables in the weights, and the Gauss-Newton matrix so far.
 pub struct Sensitivities<'a> {
     system: &'a System,
     places: Vec<Place>,
@@ -70,11 +79,10 @@ kernel! {
     fn chain<T, S>(simd, to: &mut [T], adds: bool, width: usize, links: &[(&Line<T>, &[T])]) {
         let lanes = V::<T, S>::LANES;
         let vectors = width / lanes;
-        // Eight weights at a time share each load of a slope, and hide the latency of the sums.
-        for (block, to) in to.chunks_exact_mut(8 * width).enumerate() {
+        for (block, to) in to.chunks_exact_mut(WEIGHTS_AT_ONCE * width).enumerate() {
             for vector in 0..vectors {
                 let first = vector * lanes;
-                let mut sums = [V::<T, S>::of(simd, 0.0); 8];
+                let mut sums = [V::<T, S>::of(simd, 0.0); WEIGHTS_AT_ONCE];
                 if adds {
                     for (i, sum) in sums.iter_mut().enumerate() {
                         *sum = V::load(simd, &to[first + i * width..]);
@@ -82,7 +90,7 @@ kernel! {
                 }
                 for (slope, from) in links {
                     let slope = slope.get(simd, vector);
-                    let from = &from[block * 8 * width + first..][..7 * width + lanes];
+                    let from = &from[block * WEIGHTS_AT_ONCE * width + first..][..(WEIGHTS_AT_ONCE - 1) * width + lanes];
                     for (i, sum) in sums.iter_mut().enumerate() {
                         *sum = slope.mul_add(V::load(simd, &from[i * width..]), *sum);
                     }
@@ -101,7 +109,7 @@ impl<'a> Sensitivities<'a> {
         let SlotTable { places, count } = SlotTable::new(system);
         let size = system.n_weights();
         let width = lanes.next_power_of_two().max(GROUP);
-        let derivatives = lines((size.next_multiple_of(8) * width).div_ceil(TILE));
+        let derivatives = lines((size.next_multiple_of(WEIGHTS_AT_ONCE) * width).div_ceil(TILE));
         Self {
             system,
             places,
@@ -123,7 +131,7 @@ impl<'a> Sensitivities<'a> {
         &mut self,
         variable: usize,
         time: usize,
-        own: Option<(&Pass<f64>, Range<usize>)>,
+        own: Option<OwnPass>,
         links: impl Iterator<Item = (Tap, &'l Line<f64>)>,
     ) {
         let position = self.slot(Tap::now(variable), time);
@@ -137,7 +145,7 @@ impl<'a> Sensitivities<'a> {
             .collect();
         let derivatives = flat_mut(&mut slot.derivatives);
         let is_zero = own.is_none() && links.is_empty();
-        if let Some((pass, weights)) = &own {
+        if let Some(OwnPass { pass, weights }) = &own {
             derivatives[..weights.start * self.width].fill(0.0);
             pass.jacobian(&mut derivatives[weights.start * self.width..], self.width);
             derivatives[weights.end * self.width..].fill(0.0);
@@ -168,7 +176,12 @@ impl<'a> Sensitivities<'a> {
                     pass.backward_from(output, &slopes, weights);
                     pass.input_gradient(None, weights);
                     let links = from.iter().copied().zip(pass.input_slopes());
-                    self.set(to + output, time, Some((pass, own.clone())), links);
+                    self.set(
+                        to + output,
+                        time,
+                        Some(OwnPass { pass, weights: own.clone() }),
+                        links,
+                    );
                 }
             }
             Block::Equation { call, to } => {

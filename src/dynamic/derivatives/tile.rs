@@ -5,6 +5,7 @@ use bytemuck::Zeroable;
 use super::unrolled::Unrolled;
 use super::windows::Window;
 use crate::data::{Matrix, Rows};
+use crate::dynamic::diagram::call::WantedSlopes;
 use crate::dynamic::diagram::layout::Tap;
 use crate::dynamic::diagram::ring::{Ring, add_product};
 use crate::dynamic::diagram::system::Block;
@@ -15,7 +16,7 @@ use crate::simd::{Isa, Line, TILE, lines, slice, vectorised};
 /// Multiply-adds between checks for an interruption.
 const CHECK_WORK: usize = 300_000;
 
-/// One thread's buffers.
+/// One thread's buffers for running a system on a tile of windows.
 pub struct Simulator<'a> {
     setup: Unrolled<'a>,
     isa: Isa,
@@ -36,6 +37,7 @@ pub struct Simulator<'a> {
     sums: Vec<GradientSums<f64>>,
 }
 
+/// What a forward run keeps for finding derivatives.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Keep {
     Nothing,
@@ -193,8 +195,10 @@ impl<'a> Simulator<'a> {
                 let position = self.next_call;
                 self.next_call += usize::from(keep == Keep::Tape);
                 self.slopes.resize(self.slopes.len().max(position + 1), Vec::new());
-                let slopes =
-                    (keep != Keep::Nothing).then_some((&system.layout, &mut self.slopes[position]));
+                let slopes = (keep != Keep::Nothing).then_some(WantedSlopes {
+                    layout: &system.layout,
+                    slopes: &mut self.slopes[position],
+                });
                 call.run(self.setup.equation, &mut self.ring, *to, self.lanes, slopes)?;
             }
         }

@@ -6,6 +6,7 @@ use crate::dynamic::diagram::system::System;
 use crate::dynamic::record::Record;
 use crate::parallel::Job;
 
+/// A system, and the windows of a record on which its loss is measured.
 #[derive(Clone, Copy)]
 pub struct Unrolled<'a> {
     pub job: &'a Job<'a>,

@@ -14,10 +14,12 @@ pub fn term(coefficient: f64, tap: Tap, times: Option<usize>) -> Term {
     Term { coefficient, tap, times }
 }
 
+/// A variable's present value, with a coefficient of one.
 pub fn plain(variable: usize) -> Term {
     term(1.0, Tap::now(variable), None)
 }
 
+/// A system under construction. Blocks run in the order in which they are added.
 pub struct Builder {
     pub system: System,
 }
@@ -38,11 +40,13 @@ impl Builder {
         Self { system }
     }
 
+    /// Makes this many new variables.
     pub fn variables(&mut self, count: usize) -> Range<usize> {
         self.system.n_variables += count;
         self.system.n_variables - count..self.system.n_variables
     }
 
+    /// Adds a block that runs this network, and gives its output variables.
     pub fn network(&mut self, role: Role, from: Vec<Tap>) -> Range<usize> {
         let network = role.position();
         let to = self.variables(self.system.networks[network].n_outputs);
@@ -50,6 +54,7 @@ impl Builder {
         to
     }
 
+    /// Adds a block for each of these variables, which sets it to a sum of terms.
     pub fn sums(&mut self, to: Range<usize>, terms: impl Fn(usize) -> Vec<Term>) -> Range<usize> {
         let sum = |(index, to)| Block::Sum { terms: terms(index), to };
         self.system.step.extend(to.clone().enumerate().map(sum));

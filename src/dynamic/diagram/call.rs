@@ -7,6 +7,14 @@ use crate::error::{Error, Result};
 
 /// The step of a central difference, in standardised units.
 const STEP: f64 = 1e-6;
+/// A step is at least this share of its argument, so that rounding does not swallow it.
+const LEAST_RELATIVE_STEP: f64 = 1e-12;
+
+/// Where a call is to write its derivatives. The layout tells which arguments vary.
+pub struct WantedSlopes<'a, V> {
+    pub layout: &'a Layout,
+    pub slopes: &'a mut Vec<V>,
+}
 
 impl Call {
     /// Writes the results on the first `cases` lanes. Given `slopes`, it also fills them with the
@@ -17,7 +25,7 @@ impl Call {
         ring: &mut Ring<V>,
         to: usize,
         cases: usize,
-        slopes: Option<(&Layout, &mut Vec<V>)>,
+        slopes: Option<WantedSlopes<V>>,
     ) -> Result<()> {
         let equation =
             equation.ok_or_else(|| Error::Setting("the model needs its equation".into()))?;
@@ -27,7 +35,7 @@ impl Call {
         let arguments: Vec<f64> = self.arguments.iter().flat_map(values).collect();
         let results = match slopes {
             None => equation.values(&arguments, cases)?,
-            Some((layout, slopes)) => {
+            Some(WantedSlopes { layout, slopes }) => {
                 let (results, found) = match equation.slopes(&arguments, cases) {
                     Some(found) => (equation.values(&arguments, cases)?, found?),
                     None => self.by_differences(equation, &arguments, layout.raw)?,
@@ -84,8 +92,8 @@ impl Call {
             arguments.chunks(cases).flat_map(|row| row.repeat(copies)).collect();
         for (argument, (_, unit)) in self.arguments.iter().enumerate().skip(first) {
             for case in 0..cases {
-                let step =
-                    (STEP * unit.scale).max(1e-12 * arguments[argument * cases + case].abs());
+                let step = (STEP * unit.scale)
+                    .max(LEAST_RELATIVE_STEP * arguments[argument * cases + case].abs());
                 moved[at(argument, up(argument), case)] += step;
                 moved[at(argument, up(argument) + 1, case)] -= step;
             }
@@ -97,8 +105,10 @@ impl Call {
             let argument = index % count;
             for (case, slope) in slopes.iter_mut().enumerate().filter(|_| argument >= first) {
                 // Where one side is outside the equation's domain, the other serves alone.
-                let [high, low] = [up(argument), up(argument) + 1]
-                    .map(|copy| if found[at(result, copy, case)].is_finite() { copy } else { 0 });
+                let usable =
+                    |copy: usize| if found[at(result, copy, case)].is_finite() { copy } else { 0 };
+                let high = usable(up(argument));
+                let low = usable(up(argument) + 1);
                 *slope = (found[at(result, high, case)] - found[at(result, low, case)])
                     / (moved[at(argument, high, case)] - moved[at(argument, low, case)]);
             }

@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 use super::layout::{Layout, Tap};
 use crate::error::Result;
 
-/// `arguments` is row-major, with a row of `cases` for each.
+/// The user's function, on many cases at once. `arguments` is row-major, with a row of `cases` for
+/// each argument.
 pub trait Equation: Sync {
     /// Results × cases.
     fn values(&self, arguments: &[f64], cases: usize) -> Result<Vec<f64>>;
@@ -14,7 +15,7 @@ pub trait Equation: Sync {
     fn slopes(&self, arguments: &[f64], cases: usize) -> Option<Result<Vec<f64>>>;
 }
 
-/// The user's value is centre + scale·z.
+/// A change of units: the user's value is centre + scale·z.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Unit {
     pub centre: f64,
@@ -39,6 +40,7 @@ impl Unit {
     }
 }
 
+/// One use of the equation in a system: where each argument comes from, and the units on each side.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Call {
     pub arguments: Vec<(Tap, Unit)>,

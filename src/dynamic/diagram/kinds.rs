@@ -9,13 +9,15 @@ use super::equation::{Call, Unit};
 use super::layout::{Layout, Tap};
 use super::system::{Block, Role, System};
 use crate::dynamic::scales::Scales;
+use crate::dynamic::training::tuned::stages::RESIDUAL_WARMUP;
 use crate::error::Result;
 use crate::kernel::{Architecture, Layer};
 use crate::limits;
 
-/// Past residuals need this many samples to settle from zero.
-const RESIDUAL_WARMUP: usize = 8;
+/// A NARX system has a prediction, a residual and a corrected value for each output.
+const VARIABLES_PER_OUTPUT: usize = 3;
 
+/// The past samples that a NARX network reads, of the outputs `y`, inputs `u` and residuals `e`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Lags {
     pub y: Vec<usize>,
@@ -27,6 +29,7 @@ pub struct Lags {
     pub differences: Option<Vec<f64>>,
 }
 
+/// How a hybrid model's network, constants and states enter the user's equation.
 #[derive(Clone, Debug, Deserialize)]
 pub struct Hybrid {
     /// Whether the equation gives the states' derivatives, or the outputs themselves.
@@ -83,7 +86,8 @@ impl System {
     pub fn narx(layout: Layout, lags: &Lags, hidden: Vec<Layer>) -> Result<Self> {
         let width = layout.outputs;
         let network = Architecture::new(lags.taps(0..width, 0..width).len(), hidden, width, true)?;
-        let delayed = (layout.shocks().end + 3 * width).saturating_mul(lags.longest() + 1);
+        let delayed =
+            (layout.shocks().end + VARIABLES_PER_OUTPUT * width).saturating_mul(lags.longest() + 1);
         limits::check(delayed, limits::DELAYED_VALUES, "values in the delay lines")?;
         let warmup = if lags.e.is_empty() { 0 } else { RESIDUAL_WARMUP };
         let mut builder = Builder::new(layout, vec![network], lags.longest(), warmup);

@@ -1,7 +1,7 @@
 //! Block diagrams with delay lines: what they are, how they are built, and how a block is run.
 
 pub mod builder;
-mod call;
+pub mod call;
 pub mod equation;
 pub mod kinds;
 pub mod layout;

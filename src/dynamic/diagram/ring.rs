@@ -6,6 +6,7 @@ use super::layout::{Tap, Term};
 use super::system::System;
 use crate::simd::{Line, vectorised};
 
+/// A variable's value on one path, or on a tile of paths.
 pub trait Signal: bytemuck::Pod {
     #[inline(always)]
     fn lanes(&self) -> &[f64] {
@@ -21,6 +22,7 @@ pub trait Signal: bytemuck::Pod {
 impl Signal for f64 {}
 impl Signal for Line<f64> {}
 
+/// A circular buffer that holds the delay lines of all a system's variables.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Ring<V> {
     /// A power of two of rows, each with a value for every variable.

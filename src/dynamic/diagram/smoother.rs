@@ -10,6 +10,7 @@ use super::builder::{Builder, plain, term};
 use super::layout::{Layout, Tap, Term};
 use super::system::System;
 
+/// One seasonal pattern of a smoother.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Season {
     pub period: usize,
@@ -19,7 +20,7 @@ pub struct Season {
     pub discount: f64,
 }
 
-/// Of one output.
+/// The parameters of one output's exponential smoothing.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Smoother {
     pub is_differenced: bool,

@@ -12,7 +12,10 @@ use super::equation::Call;
 use super::layout::{Layout, Tap, Term};
 use crate::kernel::Architecture;
 
-/// Each writes the present values of the variables from `to` on.
+/// The multiply-adds that are counted for a block that is not a network.
+const SIMPLE_BLOCK_WORK: usize = 10;
+
+/// One operation of a system. Each writes the present values of the variables from `to` on.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Block {
@@ -170,7 +173,7 @@ impl System {
     pub fn work(&self) -> usize {
         let work = |block: &Block| match block {
             Block::Network { network, .. } => self.networks[*network].work(),
-            _ => 10,
+            _ => SIMPLE_BLOCK_WORK,
         };
         self.step.iter().map(work).sum()
     }

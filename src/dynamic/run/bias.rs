@@ -20,7 +20,8 @@ pub struct Tuning {
 
 pub const TUNING: Tuning = Tuning { gain: 0.7, wild: 4.0, forgetting: 0.1, least_variance: 1e-8 };
 
-/// Of one output. A result's surprise is what is left of it after the prediction and the bias.
+/// The estimated bias of one output. A result's *surprise* is what is left of it after the
+/// prediction and the bias.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Bias {
     pub value: f64,

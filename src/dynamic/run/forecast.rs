@@ -13,31 +13,18 @@ use super::stepper::{Buffers, Stepper};
 use crate::dynamic::model::{DynamicMember, State};
 use crate::dynamic::record::Record;
 use crate::dynamic::statistics::{mean, mean_square, median};
+use crate::dynamic::training::tuned::forecast::{
+    FARTHEST_PATH, LEAST_OF_PATHS, LEAST_PATHS, NORMAL_RESIDUALS, OPTIMISM, PATHS, PATHS_AS_ERRORS,
+    STRAY, VARIANCE_ALLOWANCE,
+};
 use crate::error::{Result, ensure};
 use crate::limits;
 use crate::random::{Rng, Seed};
 
-const PATHS: usize = 1_000;
-const LEAST_PATHS: usize = 100;
 /// Paths × steps, past which there are fewer paths.
 const MOST_VALUES: usize = 20_000_000;
-/// A mean squared residual this many times the networks' median has strayed.
-const STRAY: f64 = 9.0;
-/// A path counts as at most this many times the median distance from the middle path, unless the
-/// held-out errors were larger. This keeps a network that runs away out of the width.
-const FARTHEST_PATH: f64 = 12.0;
-
-// These were chosen on series of the M3 competition.
-/// Residuals stand alone for the distribution of the shocks when they are many more than this.
-const NORMAL_RESIDUALS: f64 = 30.0;
-/// The paths of a series count as this many independent errors beside the held-out ones.
-const PATHS_AS_ERRORS: f64 = 10.0;
-/// Its variance is at least this share of theirs.
-const LEAST_OF_PATHS: f64 = 0.85;
-/// It is then raised by this factor: the forms and their weights were chosen on the same origins.
-const OPTIMISM: f64 = 1.15;
-/// A plant's variance, which rests on n independent errors, is raised by about this over n.
-const DOUBT: f64 = 2.0;
+/// Steps between checks for an interruption.
+const CHECK_STEPS: usize = 1_000;
 
 /// Where the shocks come from.
 #[derive(Clone, Copy, PartialEq)]
@@ -54,14 +41,15 @@ fn normal(rng: &mut Rng) -> f64 {
 }
 
 /// A member for each path, in turn as far as their weights allow.
-fn deal(weights: &[f64], paths: usize) -> Vec<usize> {
+fn allocate_paths(weights: &[f64], paths: usize) -> Vec<usize> {
     let total: f64 = weights.iter().sum();
-    let mut dealt = vec![0.0; weights.len()];
+    let mut allocated = vec![0.0; weights.len()];
     let next = |path: usize| {
-        let surplus = |member: usize| dealt[member] - weights[member] / total * (path + 1) as f64;
+        let surplus =
+            |member: usize| allocated[member] - weights[member] / total * (path + 1) as f64;
         let member =
             (0..weights.len()).min_by(|&a, &b| surplus(a).total_cmp(&surplus(b))).unwrap_or(0);
-        dealt[member] += 1.0;
+        allocated[member] += 1.0;
         member
     };
     (0..paths).map(next).collect()
@@ -107,7 +95,7 @@ impl Runner<'_> {
             self.simulate_paths(
                 state,
                 record,
-                &deal(&weights, paths),
+                &allocate_paths(&weights, paths),
                 shocks,
                 residuals,
                 &mut values,
@@ -189,7 +177,7 @@ impl Runner<'_> {
                     values[(step * width + k) * members.len() + path] =
                         model.predicted(member, &ring, k) + shock;
                 }
-                if step.is_multiple_of(PATHS) {
+                if step.is_multiple_of(CHECK_STEPS) {
                     self.job.check()?;
                 }
             }
@@ -218,10 +206,11 @@ impl Runner<'_> {
                     / (PATHS_AS_ERRORS + independent);
                 OPTIMISM * pooled.max(LEAST_OF_PATHS * of_paths)
             } else {
-                // One network's errors on its own samples are a floor. A blend's paths are no such
-                // thing, since the blend does better than its members.
+                // A single network cannot do better than its training residuals suggest. A blend can, since
+                // it does better than its members.
                 let floor = if self.model.members.len() == 1 { of_paths } else { 0.0 };
-                held_out.max(floor) * (1.0 + DOUBT / (independent + DOUBT))
+                held_out.max(floor)
+                    * (1.0 + VARIANCE_ALLOWANCE / (independent + VARIANCE_ALLOWANCE))
             };
             *factor = (variance / of_paths).sqrt();
         }

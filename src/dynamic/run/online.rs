@@ -7,14 +7,13 @@ use super::stepper::Stepper;
 use crate::dynamic::diagram::layout::Tap;
 use crate::dynamic::envelope::{ABSURD, Excess};
 use crate::dynamic::model::{DynamicModel, State};
+use crate::dynamic::training::tuned::forecast::UNKNOWN_VARIANCE;
 use crate::error::{Result, ensure};
 
 /// A measurement this many sds of its output from the prediction is a code or a fault, however often
 /// it comes.
 pub const ABSURD_OUTPUT: f64 = 30.0;
-/// The variance of a first result's surprise, for a model that held no samples out.
-const UNKNOWN_VARIANCE: f64 = 0.01;
-
+/// What a soft sensor carries from step to step: its state, biases and recent predictions.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Online {
     pub state: State,

@@ -15,6 +15,9 @@ use crate::error::{Result, ensure};
 use crate::limits;
 use crate::simd::TILE;
 
+/// One-step prediction takes at most this many rows in a window.
+const LONGEST_WINDOW: usize = 100;
+
 impl Runner<'_> {
     /// A free run after the outputs that `series` has, which begin the result.
     pub fn simulate(&self, series: &Series) -> Result<Trace> {
@@ -144,7 +147,10 @@ impl Runner<'_> {
             part.start.max(record.run_of(part).start + model.history())..part.end
         };
         let parts: Vec<_> = parts.iter().map(known).filter(|part| !part.is_empty()).collect();
-        let stage = Stage { forced_rows: (record.rows() / TILE).clamp(2, 100), ..Stage::whole(1) };
+        let stage = Stage {
+            forced_rows: (record.rows() / TILE).clamp(2, LONGEST_WINDOW),
+            ..Stage::whole(1)
+        };
         let traces = job.map(model.members.len(), |member| {
             let DynamicMember { system, weights, .. } = &model.members[member];
             let windows = &Windows::new(system, record, &parts, true, stage);

@@ -7,11 +7,9 @@ use super::stepper::{Buffers, Stepper};
 use crate::dynamic::accuracy::{Errors, Sums};
 use crate::dynamic::model::State;
 use crate::dynamic::record::Record;
+use crate::dynamic::training::tuned::accuracy::{LONG_RUN_EVERY, SHORT_RUN};
 use crate::error::{Error, Result};
 
-/// Only one run in this many goes on past `SHORT_RUN` steps, which bounds the work.
-const LONG_RUN_EVERY: usize = 4;
-const SHORT_RUN: usize = 50;
 /// How many runs to make in the held-out parts, and how long at most.
 #[derive(Clone, Copy)]
 pub struct Runs {

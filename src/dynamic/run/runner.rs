@@ -12,6 +12,9 @@ use crate::encoding::Note;
 use crate::error::{Result, ensure};
 use crate::parallel::Job;
 
+/// Multiply-adds between checks for an interruption.
+const CHECK_WORK: usize = 1_000_000;
+
 /// A model, with all that a call needs besides.
 #[derive(Clone, Copy)]
 pub struct Runner<'a> {
@@ -44,7 +47,7 @@ impl Runner<'_> {
         let mut stepper = Stepper { model: self.model, equation: self.equation, buffers };
         let mut row = vec![0.0; record.layout.width()];
         let lead = self.model.lead();
-        let check_every = 1_000_000usize.div_ceil(self.model.work()).next_power_of_two();
+        let check_every = CHECK_WORK.div_ceil(self.model.work()).next_power_of_two();
         for number in rows {
             row.copy_from_slice(record.row(number));
             if gates != Gates::AsMeasured {

@@ -20,6 +20,7 @@ pub struct Buffers {
     predictions: Vec<Prediction>,
 }
 
+/// Advances a model's state by one sample.
 pub struct Stepper<'a> {
     pub model: &'a DynamicModel,
     pub equation: Option<&'a dyn Equation>,
@@ -114,7 +115,7 @@ impl Stepper<'_> {
             }
             let prediction = model.blended(k, &mut values[..state.rings.len()], trust);
             model.check_bounded(k, prediction.blended, number)?;
-            // A prediction that a measurement then replaces leads nowhere.
+            // A prediction is fed back, and so can extrapolate, only where there is no measurement.
             if row[layout.gates().start + k] == 0.0 {
                 excess = excess.worse(model.envelope.of_output(k, prediction.blended));
             }

@@ -7,6 +7,9 @@ use crate::encoding::Note;
 use crate::error::{Error, Result};
 use crate::simd::Isa;
 
+/// Rows between checks for an interruption.
+const CHECK_ROWS: usize = 4096;
+
 impl Runner<'_> {
     /// Rows × unknowns of a hybrid model, in the user's units. `series.y` has all the states.
     pub fn unknowns(&self, series: &Series) -> Result<(Vec<f64>, Vec<Note>)> {
@@ -34,7 +37,7 @@ impl Runner<'_> {
             });
             let outputs = self.model.main_row_network().run(Isa::current(), inputs, scratch);
             values.extend(outputs.iter().zip(units).map(|(&z, (_, unit))| unit.to_user(z)));
-            if row % 4096 == 0 {
+            if row % CHECK_ROWS == 0 {
                 self.job.check()?;
             }
         }

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use ndarray::s;
 
+use super::tuned::accuracy::RESIDUALS;
 use crate::data::View2;
 use crate::dynamic::record::Record;
 use crate::dynamic::run::runner::{Gates, Runner};
@@ -12,9 +13,6 @@ use crate::dynamic::statistics::mean_squared_difference;
 use crate::error::{Error, Result};
 use crate::model::Scored;
 use crate::model::measures::Measures;
-
-/// A member keeps this many residuals for forecasts.
-const RESIDUALS: usize = 1_000;
 
 /// `None` for a run that blows up, or that has too little history.
 pub fn unless_refused<T>(result: Result<T>) -> Result<Option<T>> {

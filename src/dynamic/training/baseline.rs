@@ -4,11 +4,14 @@
 //! one is usually better, but with slow disturbances it can be far worse.
 
 use super::blocks::Split;
-use super::budget::Budget;
 use super::ensemble::{Ensemble, Fold, LinearMembers, Member, Trained, heaviest};
 use super::plan::Plan;
 use super::stability::{FreeRuns, StabilityTest};
 use super::structure::Structure;
+use super::tuned::baseline::{
+    LEAST_STANDARD_ERROR, LEAST_WEIGHT, MOST_MEMBERS, MOST_STANDARD_ERROR, NEAR_LEADER, REFINEMENT,
+    SENSITIVITY_COST, UNSTEADY,
+};
 use crate::dynamic::statistics::{mean, mean_squared_difference, variance};
 use crate::error::Result;
 
@@ -16,23 +19,6 @@ use crate::error::Result;
 const ROUNDING: f64 = 1e-12;
 /// The RMSE of a run that blows up, which must still have a logarithm.
 const LARGEST_ERROR: f64 = 1e15;
-
-// These were chosen on simulated plants, and on the training rows of measured ones.
-const REFINEMENT: Budget = Budget { iterations: 0.07, work: 1e8, stops_short: true };
-/// The bounds on the standard error of a difference in the logarithm of the RMSE.
-const LEAST_STANDARD_ERROR: f64 = 0.04;
-const MOST_STANDARD_ERROR: f64 = 0.3;
-const LEAST_WEIGHT: f64 = 0.06;
-/// Of each way of fitting.
-const MOST_MEMBERS: usize = 2;
-/// A member is dropped if its squared error in long runs is this many times the best one's.
-const UNSTEADY: f64 = 6.0;
-/// Long lags can learn a repeating record by heart, which plain ARX cannot. So a member is charged
-/// this share of how much further from plain ARX it is under disturbed inputs, in squares.
-const SENSITIVITY_COST: f64 = 0.3;
-/// Plain ARX has at least half the weight if its RMSE is within this factor of the best. The folds
-/// flatter whichever structure they choose, and a plant changes after its record ends.
-const NEAR_LEADER: f64 = 1.25;
 
 /// One structure, fitted in one way on each fold.
 pub struct Trial {

@@ -2,8 +2,7 @@
 
 use std::ops::Range;
 
-/// With fewer samples than this, a split would say nothing.
-pub const LEAST_TO_SPLIT: usize = 25;
+use super::tuned::blocks::{LEAST_TO_SPLIT, SNAP};
 
 /// The parts of a record that a model is trained on, and those that are held out from it.
 #[derive(Clone, Default)]
@@ -28,7 +27,8 @@ pub fn within(parts: &[Range<usize>], rows: Range<usize>) -> Vec<Range<usize>> {
     clipped.filter(|part| !part.is_empty()).collect()
 }
 
-/// The row that has this share of the parts' rows before it, or a part's start within `snap` of it.
+/// The row that has this share of the parts' rows before it. It moves back to the start of its part
+/// if that is within the share `snap`.
 fn row_at(parts: &[Range<usize>], share: f64, snap: f64) -> usize {
     let total = total(parts) as f64;
     let mut before = 0.0;
@@ -45,14 +45,14 @@ fn row_at(parts: &[Range<usize>], share: f64, snap: f64) -> usize {
 
 /// Holds out one of `count` blocks.
 pub fn hold_out(parts: &[Range<usize>], block: usize, count: usize) -> Split {
-    let edge = |block: usize| row_at(parts, block as f64 / count as f64, 0.75 / count as f64);
+    let edge = |block: usize| row_at(parts, block as f64 / count as f64, SNAP / count as f64);
     let held_out = edge(block)..edge(block + 1);
     let train =
         [within(parts, 0..held_out.start), within(parts, held_out.end..usize::MAX)].concat();
     Split { train, held_out: within(parts, held_out) }
 }
 
-/// The same, if that leaves something to train on after a `lead`.
+/// As [`hold_out`], but holds nothing out if too little would be left to train on after a `lead`.
 pub fn split(parts: &[Range<usize>], block: usize, count: usize, lead: usize) -> Split {
     let split = hold_out(parts, block, count);
     let scored: usize = split.train.iter().map(|part| part.len().saturating_sub(lead)).sum();

@@ -1,5 +1,6 @@
 //! How much training one fit may have.
 
+/// Limits on the training of one member.
 #[derive(Clone, Copy)]
 pub struct Budget {
     /// The share of the usual number.

@@ -16,6 +16,7 @@ pub struct Cleaned {
     pub findings: Vec<Finding>,
 }
 
+/// Finds the faults. One in an output becomes a missing value, and one in an input a gap.
 pub fn clean(job: &Job, request: &Request) -> Result<Cleaned> {
     let Request { settings, series, weights, validation_from, .. } = request;
     let rows = series.y.nrows();

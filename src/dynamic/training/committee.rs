@@ -1,4 +1,4 @@
-//! The default model: networks blended with linear members, as far as held-out runs bear them out.
+//! The default model: networks blended with linear members, as far as held-out runs support them.
 //!
 //! Time is cut into folds, and each has a small committee that never trained on it. Those give the
 //! networks' share and the validation figures. The finished committee has all their networks.
@@ -9,30 +9,17 @@ use super::ensemble::{Fold, Trained};
 use super::networks::Networks;
 use super::plan::Plan;
 use super::stability::StabilityTest;
+use super::tuned::committee::{
+    CHANCE_GAIN, CLEAR_GAIN, CONFIDENCE, ERROR_FLOOR, HALVING_SENSITIVITY, LEAST_GAIN,
+    LEAST_SERIES_GAIN, SHARES_TRIED,
+};
 use super::{baseline, networks, selection, series};
 use crate::dynamic::accuracy::{Errors, Sums};
 use crate::dynamic::statistics::mean;
 use crate::error::Result;
 
-// These were chosen on simulated plants, and on the training rows of measured ones.
-/// Networks must lower the held-out squared error by this share to have any say. A series has
-/// fewer runs to show it in.
-const LEAST_GAIN: f64 = 0.12;
-const LEAST_SERIES_GAIN: f64 = 0.3;
-/// With few measurements, a gain of this over the root of their number may be chance.
-const CHANCE_GAIN: f64 = 3.0;
-/// The finished committee has more networks than a fold's, on more samples, so it deserves up to
-/// this many times the share. That begins at this gain, and is whole at twice it.
-const CONFIDENCE: f64 = 1.7;
-const CLEAR_GAIN: f64 = 0.3;
-/// The share is halved where the networks' sensitivity is this many times the linear model's squared
-/// error.
-const HALVING_SENSITIVITY: f64 = 2.0;
-/// A fold's squared error counts as at least this share of the linear model's usual one.
-const ERROR_FLOOR: f64 = 1e-4;
-const SHARES_TRIED: u32 = 200;
-/// The networks' share, from the one with the least geometric mean of the folds' errors. So no one
-/// fold decides, such as the only one in which a tank overflows.
+/// The networks' share of one output. It minimises the geometric mean of the folds' errors, so that
+/// no one fold decides, such as the only one in which a tank overflows.
 fn network_share(errors: &[&Errors], output: usize, sensitivity: f64, least_gain: f64) -> f64 {
     let sums = Vec::from_iter(
         errors.iter().map(|each| each.total(output)).filter(|sums| sums.weight > 0.0),

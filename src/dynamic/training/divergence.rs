@@ -3,19 +3,11 @@
 use super::ensemble::{Ensemble, Member};
 use super::plan::Plan;
 use super::stability::{FreeRuns, StabilityTest};
+use super::tuned::networks::{DRIVEN_AWAY, WELL_OUTSIDE, WORSE_THAN_LINEAR};
 use crate::dynamic::statistics::mean_squared_difference;
 use crate::error::Result;
 
-/// A network has run away if its squared error in long runs is this many times the linear model's,
-const WORSE_THAN_LINEAR: f64 = 2.0;
-
-/// or if disturbed inputs take it this many times as far from that model, in squares.
-const DRIVEN_AWAY: f64 = 9.0;
-
-/// The extrapolation of an output that is well outside the envelope.
-const WELL_OUTSIDE: f64 = 1.5;
-
-/// The linear members' long runs, which networks are judged against.
+/// Compares a network's long free runs with those of the linear members.
 pub struct DivergenceCheck<'a> {
     pub plan: &'a Plan<'a>,
     pub stability: &'a StabilityTest<'a>,
@@ -49,7 +41,7 @@ impl<'a> DivergenceCheck<'a> {
         let usual_departure =
             mean_squared_difference(&own.recorded, &self.linear.recorded).max(self.linear_error());
         let departure = mean_squared_difference(&own.disturbed, &self.linear.disturbed);
-        // Two sound models of an integrator drift apart too.
+        // A model of differences is exempt: two good models of an integrator also drift apart.
         let is_driven_away = !member.structure.is_differenced()
             && (departure > DRIVEN_AWAY * usual_departure || self.leaves_envelope(own));
         is_driven_away || self.stability.error_of(own) > WORSE_THAN_LINEAR * self.linear_error()
@@ -63,7 +55,7 @@ impl<'a> DivergenceCheck<'a> {
         cells.any(|((&own, &linear), k)| score(k, own) > WELL_OUTSIDE && score(k, linear) < 1.0)
     }
 
-    /// Its free_runs, unless it runs away.
+    /// A network's free runs, unless it diverges.
     pub fn pass(&self, member: &Member) -> Result<Option<FreeRuns>> {
         Ok(Some(self.free_runs(member)?).filter(|own| !self.diverges(member, own)))
     }

@@ -3,14 +3,14 @@
 use super::blocks::Split;
 use super::stages::Fit;
 use super::structure::Structure;
+use super::tuned::baseline::MOST_LINEAR_MEMBERS;
 use crate::dynamic::accuracy::Accuracy;
 use crate::dynamic::blend::Blend;
 use crate::dynamic::envelope::Envelope;
 use crate::dynamic::model::{DynamicMember, DynamicModel};
 use crate::dynamic::scales::Scales;
 
-const MOST_LINEAR_MEMBERS: usize = 6;
-
+/// A structure, with its trained weights.
 #[derive(Clone)]
 pub struct Member {
     pub structure: Structure,
@@ -23,7 +23,7 @@ impl Member {
     }
 }
 
-/// Members, and how they are blended.
+/// Members and their blend, while they are being trained. [`Ensemble::model`] makes them runnable.
 #[derive(Clone)]
 pub struct Ensemble {
     /// The networks, and then the linear members.

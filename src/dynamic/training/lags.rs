@@ -7,6 +7,13 @@ use faer::Mat;
 use super::blocks;
 use super::linear::{centre_columns, inner_rows, lagged, taps};
 use super::settings::RequestedLags;
+use super::tuned::lags::{
+    DIFFERENCED_ORDERS, FINELY_SAMPLED, LEAST_SELECTION_GAIN, LONGEST_LAG, MAY_INTEGRATE,
+    MEASUREMENTS_PER_INPUT, MEASUREMENTS_PER_PLAIN_INPUT, MOST_INPUTS, MOST_PLAIN_INPUTS,
+    MOST_ROWS, MOST_SCREENED, MOST_SELECTED, NEGLIGIBLE_DEAD_TIME, ORDERS, PLAIN_ORDERS,
+    ROWS_PER_INPUT, ROWS_PER_SELECTED_LAG, RUN_PER_LAG, SPACED, SPARSE, Spaced,
+    TOO_SHORT_TO_SCREEN, UNDELAYED_ORDERS,
+};
 use crate::data::Rows;
 use crate::dynamic::diagram::kinds::Lags;
 use crate::dynamic::diagram::layout::Tap;
@@ -17,51 +24,10 @@ use crate::encoding::sample_rows;
 use crate::error::Result;
 use crate::parallel::Job;
 
-const ORDERS: [usize; 6] = [1, 2, 3, 5, 8, 12];
-/// For a finely sampled signal, whose neighbouring lags hold little that is new.
-const SPACED: [Spaced; 3] = [
-    Spaced { y: &[1, 6, 12], u: &[0, 6, 12] },
-    Spaced { y: &[1], u: &[0, 4, 8, 12, 16, 24, 32, 48] },
-    Spaced { y: &[1, 2, 4, 8, 16], u: &[0, 2, 4, 8, 16, 32] },
-];
-/// Of the models of differences, and of the textbook ARX models.
-const DIFFERENCED_ORDERS: [usize; 2] = [1, 3];
-const PLAIN_ORDERS: [usize; 11] = [1, 2, 3, 4, 5, 6, 8, 10, 12, 15, 20];
-/// Lags of the inputs, where the outputs are seldom measured. Those then have one lag, since one
-/// measurement shows a level but no slope.
-const SPARSE: [&[usize]; 12] = [
-    &[0],
-    &[1],
-    &[0, 1, 2],
-    &[4],
-    &[8],
-    &[0, 4, 8, 12],
-    &[0, 8, 16, 24],
-    &[1, 4, 7],
-    &[1, 7],
-    &[2, 5, 8],
-    &[1, 3, 5, 7, 9],
-    &[3, 6],
-];
-/// An output is sampled finely if its mean squared change is under this share of its variance,
-const FINELY_SAMPLED: f64 = 0.2;
-/// and may integrate if it is under this.
-const MAY_INTEGRATE: f64 = 0.02;
-const LONGEST_LAG: usize = 48;
-const MOST_SCREENED: usize = 600;
-const MOST_ROWS: usize = 10_000;
-/// A network is tried with at most this many inputs, if any set of lags has so few.
-const MOST_INPUTS: usize = 60;
-const MOST_PLAIN_INPUTS: usize = 200;
-/// Forward selection takes at most this many lags for each output.
-const MOST_SELECTED: usize = 24;
-
-/// Lags of the outputs and of the inputs.
-pub struct Spaced {
-    pub y: &'static [usize],
-    pub u: &'static [usize],
-}
-
+/// A target is fully explained when less than this share of its square is left.
+const EXACT_FIT: f64 = 1e-10;
+/// A column depends on those taken when less than this share of its square is left.
+const DEPENDENT: f64 = 1e-9;
 /// The lags that forward selection takes for any output, alone or squared.
 fn screen(job: &Job, record: &Record, parts: &[Range<usize>], reach: usize) -> Result<Vec<Tap>> {
     let layout = record.layout;
@@ -92,18 +58,18 @@ fn screen(job: &Job, record: &Record, parts: &[Range<usize>], reach: usize) -> R
 /// Forward selection among the first `count` columns to explain column `target`, from the Gram
 /// matrix of so many centred rows.
 fn select_forward(gram: &Mat<f64>, count: usize, target: usize, rows: usize) -> Vec<usize> {
-    let threshold = (2.0 * ((rows * count) as f64).ln() / rows as f64).max(0.02);
+    let threshold = (2.0 * ((rows * count) as f64).ln() / rows as f64).max(LEAST_SELECTION_GAIN);
     // A partial Cholesky factor, and what is left of each column's square and of its product with
     // the target.
     let mut factor = Vec::<Vec<f64>>::new();
     let mut squares: Vec<f64> = (0..=target).map(|i| gram[(i, i)]).collect();
     let mut products: Vec<f64> = (0..=target).map(|i| gram[(i, target)]).collect();
     let mut chosen = Vec::new();
-    while chosen.len() < MOST_SELECTED.min(rows / 5)
-        && squares[target] > 1e-10 * gram[(target, target)]
+    while chosen.len() < MOST_SELECTED.min(rows / ROWS_PER_SELECTED_LAG)
+        && squares[target] > EXACT_FIT * gram[(target, target)]
     {
         let gain = |i: usize| {
-            let is_independent = squares[i] > 1e-9 * gram[(i, i)];
+            let is_independent = squares[i] > DEPENDENT * gram[(i, i)];
             if is_independent { products[i].powi(2) / squares[i] } else { 0.0 }
         };
         let best = (0..count).max_by(|&a, &b| gain(a).total_cmp(&gain(b)));
@@ -124,6 +90,7 @@ fn select_forward(gram: &Mat<f64>, count: usize, target: usize, rows: usize) -> 
     chosen
 }
 
+/// The sets of lags to try, smallest first. Lags that the user gave are kept in each.
 pub fn candidates(
     job: &Job,
     scales: &Scales,
@@ -138,20 +105,28 @@ pub fn candidates(
         let u = (0..layout.inputs).map(|input| given(input).unwrap_or_else(|| u(input))).collect();
         Lags { y: wanted.y.clone().unwrap_or(y), u, e: wanted.e.clone(), differences: None }
     };
-    let reach =
-        LONGEST_LAG.min(longest / 4).min(MOST_SCREENED / (layout.inputs + layout.outputs)).max(1);
+    let reach = LONGEST_LAG
+        .min(longest / RUN_PER_LAG)
+        .min(MOST_SCREENED / (layout.inputs + layout.outputs))
+        .max(1);
     let is_open = wanted.y.is_none() || wanted.u.iter().any(Option::is_none);
-    let chosen =
-        if is_open && longest > 8 { screen(job, record, parts, reach)? } else { Vec::new() };
+    let chosen = if is_open && longest > TOO_SHORT_TO_SCREEN {
+        screen(job, record, parts, reach)?
+    } else {
+        Vec::new()
+    };
     let lags_of = |variables: Range<usize>| {
         let own = |&lag: &usize| {
             chosen.iter().any(|tap| tap.lag == lag && variables.contains(&tap.variable))
         };
         (0..=reach).filter(own).collect::<Vec<usize>>()
     };
-    // Up to two samples of dead time are no more than the first lags' being idle.
+    // A short dead time needs no shift: the first lags just get small weights.
     let dead_time = |input: usize| {
-        lags_of(input..input + 1).first().filter(|&&lag| lag > 2).map_or(0, |lag| lag - 1)
+        lags_of(input..input + 1)
+            .first()
+            .filter(|&&lag| lag > NEGLIGIBLE_DEAD_TIME)
+            .map_or(0, |lag| lag - 1)
     };
     let mut found = Vec::new();
     for order in ORDERS.into_iter().filter(|&order| order <= reach) {
@@ -161,7 +136,7 @@ pub fn candidates(
                 .collect()
         };
         found.push(completed((1..=order).collect(), &delayed));
-        if [2, 5].contains(&order) {
+        if UNDELAYED_ORDERS.contains(&order) {
             found.push(completed((1..=order).collect(), &|_| (0..=order).collect()));
         }
     }
@@ -174,7 +149,7 @@ pub fn candidates(
     let changes: Vec<f64> = layout.measured().map(change).collect();
     let reached =
         |lags: &[usize]| lags.iter().copied().filter(|&lag| lag <= reach).collect::<Vec<_>>();
-    // A signal that is sampled finely has little new in neighbouring lags.
+
     if changes[0] < FINELY_SAMPLED {
         found.extend(SPACED.map(|Spaced { y, u }| completed(reached(y), &|_| reached(u))));
     }
@@ -196,8 +171,8 @@ pub fn candidates(
     let size = |lags: &Lags| lags.taps(0..layout.outputs, 0..layout.outputs).len();
     found.sort_by_key(size);
     let most = MOST_INPUTS
-        .min(record.rows() / 8)
-        .min(record.measured_rows(parts) / 3)
+        .min(record.rows() / ROWS_PER_INPUT)
+        .min(record.measured_rows(parts) / MEASUREMENTS_PER_INPUT)
         .max(size(&found[0]));
     let mut distinct = Vec::new();
     for lags in found.into_iter().filter(|lags| size(lags) <= most) {
@@ -212,9 +187,9 @@ pub fn candidates(
 pub fn plain(record: &Record, parts: &[Range<usize>]) -> Vec<Lags> {
     let layout = record.layout;
     let longest = blocks::longest(parts);
-    let most = MOST_PLAIN_INPUTS.min(record.measured_rows(parts) / 5);
+    let most = MOST_PLAIN_INPUTS.min(record.measured_rows(parts) / MEASUREMENTS_PER_PLAIN_INPUT);
     let fits = |&order: &usize| {
-        4 * order <= longest && (order + 1) * (layout.inputs + layout.outputs) <= most
+        RUN_PER_LAG * order <= longest && (order + 1) * (layout.inputs + layout.outputs) <= most
     };
     let lags = |order: usize| Lags {
         y: (1..=order).collect(),

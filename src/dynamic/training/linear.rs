@@ -5,6 +5,7 @@ use std::ops::Range;
 use faer::Mat;
 
 use super::blocks;
+use super::tuned::linear::{LEAST_REACH, MOST_PAST, RUN_PER_REACH};
 use crate::dynamic::diagram::kinds::Lags;
 use crate::dynamic::diagram::layout::Tap;
 use crate::dynamic::diagram::system::{Role, System};
@@ -19,8 +20,10 @@ use crate::parallel::Job;
 const MOST_NUMBERS: usize = 2_000_000;
 /// Matrices of the size of one of lagged values that a regression on it makes.
 const COPIES: usize = 6;
-/// The subspace method's past has at most this many values.
-const MOST_PAST: usize = 200;
+/// A regression ignores directions that are smaller than this share of the largest.
+const RANK_TOLERANCE: f64 = 1e-10;
+/// A direction below this share of the largest is rounding.
+const LEAST_SINGULAR_VALUE: f64 = 1e-6;
 
 /// The rows of `parts` that have so many others before and after them. Interpolated outputs are
 /// regressed on only where there are too few others.
@@ -66,7 +69,7 @@ fn beside(parts: &[&Mat<f64>]) -> Mat<f64> {
 pub fn regress(job: &Job, x: &Mat<f64>, y: &Mat<f64>) -> Result<Mat<f64>> {
     let design = beside(&[&Mat::ones(x.nrows(), 1), x, y]);
     let triangle = merge(job, &Mat::zeros(0, design.ncols()), design.as_ref())?;
-    let factored = Factored::of_triangle(job, &triangle, y.ncols(), 1e-10)?;
+    let factored = Factored::of_triangle(job, &triangle, y.ncols(), RANK_TOLERANCE)?;
     let information =
         Information { per_weight: 1.0, n_outputs: y.ncols(), known_dispersion: false };
     let weights = factored.solve(factored.most_probable(information).alpha);
@@ -147,7 +150,8 @@ pub fn subspace(
     let measured = layout.measured();
     let signals = layout.inputs + layout.outputs;
     let longest = blocks::longest(parts);
-    let reach = (2 * states).max(10).min(MOST_PAST / signals).min(longest / 6).max(1);
+    let reach =
+        (2 * states).max(LEAST_REACH).min(MOST_PAST / signals).min(longest / RUN_PER_REACH).max(1);
     let mut rows = inner_rows(record, parts, reach, reach - 1);
     rows.truncate(MOST_NUMBERS / (2 * reach * signals));
     let pairs: Vec<usize> = (1..rows.len()).filter(|&at| rows[at] == rows[at - 1] + 1).collect();
@@ -170,7 +174,8 @@ pub fn subspace(
         .map_err(|_| Error::Data("the linear start failed; look for extreme values".into()))?;
     // A direction that is only rounding becomes a state that starts at zero.
     let sizes = svd.S().column_vector();
-    let rank = sizes.iter().filter(|&&size| size > 1e-6 * sizes[0].max(1.0)).count();
+    let rank =
+        sizes.iter().filter(|&&size| size > LEAST_SINGULAR_VALUE * sizes[0].max(1.0)).count();
     let state = |shift: usize| {
         Mat::from_fn(pairs.len(), states, |pair, i| {
             if i < rank {

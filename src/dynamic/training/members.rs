@@ -6,19 +6,19 @@ use super::ensemble::Member;
 use super::plan::Plan;
 use super::stages::Trainer;
 use super::structure::Structure;
+use super::tuned::stages::{FAST_BUDGET, THOROUGH_BUDGET};
 use crate::error::{Result, ensure};
 use crate::fit::Effort;
 use crate::random::Seed;
 
 /// For a trainer that only measures losses.
 const NO_BUDGET: Budget = Budget { iterations: 0.0, work: 0.0, stops_short: false };
-
 impl Plan<'_> {
     pub fn scaled(&self, budget: Budget) -> Budget {
         let factor = match self.effort() {
-            Effort::Fast => 0.5,
+            Effort::Fast => FAST_BUDGET,
             Effort::Normal => 1.0,
-            Effort::Thorough => 2.5,
+            Effort::Thorough => THOROUGH_BUDGET,
         };
         Budget { iterations: factor * budget.iterations, work: factor * budget.work, ..budget }
     }
@@ -52,7 +52,7 @@ impl Plan<'_> {
     /// Starting weights for a structure with no hidden layer, or for a hybrid.
     pub fn direct(&self, structure: &Structure, split: &Split) -> Result<Vec<f64>> {
         let weights = structure.direct(self.job, self.refined, &split.train, self.seed())?;
-        self.trainer(structure, NO_BUDGET, self.seed()).steadied(weights, &split.train)
+        self.trainer(structure, NO_BUDGET, self.seed()).with_stable_gain(weights, &split.train)
     }
 
     pub fn refined_linear(
@@ -73,25 +73,25 @@ impl Plan<'_> {
         linear: &Member,
         trainer: Trainer,
         split: &Split,
-        share: f64,
+        progress: f64,
     ) -> Result<Member> {
         self.train(
             structure,
             structure.widen(&linear.fit.weights, trainer.seed),
             trainer,
             split,
-            share,
+            progress,
         )
     }
 
-    /// Through all the horizons. `share` is of the job's progress.
+    /// Trains through all the horizons. `progress` is this fit's share of the progress bar.
     pub fn train(
         &self,
         structure: &Structure,
         start: Vec<f64>,
         trainer: Trainer,
         split: &Split,
-        share: f64,
+        progress: f64,
     ) -> Result<Member> {
         ensure!(
             trainer.equation.is_none()
@@ -100,20 +100,25 @@ impl Plan<'_> {
             "the equation gives NaN or an infinite value at the starting guesses. Check the values \
              in `unknowns` and `constants`, and look for missing cells in the columns that it uses"
         );
-        let fit =
-            trainer.train(trainer.begin(start, &split.train)?, split, &self.horizons(), share)?;
+        let fit = trainer.train(
+            trainer.begin(start, &split.train)?,
+            split,
+            &self.horizons(),
+            progress,
+        )?;
         Ok(Member { structure: structure.clone(), fit })
     }
 
-    /// More training, on all the training samples. The curves stay those that held samples out.
+    /// More training, on all the training samples. The history stays that of the fit that held
+    /// samples out.
     pub fn resume(
         &self,
         member: &Member,
         trainer: Trainer,
         horizon: usize,
-        share: f64,
+        progress: f64,
     ) -> Result<Member> {
-        let mut fit = trainer.train(member.fit.clone(), &self.whole(), &[horizon], share)?;
+        let mut fit = trainer.train(member.fit.clone(), &self.whole(), &[horizon], progress)?;
         fit.history = member.fit.history.clone();
         Ok(Member { structure: member.structure.clone(), fit })
     }

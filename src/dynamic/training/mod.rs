@@ -26,6 +26,7 @@ mod single;
 mod stability;
 mod stages;
 mod structure;
+pub(super) mod tuned;
 
 pub use assess::measure;
 pub use pipeline::fit;

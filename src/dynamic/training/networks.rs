@@ -2,21 +2,23 @@
 
 use super::baseline::Trial;
 use super::blocks::Split;
-use super::budget::Budget;
 use super::divergence::DivergenceCheck;
 use super::ensemble::Member;
 use super::stability::disagreement;
+use super::tuned::networks::{
+    LEAST_KEPT, LONG_MEMBER, MEMBER, NETWORKS_PER_FOLD, REFIT, THOROUGH_NETWORKS_PER_FOLD,
+};
 use crate::error::Result;
 use crate::fit::Effort;
 
-// These were chosen on simulated plants, and on the training rows of measured ones.
-const MEMBER: Budget = Budget { iterations: 0.5, work: 5e8, stops_short: false };
-/// On a long record members are few, and limited by their training and not by the samples.
-const LONG_MEMBER: Budget = Budget { iterations: 1.0, work: 1e9, stops_short: false };
-/// A member then goes on with all the samples.
-const REFIT: Budget = Budget { iterations: 0.15, work: 1e9, stops_short: false };
-/// Where fewer than this share of the networks pass, those have passed by luck, and go too.
-const LEAST_KEPT: f64 = 0.4;
+/// The share of the progress bar that training the networks takes.
+const TRAINING_PROGRESS: f64 = 0.55;
+/// The share of the progress bar that refitting them takes.
+const REFIT_PROGRESS: f64 = 0.15;
+/// The refits' seeds start here, clear of those of the trials and the first fits.
+const FIRST_REFIT_SEED: usize = 100;
+
+/// A committee's networks, each trained without one fold.
 pub struct Networks {
     pub all: Vec<Member>,
     /// Those that were trained without each fold, and do not run away.
@@ -25,6 +27,7 @@ pub struct Networks {
     pub sensitivity: f64,
 }
 
+/// Trains networks on each fold, taking the `chosen` candidates in turn.
 pub fn train(
     check: &DivergenceCheck,
     chosen: &[usize],
@@ -35,8 +38,8 @@ pub fn train(
 
     let per_fold = match (plan.effort(), plan.is_long()) {
         (Effort::Fast, _) | (Effort::Normal, true) => 1,
-        (Effort::Normal, false) | (Effort::Thorough, true) => 3,
-        (Effort::Thorough, false) => 5,
+        (Effort::Normal, false) | (Effort::Thorough, true) => NETWORKS_PER_FOLD,
+        (Effort::Thorough, false) => THOROUGH_NETWORKS_PER_FOLD,
     };
     let count = per_fold * folds.len();
     let members = plan.job.map(count, |index| {
@@ -49,7 +52,7 @@ pub fn train(
             plan.seed().child(folds.len() + index),
         );
         let start = &starts[candidate].by_fold[fold];
-        plan.network(structure, start, trainer, &folds[fold], 0.55 / count as f64)
+        plan.network(structure, start, trainer, &folds[fold], TRAINING_PROGRESS / count as f64)
     })?;
     let free_runs = plan.job.map(count, |index| check.pass(&members[index]))?;
     let kept = || free_runs.iter().flatten();
@@ -67,16 +70,23 @@ pub fn train(
     })
 }
 
-/// Each goes on with all the training samples. If it then runs away it stays as it was, and if that
-/// runs away too it is dropped.
+/// Trains each network further on all the training samples. If it then diverges it stays as it was,
+/// and if that diverges too it is dropped.
 pub fn refit(check: &DivergenceCheck, members: &[Member]) -> Result<Vec<Member>> {
     let plan = check.plan;
     let kept = plan.job.map(members.len(), |index| {
         let member = &members[index];
-        let trainer =
-            plan.trainer(&member.structure, plan.scaled(REFIT), plan.seed().child(100 + index));
-        let refitted =
-            plan.resume(member, trainer, member.fit.horizon, 0.15 / members.len() as f64)?;
+        let trainer = plan.trainer(
+            &member.structure,
+            plan.scaled(REFIT),
+            plan.seed().child(FIRST_REFIT_SEED + index),
+        );
+        let refitted = plan.resume(
+            member,
+            trainer,
+            member.fit.horizon,
+            REFIT_PROGRESS / members.len() as f64,
+        )?;
         for version in [&refitted, member] {
             if check.pass(version)?.is_some() {
                 return Ok(Some(version.clone()));

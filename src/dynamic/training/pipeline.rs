@@ -5,6 +5,7 @@ use super::ensemble::Member;
 use super::plan::{Plan, Records};
 use super::report::Summary;
 use super::request::Request;
+use super::tuned::integration::{FIRST_STEP_ERROR, HALVINGS, STEP_ERROR_SHARE};
 use super::{assess, baseline, committee, report, seasons, single};
 use crate::dynamic::envelope::Envelope;
 use crate::dynamic::model::DynamicModel;
@@ -15,9 +16,10 @@ use crate::error::{Error, Result};
 use crate::limits;
 use crate::parallel::Job;
 
-/// A hybrid model's step of integration is halved at most this often.
-const HALVINGS: usize = 7;
+/// A change below this is accepted however good the fit is.
+const NEGLIGIBLE_STEP_ERROR: f64 = 1e-5;
 
+/// Fits a model of any kind, and summarises it.
 pub fn fit(job: &Job, request: &Request) -> Result<(DynamicModel, Summary)> {
     limits::check(request.series.y.nrows(), limits::SAMPLES, "samples")?;
     let Cleaned { y, is_used, findings } = clean(job, request)?;
@@ -53,7 +55,8 @@ fn learn_scales(job: &Job, request: &Request, series: &Series, is_used: &[bool])
     Ok(scales)
 }
 
-/// A balance's step of integration is halved until that no longer matters.
+/// Trains on the record. A balance's step of integration is halved until halving it no longer
+/// changes the predictions.
 fn fit_record(
     job: &Job,
     request: &Request,
@@ -76,7 +79,10 @@ fn fit_record(
         };
         let first = plan.simplest_candidate();
         if earlier.is_some()
-            || is_accurate(&Member::solved(first.clone(), first.blank(settings.seed)), 0.02)?
+            || is_accurate(
+                &Member::solved(first.clone(), first.blank(settings.seed)),
+                FIRST_STEP_ERROR,
+            )?
         {
             let trained = match plan.folds() {
                 Some(folds) if settings.is_open_linear() => baseline::fit_alone(&plan, folds)?,
@@ -84,7 +90,10 @@ fn fit_record(
                 None => single::fit(&plan, earlier.take())?,
             };
             let member = trained.finished.main_member();
-            if is_accurate(member, 0.2 * member.fit.score.sqrt() + 1e-5)? {
+            if is_accurate(
+                member,
+                STEP_ERROR_SHARE * member.fit.score.sqrt() + NEGLIGIBLE_STEP_ERROR,
+            )? {
                 return report::conclude(&plan, series.y, trained);
             }
             earlier = Some(trained);

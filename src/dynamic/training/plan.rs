@@ -7,6 +7,11 @@ use super::ensemble::{Ensemble, Member};
 use super::request::Request;
 use super::settings::Settings;
 use super::structure::{Shape, Structure};
+use super::tuned::plan::{
+    FOLDS, FORECAST_HORIZON, FORECAST_STEPS, HORIZON_GROWTH, LEAST_CROSSINGS, LEAST_SERIES,
+    LEAST_SERIES_FOR_NETWORKS, LONG, LONGEST_DIRECT_HORIZON, LONGEST_HORIZON, LONGEST_VALIDATION,
+    PLANT_ROWS_PER_STEP, RUNS_PER_FOLD, SEASONS_VALIDATED, SERIES_ROWS_PER_STEP,
+};
 use super::{blocks, lags, seasons};
 use crate::dynamic::accuracy::Errors;
 use crate::dynamic::diagram::system::Role;
@@ -22,22 +27,6 @@ use crate::fit::Effort;
 use crate::parallel::Job;
 use crate::random::Seed;
 
-const FOLDS: usize = 4;
-const LONGEST_HORIZON: usize = 512;
-/// Of the training of a series with no inputs.
-const FORECAST_HORIZON: usize = 8;
-/// A series is validated this far ahead, or for one and a half of its shortest season.
-const FORECAST_STEPS: usize = 12;
-const LONGEST_VALIDATION: usize = 1_000;
-const RUNS_PER_FOLD: usize = 64;
-/// A series needs this many samples for a committee of smoothers, and this many for networks too.
-const LEAST_SERIES: usize = 6;
-const LEAST_SERIES_FOR_NETWORKS: usize = 100;
-/// Networks see the level of a series only if it has crossed its mean so often. They would take the
-/// path of a random walk for a pull towards some level.
-const LEAST_CROSSINGS: f64 = 12.0;
-/// From this many samples on, one network for each fold is enough.
-const LONG: usize = 20_000;
 /// The record, as it was sampled and with the steps of integration put in.
 pub struct Records<'a> {
     pub sampled: &'a Record,
@@ -46,6 +35,7 @@ pub struct Records<'a> {
     pub places: &'a [usize],
 }
 
+/// The data of a fit and the choices that follow from them alone. `members.rs` trains within it.
 pub struct Plan<'a> {
     pub job: &'a Job<'a>,
     pub request: &'a Request<'a>,
@@ -194,9 +184,9 @@ impl<'a> Plan<'a> {
     pub fn runs(&self) -> Runs {
         let shortest_season = self.periods.iter().filter_map(|own| own.iter().min()).max();
         let steps = match self.record.layout.inputs {
-            0 if self.request.equation.is_none() => {
-                FORECAST_STEPS.max(shortest_season.map_or(0, |period| 3 * period / 2))
-            }
+            0 if self.request.equation.is_none() => FORECAST_STEPS.max(
+                shortest_season.map_or(0, |period| (SEASONS_VALIDATED * *period as f64) as usize),
+            ),
             _ => LONGEST_VALIDATION,
         };
         Runs { count: RUNS_PER_FOLD, steps: steps.min(LONGEST_VALIDATION) }
@@ -216,8 +206,10 @@ impl<'a> Plan<'a> {
             Some(1) => 1,
             Some(horizon) => horizon.saturating_mul(steps).min(longest),
             None if self.request.equation.is_some() => longest.min(LONGEST_HORIZON * steps),
-            None if self.record.layout.inputs == 0 => FORECAST_HORIZON.min(total / 20),
-            None => longest.min(total / 4).min(LONGEST_HORIZON),
+            None if self.record.layout.inputs == 0 => {
+                FORECAST_HORIZON.min(total / SERIES_ROWS_PER_STEP)
+            }
+            None => longest.min(total / PLANT_ROWS_PER_STEP).min(LONGEST_HORIZON),
         };
         // A run must reach from one measurement to the next.
         let spacing = self.refined.sparse_spacing.unwrap_or(1);
@@ -225,8 +217,11 @@ impl<'a> Plan<'a> {
         let mut horizons = vec![1];
         while top > 1 && top >= spacing {
             horizons.insert(1, top);
-            top =
-                if top > 24 && !self.simplest_candidate().system.is_anchored { top / 4 } else { 1 };
+            top = if top > LONGEST_DIRECT_HORIZON && !self.simplest_candidate().system.is_anchored {
+                top / HORIZON_GROWTH
+            } else {
+                1
+            };
         }
         horizons
     }

@@ -10,6 +10,7 @@ use super::faults::fault::Finding;
 use super::plan::Plan;
 use super::settings::Family;
 use super::structure::Shape;
+use super::tuned::accuracy::MOST_SPENT;
 use crate::data::View2;
 use crate::dynamic::accuracy::{Accuracy, Errors, Sums};
 use crate::dynamic::diagram::system::Role;
@@ -25,6 +26,9 @@ use crate::model::measures::Measures;
 use crate::optim::solver::{History, StopReason};
 use crate::simd::slice;
 
+/// The lengths of free run whose errors are reported, besides the longest.
+const REPORTED_STEPS: [usize; 12] = [1, 2, 5, 10, 20, 50, 100, 200, 500, 1_000, 2_000, 5_000];
+/// One member, as `members_` shows it.
 #[derive(Serialize)]
 pub struct MemberReport {
     pub shape: Shape,
@@ -44,6 +48,7 @@ pub struct HorizonReport {
     pub linear_rmse: Option<Vec<f64>>,
 }
 
+/// What Python is told of a fit, besides the model.
 #[derive(Serialize)]
 pub struct Summary {
     pub members: Vec<MemberReport>,
@@ -65,12 +70,12 @@ pub struct Summary {
     pub slips: Vec<usize>,
 }
 
-/// At 1, 2, 5, 10, 20 and so on, and at the longest run.
+/// The errors at round lengths of run, and at the longest.
 fn by_horizon(errors: &Errors, has_linear: bool) -> Vec<HorizonReport> {
-    let round = (0..4).flat_map(|power| [1, 2, 5].map(|digit| digit * 10usize.pow(power)));
+    let round = REPORTED_STEPS.into_iter();
     let lengths = round.filter(|&steps| steps < errors.steps()).chain([errors.steps()]);
     let report = |steps: usize| {
-        // Each step has an equal say, as in one run of that length.
+        // Each step counts equally, as in one run of that length.
         let rmse = |squares: fn(&Sums) -> f64| -> Vec<f64> {
             let of_output = |own: &Vec<Sums>| {
                 own[..steps].iter().map(|sums| squares(sums) / sums.weight).collect::<Vec<_>>()
@@ -150,7 +155,7 @@ fn final_state(plan: &Plan, model: &DynamicModel) -> Result<Option<State>> {
 /// network needs it, since its one held-out block says little.
 fn final_prediction_factor(plan: &Plan, n_weights: usize) -> f64 {
     let measurements = plan.record.layout.outputs * plan.samples();
-    let spent = (n_weights as f64 / measurements as f64).min(0.5);
+    let spent = (n_weights as f64 / measurements as f64).min(MOST_SPENT);
     ((1.0 + spent) / (1.0 - spent)).sqrt()
 }
 

@@ -8,6 +8,7 @@ use crate::dynamic::diagram::equation::Equation;
 use crate::dynamic::record::Record;
 use crate::dynamic::scales::Series;
 
+/// The settings and the data of one fit.
 pub struct Request<'a> {
     pub settings: Settings,
     pub names: &'a [String],

@@ -5,35 +5,19 @@
 
 use std::f64::consts::TAU;
 
+use super::tuned::seasons::{
+    CALENDAR_PERIODS, CLOSE_MATCH, COMMON_PERIODS, COMMON_SCORE, EXPECTED_LINE_POWER,
+    EXPECTED_SCORE, LEAST_CYCLES, LINE_POWER, LOG_FLOOR, LOG_GAIN, LONGEST_PERIOD, MOST_SAMPLES,
+    MOST_SEASONS, NEIGHBOURING_FREQUENCIES, OTHER_SCORE, ROUGH_MATCH, SHORTEST_LINE,
+};
 use crate::dynamic::scales::Domain;
 use crate::dynamic::statistics::{correlation, differences, mean, median, quantile, variance};
 use crate::error::Result;
 use crate::parallel::Job;
 
-const LONGEST_PERIOD: usize = 2_000;
-/// Only the last samples are searched.
-const MOST_SAMPLES: usize = 20_000;
-const MOST_SEASONS: usize = 3;
-/// Periods that series often have, whatever their index says.
-const COMMON_PERIODS: [usize; 5] = [4, 7, 12, 24, 52];
-const CALENDAR_PERIODS: [usize; 2] = [168, 365];
-/// Shares of a cycle by which two periods may drift apart, and still be taken for one.
-const ROUGH: f64 = 0.25;
-const CLOSE: f64 = 0.12;
-
-// These were chosen on series of the M3 and tourism competitions, and on random walks.
-/// The normal score that a period needs: one from the index, a common one, and any other.
-const EXPECTED_SCORE: f64 = 1.3;
-const COMMON_SCORE: f64 = 2.6;
-const OTHER_SCORE: f64 = 4.0;
-/// A line has this many times the median power of the frequencies around it.
-const LINE_POWER: f64 = 50.0;
-const EXPECTED_LINE_POWER: f64 = 10.0;
-const NEIGHBOURING_FREQUENCIES: usize = 12;
-const SHORTEST_LINE: usize = 20;
-/// Logarithms must raise the log-likelihood of the differences by this much.
-const LOG_GAIN: f64 = 8.0;
-
+/// At least this share of the variance counts as left within the phases.
+const LEAST_RESIDUAL: f64 = 1e-9;
+/// The values that an output can take, and whether its logarithm is the better scale.
 pub fn domain(y: &[f64], is_series: bool) -> Domain {
     let least = quantile(y.iter().copied(), 0.0);
     if least > 0.0 && is_series {
@@ -42,7 +26,7 @@ pub fn domain(y: &[f64], is_series: bool) -> Domain {
         // The mean logarithm is the Jacobian of the transformation.
         let gain = spread(y) - spread(&logs) - mean(logs.iter().copied());
         if gain * y.len() as f64 > LOG_GAIN {
-            return Domain::Logged { floor: 0.5 * least };
+            return Domain::Logged { floor: LOG_FLOOR * least };
         }
     }
     if least >= 0.0 { Domain::NonNegative } else { Domain::Real }
@@ -80,7 +64,7 @@ fn fold(x: &[f64], period: usize) -> Folded {
     let phases = (period - 1) as f64;
     let freedom = counts.iter().sum::<f64>() - period as f64;
     // The floor keeps an exact pattern's multiples from outscoring it.
-    let ratio = between / phases / ((total - between).max(1e-9 * total) / freedom);
+    let ratio = between / phases / ((total - between).max(LEAST_RESIDUAL * total) / freedom);
     // Paulson's approximation.
     let [a, b] = [phases, freedom].map(|degrees| 2.0 / (9.0 * degrees));
     let root = ratio.cbrt();
@@ -153,7 +137,8 @@ fn longest_line(
     expected: &[usize],
     found: &[usize],
 ) -> Result<Option<usize>> {
-    let is_new = |period: &usize| !found.iter().any(|&old| is_near(old, *period, x.len(), ROUGH));
+    let is_new =
+        |period: &usize| !found.iter().any(|&old| is_near(old, *period, x.len(), ROUGH_MATCH));
     let is_line = |period: &usize| {
         (SHORTEST_LINE..=x.len() / 2).contains(period)
             && prominence(x, *period) > EXPECTED_LINE_POWER
@@ -161,7 +146,9 @@ fn longest_line(
     if let Some(period) = expected.iter().copied().filter(is_new).find(is_line) {
         return Ok(Some(period));
     }
-    let periods = Vec::from_iter(SHORTEST_LINE - 1..=LONGEST_PERIOD.min(x.len() * 2 / 5));
+    let periods = Vec::from_iter(
+        SHORTEST_LINE - 1..=LONGEST_PERIOD.min((x.len() as f64 / LEAST_CYCLES) as usize),
+    );
     let powers = job.map(periods.len(), |at| Ok(power(x, 1.0 / periods[at] as f64)))?;
     let peaks = (1..periods.len().saturating_sub(1))
         .rev()
@@ -199,8 +186,9 @@ pub fn periods(job: &Job, y: &[f64], expected: &[usize]) -> Result<Vec<usize>> {
         let near = |known: &[usize], share| {
             known.iter().copied().find(|&each| is_near(each, period, y.len(), share))
         };
-        let period = near(expected, ROUGH).or(near(&CALENDAR_PERIODS, CLOSE)).unwrap_or(period);
-        if found.iter().any(|&old| is_near(old, period, y.len(), ROUGH)) {
+        let period =
+            near(expected, ROUGH_MATCH).or(near(&CALENDAR_PERIODS, CLOSE_MATCH)).unwrap_or(period);
+        if found.iter().any(|&old| is_near(old, period, y.len(), ROUGH_MATCH)) {
             break;
         }
         found.push(period);

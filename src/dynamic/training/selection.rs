@@ -4,11 +4,14 @@
 
 use super::baseline::Trial;
 use super::blocks::Split;
-use super::budget::Budget;
 use super::divergence::DivergenceCheck;
 use super::ensemble::Member;
 use super::plan::Plan;
 use super::structure::{Shape, Structure};
+use super::tuned::selection::{
+    FINALISTS, INTEGRATING, NEAR_BEST, NEAR_BEST_SAMPLES, SIZE_PENALTY, STATES_GAIN, TRIAL,
+    TRIAL_NODES,
+};
 use crate::dynamic::statistics::mean;
 use crate::error::Result;
 use crate::fit::Effort;
@@ -16,27 +19,8 @@ use crate::random::Seed;
 
 /// Added to a loss so that an exact fit has a logarithm.
 const LEAST_LOSS: f64 = 1e-10;
-/// `NEAR_BEST` holds up to this many samples, and narrows with the root of their number.
-const NEAR_BEST_SAMPLES: f64 = 1_000.0;
 /// The share of the progress bar that the trials take.
 const TRIALS_PROGRESS: f64 = 0.3;
-
-// These were chosen on simulated plants, and on the training rows of measured ones.
-/// Candidates are ranked by networks with this share of the nodes, on this budget.
-const TRIAL_NODES: f64 = 0.4;
-const TRIAL: Budget = Budget { iterations: 0.15, work: 1e8, stops_short: true };
-/// The best so many on half of the folds are tried on the other half too.
-const FINALISTS: usize = 8;
-/// Members take the finalists whose held-out loss is within this factor of the best, on 1,000
-/// samples or fewer. More samples rank them better, and narrow it.
-const NEAR_BEST: f64 = 4.0;
-/// Each step up in size must lower the loss by this share.
-const SIZE_PENALTY: f64 = 0.01;
-/// Networks with states join those with lags only if one has a loss lower by this factor.
-const STATES_GAIN: f64 = 1.15;
-/// A plant is taken to integrate if networks on differences make this share of the best networks'
-/// gain in RMSE over the linear model. Ones that see its level can learn the record by heart.
-const INTEGRATING: f64 = 0.8;
 
 /// The mean logarithm of a candidate's held-out losses, plus a penalty for each smaller candidate.
 pub fn cost(losses: &[f64], smaller: usize, size_penalty: f64) -> f64 {

@@ -10,6 +10,7 @@ use crate::optim::objective::Penalty;
 use crate::optim::solver::Method;
 use crate::random::Seed;
 
+/// The estimator's parameters, as Python passes them.
 #[derive(Clone, Debug, Deserialize)]
 pub struct Settings {
     pub family: Family,
@@ -52,6 +53,7 @@ impl Settings {
     }
 }
 
+/// The kind of model, with the settings that only it has.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Family {

@@ -1,10 +1,11 @@
-//! Long free runs that show whether a member runs away: under the recorded inputs, and under
+//! Long free runs that show whether a member is stable: under the recorded inputs, and under
 //! disturbed ones, for which the linear model stands in for the plant.
 
 use std::ops::Range;
 
 use super::assess::unless_refused;
 use super::plan::Plan;
+use super::tuned::stability::{KEPT, LONGEST_RUN, MIXED_IN, MOST_ROWS, SHIFTS};
 use crate::dynamic::model::DynamicModel;
 use crate::dynamic::record::Record;
 use crate::dynamic::run::runner::Gates;
@@ -13,17 +14,7 @@ use crate::dynamic::statistics::{mean_squared_difference, median, quantile};
 use crate::error::Result;
 use crate::features::Form;
 
-const LONGEST_RUN: usize = 3_000;
-const MOST_ROWS: usize = 4_500;
-/// A disturbed input is this share of itself, and this share of itself at another time. That keeps
-/// its size, its spectrum and its relations with the others.
-const KEPT: f64 = 0.9;
-const MIXED_IN: f64 = 0.4;
-/// That other time is this share of the record later, in each of the disturbed records. Every second
-/// one runs backwards, to give new sequences as well as new values.
-const SHIFTS: [f64; 4] = [0.38, 0.0, 0.71, 0.17];
-
-/// Rows × outputs, standardised, with NaN for what is not part of a run.
+/// A model's outputs in the long runs: rows × outputs, standardised, and NaN where not simulated.
 pub struct FreeRuns {
     pub recorded: Vec<f64>,
     pub disturbed: Vec<f64>,
@@ -36,6 +27,7 @@ pub fn disagreement(runs: &[&[f64]]) -> f64 {
     median(runs.iter().map(|run| mean_squared_difference(run, &middle)))
 }
 
+/// The inputs of the long runs, as recorded and disturbed, and the measured outputs.
 pub struct StabilityTest<'a> {
     plan: &'a Plan<'a>,
     disturbed: Vec<Record>,
@@ -110,7 +102,7 @@ impl<'a> StabilityTest<'a> {
             .collect())
     }
 
-    /// Those of a run that blows up are infinite.
+    /// Runs a model under each set of inputs. A run that blows up is infinite.
     pub fn free_runs(&self, model: &DynamicModel) -> Result<FreeRuns> {
         let disturbed = self
             .disturbed

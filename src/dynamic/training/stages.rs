@@ -5,6 +5,12 @@ use std::ops::Range;
 use super::blocks::Split;
 use super::budget::{Budget, Iterations};
 use super::settings::Settings;
+use super::tuned::stages::{
+    BLOWN_UP_LOSS, BLOWN_UP_START, DESCENT_ITERATIONS, EARLY_STAGE_ITERATIONS, GAIN_FACTORS,
+    LEARNING_RATE, LEAST_ROWS, LINEAR_DECAY, LINEAR_TOL, LM_ITERATIONS, MAP_DECAY,
+    MOST_SCORED_ROWS, MOST_WEIGHTS_FOR_LM, NETWORK_TOL, OTHER_ITERATIONS, SERIES_MARGIN, SETTLED,
+    SETTLING_ROWS, SETTLING_WINDOW, SIMULATION_WORK,
+};
 use crate::dynamic::derivatives::unrolled::Unrolled;
 use crate::dynamic::derivatives::windows::{Stage, Windows};
 use crate::dynamic::diagram::equation::Equation;
@@ -19,19 +25,11 @@ use crate::optim::solver::{
 use crate::parallel::Job;
 use crate::random::Seed;
 
-/// Past this many weights, L-BFGS takes over from Levenberg-Marquardt.
-const MOST_FOR_CURVATURE: usize = 900;
-/// An iteration simulates at least this many rows of one output, whatever its budget.
-const LEAST_ROWS: f64 = 1_200.0;
-/// A standardised mean squared error above this is a run that has blown up.
-const HOPELESS: f64 = 100.0;
-/// For Levenberg-Marquardt, whose steps are few and costly.
-const LM_ITERATIONS: Iterations = Iterations { most: 120.0, patience: 20.0 };
-/// For Adam and momentum, in epochs.
-const DESCENT_ITERATIONS: Iterations = Iterations { most: 600.0, patience: 150.0 };
-/// For L-BFGS and conjugate gradients.
-const OTHER_ITERATIONS: Iterations = Iterations { most: 1_500.0, patience: 200.0 };
-
+/// The noise's variance counts as at least this, so that an exact fit still has a prior.
+const LEAST_NOISE: f64 = 1e-10;
+/// A loss below this is rounding.
+const NEGLIGIBLE_LOSS: f64 = 1e-9;
+/// A system's weights, with what is needed to train them further and to report on them.
 #[derive(Clone)]
 pub struct Fit {
     pub weights: Vec<f64>,
@@ -63,6 +61,7 @@ impl Fit {
     }
 }
 
+/// Trains one system on one record, within a budget.
 #[derive(Clone, Copy)]
 pub struct Trainer<'a> {
     pub job: &'a Job<'a>,
@@ -77,7 +76,7 @@ pub struct Trainer<'a> {
 
 impl Trainer<'_> {
     pub fn method(&self) -> Method {
-        let is_small = self.system.n_weights() <= MOST_FOR_CURVATURE;
+        let is_small = self.system.n_weights() <= MOST_WEIGHTS_FOR_LM;
         self.settings.method.unwrap_or(if is_small { Method::LM } else { Method::LBFGS })
     }
 
@@ -86,7 +85,8 @@ impl Trainer<'_> {
         is_ridge && matches!(self.method(), Method::LevenbergMarquardt {})
     }
 
-    /// Evidence does better: a block of time is too short to say when to stop.
+    /// Whether to stop on held-out rows. By default only a network with no evidence updates does,
+    /// since one block of time says little about when to stop.
     pub fn stops_early(&self) -> bool {
         let is_protected =
             self.uses_evidence() || self.system.network(Role::Main).hidden.is_empty();
@@ -96,7 +96,7 @@ impl Trainer<'_> {
     fn windows(&self, parts: &[Range<usize>], look_back: bool, horizon: usize) -> Windows {
         let size = self.system.n_weights() as f64;
         let outputs = self.record.layout.outputs as f64;
-        let affordable = self.budget.work / (0.5 * size * (size * outputs + 100.0));
+        let affordable = self.budget.work / (0.5 * size * (size * outputs + SIMULATION_WORK));
         let most_rows = affordable.max(LEAST_ROWS / outputs.sqrt()) as usize;
         let phase = (self.seed.child(horizon).0 >> 11) as f64 / (1u64 << 53) as f64;
         Windows::new(
@@ -120,18 +120,22 @@ impl Trainer<'_> {
         parts: &[Range<usize>],
         horizon: usize,
     ) -> Result<Option<f64>> {
-        let stage = Stage { most_rows: 50_000, ..Stage::whole(horizon) };
+        let stage = Stage { most_rows: MOST_SCORED_ROWS, ..Stage::whole(horizon) };
         let windows = Windows::new(self.system, self.record, parts, true, stage);
         (windows.total_weight > 0.0).then(|| self.unrolled(&windows).loss(weights)).transpose()
     }
 
     /// The gain from a subspace method may make the corrections unstable. This keeps the share of
     /// it that predicts best.
-    pub fn steadied(&self, mut weights: Vec<f64>, train: &[Range<usize>]) -> Result<Vec<f64>> {
+    pub fn with_stable_gain(
+        &self,
+        mut weights: Vec<f64>,
+        train: &[Range<usize>],
+    ) -> Result<Vec<f64>> {
         let Some(gain) = self.system.gain() else { return Ok(weights) };
         let mut best = weights.clone();
         let mut least_loss = f64::INFINITY;
-        for factor in [1.0, 0.5, 0.5, 0.2, 0.0] {
+        for factor in GAIN_FACTORS {
             weights[gain.clone()].iter_mut().for_each(|weight| *weight *= factor);
             let loss = self.loss(&weights, train, 1)?.unwrap_or(0.0);
             if loss <= least_loss && (factor == 0.0 || self.corrections_settle(&weights, train)?) {
@@ -142,6 +146,7 @@ impl Trainer<'_> {
         Ok(best)
     }
 
+    /// Sets up the prior for these starting weights.
     pub fn begin(&self, weights: Vec<f64>, train: &[Range<usize>]) -> Result<Fit> {
         let system = self.system;
         let network = system.network(Role::Main);
@@ -150,18 +155,19 @@ impl Trainer<'_> {
             limits::check(system.n_weights(), limits::CURVATURE_WEIGHTS, what)?;
         }
         // Weights of about one are expected: alpha is then the noise's variance.
-        let noise = self.loss(&weights, train, 1)?.unwrap_or(1.0).clamp(1e-10, 1.0);
+        let noise = self.loss(&weights, train, 1)?.unwrap_or(1.0).clamp(LEAST_NOISE, 1.0);
         let alpha = self
             .settings
             .alpha
-            .unwrap_or(noise * if network.hidden.is_empty() { 0.01 } else { 1.0 });
+            .unwrap_or(noise * if network.hidden.is_empty() { LINEAR_DECAY } else { 1.0 });
         let mut prior = Prior::new(network, self.settings.penalty, alpha, Vec::new());
         if let (Some(skip), None) = (network.skip_links(), self.settings.alpha) {
-            prior.alpha[skip.weights()].fill(0.01 * alpha);
+            prior.alpha[skip.weights()].fill(LINEAR_DECAY * alpha);
         }
-        prior
-            .alpha
-            .resize(system.n_weights(), if system.has_equation() { 0.0 } else { 0.1 * alpha });
+        prior.alpha.resize(
+            system.n_weights(),
+            if system.has_equation() { 0.0 } else { MAP_DECAY * alpha },
+        );
         if let Some(gain) = system.gain() {
             prior.masked.extend(
                 gain.skip(system.layout.outputs * system.network(Role::FirstState).n_outputs),
@@ -195,7 +201,7 @@ impl Trainer<'_> {
     /// The method, with a rate and a batch size that suit these windows if it is stochastic.
     fn sized_method(&self, n_windows: usize, horizon: usize) -> Method {
         let Method::Descent(mut descent) = self.method() else { return self.method() };
-        descent.learning_rate.get_or_insert(0.01 / (1.0 + horizon as f64).sqrt());
+        descent.learning_rate.get_or_insert(LEARNING_RATE / (1.0 + horizon as f64).sqrt());
         Method::Descent(descent.sized(n_windows, 1))
     }
 
@@ -206,11 +212,12 @@ impl Trainer<'_> {
             Method::Descent(_) => DESCENT_ITERATIONS,
             _ => OTHER_ITERATIONS,
         };
-        let most = most * self.budget.iterations * if is_last { 1.0 } else { 0.25 };
+        let most =
+            most * self.budget.iterations * if is_last { 1.0 } else { EARLY_STAGE_ITERATIONS };
         let is_linear = self.system.network(Role::Main).hidden.is_empty();
         Stopping {
             max_iter: self.settings.max_iter.unwrap_or(most.ceil() as usize),
-            tol: self.settings.tol.unwrap_or(if is_linear { 1e-8 } else { 1e-3 }),
+            tol: self.settings.tol.unwrap_or(if is_linear { LINEAR_TOL } else { NETWORK_TOL }),
             patience: (patience * self.budget.iterations.sqrt()) as usize,
         }
     }
@@ -233,7 +240,7 @@ impl Trainer<'_> {
         split: &Split,
         horizon: usize,
         is_last: bool,
-        share: f64,
+        progress: f64,
     ) -> Result<Option<Outcome>> {
         let windows = self.windows(&split.train, false, horizon);
         if windows.total_weight == 0.0 {
@@ -249,11 +256,13 @@ impl Trainer<'_> {
         };
         let start = shift(&from.weights, -1.0, &from.origin);
         let mut problem = Problem::new(self.job, objective(&windows), from.prior.clone());
-        if problem.objective.evaluate(&start, None)? > 1e6 * HOPELESS * problem.total_weight {
+        if problem.objective.evaluate(&start, None)?
+            > BLOWN_UP_START * BLOWN_UP_LOSS * problem.total_weight
+        {
             return Ok(None);
         }
         let solver = method.solver(self.seed.child(horizon), None);
-        let mut run = Run::new(problem, solver, start, stopping, evidence, share)?;
+        let mut run = Run::new(problem, solver, start, stopping, evidence, progress)?;
         if self.stops_early() && held_out.total_weight > 0.0 {
             run.validate_on(objective(&held_out), 0.0)?;
         }
@@ -268,13 +277,14 @@ impl Trainer<'_> {
     /// training make the corrections slightly unstable.
     fn corrections_settle(&self, weights: &[f64], train: &[Range<usize>]) -> Result<bool> {
         let near = self.loss(weights, train, 1)?.unwrap_or(0.0);
-        if near >= HOPELESS || self.system.warmup == 0 {
-            return Ok(near < HOPELESS);
+        if near >= BLOWN_UP_LOSS || self.system.warmup == 0 {
+            return Ok(near < BLOWN_UP_LOSS);
         }
-        let stage = Stage { most_rows: 20_000, forced_rows: 1_000, ..Stage::whole(1) };
+        let stage =
+            Stage { most_rows: SETTLING_ROWS, forced_rows: SETTLING_WINDOW, ..Stage::whole(1) };
         let windows = Windows::new(self.system, self.record, train, true, stage);
         Ok(windows.total_weight == 0.0
-            || self.unrolled(&windows).loss(weights)? <= 3.0 * near + 1e-9)
+            || self.unrolled(&windows).loss(weights)? <= SETTLED * near + NEGLIGIBLE_LOSS)
     }
 
     /// The loss in free runs of this horizon, which is infinite if one-step prediction blows up.
@@ -287,7 +297,7 @@ impl Trainer<'_> {
         // Held-out rows alone may miss the inputs for which the model is unstable.
         let score = match held_out {
             None => trained,
-            Some(held_out) if trained < HOPELESS => held_out,
+            Some(held_out) if trained < BLOWN_UP_LOSS => held_out,
             Some(held_out) => held_out + trained,
         };
         let is_steady = self.corrections_settle(weights, &split.train)?;
@@ -295,7 +305,13 @@ impl Trainer<'_> {
     }
 
     /// Goes through the horizons, and gives the stage that does best at the last of them.
-    pub fn train(&self, start: Fit, split: &Split, horizons: &[usize], share: f64) -> Result<Fit> {
+    pub fn train(
+        &self,
+        start: Fit,
+        split: &Split,
+        horizons: &[usize],
+        progress: f64,
+    ) -> Result<Fit> {
         let top = horizons[horizons.len() - 1];
         let mut latest = start.clone();
         let mut history = start.history.clone();
@@ -310,7 +326,7 @@ impl Trainer<'_> {
                 split,
                 horizon,
                 stages.last() == Some(&horizon),
-                share / stages.len() as f64,
+                progress / stages.len() as f64,
             )?
             else {
                 continue;
@@ -333,10 +349,10 @@ impl Trainer<'_> {
                 stop_reason,
             };
             let is_asked = self.settings.horizon == Some(horizon) && score.is_finite();
-            // Without inputs a free run has little to go on, and must clearly earn its place.
+            // With no inputs a free run carries little information, so it must clearly do better.
             let margin = if self.record.layout.inputs == 0 && horizon > 1 && self.equation.is_none()
             {
-                0.9
+                SERIES_MARGIN
             } else {
                 1.0
             };

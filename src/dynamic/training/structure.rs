@@ -4,8 +4,13 @@ use std::ops::Range;
 
 use serde::Serialize;
 
-use super::blocks::LEAST_TO_SPLIT;
 use super::settings::{Family, Settings};
+use super::tuned::blocks::LEAST_TO_SPLIT;
+use super::tuned::structure::{
+    LEAST_FOR_HYBRID, LEAST_NODES, LEAST_TRIAL_NODES, LEAST_WARMUP, LONGEST_WARMUP, MOST_WEIGHTS,
+    NODES_DIVISOR, RUN_PER_WARMUP, SAMPLES_PER_STATE, SPARSE_NODES, STATES, USUAL_NODES,
+    WARMUP_PER_STATE,
+};
 use super::{blocks, lags, linear};
 use crate::dynamic::diagram::kinds::Lags;
 use crate::dynamic::diagram::smoother::Smoother;
@@ -17,15 +22,7 @@ use crate::kernel::{Architecture, Layer};
 use crate::parallel::Job;
 use crate::random::Seed;
 
-/// With fewer samples, "auto" has no hidden layer. A black box also needs enough to hold some out.
-const LEAST_FOR_HYBRID: usize = 11;
-/// Where outputs are seldom measured, a network gets this many times the nodes that their number
-/// suggests: each measurement tells of many steps. Chosen on simulated plants.
-const SPARSE_NODES: f64 = 2.0;
-const STATES: [usize; 6] = [1, 2, 3, 4, 6, 8];
-/// The range of the nodes that the number of samples may call for.
-const USUAL_NODES: [f64; 2] = [4.0, 20.0];
-
+/// What a member remembers of the past.
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Shape {
@@ -40,6 +37,7 @@ pub enum Shape {
     Smoothers(Vec<Smoother>),
 }
 
+/// A shape, and the system that it has with certain hidden layers.
 #[derive(Clone)]
 pub struct Structure {
     pub shape: Shape,
@@ -49,10 +47,13 @@ pub struct Structure {
 /// This share of the hidden nodes that suit so many samples, for a network with these inputs and
 /// outputs.
 fn hidden_nodes(network: &Architecture, samples: usize, share: f64) -> usize {
-    let affordable = 450 / (network.n_inputs + network.n_outputs + 1);
+    let affordable = MOST_WEIGHTS / (network.n_inputs + network.n_outputs + 1);
     let [fewest, most] = USUAL_NODES;
-    let nodes = ((samples as f64).sqrt() / 4.0).clamp(fewest, most).min(affordable as f64).max(3.0);
-    ((share * nodes) as usize).max(nodes.min(5.0) as usize)
+    let nodes = ((samples as f64).sqrt() / NODES_DIVISOR)
+        .clamp(fewest, most)
+        .min(affordable as f64)
+        .max(LEAST_NODES);
+    ((share * nodes) as usize).max(nodes.min(LEAST_TRIAL_NODES) as usize)
 }
 
 impl Structure {
@@ -71,10 +72,14 @@ impl Structure {
                 let counts =
                     STATES.iter().map(|count| count + scales.layout.outputs - 1).enumerate();
                 let counts = counts
-                    .filter(|&(index, count)| index == 0 || 40 * count <= samples)
+                    .filter(|&(index, count)| index == 0 || SAMPLES_PER_STATE * count <= samples)
                     .map(|(_, count)| count);
                 let shape = |count: usize| {
-                    let warmup = warmup.unwrap_or((6 + 3 * count).min(30).min(longest / 5));
+                    let warmup = warmup.unwrap_or(
+                        (LEAST_WARMUP + WARMUP_PER_STATE * count)
+                            .min(LONGEST_WARMUP)
+                            .min(longest / RUN_PER_WARMUP),
+                    );
                     Shape::States { count, warmup, continuous }
                 };
                 states.map_or_else(|| counts.map(shape).collect(), |count| vec![shape(count)])

@@ -6,32 +6,13 @@
 use std::ops::Range;
 
 use super::fault::{Fault, Stretch};
-use super::signal::Signal;
+use super::signal::{Signal, ordinary_range};
 use crate::dynamic::statistics::{median, quantile};
-
-/// An edge is a jump this many times the ninth decile of all jumps,
-const EDGE: f64 = 6.0;
-/// and this many times the third largest that is part of no excursion: a signal that often steps
-/// may also step twice.
-const OVER_TRUE_STEPS: f64 = 2.0;
-const TRUE_STEPS: usize = 3;
-/// The two edges of an excursion cancel, but for this share of the larger.
-const MISMATCH: f64 = 0.7;
-const LONGEST_SPIKE: usize = 3;
-/// The way back is among this many edges after the way out.
-const EDGES_SEARCHED: usize = 6;
-/// More spikes than this share of the samples are the signal's nature.
-const MOST_SPIKES: f64 = 0.05;
-/// A signal with one value in this share of its samples rests there, as intermittent demand does.
-const RESTING_ALONE: f64 = 0.25;
-const RESTING_WITH_INPUTS: f64 = 0.5;
-/// A far value is this many ranges of the ordinary values beyond them.
-const FAR: f64 = 1.0;
-/// Dropouts that are not flat are under this share of the usual value, in this share of the samples.
-const NEAR_ZERO: f64 = 0.1;
-const MOST_NOISY_DROPOUTS: f64 = 0.15;
-/// An input that is far away for more than this share of the samples has two levels.
-const MOST_IN_AN_INPUT: f64 = 0.15;
+use crate::dynamic::training::tuned::excursions::{
+    EDGE, EDGES_SEARCHED, FAR, LARGE_JUMP, LEAST_CHANGE, LONGEST_SPIKE, MISMATCH, MOST_IN_AN_INPUT,
+    MOST_NOISY_DROPOUTS, MOST_SPIKES, MOST_SPREAD, NEAR_ZERO, OPEN_DROPOUTS_IN_ALL,
+    OVER_TRUE_STEPS, RESTING_ALONE, RESTING_WITH_INPUTS, SPACING_TOLERANCE, TRUE_STEPS,
+};
 
 /// The ordinary values, widened by `FAR`.
 struct Band {
@@ -44,7 +25,7 @@ impl Band {
     fn around(signal: &Signal, stretches: &[Range<usize>]) -> Self {
         let mut values = signal.values.clone();
         stretches.iter().for_each(|rows| values[rows.clone()].fill(f64::NAN));
-        let [low, high] = [0.01, 0.99].map(|share| quantile(values.iter().copied(), share));
+        let [low, high] = ordinary_range(&values);
         Self { low: low - FAR * (high - low), high: high + FAR * (high - low) }
     }
 
@@ -64,9 +45,10 @@ fn candidates(signal: &Signal) -> Vec<Range<usize>> {
     // A coarse sensor's jumps are mostly zero, and then its least step sets the scale.
     let least_step =
         quantile(changes.iter().map(|change| change.abs()).filter(|&size| size > 0.0), 0.0);
-    let threshold = EDGE * quantile(sizes(), 0.9).max(least_step);
-    let is_edge =
-        |&row: &usize| jumps[row].abs() > threshold && changes[row].abs() > 0.5 * threshold;
+    let threshold = EDGE * quantile(sizes(), LARGE_JUMP).max(least_step);
+    let is_edge = |&row: &usize| {
+        jumps[row].abs() > threshold && changes[row].abs() > LEAST_CHANGE * threshold
+    };
     let edges: Vec<usize> = (0..values.len()).filter(is_edge).collect();
 
     let mut paired: Vec<Range<usize>> = Vec::new();
@@ -83,7 +65,7 @@ fn candidates(signal: &Signal) -> Vec<Range<usize>> {
                 let inside = &values[start..end];
                 let spread =
                     quantile(inside.iter().copied(), 1.0) - quantile(inside.iter().copied(), 0.0);
-                2 * inside.len() < values.len() && spread < 0.5 * changes[start].abs()
+                2 * inside.len() < values.len() && spread < MOST_SPREAD * changes[start].abs()
             };
             let size = changes[start].abs().max(changes[end].abs());
             changes[start] * changes[end] < 0.0
@@ -102,8 +84,9 @@ fn candidates(signal: &Signal) -> Vec<Range<usize>> {
         |edge: &&usize| !paired.iter().any(|rows| rows.start == **edge || rows.end == **edge);
     let first = edges.first().filter(is_free).map(|&end| 0..end);
     let last = edges.last().filter(is_free).map(|&start| start..values.len());
-    let is_open =
-        |rows: &Range<usize>| 4 * rows.len() < values.len() && is_flat(&values[rows.clone()]);
+    let is_open = |rows: &Range<usize>| {
+        OPEN_DROPOUTS_IN_ALL * rows.len() < values.len() && is_flat(&values[rows.clone()])
+    };
     let open: Vec<Range<usize>> = first.into_iter().chain(last).filter(is_open).collect();
 
     let band = Band::around(signal, &[paired.clone(), open.clone()].concat());
@@ -178,7 +161,9 @@ fn is_seasonal(found: &[Range<usize>], rows: usize) -> bool {
     let spacings =
         Vec::from_iter(found.windows(2).map(|pair| (pair[1].start - pair[0].start) as f64));
     let usual = median(spacings.iter().copied());
-    let regular =
-        spacings.iter().filter(|&spacing| (spacing - usual).abs() <= 1.0 + 0.05 * usual).count();
+    let regular = spacings
+        .iter()
+        .filter(|&spacing| (spacing - usual).abs() <= 1.0 + SPACING_TOLERANCE * usual)
+        .count();
     2 * regular > spacings.len() && (found.len() + 1) as f64 * usual > rows as f64
 }

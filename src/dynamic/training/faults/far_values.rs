@@ -7,16 +7,9 @@ use std::ops::Range;
 use super::fault::{Fault, Stretch};
 use super::signal::Signal;
 use crate::dynamic::statistics::quantile;
-
-/// A zero is far if it is this many ranges from the other values, and a code if it is this many.
-const FAR_ZERO: f64 = 0.5;
-const FAR_CODE: f64 = 10.0;
-/// The range is between these quantiles, so that codes are outside it.
-const CENTRAL: [f64; 2] = [0.05, 0.95];
-/// More far values than this share of the samples are the signal's nature. With no inputs to tell,
-/// zeros are soon a shop's closed days.
-const MOST_WITH_INPUTS: f64 = 0.4;
-const MOST_ALONE: f64 = 0.01;
+use crate::dynamic::training::tuned::far_values::{
+    CENTRAL, FAR_CODE, FAR_ZERO, MOST_ALONE, MOST_WITH_INPUTS, NEAR_ZERO,
+};
 
 pub fn find(signal: &Signal, has_inputs: bool) -> Vec<Stretch> {
     let values = &signal.values;
@@ -25,7 +18,7 @@ pub fn find(signal: &Signal, has_inputs: bool) -> Vec<Stretch> {
     let distance = |value: f64| (low - value).max(value - high) / (high - low);
     let is_code = |value: f64| has_inputs && distance(value) > FAR_CODE;
     // A signal that comes near zero may also reach it.
-    let is_near_zero = |value: f64| value.abs() < 0.5 * low.abs().min(high.abs());
+    let is_near_zero = |value: f64| value.abs() < NEAR_ZERO * low.abs().min(high.abs());
     let is_zero_far = distance(0.0) > FAR_ZERO && !others().any(is_near_zero);
     let is_far = |value: f64| if value == 0.0 { is_zero_far } else { is_code(value) };
     let mut found: Vec<Range<usize>> = signal.plateaus();

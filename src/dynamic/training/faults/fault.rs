@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use serde::Serialize;
 
+/// What a sensor or a historian did to some samples.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Fault {
@@ -13,6 +14,7 @@ pub enum Fault {
     Held,
 }
 
+/// The column that has a fault.
 #[derive(Clone, Copy, Debug, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Place {
@@ -20,6 +22,7 @@ pub enum Place {
     Output(usize),
 }
 
+/// All the rows of one column that have one kind of fault.
 #[derive(Clone, Debug, Serialize)]
 pub struct Finding {
     pub fault: Fault,

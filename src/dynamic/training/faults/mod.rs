@@ -12,20 +12,13 @@ mod signal;
 use std::ops::Range;
 
 use fault::{Fault, Finding, Place, Stretch};
-use signal::Signal;
+use signal::{Signal, ordinary_range};
 
+use super::tuned::faults::{LEAST_SAMPLES, RESPONSE_MARGIN, RESPONSE_TIME};
 use crate::dynamic::scales::Series;
-use crate::dynamic::statistics::quantile;
 use crate::encoding::Cells;
 use crate::error::Result;
 use crate::parallel::Job;
-
-/// With fewer samples than this, nothing stands out.
-const LEAST_SAMPLES: usize = 30;
-/// An input's excursion was real if an output left its range within this many samples of it,
-const RESPONSE_TIME: usize = 50;
-/// by this share of the range.
-const RESPONSE_MARGIN: f64 = 0.25;
 
 fn findings(place: Place, stretches: &[Stretch]) -> impl Iterator<Item = Finding> {
     let faults = [Fault::Spike, Fault::Dropout, Fault::Frozen, Fault::Held].into_iter();
@@ -36,7 +29,7 @@ fn findings(place: Place, stretches: &[Stretch]) -> impl Iterator<Item = Finding
     faults.map(finding).filter(|finding| !finding.rows.is_empty())
 }
 
-/// Among the rows that `is_used`.
+/// The faults among the rows that are in use.
 pub fn find(job: &Job, series: &Series, is_used: &[bool]) -> Result<Vec<Finding>> {
     let column = |value: &dyn Fn(usize) -> f64| -> Vec<f64> {
         let used = |row| Some(value(row)).filter(|value| is_used[row] && value.is_finite());
@@ -97,7 +90,7 @@ fn retain_unanswered(stretches: &mut Vec<Stretch>, y: &[f64]) {
     let after = |rows: &Range<usize>| rows.start..y.len().min(rows.end + RESPONSE_TIME);
     let widened = |each: &Stretch| Stretch { rows: after(&each.rows), ..*each };
     let elsewhere = without(y.to_vec(), &Vec::from_iter(stretches.iter().map(widened)));
-    let [low, high] = [0.01, 0.99].map(|share| quantile(elsewhere.iter().copied(), share));
+    let [low, high] = ordinary_range(&elsewhere);
     let margin = RESPONSE_MARGIN * (high - low);
     stretches.retain(|Stretch { rows, .. }| {
         !y[after(rows)].iter().any(|&value| value < low - margin || value > high + margin)

@@ -3,30 +3,15 @@
 use std::ops::Range;
 
 use super::fault::{Fault, Stretch};
-use super::signal::{LONGEST_DEAD_TIME, Signal};
+use super::signal::Signal;
 use crate::dynamic::statistics::{mean, mean_square, median, quantile};
+use crate::dynamic::training::tuned::faults::LONGEST_DEAD_TIME;
+use crate::dynamic::training::tuned::repeats::{
+    COARSE, EXPLAINED, FALSE_ALARMS, LARGE_CHANGES, LARGE_STEP, LEAST_RESULTS, MOST_SINGLES,
+    OVER_ONE_STEP, REGULAR, SHORTEST_FREEZE, THAW, VISITS,
+};
 use crate::error::Result;
 use crate::parallel::Job;
-
-const SHORTEST_FREEZE: usize = 6;
-/// A plateau is a freeze if chance would give one as long in this share of records.
-const FALSE_ALARMS: f64 = 1e-3;
-/// A sensor is coarse if this share of its samples repeat, apart from any freeze.
-const COARSE: f64 = 0.15;
-/// A coarse sensor that was frozen leaves its plateau by this many times its usual large step.
-const THAW: f64 = 3.0;
-/// A value that the signal dwells at so often is a stop or a dead zone.
-const VISITS: usize = 3;
-
-const LEAST_RESULTS: usize = 8;
-/// Results are held if this share of the plateaus last a multiple of the usual time,
-const REGULAR: f64 = 0.85;
-/// or if this share of the changes are larger than a coarse sensor's step.
-const LARGE_CHANGES: f64 = 0.7;
-/// In either case, at most this share of the plateaus are single samples.
-const MOST_SINGLES: f64 = 0.15;
-/// Steps that the inputs explain to this R² are the plant's own.
-const EXPLAINED: f64 = 0.75;
 
 fn share<T>(items: &[T], test: impl Fn(&T) -> bool) -> f64 {
     mean(items.iter().map(|item| f64::from(test(item))))
@@ -40,7 +25,8 @@ fn step_sizes(signal: &Signal) -> Vec<f64> {
     signal.changes.iter().map(|change| change.abs()).filter(|&size| size > 0.0).collect()
 }
 
-/// Every repeat, if the signal is a lab's. With no inputs, nothing tells that from true steps.
+/// Every repeat, if the signal is of held laboratory results. With no inputs, those cannot be told
+/// from true steps.
 pub fn held(job: &Job, signal: &Signal, inputs: &[Vec<f64>]) -> Result<Vec<Stretch>> {
     let plateaus = signal.plateaus();
     if inputs.is_empty()
@@ -57,7 +43,7 @@ pub fn held(job: &Job, signal: &Signal, inputs: &[Vec<f64>]) -> Result<Vec<Stret
     let period = (2..=usual).rev().find(|&period| is_period(period));
     let sizes = step_sizes(signal);
     let least = quantile(sizes.iter().copied(), 0.0);
-    let is_fine = share(&sizes, |&size| size > 1.5 * least) >= LARGE_CHANGES;
+    let is_fine = share(&sizes, |&size| size > OVER_ONE_STEP * least) >= LARGE_CHANGES;
     if period.is_none() && !is_fine {
         return Ok(Vec::new());
     }
@@ -78,6 +64,7 @@ pub fn held(job: &Job, signal: &Signal, inputs: &[Vec<f64>]) -> Result<Vec<Stret
     Ok(plateaus.iter().flat_map(results).collect())
 }
 
+/// The plateaus that are too long to be chance, and that the plant does not explain.
 pub fn frozen(signal: &Signal, inputs: &[Vec<f64>]) -> Vec<Stretch> {
     let (long, short): (Vec<_>, Vec<_>) =
         signal.plateaus().into_iter().partition(|rows| rows.len() >= SHORTEST_FREEZE);
@@ -86,7 +73,7 @@ pub fn frozen(signal: &Signal, inputs: &[Vec<f64>]) -> Vec<Stretch> {
     let repeats = (in_short - short.len() + 1) as f64 / (in_short + 1) as f64;
     let is_coarse = repeats > COARSE || 2 * in_short < signal.present();
     let [lowest, highest] = [0.0, 1.0].map(|share| quantile(signal.values.iter().copied(), share));
-    let large_step = quantile(step_sizes(signal), 0.9);
+    let large_step = quantile(step_sizes(signal), LARGE_STEP);
     let mut dwellings: Vec<f64> = long.iter().map(|rows| signal.values[rows.start]).collect();
     dwellings.sort_unstable_by(f64::total_cmp);
 

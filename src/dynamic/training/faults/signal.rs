@@ -4,20 +4,23 @@ use std::ops::Range;
 
 use faer::Mat;
 
-use crate::dynamic::statistics::{differences, mean, median, variance};
+use crate::dynamic::statistics::{differences, mean, median, quantile, variance};
 use crate::dynamic::training::linear::{apply, regress};
+use crate::dynamic::training::tuned::faults::{
+    EXPLAINED_SHARE, LONGEST_DEAD_TIME, MOST_COEFFICIENTS, MOST_ROWS, NEIGHBOURS,
+    ORDINARY_QUANTILES, ROWS_PER_COEFFICIENT,
+};
 use crate::error::Result;
 use crate::parallel::Job;
 
-/// A change is compared with the median of those within this many samples.
-const NEIGHBOURS: usize = 3;
-/// The regression on the inputs has at most this many lags, and so many rows for each coefficient.
-pub const LONGEST_DEAD_TIME: usize = 48;
-const ROWS_PER_COEFFICIENT: usize = 10;
-const MOST_COEFFICIENTS: usize = 150;
-const MOST_ROWS: usize = 5_000;
+/// Fitted values are found for this many rows at a time.
 const CHUNK: usize = 4_096;
+/// The least and the greatest of the ordinary values.
+pub fn ordinary_range(values: &[f64]) -> [f64; 2] {
+    ORDINARY_QUANTILES.map(|share| quantile(values.iter().copied(), share))
+}
 
+/// One column's values and changes, as the tests for faults read them.
 pub struct Signal {
     /// NaN where missing or not in use.
     pub values: Vec<f64>,
@@ -76,7 +79,7 @@ impl Signal {
 
     /// Whether the inputs account for at least half of the change into this row.
     pub fn is_explained(&self, row: usize) -> bool {
-        self.explained[row] / self.changes[row] >= 0.5
+        self.explained[row] / self.changes[row] >= EXPLAINED_SHARE
     }
 
     /// The fitted values of the changes on the inputs' changes, up to this lag.

@@ -12,20 +12,17 @@ use super::blocks::Split;
 use super::ensemble::{Ensemble, LinearMembers, Member, heaviest};
 use super::plan::Plan;
 use super::structure::{Shape, Structure};
+use super::tuned::series::{
+    CLEARLY_STATIONARY, LEAST_CYCLES, LEAST_HISTORIES, LEAST_WEIGHT, MOST_SAMPLES, SHARPNESS,
+    STATIONARITY_POWER,
+};
 use crate::dynamic::accuracy::Errors;
 use crate::dynamic::diagram::system::System;
 use crate::dynamic::statistics::mean;
 use crate::error::Result;
 
-// These were chosen on series of the M3 and tourism competitions.
-/// A form's weight is its mean squared error to the power −SHARPNESS·√(independent runs),
-const SHARPNESS: f64 = 1.0;
-/// and a stationary form's is lower unless n·(1 − Σ coefficients) reaches this. A random walk often
-/// seems to return to a mean, and one in twenty reaches 14.
-const CLEARLY_STATIONARY: f64 = 35.0;
-const LEAST_WEIGHT: f64 = 0.05;
-/// The parameters are fitted to the last samples.
-const MOST_SAMPLES: usize = 5_000;
+/// Added to a loss so that an exact fit has a logarithm.
+const LEAST_LOSS: f64 = 1e-14;
 
 struct Candidate {
     form: Form,
@@ -47,7 +44,7 @@ fn member(plan: &Plan, candidate: &Candidate, held_out: &[Range<usize>]) -> Resu
     let record = plan.record;
     let end = plan.given.train.last().map_or(0, |run| run.end);
     let cycle: usize = candidate.periods.iter().flatten().sum();
-    let first = end.saturating_sub(MOST_SAMPLES.max(5 * cycle));
+    let first = end.saturating_sub(MOST_SAMPLES.max(LEAST_CYCLES * cycle));
     let runs = blocks::within(&plan.given.train, first..end);
     let runs = Vec::from_iter(runs.iter().map(|run| run.start - first..run.end - first));
     let fit = |(k, periods): (usize, &Vec<usize>)| {
@@ -73,12 +70,13 @@ fn member(plan: &Plan, candidate: &Candidate, held_out: &[Range<usize>]) -> Resu
     Ok(Member::solved(Structure { shape: Shape::Smoothers(smoothers), system }, Vec::new()))
 }
 
+/// The prior weight of a member, which is below one if it is stationary on little evidence.
 fn plausibility(member: &Member, samples: usize) -> f64 {
     let Shape::Smoothers(smoothers) = &member.structure.shape else { return 1.0 };
     let stationary = smoothers.iter().filter(|each| !each.is_differenced);
     let evidence =
         stationary.map(|each| samples as f64 * (1.0 - each.autoregression.iter().sum::<f64>()));
-    (evidence.fold(CLEARLY_STATIONARY, f64::min) / CLEARLY_STATIONARY).powi(4)
+    (evidence.fold(CLEARLY_STATIONARY, f64::min) / CLEARLY_STATIONARY).powi(STATIONARITY_POWER)
 }
 
 pub fn linear_members(plan: &Plan, folds: &[Split]) -> Result<LinearMembers> {
@@ -98,8 +96,9 @@ pub fn linear_members(plan: &Plan, folds: &[Split]) -> Result<LinearMembers> {
     let history = |members: &Vec<Member>| {
         members.iter().map(|each| each.structure.system.history).max().unwrap_or(0)
     };
-    let usable: Vec<usize> =
-        (0..fitted.len()).filter(|&at| 3 * history(&fitted[at]) <= 2 * longest).collect();
+    let usable: Vec<usize> = (0..fitted.len())
+        .filter(|&at| LEAST_HISTORIES * history(&fitted[at]) as f64 <= longest as f64)
+        .collect();
     let least_history = usable.iter().map(|&at| history(&fitted[at])).max().unwrap_or(0);
     let errors = plan.job.map(usable.len(), |index| {
         let errors = |(member, fold): (&Member, &Split)| {
@@ -118,9 +117,9 @@ pub fn linear_members(plan: &Plan, folds: &[Split]) -> Result<LinearMembers> {
     let runs = plan.samples() as f64 / plan.runs().steps as f64;
     let log_weight = |(errors, &index): (&Errors, &usize)| {
         let outputs = 0..plan.record.layout.outputs;
-        // The logarithm gives every step ahead an equal say.
+        // On the log scale every step ahead counts equally.
         let steps = outputs.flat_map(|k| {
-            errors.by_output[k].iter().map(|sums| (sums.blended / sums.weight + 1e-14).ln())
+            errors.by_output[k].iter().map(|sums| (sums.blended / sums.weight + LEAST_LOSS).ln())
         });
         let prior = plausibility(&fitted[index][0], plan.samples());
         let loss = Some(mean(steps)).filter(|loss| !loss.is_nan()).unwrap_or(0.0);

@@ -10,19 +10,13 @@ use crate::dynamic::diagram::smoother::{Season, Smoother};
 use crate::dynamic::diagram::system::{Block, System};
 use crate::dynamic::statistics::{differences, mean, mean_square};
 use crate::dynamic::training::linear::regress;
+use crate::dynamic::training::tuned::smoothing::{
+    DAMPING, DRIFT_SHARE, FINEST_STEP, FIRST_DAMPING, FIRST_LEVEL_DISCOUNT, FIRST_SEASON_DISCOUNT,
+    FIRST_STEP, FIRST_TREND_GAIN, LONGEST_AUTOREGRESSION, MOST_TREND_GAIN, NEIGHBOURS_PER_PERIOD,
+    STALLED, VALUES_PER_LAG, WHOLE_ROWS_PER_LAG,
+};
 use crate::error::Result;
 use crate::parallel::Job;
-
-// These were chosen on series of the M3 and tourism competitions.
-/// The theta method's share of the past drift.
-const DRIFT_SHARE: f64 = 0.5;
-const DAMPING: Range<f64> = 0.8..0.98;
-const MOST_TREND_GAIN: f64 = 0.6;
-const LONGEST_AUTOREGRESSION: usize = 12;
-/// A long season is also tried with each phase averaged over about a twelfth of the cycle.
-const NEIGHBOURS_PER_PERIOD: usize = 24;
-/// The search halves its step from a quarter of each range down to this.
-const FINEST_STEP: f64 = 0.01;
 
 /// What a smoother does with the seasonally adjusted series.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -89,7 +83,8 @@ impl Output<'_> {
     }
 
     pub fn fit(&self, job: &Job, form: Form, periods: &[usize]) -> Result<Smoother> {
-        let season = |&period: &usize| Season { period, neighbours: 0, discount: 0.8 };
+        let season =
+            |&period: &usize| Season { period, neighbours: 0, discount: FIRST_SEASON_DISCOUNT };
         let drift = self.drift(periods.first().copied().unwrap_or(1));
         let is_smoothed = matches!(form, Form::Theta | Form::DampedTrend);
         let mut smoother = Smoother {
@@ -103,9 +98,9 @@ impl Output<'_> {
                 }
             },
             seasons: periods.iter().map(season).collect(),
-            level_discount: if is_smoothed { 0.5 } else { 0.0 },
-            trend_gain: if form == Form::DampedTrend { 0.1 } else { 0.0 },
-            damping: if form == Form::DampedTrend { 0.9 } else { 0.0 },
+            level_discount: if is_smoothed { FIRST_LEVEL_DISCOUNT } else { 0.0 },
+            trend_gain: if form == Form::DampedTrend { FIRST_TREND_GAIN } else { 0.0 },
+            damping: if form == Form::DampedTrend { FIRST_DAMPING } else { 0.0 },
             autoregression: Vec::new(),
         };
         for (index, period) in
@@ -129,7 +124,7 @@ impl Output<'_> {
     /// Moves one parameter at a time, for as long as that lowers the loss.
     fn search(&self, job: &Job, smoother: &mut Smoother, form: Form) -> Result<()> {
         let mut least = self.loss(smoother);
-        let mut step = 0.25;
+        let mut step = FIRST_STEP;
         while step >= FINEST_STEP {
             let before = least;
             for index in 0..parameters(smoother, form).len() {
@@ -150,7 +145,7 @@ impl Output<'_> {
                 }
                 job.check()?;
             }
-            if least.partial_cmp(&(0.999 * before)).is_none_or(|order| order.is_ge()) {
+            if least.partial_cmp(&(STALLED * before)).is_none_or(|order| order.is_ge()) {
                 step /= 2.0;
             }
         }
@@ -174,7 +169,8 @@ fn parameters(smoother: &mut Smoother, form: Form) -> Vec<(&mut f64, Range<f64>)
 
 /// The coefficients of the stationary autoregression with the least BIC.
 fn autoregression(job: &Job, z: &[f64]) -> Result<Vec<f64>> {
-    let longest = LONGEST_AUTOREGRESSION.min(z.iter().filter(|value| !value.is_nan()).count() / 8);
+    let longest = LONGEST_AUTOREGRESSION
+        .min(z.iter().filter(|value| !value.is_nan()).count() / VALUES_PER_LAG);
     let is_whole = |&row: &usize| z[row - longest..=row].iter().all(|value| !value.is_nan());
     let rows: Vec<usize> = (longest..z.len()).filter(is_whole).collect();
     let count = rows.len() as f64;
@@ -185,7 +181,7 @@ fn autoregression(job: &Job, z: &[f64]) -> Result<Vec<f64>> {
         count * loss.ln() + coefficients.len() as f64 * count.ln()
     };
     let mut best = Vec::new();
-    for order in (1..=longest).filter(|order| rows.len() > 3 * order) {
+    for order in (1..=longest).filter(|order| rows.len() > WHOLE_ROWS_PER_LAG * order) {
         let x = Mat::from_fn(rows.len(), order, |at, lag| z[rows[at] - lag - 1]);
         let map = regress(job, &x, &Mat::from_fn(rows.len(), 1, |at, _| z[rows[at]]))?;
         let coefficients = Vec::from_iter(map.col(0).iter().take(order).copied());
