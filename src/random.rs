@@ -4,8 +4,10 @@ use rand::{Rng as _, SeedableRng};
 use rand_xoshiro::{SplitMix64, Xoshiro256PlusPlus};
 use serde::{Deserialize, Serialize};
 
+/// The generator behind every random choice.
 pub type Rng = Xoshiro256PlusPlus;
 
+/// The seed of one task, from which its subtasks derive their own.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Seed(pub u64);
 

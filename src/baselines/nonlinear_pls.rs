@@ -6,7 +6,8 @@ use std::sync::Arc;
 use faer::{Mat, MatRef};
 use serde::{Deserialize, Serialize};
 
-use super::{Growing, Sample, grow_by_folds};
+use super::Sample;
+use super::growth::{Growing, grow_by_folds};
 use crate::data::{Data, Matrix, Rows};
 use crate::error::Result;
 use crate::features::projection::{Deflation, centre};
@@ -20,7 +21,16 @@ use crate::parallel::Job;
 use crate::random::Seed;
 use crate::simd::Precision;
 
+/// Cross-validation chooses at most this many components.
 const MOST_COMPONENTS: usize = 30;
+/// Growth ends after this many components with no better held-out loss.
+const PATIENCE: usize = 3;
+/// An inner network's weight decay, until the evidence updates move it.
+const FIRST_ALPHA: f64 = 0.01;
+/// The most iterations for an inner network.
+const MAX_ITER: usize = 40;
+/// An inner network has converged when its objective changes by less than this share.
+const TOL: f64 = 1e-3;
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Component {
@@ -30,6 +40,7 @@ struct Component {
     loadings: Vec<f64>,
 }
 
+/// A fitted neural-network PLS model.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct NonlinearPls {
     means: Vec<f64>,
@@ -66,13 +77,8 @@ impl NonlinearPls {
         let count = match count {
             None if folds.is_empty() => 0,
             None => {
-                grow_by_folds(
-                    job,
-                    (&sample, folds),
-                    (MOST_COMPONENTS.min(sample.x.ncols()), 3),
-                    start,
-                )?
-                .0
+                let most = MOST_COMPONENTS.min(sample.x.ncols());
+                grow_by_folds(job, &sample, folds, most, PATIENCE, start)?.terms
             }
             Some(count) => count.min(sample.x.ncols()),
         };
@@ -110,13 +116,11 @@ impl Growing for Fitting {
         let Some((direction, score)) = self.deflation.take(weighted.as_ref())? else {
             return Ok(());
         };
-        let (direction, loadings): (Vec<f64>, _) =
-            (direction.iter().copied().collect(), weighted.transpose() * score);
+        let direction: Vec<f64> = direction.iter().copied().collect();
+        let loadings = weighted.transpose() * score;
         let loadings = &loadings * faer::Scale(loadings.norm_l2().recip());
-        let (scores, targets): (_, Vec<f64>) = (
-            self.model.scores(&direction, sample.x.as_ref()),
-            (left * &loadings).iter().copied().collect(),
-        );
+        let scores = self.model.scores(&direction, sample.x.as_ref());
+        let targets: Vec<f64> = (left * &loadings).iter().copied().collect();
 
         let data = Data {
             x: Matrix::new(&scores, 1),
@@ -128,7 +132,7 @@ impl Growing for Fitting {
         let problem = Problem::new(
             job,
             feedforward(setup, Rows::First(sample.rows())),
-            Prior::new(inner, Penalty::L2, 0.01, Vec::new()),
+            Prior::new(inner, Penalty::L2, FIRST_ALPHA, Vec::new()),
         );
         let evidence = Evidence::new(
             inner,
@@ -142,7 +146,7 @@ impl Growing for Fitting {
         start[inner.output_links().start..]
             .iter_mut()
             .for_each(|weight| *weight *= weighted.norm_l2());
-        let stopping = Stopping { max_iter: 40, tol: 1e-3, patience: usize::MAX };
+        let stopping = Stopping { max_iter: MAX_ITER, tol: TOL, patience: usize::MAX };
         let weights = Run::new(
             problem,
             Method::LM.solver(self.seed, None),

@@ -24,6 +24,20 @@ const TOLERANCE: f64 = 1e-6;
 /// line's, and over this many of the others' sd.
 const LINE_FACTOR: f64 = 3.0;
 const LEAST_SHIFT: f64 = 2.0;
+/// A sentinel is just below one of these.
+const POWERS_OF_TEN: [f64; 8] = [1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9];
+/// The fractions that codes end in, as do −999.25 and 9999.9.
+const SENTINEL_FRACTIONS: [f64; 4] = [0.0, 0.25, 0.9, 0.99];
+/// A fraction may be off by this much, as after a trip through float32.
+const FRACTION_TOLERANCE: f64 = 1e-3;
+/// A negative sentinel up to this is unmistakable.
+const HIGHEST_NEGATIVE_CODE: f64 = -97.0;
+/// A positive sentinel from this on is unmistakable. A smaller one may be an age or a percentage.
+const LOWEST_POSITIVE_CODE: f64 = 999.0;
+/// Where the other cells hold one value, only a sentinel below this is a code.
+const CODE_BESIDE_CONSTANT: f64 = -900.0;
+/// A code is this many tolerances from the rest, so that no ordinary value matches it.
+const LEAST_GAP_IN_TOLERANCES: f64 = 10.0;
 
 /// Which values may be taken for codes.
 #[derive(Clone, Copy, PartialEq)]
@@ -42,22 +56,27 @@ pub fn is_code(codes: &[f64], value: f64) -> bool {
 fn is_sentinel(value: f64) -> bool {
     let whole = value.abs().trunc();
     value == -9.0
-        || [1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9].iter().any(|power| {
+        || POWERS_OF_TEN.iter().any(|power| {
             whole == power - 1.0 || value.abs() == power - 2.0 || value.abs() == power - 3.0
         })
 }
 
 /// A sentinel that is a code even in one row.
 pub fn is_unmistakable(value: f64) -> bool {
-    let is_round =
-        || [0.0, 0.25, 0.9, 0.99].iter().any(|end| (value.abs().fract() - end).abs() < 1e-3);
-    (value <= -97.0 || value >= 999.0) && is_sentinel(value) && is_round()
+    let is_round = || {
+        SENTINEL_FRACTIONS.iter().any(|end| (value.abs().fract() - end).abs() < FRACTION_TOLERANCE)
+    };
+    (value <= HIGHEST_NEGATIVE_CODE || value >= LOWEST_POSITIVE_CODE)
+        && is_sentinel(value)
+        && is_round()
 }
 
 /// Whether a value lies far outside all of `rest`.
 fn is_isolated(value: f64, rest: &Sample) -> bool {
     if !rest.has_distinct(2) {
-        return value < -900.0 && is_unmistakable(value) && rest.quantile(0.0) > 0.5 * value;
+        return value < CODE_BESIDE_CONSTANT
+            && is_unmistakable(value)
+            && rest.quantile(0.0) > 0.5 * value;
     }
     let lowest = rest.quantile(0.0);
     let gap = (lowest - value).max(value - rest.quantile(1.0));
@@ -69,7 +88,7 @@ fn is_isolated(value: f64, rest: &Sample) -> bool {
         (false, true) => GAP,
         (false, false) => f64::INFINITY,
     };
-    gap > needed * width && gap > 10.0 * TOLERANCE * value.abs()
+    gap > needed * width && gap > LEAST_GAP_IN_TOLERANCES * TOLERANCE * value.abs()
 }
 
 /// The values at one end of a sample, from the outermost to the innermost that may be a code.

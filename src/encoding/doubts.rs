@@ -9,6 +9,7 @@ use crate::data::{Rows, View2};
 use crate::error::Result;
 use crate::parallel::Job;
 
+/// One value of a response that the user is warned of.
 #[derive(Serialize)]
 pub struct Doubt {
     pub response: usize,

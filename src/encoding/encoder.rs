@@ -14,6 +14,19 @@ use crate::error::{Result, ensure};
 use crate::parallel::{Job, rows_per_task};
 use crate::simd::{Isa, Line, Precision, Real, TILE, slice, vectorised};
 
+/// Each column is encoded for this many rows before the next, so that the rows stay in cache.
+const RUN_ROWS: usize = 4 * TILE;
+/// The largest encoded value in float32.
+const FLOAT32_REACH: f64 = 1e12;
+/// The largest encoded value in float64.
+const FLOAT64_REACH: f64 = 1e100;
+/// Every whole number below this is exact in a float, and so can name a level.
+const LARGEST_WHOLE: f64 = 1e15;
+/// The multiply-adds that encoding one cell is counted as.
+const CELL_WORK: usize = 30;
+/// The same, for a cell of a contiguous array.
+const ARRAY_CELL_WORK: usize = 10;
+
 /// Cells that training gave no meaning to, and that get a neutral one.
 #[derive(Debug, Serialize)]
 pub struct Note {
@@ -31,7 +44,7 @@ pub enum Cell<'a> {
 
 /// Encoded values are kept within ± this, so that their squares fit the precision.
 pub fn reach<T: Real>() -> f64 {
-    if T::PRECISION == Precision::Float32 { 1e12 } else { 1e100 }
+    if T::PRECISION == Precision::Float32 { FLOAT32_REACH } else { FLOAT64_REACH }
 }
 
 impl Encoding {
@@ -49,7 +62,7 @@ impl Encoding {
                 levels.missing_code().map(|code| code as f64)
             }
             (Kind::Levels(levels), Cell::Number(value))
-                if value.fract() == 0.0 && value.abs() < 1e15 =>
+                if value.fract() == 0.0 && value.abs() < LARGEST_WHOLE =>
             {
                 levels.encode_known(&(value as i64).to_string())
             }
@@ -96,6 +109,7 @@ impl Scale {
     }
 }
 
+/// Encodes the cells of one table, and notes those that training never had.
 pub struct Encoder<'a> {
     encoding: &'a Encoding,
     table: &'a Table<'a>,
@@ -231,7 +245,7 @@ impl<'a> Encoder<'a> {
     /// Encodes the whole table into a row-major matrix.
     pub fn fill_matrix<T: Real>(&self, job: &Job, matrix: &mut [T]) -> Result<()> {
         let width = self.table.columns.len();
-        let step = rows_per_task(30 * width);
+        let step = rows_per_task(CELL_WORK * width);
         let has_codes =
             |column: &Column| matches!(&column.kind, Kind::Numeric(own) if !own.codes.is_empty());
         if let Some(whole) = self.table.whole
@@ -248,8 +262,8 @@ impl<'a> Encoder<'a> {
             &mut Vec::new(),
             || (),
             |_, task, chunk| {
-                for (run, values) in chunk.chunks_mut(4 * TILE * width).enumerate() {
-                    let first = task * step + run * 4 * TILE;
+                for (run, values) in chunk.chunks_mut(RUN_ROWS * width).enumerate() {
+                    let first = task * step + run * RUN_ROWS;
                     let rows = first..first + values.len() / width;
                     for column in 0..width {
                         self.fill(
@@ -273,14 +287,14 @@ impl<'a> Encoder<'a> {
     ) -> Result<()> {
         let columns = &self.encoding.columns;
         let reach = reach::<T>();
-        let period = columns.len() * (4 * TILE).div_ceil(columns.len());
+        let period = columns.len() * (RUN_ROWS).div_ceil(columns.len());
         let scale = |column: &Column| match &column.kind {
             Kind::Numeric(numeric) => (numeric.centre, numeric.factor()),
             _ => (0.0, 0.0),
         };
         let (centres, factors): (Vec<f64>, Vec<f64>) =
             columns.iter().map(scale).cycle().take(period).unzip();
-        let step = period * rows_per_task(10 * period);
+        let step = period * rows_per_task(ARRAY_CELL_WORK * period);
         let tasks = matrix.chunks_mut(step).zip(raw.chunks(step));
         job.for_each_with(tasks, &mut Vec::new(), || (), |_, _, (encoded, raw)| {
             let suspect = vectorised! {

@@ -27,6 +27,7 @@ const FINGERPRINT_BITS: u32 = 20;
 
 /// Codes run through `kept`, then the pool of rare levels if any, then missing cells if any.
 // The defaults open the pickles of baselines, which have no model file.
+/// How a categorical column is encoded.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Levels {
     /// Sorted, as is `pooled`.
@@ -43,6 +44,7 @@ pub struct Levels {
     pub trims: bool,
 }
 
+/// What is kept of the levels that are too rare to be named.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Rare {
     pub count: usize,

@@ -20,8 +20,19 @@ const ROUNDING: f64 = 1e-13;
 /// A value counts as a code if it is within this share of the code's distance from the ordinary
 /// values, as 0.01 does where a stopped pump has read 0.
 const CODE_REACH: f64 = 0.05;
+/// Each column is read for this many tiles of rows before the next column.
+const RUN_TILES: usize = 4;
+/// A smaller range is taken for none, since its reciprocal could overflow.
+const LEAST_RANGE: f64 = 1e-280;
+/// Values that differ by no more than this many units of rounding are equal.
+const ROUNDING_UNITS: f64 = 4.0;
+/// The multiply-adds that summing one cell is counted as.
+const CELL_WORK: usize = 30;
+/// The rows are cut into at most this many blocks, whatever the threads.
+const MOST_BLOCKS: usize = 64;
 
 // The defaults open the pickles of baselines, which have no model file.
+/// How a numeric column is encoded, with a summary of its training values.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Numeric {
     pub centre: f64,
@@ -164,7 +175,7 @@ impl Sums {
             codes,
             coded: 0.0,
             tails: Default::default(),
-            per_unit: if unit > 1e-280 { 1.0 / unit } else { 1.0 },
+            per_unit: if unit > LEAST_RANGE { 1.0 / unit } else { 1.0 },
             weight: 0.0,
             missing: 0.0,
             first: 0.0,
@@ -181,8 +192,8 @@ impl Sums {
         self.tails.iter_mut().zip(&other.tails).for_each(|(own, other)| own.merge(other));
         self.first += other.first;
         self.second += other.second;
-        (self.lowest, self.highest) =
-            (self.lowest.min(other.lowest), self.highest.max(other.highest));
+        self.lowest = self.lowest.min(other.lowest);
+        self.highest = self.highest.max(other.highest);
     }
 
     pub fn is_finite(&self) -> bool {
@@ -194,7 +205,8 @@ impl Sums {
         let present = self.weight > 0.0;
         let size = if present { self.lowest.abs().max(self.highest.abs()) } else { 0.0 };
         // Values that differ only by rounding, such as 0.3 and 0.1 + 0.2, are one constant.
-        let varies = self.highest - self.lowest > (4.0 * f64::EPSILON * size).max(1e-280);
+        let varies =
+            self.highest - self.lowest > (ROUNDING_UNITS * f64::EPSILON * size).max(LEAST_RANGE);
         let mean = if varies { self.first / self.weight } else { 0.0 };
         let variance =
             if varies { (self.second / self.weight - mean * mean).max(0.0) } else { 0.0 };
@@ -256,12 +268,15 @@ kernel! {
             for vector in 0..vectors::<T, S>(TILE) {
                 let value = values.get(simd, vector);
                 let weight = weights.get(simd, vector);
-                (lowest, highest) = (value.if_less(lowest, value, lowest), highest.if_less(value, value, highest));
+                lowest = value.if_less(lowest, value, lowest);
+                highest = highest.if_less(value, value, highest);
                 let z = (value.clamp(sums.bounds.fences[0], sums.bounds.fences[1]) - origin) * per_unit;
                 let z = value.if_equal(value, z, zero);
                 let own = value.if_equal(value, weight, zero);
-                (present, missing) = (present + own, missing + (weight - own));
-                (first, second) = (own.mul_add(z, first), (own * z).mul_add(z, second));
+                present = present + own;
+                missing = missing + (weight - own);
+                first = own.mul_add(z, first);
+                second = (own * z).mul_add(z, second);
             }
         }
         sums.weight += present.sum().widen();
@@ -361,16 +376,17 @@ impl Numbers<'_> {
 fn add_up(numbers: &Numbers, empty: Vec<Sums>) -> Result<Vec<Sums>> {
     let Numbers { job, columns, rows, weights } = *numbers;
     let weight = |row: usize| weights.map_or(1.0, |weights| weights[row]);
-    let blocks: Vec<_> = blocks(rows.len(), 30 * columns.len(), 64).collect();
+    let blocks: Vec<_> = blocks(rows.len(), CELL_WORK * columns.len(), MOST_BLOCKS).collect();
     let parts = job.map(blocks.len(), |block| {
         let mut part = empty.clone();
         // A few rows of all columns at a time, so that a row-major array is read only once.
         let isa = Isa::current();
-        let mut values = lines::<f64>(4);
-        let mut weights = lines::<f64>(4);
-        for start in blocks[block].clone().step_by(4 * TILE) {
-            let count = (blocks[block].end - start).min(4 * TILE);
-            let run: [usize; 4 * TILE] = std::array::from_fn(|at| rows.get(start + at.min(count - 1)));
+        let mut values = lines::<f64>(RUN_TILES);
+        let mut weights = lines::<f64>(RUN_TILES);
+        for start in blocks[block].clone().step_by(RUN_TILES * TILE) {
+            let count = (blocks[block].end - start).min(RUN_TILES * TILE);
+            let run: [usize; RUN_TILES * TILE] =
+                std::array::from_fn(|at| rows.get(start + at.min(count - 1)));
             for (at, own) in flat_mut(&mut weights).iter_mut().enumerate() {
                 *own = if at < count { weight(run[at]) } else { 0.0 };
             }

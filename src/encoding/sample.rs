@@ -21,6 +21,12 @@ pub const FENCE: f64 = 5.0;
 const SHARED_BY: usize = 3;
 /// As a share of the 10%-to-90% range.
 const COARSEST_ROUNDING: f64 = 1.0 / 64.0;
+/// If more than this share of the weight is beyond the fences, those values set the range.
+const MANY_FAR: f64 = 0.02;
+/// One in this many rows is sampled, within limits.
+const ROWS_PER_SAMPLED: usize = 8;
+/// Moves a quantile that falls between two values to the inner one.
+const INSIDE: f64 = 1e-9;
 
 /// Sorted values with their cumulative weights.
 #[derive(Clone, Serialize, Deserialize)]
@@ -153,7 +159,7 @@ impl Sample {
 
     /// The 10% and 90% points.
     pub(super) fn bulk(&self) -> [f64; 2] {
-        [self.quantile(0.1 + 1e-9), self.quantile(0.9 - 1e-9)]
+        [self.quantile(0.1 + INSIDE), self.quantile(0.9 - INSIDE)]
     }
 
     pub(super) fn fences(&self) -> [f64; 2] {
@@ -170,7 +176,7 @@ impl Sample {
             Vec::new()
         });
         if range == 0.0
-            || (far.weight() > 0.02 * self.weight() && far.quantile(0.0) < far.quantile(1.0))
+            || (far.weight() > MANY_FAR * self.weight() && far.quantile(0.0) < far.quantile(1.0))
         {
             range = far.quantile(0.5);
         }
@@ -185,7 +191,7 @@ pub fn samples(
     rows: Rows,
     weights: Option<&[f64]>,
 ) -> Result<Vec<Sample>> {
-    let sampled = sample_rows(rows, (rows.len() / 8).clamp(SAMPLE / 4, SAMPLE));
+    let sampled = sample_rows(rows, (rows.len() / ROWS_PER_SAMPLED).clamp(SAMPLE / 4, SAMPLE));
     job.map(columns.len(), |column| Ok(Sample::of(&columns[column], rows, &sampled, weights)))
 }
 

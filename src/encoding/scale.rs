@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 /// A stream's scale follows its rows until they have this much weight.
 const SETTLED_WEIGHT: f64 = 100.0;
 
+/// A centre and a spread to standardise by, and the weight of the rows that gave them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Scale {
     pub centre: f64,

@@ -6,6 +6,7 @@ use crate::data::{Matrix, Values, View1};
 use crate::error::{Error, Result};
 use crate::limits::MAGNITUDE;
 
+/// One column of the user's table, borrowed.
 #[derive(Clone)]
 pub enum Cells<'a> {
     /// NaN is a missing cell.
@@ -52,6 +53,7 @@ impl Cells<'_> {
     }
 }
 
+/// The user's table, borrowed column by column.
 #[derive(Clone)]
 pub struct Table<'a> {
     pub rows: usize,

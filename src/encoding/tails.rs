@@ -32,6 +32,10 @@ const PRIOR_COUNT: f64 = 5.0;
 const ISOLATING: f64 = 7.0;
 /// Student's t at which the response is taken to change along a tail.
 const SIGNIFICANT: f64 = 4.0;
+/// A variance below this share of the mean square is rounding.
+const ROUNDING: f64 = 1e-9;
+/// A tail's end is rounded outwards to about one in this many of its distance.
+const END_STEPS: f64 = 16.0;
 
 /// One side of a column whose real values reach far out.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -73,6 +77,7 @@ impl Bounds {
     }
 }
 
+/// One response's values, with the bounds that tell which of them are unusual.
 pub struct Response<'a> {
     values: View1<'a, f64>,
     bounds: Bounds,
@@ -116,7 +121,7 @@ impl Trend {
         let of_u = self.uu - self.u * self.u / n;
         let of_y = self.yy - self.y * self.y / n;
         let r_squared = (self.uy - self.u * self.y / n).powi(2) / (of_u * of_y);
-        let both_vary = of_u > 1e-9 * self.uu && of_y > 1e-9 * self.yy;
+        let both_vary = of_u > ROUNDING * self.uu && of_y > ROUNDING * self.yy;
         both_vary && (n - 2.0) * r_squared > SIGNIFICANT.powi(2) * (1.0 - r_squared)
     }
 }
@@ -218,7 +223,7 @@ impl TailSums {
         let rows = self.rows - slips;
         let has_trend = || self.trends.iter().any(|trend| trend.is_significant(self.rows as f64));
         // To a sixteenth, so that the model holds no row's value.
-        let step = (last.distance / 16.0).log2().floor().exp2();
+        let step = (last.distance / END_STEPS).log2().floor().exp2();
         let outwards = if side == 0 {
             (last.value / step).ceil() - 1.0
         } else {

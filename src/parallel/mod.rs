@@ -24,6 +24,16 @@ use crate::simd::{TILE, reserve};
 pub const TASK_WORK: usize = 400_000;
 const POLL_INTERVAL: Duration = Duration::from_millis(25);
 const PROGRESS_UNIT: f64 = (1u64 << 48) as f64;
+/// How long a waiting thread spins before it parks.
+const SPIN: Duration = Duration::from_micros(200);
+/// How long it then parks between checks for an interruption.
+const PARK: Duration = Duration::from_millis(5);
+/// A job starts threads only if it has work for this many tasks.
+const TASKS_FOR_THREADS: usize = 10;
+/// A factorisation of this many multiply-adds is too long to wait for without a check.
+const LONG_WORK: usize = 2_000_000_000;
+/// A task that writes rows is this many times the usual size.
+const WRITING_TASK: usize = 4;
 
 /// Called on the caller's thread with the fraction done; returns whether to go on.
 pub type Poll<'a> = &'a (dyn Fn(f64) -> bool + Sync);
@@ -50,7 +60,7 @@ pub struct Job<'a> {
 impl<'a> Job<'a> {
     /// `work` is a rough count of multiply-adds: small calls start no thread.
     pub fn new(n_jobs: Option<isize>, work: usize, poll: Option<Poll<'a>>) -> Self {
-        let threads = if work < 10 * TASK_WORK { 1 } else { threads(n_jobs) };
+        let threads = if work < TASKS_FOR_THREADS * TASK_WORK { 1 } else { threads(n_jobs) };
         Self {
             pool: (threads > 1).then(|| pool::with_workers(threads - 1)).flatten(),
             spare: Spare::new(threads - 1),
@@ -202,7 +212,7 @@ impl<'a> Job<'a> {
         task: impl FnOnce() -> R + Send + 'static,
     ) -> Result<R> {
         self.check()?;
-        if work < 2_000_000_000 {
+        if work < LONG_WORK {
             return Ok(task());
         }
         let worker = thread::Builder::new()
@@ -225,10 +235,10 @@ impl<'a> Job<'a> {
     fn wait_until(&self, finished: impl Fn() -> bool) {
         let start = Instant::now();
         while !finished() {
-            if start.elapsed() < Duration::from_micros(200) {
+            if start.elapsed() < SPIN {
                 thread::yield_now();
             } else {
-                thread::park_timeout(Duration::from_millis(5));
+                thread::park_timeout(PARK);
                 // An interruption reaches the tasks through their own checks.
                 self.check().ok();
             }
@@ -269,5 +279,5 @@ pub fn blocks(
 
 /// Whole tiles of rows that make a task, for work that writes rows and sums nothing.
 pub fn rows_per_task(work_per_row: usize) -> usize {
-    (4 * TASK_WORK).div_ceil(work_per_row.max(1)).next_multiple_of(TILE)
+    (WRITING_TASK * TASK_WORK).div_ceil(work_per_row.max(1)).next_multiple_of(TILE)
 }

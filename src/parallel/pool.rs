@@ -5,6 +5,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+/// How long the number of cores is kept before it is read again.
+const CORES_KEPT: Duration = Duration::from_millis(20);
+
 /// A count of workers that are free to be borrowed.
 pub struct Spare(AtomicUsize);
 
@@ -24,6 +27,7 @@ impl Spare {
     }
 }
 
+/// The process's worker threads, which all jobs share.
 pub struct Pool {
     pub threads: rayon::ThreadPool,
     /// Work goes only to free workers, so a short call never queues behind another caller's fit.
@@ -33,7 +37,13 @@ pub struct Pool {
 struct Process {
     id: u32,
     pool: Option<Arc<Pool>>,
-    cores: Option<(usize, Instant)>,
+    cores: Option<Cores>,
+}
+
+/// The number of cores, and when it was read.
+struct Cores {
+    count: usize,
+    read_at: Instant,
 }
 
 static PROCESS: Mutex<Process> = Mutex::new(Process { id: 0, pool: None, cores: None });
@@ -64,9 +74,12 @@ pub fn with_workers(count: usize) -> Option<Arc<Pool>> {
 pub fn usable_cores() -> usize {
     // Reading the quota costs as much as a small pass, so the answer is kept for a moment.
     let cores = with_process(|process| {
-        process.cores.take_if(|(_, read)| read.elapsed() > Duration::from_millis(20));
-        let read = || (std::thread::available_parallelism().map_or(1, usize::from), Instant::now());
-        process.cores.get_or_insert_with(read).0
+        process.cores.take_if(|cores| cores.read_at.elapsed() > CORES_KEPT);
+        let read = || Cores {
+            count: std::thread::available_parallelism().map_or(1, usize::from),
+            read_at: Instant::now(),
+        };
+        process.cores.get_or_insert_with(read).count
     });
     let cap = std::env::var("OMP_NUM_THREADS").ok();
     let cap = cap.and_then(|text| text.split(',').next()?.trim().parse::<usize>().ok());

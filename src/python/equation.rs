@@ -9,7 +9,7 @@ use super::model::matrix;
 use crate::dynamic::Equation;
 use crate::error::{Error, Result};
 
-/// Read from the attributes of `ogive._equation.Equation`.
+/// Read from the attributes of `ogive._dynamic.equation.Equation`.
 #[derive(FromPyObject)]
 pub struct Callbacks {
     values: Py<PyAny>,

@@ -9,10 +9,12 @@ use super::dynamic::classes::{Arrays, DynamicModel, Run};
 use super::equation::{Callbacks, with_equation};
 use super::row::Keys;
 use crate::dynamic::envelope::Excess;
-use crate::dynamic::{self, Buffers, Gates, Online, State, Trace};
-use crate::encoding::{Cell, Kind};
+use crate::dynamic::training::tuned::forecast::PATHS;
+use crate::dynamic::{self, Buffers, Gates, Online, Record, State, Trace};
+use crate::encoding::{Cell, Kind, Note};
 use crate::features::RowInputs;
 
+/// A model with a state, which Python advances one sample at a time.
 #[pyclass(module = "ogive._core")]
 pub struct Stepper {
     model: Py<DynamicModel>,
@@ -32,6 +34,14 @@ pub struct Stepper {
     /// Whether the last step began to extrapolate, or to hold other columns than the one before.
     #[pyo3(get)]
     has_news: bool,
+}
+
+/// One sample that was read as a table.
+struct Sample {
+    record: Record,
+    notes: Vec<Note>,
+    /// The numeric columns that it lacks.
+    missing: Vec<usize>,
 }
 
 impl Stepper {
@@ -130,7 +140,7 @@ impl Stepper {
         interval: Option<f64>,
         py: Python<'py>,
     ) -> PyResult<(Py<PyAny>, Bound<'py, PyAny>)> {
-        let (record, notes, missing) =
+        let Sample { record, notes, missing } =
             self.model.get().run(&series, None, 1, |runner, series| {
                 let scales = &runner.model.scales;
                 let (record, notes) = scales.record(runner.job, series)?;
@@ -138,7 +148,8 @@ impl Stepper {
                     matches!(scales.encoding.columns[column].kind, Kind::Numeric(_))
                         && series.u.columns[column].get(0).is_nan()
                 };
-                Ok((record, notes, Vec::from_iter((0..series.u.columns.len()).filter(is_missing))))
+                let missing = (0..series.u.columns.len()).filter(is_missing).collect();
+                Ok(Sample { record, notes, missing })
             })?;
         self.row.copy_from_slice(record.row(0));
         Ok((self.take_row(py, y, interval, &missing)?, plain(py, &notes)?))
@@ -159,7 +170,7 @@ impl Stepper {
         let model = self.model.get();
         let scales = &model.0.scales;
         let state = &self.online.state;
-        let paths = if level.is_some() { 1_000 } else { 1 };
+        let paths = if level.is_some() { PATHS } else { 1 };
         let (trace, bounds) =
             model.run(&series, self.equation.as_ref(), paths, |runner, series| {
                 let (mut record, notes) = runner.unbroken(series)?;

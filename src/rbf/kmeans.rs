@@ -12,6 +12,18 @@ use crate::random::Seed;
 use crate::simd::slice::add_scaled;
 use crate::simd::{Isa, Real, TILE, vectorised};
 
+/// A block has at least this many rows for each centre, to be worth its own sums.
+const ROWS_PER_CENTRE: usize = 4;
+/// The blocks' sums hold at most about this many numbers in all.
+const TALLY_NUMBERS: usize = 32_000_000;
+/// A pass is cut into at most this many blocks, whatever the threads.
+const MOST_BLOCKS: usize = 64;
+/// The multiply-adds that loading and summing one cell are counted as.
+const ROW_WORK: usize = 20;
+/// Multiply-adds between checks for an interruption.
+const CHECK_WORK: usize = 50_000_000;
+
+/// The result of k-means.
 pub struct Clustering<T> {
     /// Row-major. No two are equal and none is empty, so there are fewer than asked for if there
     /// are fewer distinct rows.
@@ -22,6 +34,7 @@ pub struct Clustering<T> {
     pub n_iter: usize,
 }
 
+/// When Lloyd's algorithm stops.
 #[derive(Clone, Copy)]
 pub struct Lloyd {
     pub max_iter: usize,
@@ -44,7 +57,8 @@ impl Tally {
     pub fn merge(&mut self, other: &Self) {
         add_scaled(&mut self.offsets, 1.0, &other.offsets);
         add_scaled(&mut self.weights, 1.0, &other.weights);
-        (self.inertia, self.changed) = (self.inertia + other.inertia, self.changed | other.changed);
+        self.inertia += other.inertia;
+        self.changed |= other.changed;
     }
 }
 
@@ -57,6 +71,7 @@ pub trait Cloud<T> {
     fn furthest(&self, centres: &[T], count: usize) -> Result<Vec<(f64, Vec<T>)>>;
 }
 
+/// Rows in memory, each with the number of its nearest centre.
 pub struct Labelled<'a, T> {
     job: &'a Job<'a>,
     points: Points<'a, T>,
@@ -111,15 +126,17 @@ fn assign<T: Real>(
         inertia: 0.0,
         changed: false,
     };
-    let most = (points.count() / (4 * count)).min(32_000_000 / centres.len()).clamp(1, 64);
+    let most = (points.count() / (ROWS_PER_CENTRE * count))
+        .min(TALLY_NUMBERS / centres.len())
+        .clamp(1, MOST_BLOCKS);
     let mut tasks = Vec::new();
     let mut rest = labels;
-    for block in blocks(points.count(), centres.len() + 20 * dims, most) {
+    for block in blocks(points.count(), centres.len() + ROW_WORK * dims, most) {
         let own;
         (own, rest) = rest.split_at_mut(block.len());
         tasks.push((block, own, empty.clone()));
     }
-    let check_every = 50_000_000usize.div_ceil(TILE * centres.len());
+    let check_every = CHECK_WORK.div_ceil(TILE * centres.len());
     job.for_each_with(
         tasks.iter_mut(),
         &mut Vec::new(),
@@ -149,7 +166,8 @@ fn assign<T: Real>(
                         }
                     }
                 }
-                (tally.inertia, tally.changed) = (tally.inertia + inertia, tally.changed | changed);
+                tally.inertia += inertia;
+                tally.changed |= changed;
                 if index.is_multiple_of(check_every) {
                     job.check()?;
                 }

@@ -13,6 +13,12 @@ use crate::simd::slice::add_scaled;
 const SHARED_BY: usize = 3;
 /// How far a centre on a lone row moves towards the nearest other row, and towards the next.
 const PULLS: [f64; 2] = [0.25, 0.25];
+/// The share by which a covariance's diagonal is raised.
+const INFLATION: f64 = 1e-9;
+/// The share of a cluster's mean variance that is added in every direction.
+const VARIANCE_FLOOR: f64 = 0.2;
+/// Keeps a cluster of equal rows from dividing by zero.
+const LEAST_VARIANCE: f64 = 1e-100;
 
 /// The distance from a centre to the nearest other; two for a lone centre.
 pub fn nearest_other(centre: &[f64], centres: &[f64]) -> f64 {
@@ -108,7 +114,7 @@ impl Scatter {
         // The slight inflation keeps the matrix positive definite whatever the rounding.
         let entry = |i: usize, j: usize| self.sums[i * dims + j] / self.weight;
         let covariance = Mat::from_fn(dims, dims, |i, j| {
-            if i == j { entry(i, i) * (1.0 + 1e-9) + floor[i] } else { entry(i, j) }
+            if i == j { entry(i, i) * (1.0 + INFLATION) + floor[i] } else { entry(i, j) }
         });
         let mut inverse = Mat::identity(dims, dims);
         if let Ok(factor) = covariance.llt(Side::Lower) {
@@ -166,7 +172,8 @@ pub fn unit_shapes(points: Points<f64>, labels: &[u32], centres: &[f64], shape: 
     let unit = |scatter: &Scatter| {
         // The floor keeps a flat cluster from giving a function too thin to be met again.
         let (scales, log_size) =
-            scatter.whitener(&vec![0.2 * scatter.mean_variance() + 1e-100; dims]);
+            scatter
+                .whitener(&vec![VARIANCE_FLOOR * scatter.mean_variance() + LEAST_VARIANCE; dims]);
         scales.into_iter().map(move |scale| scale * (-log_size / dims as f64).exp())
     };
     scatters.iter().flat_map(unit).collect()

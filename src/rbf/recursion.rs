@@ -12,6 +12,14 @@ use crate::optim::solver::direct::{Factored, merge};
 use crate::parallel::Job;
 use crate::simd::vectorised;
 
+/// An entry below this is taken for zero, since its square would soon be denormal.
+const NEGLIGIBLE: f64 = 1e-140;
+/// A penalty below this share of the rows' weight may leave the triangle singular.
+const NEGLIGIBLE_PENALTY: f64 = 1e-20;
+/// Directions smaller than this share of the largest are then ignored.
+const RANK_TOLERANCE: f64 = 1e-13;
+
+/// The QR triangle of the rows that fell in one region of the inputs.
 #[derive(Clone, Debug)]
 pub struct Region {
     /// Row-major and square.
@@ -20,6 +28,7 @@ pub struct Region {
     pub(crate) visited: u64,
 }
 
+/// The state of recursive least squares, from which the weights can be solved at any time.
 #[derive(Clone, Debug)]
 pub struct Recursion {
     pub(crate) n_inputs: usize,
@@ -107,10 +116,10 @@ impl Recursion {
                 let new = row[pivot];
                 let length = (old * old + new * new).sqrt();
                 let (cos, sin) =
-                    if length > 1e-140 { (old / length, new / length) } else { (1.0, 0.0) };
+                    if length > NEGLIGIBLE { (old / length, new / length) } else { (1.0, 0.0) };
                 for (stored, entry) in stored[pivot..].iter_mut().zip(&mut row[pivot..]) {
                     // What has faded to nothing must not go on into denormals, which are slow.
-                    let old = if stored.abs() > 1e-140 { kept * *stored } else { 0.0 };
+                    let old = if stored.abs() > NEGLIGIBLE { kept * *stored } else { 0.0 };
                     (*stored, *entry) = (cos * old + sin * *entry, cos * *entry - sin * old);
                 }
             }
@@ -133,8 +142,10 @@ impl Recursion {
             merge(job, &self.penalty(), stack.as_ref())?
         };
         // With next to no penalty the triangle may be singular, which only an SVD survives.
-        if self.alpha <= 1e-20 * triangle[(0, 0)].powi(2) {
-            return Ok(Factored::of_triangle(job, &triangle, self.n_outputs, 1e-13)?.solve(0.0));
+        if self.alpha <= NEGLIGIBLE_PENALTY * triangle[(0, 0)].powi(2) {
+            return Ok(
+                Factored::of_triangle(job, &triangle, self.n_outputs, RANK_TOLERANCE)?.solve(0.0)
+            );
         }
         let mut solution = triangle.submatrix(0, sources, sources, self.n_outputs).to_owned();
         triangle.submatrix(0, 0, sources, sources).solve_upper_triangular_in_place(&mut solution);

@@ -10,7 +10,14 @@ use crate::parallel::{Job, rows_per_task};
 use crate::random::{Rng, Seed};
 use crate::simd::{Isa, Line, Real, TILE, V, kernel, vectors};
 
+/// Many rows are seeded from a weighted sample, or coreset, of at least this many.
 const LEAST_CORESET: usize = 100_000;
+/// A coreset has at least this many rows for each centre.
+const CORESET_PER_CENTRE: usize = 500;
+/// The multiply-adds that one cell is counted as, in drawing a coreset.
+const CORESET_WORK: usize = 10;
+/// The multiply-adds that loading one cell is counted as.
+const LOAD_WORK: usize = 8;
 
 kernel! {
     /// Lowers `cost` to weight·distance² for the first centre. For each other, gives the sum of the
@@ -62,14 +69,19 @@ fn coreset<T: Real>(
     let mut rng = seed.rng();
     let origin = points.row(rows.iter().find(|&row| points.weight(row) > 0.0).unwrap_or(0));
     let make = || TileDistances::new(Isa::current(), points.dims);
-    let distances: Vec<T> =
-        job.map_tiles(rows, 1, 10 * points.dims, make, |tile_distances, tile, result| {
+    let distances: Vec<T> = job.map_tiles(
+        rows,
+        1,
+        CORESET_WORK * points.dims,
+        make,
+        |tile_distances, tile, result| {
             tile_distances.load(points, tile);
             result.copy_from_slice(&tile_distances.distances(origin, tile.rows)[0].0[..tile.rows]);
-        })?;
+        },
+    )?;
     let terms = || rows.iter().map(|row| (points.weight(row), distances[row].widen()));
-    let (total, cost) =
-        terms().fold((0.0, f64::MIN_POSITIVE), |sum, (w, d)| (sum.0 + w, sum.1 + w * d));
+    let total = terms().fold(0.0, |sum, (weight, _)| sum + weight);
+    let cost = terms().fold(f64::MIN_POSITIVE, |sum, (weight, distance)| sum + weight * distance);
     let mut values = Vec::new();
     let mut weights = Vec::new();
     for (row, (weight, distance)) in terms().enumerate() {
@@ -90,7 +102,7 @@ pub fn plus_plus<T: Real>(
     seed: Seed,
 ) -> Result<Vec<T>> {
     // Each centre takes a pass, which on many rows would wait for memory.
-    let size = LEAST_CORESET.max(500 * count);
+    let size = LEAST_CORESET.max(CORESET_PER_CENTRE * count);
     if points.count() > 2 * size {
         let (values, weights) = coreset(job, points, size, seed.child(0))?;
         let centres = draw_centres(
@@ -121,7 +133,7 @@ fn draw_centres<T: Real>(job: &Job, points: Points<T>, count: usize, seed: Seed)
     let mut candidates = first.repeat(2);
     let mut centres = Vec::new();
     let mut buffers = Vec::new();
-    let step = rows_per_task(points.dims * (trials + 8)) / TILE;
+    let step = rows_per_task(points.dims * (trials + LOAD_WORK)) / TILE;
     let weigh = |tile_distances: &mut TileDistances<T>,
                  tile: &Tile,
                  candidates: &[T],

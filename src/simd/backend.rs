@@ -12,6 +12,7 @@ use pulp::{Scalar128b, Simd};
 
 use crate::error::{Error, Result};
 
+/// An instruction set that this machine has, chosen at run time.
 #[derive(Clone, Copy, Debug)]
 pub enum Isa {
     #[cfg(target_arch = "x86_64")]
@@ -57,6 +58,7 @@ impl Isa {
     }
 }
 
+/// An instruction set as a type, for which a kernel is compiled.
 pub trait Backend: Simd {
     /// False where a fused multiply-add would be emulated.
     const HAS_FMA: bool = true;
@@ -76,7 +78,8 @@ pub trait Backend: Simd {
         let mut zipped = [a, b];
         let a = [a];
         let b = [b];
-        let (a, b): (&[T], &[T]) = (cast_slice(&a), cast_slice(&b));
+        let a: &[T] = cast_slice(&a);
+        let b: &[T] = cast_slice(&b);
         let lanes: &mut [T] = cast_slice_mut(&mut zipped);
         for lane in 0..a.len() {
             lanes[2 * lane] = a[lane];

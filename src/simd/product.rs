@@ -13,6 +13,7 @@ pub struct Scalars<'a, T> {
     pub depth_step: usize,
 }
 
+/// The sizes of a matrix product C = A·B.
 #[derive(Clone, Copy)]
 pub struct Shape {
     /// Rows of A and C.
@@ -25,6 +26,7 @@ pub struct Shape {
     pub stride: usize,
 }
 
+/// How a product is written into C.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Update {
     Set,

@@ -6,6 +6,7 @@ use bytemuck::Pod;
 use pulp::Simd;
 use serde::{Deserialize, Serialize};
 
+/// A float type, as a value.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Precision {
@@ -32,6 +33,7 @@ pub(crate) use with_precision;
 
 type Of<T, S> = <T as Real>::Vector<S>;
 
+/// A float type that the kernels can compute in: `f32` or `f64`.
 pub trait Real:
     Pod + Debug + Send + Sync + PartialOrd + std::ops::Mul<Output = Self> + faer::traits::RealField
 {

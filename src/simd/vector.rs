@@ -6,6 +6,7 @@ use bytemuck::{cast, cast_slice_mut};
 
 use super::{Backend, Isa, Real, on_backend};
 
+/// One register of floats of type `T`, in the instruction set `S`.
 #[derive(Clone, Copy)]
 pub struct V<T: Real, S: Backend> {
     simd: S,

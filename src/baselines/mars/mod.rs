@@ -5,7 +5,7 @@ mod search;
 
 use faer::linalg::solvers::SolveLstsq;
 use faer::{Mat, MatRef};
-use search::{Binned, Column, DEPENDENT, Parent, Search};
+use search::{Binned, Candidate, Column, DEPENDENT, Parent, Search};
 use serde::{Deserialize, Serialize};
 
 use super::Sample;
@@ -16,6 +16,28 @@ use crate::simd::slice::{add_scaled, dot, scale};
 
 /// The forward pass ends after this many steps with no better GCV.
 const PATIENCE: usize = 6;
+/// Gram-Schmidt is repeated if it leaves less than this share of a column's square.
+const CANCELLED: f64 = 1e-3;
+/// A mean squared error below this is rounding.
+const ROUNDING: f64 = 1e-13;
+/// GCV's denominator is at least this.
+const LEAST_DENOMINATOR: f64 = 1e-12;
+/// Gains within this share of each other are tied, and the earlier search wins.
+const TIE: f64 = 1e-9;
+/// The forward pass ends when no term gains this much for each row.
+const LEAST_GAIN: f64 = 1e-12;
+/// A step counts as better if GCV falls to this share of the best so far.
+const IMPROVEMENT: f64 = 0.999;
+/// The most inputs × terms × responses, which bounds the searches' memory.
+const MOST_PRODUCTS: usize = 1_000_000;
+/// Friedman's rules for the spans allow a false knot with a chance of one in this many.
+const ONE_OVER_ALPHA: f64 = 20.0;
+/// The parameters that a knot counts for in an additive model.
+const ADDITIVE_KNOT_COST: f64 = 2.0;
+/// The parameters that a knot counts for in a model with interactions.
+const KNOT_COST: f64 = 3.0;
+/// A higher degree must lower GCV by the share of this over the number of rows.
+const INTERACTION_MARGIN: f64 = 20.0;
 
 /// max(0, sign·(x − knot)), or with a sign of zero x − knot itself.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -25,6 +47,7 @@ pub struct Factor {
     sign: f64,
 }
 
+/// A fitted MARS model.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Mars {
     /// Each is a product of factors. The first has none.
@@ -68,7 +91,7 @@ impl Basis<'_> {
                 add_scaled(&mut left, -part, &column.values);
                 *along += part;
             }
-            if dot(&left, &left) > 1e-3 * dot(&whole, &whole) {
+            if dot(&left, &left) > CANCELLED * dot(&whole, &whole) {
                 break;
             }
         }
@@ -93,7 +116,7 @@ impl Basis<'_> {
         let parameters = terms as f64 + (0.5 * self.knot_cost + choice) * (terms - 1) as f64;
         // The floor keeps rounding from deciding among exact fits.
         if terms == 1 || parameters < rows {
-            (rss / rows + 1e-13) / (1.0 - parameters / rows).powi(2).max(1e-12)
+            (rss / rows + ROUNDING) / (1.0 - parameters / rows).powi(2).max(LEAST_DENOMINATOR)
         } else {
             f64::INFINITY
         }
@@ -103,22 +126,24 @@ impl Basis<'_> {
         &mut self,
         job: &Job,
         binned: &[Binned],
-        (degree, most_terms): (usize, usize),
+        degree: usize,
+        most_terms: usize,
     ) -> Result<()> {
         let sample = self.sample;
         let inputs = self.sample.x.ncols();
         // Friedman's rule for the rows beyond the outer knots; a product's support is less sure.
-        let margin = (3.0 + (20.0 * inputs as f64).log2()) as usize;
-        let mut parents = Vec::<(usize, Parent)>::new();
+        let margin = (3.0 + (ONE_OVER_ALPHA * inputs as f64).log2()) as usize;
+        let mut parents = Vec::<Parent>::new();
         let mut searches = Vec::<Search>::new();
         let mut new = Vec::new();
         new.extend(self.add(Vec::new()).map(|values| (0, values)));
-        let mut best = (self.gcv(self.rss, 1), 0);
+        let mut least_gcv = self.gcv(self.rss, 1);
+        let mut best_step = 0;
         for step in 1.. {
             for (term, values) in new.drain(..).filter(|(term, _)| self.terms[*term].len() < degree)
             {
-                let (rows, values) = (0..).zip(values).filter(|each| each.1 != 0.0).unzip();
-                let parent = Parent { rows, values };
+                let (rows, values) = (0..).zip(values).filter(|&(_, value)| value != 0.0).unzip();
+                let parent = Parent { term, rows, values };
                 let factors = &self.terms[term];
                 let free: Vec<usize> = (0..inputs)
                     .filter(|&input| factors.iter().all(|factor| factor.input != input))
@@ -127,15 +152,17 @@ impl Basis<'_> {
                     if factors.is_empty() { margin } else { 2 * margin }.min(sample.rows() / 5);
                 searches.extend(job.map(free.len(), |at| {
                     Ok(Search::new(
-                        (parents.len(), &parent),
+                        parents.len(),
+                        &parent,
                         free[at],
-                        (sample, &binned[free[at]]),
+                        sample,
+                        &binned[free[at]],
                         margin,
                     ))
                 })?);
-                parents.push((term, parent));
+                parents.push(parent);
             }
-            if self.terms.len() + 2 > most_terms || step > best.1 + PATIENCE {
+            if self.terms.len() + 2 > most_terms || step > best_step + PATIENCE {
                 break;
             }
             job.for_each_with(
@@ -144,36 +171,40 @@ impl Basis<'_> {
                 || (),
                 |_, _, search| {
                     search.catch_up(
-                        &parents[search.parent].1,
-                        (sample.x.col_as_slice(search.input), &binned[search.input]),
+                        &parents[search.parent],
+                        sample.x.col_as_slice(search.input),
+                        &binned[search.input],
                         &self.columns,
                     );
                     job.check()
                 },
             )?;
-            let toll =
-                self.knot_cost * self.rss / sample.rows() as f64 + 1e-13 * sample.rows() as f64;
+            let knot_penalty =
+                self.knot_cost * self.rss / sample.rows() as f64 + ROUNDING * sample.rows() as f64;
             let found = searches
                 .iter()
-                .map(|search| (search.best(toll), search))
-                .reduce(|a, b| if b.0.0 > a.0.0 * (1.0 + 1e-9) { b } else { a });
-            let Some(((_, knot), search)) =
-                found.filter(|found| found.0.0 > 1e-12 * sample.rows() as f64)
+                .map(|search| search.best(knot_penalty))
+                .reduce(|a, b| if b.gain > a.gain * (1.0 + TIE) { b } else { a });
+            let Some(Candidate { parent, input, knot, .. }) =
+                found.filter(|found| found.gain > LEAST_GAIN * sample.rows() as f64)
             else {
                 break;
             };
-            let input = search.input;
-            let parent = self.terms[parents[search.parent].0].clone();
+
+            let parent = self.terms[parents[parent].term].clone();
             let lowest =
                 sample.x.col_as_slice(input).iter().fold(f64::MAX, |lowest, &x| lowest.min(x));
-            let (knot, signs) =
-                knot.map_or((lowest, &[0.0][..]), |knot| (binned[input].knots[knot], &[1.0, -1.0]));
+            let signs: &[f64] = if knot.is_some() { &[1.0, -1.0] } else { &[0.0] };
+            let knot = knot.map_or(lowest, |knot| binned[input].knots[knot]);
             for &sign in signs {
                 let added = self.add([&parent[..], &[Factor { input, knot, sign }]].concat());
                 new.extend(added.map(|values| (self.terms.len() - 1, values)));
             }
             let gcv = self.gcv(self.rss, self.terms.len());
-            best = if gcv < 0.999 * best.0 { (gcv, step) } else { best };
+            if gcv < IMPROVEMENT * least_gcv {
+                least_gcv = gcv;
+                best_step = step;
+            }
         }
         Ok(())
     }
@@ -189,8 +220,10 @@ impl Basis<'_> {
         let mut inverse = Mat::identity(count, count);
         triangle.solve_upper_triangular_in_place(&mut inverse);
         // Row j of R⁻¹ is the direction that only term j brings; dropping j projects it out.
-        let (mut kept, mut rss): (Vec<usize>, _) = ((0..count).collect(), self.rss);
-        let mut best = (self.gcv(rss, count), kept.clone());
+        let mut kept: Vec<usize> = (0..count).collect();
+        let mut rss = self.rss;
+        let mut gcv = self.gcv(rss, count);
+        let mut best = kept.clone();
         while kept.len() > 1 {
             let cost = |term: usize| {
                 (inverse.row(term) * &explained).squared_norm_l2()
@@ -203,11 +236,12 @@ impl Basis<'_> {
             inverse -= (&inverse * gone.transpose())
                 * (&gone * faer::Scale(gone.squared_norm_l2().recip()));
             rss += cost;
-            if self.gcv(rss, kept.len()) <= best.0 {
-                best = (self.gcv(rss, kept.len()), kept.clone());
+            if self.gcv(rss, kept.len()) <= gcv {
+                gcv = self.gcv(rss, kept.len());
+                best.clone_from(&kept);
             }
         }
-        let (gcv, kept) = best;
+        let kept = best;
         let solved = Mat::from_fn(count, kept.len(), |row, at| triangle[(row, kept[at])])
             .qr()
             .solve_lstsq(&explained);
@@ -232,7 +266,7 @@ impl Mars {
         let inputs = sample.x.ncols();
         limits::check(
             inputs * most_terms * sample.y.ncols(),
-            1_000_000,
+            MOST_PRODUCTS,
             "inputs × terms × responses in MARS",
         )?;
         let roots: Vec<f64> = sample.weights.iter().map(|weight| weight.sqrt()).collect();
@@ -241,20 +275,29 @@ impl Mars {
             .col_iter_mut()
             .for_each(|column| column.iter_mut().zip(&roots).for_each(|(y, root)| *y *= root));
         // Friedman's rule for the rows between knots, so that a run of noise is unlikely to make one.
-        let span = ((20.0 * (inputs * rows) as f64).log2() / 2.5).max(1.0) as usize;
+        let span = ((ONE_OVER_ALPHA * (inputs * rows) as f64).log2() / 2.5).max(1.0) as usize;
         let binned =
             job.map(inputs, |input| Ok(Binned::new(sample.x.col_as_slice(input), span)))?;
         let mut best: Option<Self> = None;
         for &degree in degrees {
-            let (terms, columns, triangle) = Default::default();
             let rss = sample.y.squared_norm_l2();
-            let knot_cost = if degree == 1 { 2.0 } else { 3.0 };
-            let mut basis =
-                Basis { sample: &sample, roots: &roots, terms, columns, triangle, rss, knot_cost };
-            basis.forward(job, &binned, (degree, most_terms))?;
+            let knot_cost = if degree == 1 { ADDITIVE_KNOT_COST } else { KNOT_COST };
+            let mut basis = Basis {
+                sample: &sample,
+                roots: &roots,
+                terms: Vec::new(),
+                columns: Vec::new(),
+                triangle: Vec::new(),
+                rss,
+                knot_cost,
+            };
+            basis.forward(job, &binned, degree, most_terms)?;
             let found = basis.backward();
             // Interactions are chosen among many more candidates, so they must clearly do better.
-            if best.as_ref().is_none_or(|best| found.gcv * (1.0 + 20.0 / rows as f64) < best.gcv) {
+            if best
+                .as_ref()
+                .is_none_or(|best| found.gcv * (1.0 + INTERACTION_MARGIN / rows as f64) < best.gcv)
+            {
                 best = Some(found);
             }
         }

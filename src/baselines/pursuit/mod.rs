@@ -10,7 +10,8 @@ use rand::RngExt;
 use ridges::{Ridges, SPLINES, add_roughness, scores_and_sums, splines};
 use serde::{Deserialize, Serialize};
 
-use super::{Growing, Sample, grow_by_folds};
+use super::Sample;
+use super::growth::{Growing, grow_by_folds};
 use crate::error::Result;
 use crate::features::projection::{Method, Projection, centre};
 use crate::fit::split::Fold;
@@ -31,7 +32,30 @@ const MOST_INPUTS: usize = 50;
 const BEND: f64 = 0.1;
 /// New directions are judged on this many rows.
 const SEARCH_ROWS: usize = 2_000;
+/// Growth ends after this many terms with no better held-out loss.
+const PATIENCE: usize = 2;
+/// How far the minor principal components of a wide table are scaled down. See `Projection::taper`.
+const TAPER: f64 = 0.25;
+/// The most iterations in the last refit of all the terms.
+const FINAL_ITERATIONS: usize = 25;
+/// The most iterations in the refit after each new term.
+const GROWING_ITERATIONS: usize = 15;
+/// At least this share of the cases count as degrees of freedom for the noise.
+const LEAST_FREEDOM: f64 = 0.2;
+/// The noise's variance counts as at least this, so that an exact fit still has a prior.
+const LEAST_NOISE: f64 = 1e-10;
+/// The weight decay of the directions, in units of the noise's variance.
+const DIRECTION_DECAY: f64 = 4.0;
+/// The weight decay of the splines' coefficients, which the roughness penalty already restrains.
+const SPLINE_DECAY: f64 = 0.01;
+/// A refit ends when three steps leave more than this share of the objective.
+const STALLED: f64 = 0.99;
+/// Starting directions come from the residuals of at most this many responses.
+const SEARCHED_RESPONSES: usize = 4;
+/// So many random starting directions are tried too.
+const RANDOM_DIRECTIONS: usize = 10;
 
+/// A fitted projection pursuit model: a sum of splines, each along one direction.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Pursuit {
     n_outputs: usize,
@@ -73,7 +97,7 @@ impl Pursuit {
                 (sample.x.clone(), Mat::zeros(sample.rows(), 0)),
                 &sample.weights,
             )?;
-            projection.taper(0.25);
+            projection.taper(TAPER);
             map = projection.map;
         }
         sample.x = Mat::from_fn(sample.rows(), means.len(), |row, column| {
@@ -97,17 +121,12 @@ impl Pursuit {
             Some(count) => (0..count).try_for_each(|_| fitting.grow(job))?,
             None if folds.is_empty() => {}
             None => {
-                fitting.weights = grow_by_folds(
-                    job,
-                    (&sample, folds),
-                    ((MOST_WEIGHTS / size).clamp(1, MOST_TERMS), 2),
-                    start,
-                )?
-                .1
-                .weights
+                let most = (MOST_WEIGHTS / size).clamp(1, MOST_TERMS);
+                fitting.weights =
+                    grow_by_folds(job, &sample, folds, most, PATIENCE, start)?.model.weights;
             }
         }
-        fitting.refit(job, 25)?;
+        fitting.refit(job, FINAL_ITERATIONS)?;
         let widen = |term: &[f64]| {
             let direction = faer::ColRef::from_slice(&term[..inputs]);
             let direction = if is_wide { &map * direction } else { direction.to_owned() };
@@ -138,8 +157,9 @@ impl Fitting {
         let sample = &self.sample;
         let sums = scores_and_sums(self.sample.x.as_ref(), &self.weights, self.sample.y.ncols()).1;
         let cases = (sample.rows() * sample.y.ncols()) as f64;
-        (sample.misfit(sums.as_ref()) / (cases - 0.5 * self.weights.len() as f64).max(0.2 * cases))
-            .max(1e-10)
+        (sample.misfit(sums.as_ref())
+            / (cases - 0.5 * self.weights.len() as f64).max(LEAST_FREEDOM * cases))
+        .max(LEAST_NOISE)
     }
 
     fn refit(&mut self, job: &Job, max_iter: usize) -> Result<()> {
@@ -156,7 +176,7 @@ impl Fitting {
             Vec::new(),
         );
         for (index, alpha) in prior.alpha.iter_mut().enumerate() {
-            *alpha = noise * if index % size < inputs { 4.0 } else { 0.01 };
+            *alpha = noise * if index % size < inputs { DIRECTION_DECAY } else { SPLINE_DECAY };
         }
         let problem = Problem::new(
             job,
@@ -166,9 +186,13 @@ impl Fitting {
         let solver = solver::Method::LM.solver(self.seed, None);
         let stopping = Stopping { max_iter, tol: 0.0, patience: usize::MAX };
         let mut run = Run::new(problem, solver, self.weights.clone(), stopping, None, 0.0)?;
-        // Three steps that gain under 1% end it: a later term will refit these again.
+        // It may stop early, since these weights are refitted again with each later term.
         while run.stopped.is_none()
-            && run.history.objective.last_chunk::<4>().is_none_or(|last| last[3] < 0.99 * last[0])
+            && run
+                .history
+                .objective
+                .last_chunk::<4>()
+                .is_none_or(|last| last[3] < STALLED * last[0])
         {
             run.step()?;
         }
@@ -184,7 +208,7 @@ fn directions(left: &Sample, seed: Seed) -> Vec<Col<f64>> {
     let mut rng = seed.rng();
     let mut found: Vec<Col<f64>> =
         Mat::<f64>::identity(inputs, inputs).col_iter().map(|axis| axis.to_owned()).collect();
-    for residuals in left.y.col_iter().take(4) {
+    for residuals in left.y.col_iter().take(SEARCHED_RESPONSES) {
         let weighted = Mat::from_fn(x.nrows(), inputs, |row, input| {
             left.weights[row] * residuals[row] * x[(row, input)]
         });
@@ -193,17 +217,20 @@ fn directions(left: &Sample, seed: Seed) -> Vec<Col<f64>> {
             found.extend([0, inputs - 1].map(|end| eigen.U().col(end).to_owned()));
         }
     }
-    found.extend((0..10).map(|_| Col::from_fn(inputs, |_| rng.random_range(-1.0..1.0))));
+    found.extend(
+        (0..RANDOM_DIRECTIONS).map(|_| Col::from_fn(inputs, |_| rng.random_range(-1.0..1.0))),
+    );
     found
 }
 
-/// The term along a direction that best fits these residuals, and the loss that it takes off.
-fn smooth(
-    job: &Job,
-    left: &Sample,
-    direction: &Col<f64>,
-    stiffness: f64,
-) -> Result<(f64, Vec<f64>)> {
+/// A term's weights, and the loss that it takes off.
+struct Smoothed {
+    gain: f64,
+    term: Vec<f64>,
+}
+
+/// The term along a direction that best fits these residuals.
+fn smooth(job: &Job, left: &Sample, direction: &Col<f64>, stiffness: f64) -> Result<Smoothed> {
     let scores = &left.x * direction;
     let scale = (scores.nrows() as f64).sqrt()
         / scores.norm_l2().max(1e-9 * direction.norm_l2()).max(1e-100);
@@ -231,7 +258,7 @@ fn smooth(
         gain += crate::simd::slice::dot(&coefficients, &sums);
         term.extend(coefficients);
     }
-    Ok((gain, term))
+    Ok(Smoothed { gain, term })
 }
 
 impl Growing for Fitting {
@@ -242,13 +269,13 @@ impl Growing for Fitting {
         ));
         left.y -= self.predict(job, left.x.as_ref())?;
         let stiffness = self.noise() / BEND.powi(2);
-        let mut best = (f64::MIN, Vec::new());
+        let mut best = Smoothed { gain: f64::MIN, term: Vec::new() };
         for direction in directions(&left, self.seed.child(self.weights.len())) {
             let found = smooth(job, &left, &direction, stiffness)?;
-            best = if found.0 > best.0 { found } else { best };
+            best = if found.gain > best.gain { found } else { best };
         }
-        self.weights.extend(best.1);
-        self.refit(job, 15)
+        self.weights.extend(best.term);
+        self.refit(job, GROWING_ITERATIONS)
     }
 
     fn predict(&self, _: &Job, x: MatRef<f64>) -> Result<Mat<f64>> {

@@ -88,6 +88,7 @@ pub fn add_roughness(total: &mut Quadratic, weights: &[f64], first: usize, stiff
     }
 }
 
+/// The squared error and the roughness of all the terms, as an objective for a solver.
 pub struct Ridges<'a> {
     pub job: &'a Job<'a>,
     pub sample: &'a Sample,

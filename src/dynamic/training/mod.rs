@@ -26,7 +26,7 @@ mod single;
 mod stability;
 mod stages;
 mod structure;
-pub(super) mod tuned;
+pub(crate) mod tuned;
 
 pub use assess::measure;
 pub use pipeline::fit;

@@ -15,11 +15,13 @@ use crate::encoding::{Cells, Table, sample_list};
 use crate::error::Result;
 use crate::parallel::Job;
 
-/// Near copies are kept together only if that leaves so many units, and so many for each class.
+/// Near copies are kept together only if that leaves this many units.
 const LEAST_UNITS: usize = 8;
+/// It must also leave this many units for each class.
 const LEAST_UNITS_PER_CLASS: usize = 3;
-/// A set of copies is a state if it is this many times the usual size, and one in that many rows.
+/// A set of copies is a common state, and is split up, if it is this many times the usual size.
 const STATE_FACTOR: usize = 8;
+/// A common state also has more than one in this many of the rows.
 const STATES_IN_ALL: usize = 25;
 /// Responses are alike within sets if at most this share of their variance is there.
 const UNEXPLAINED: f64 = 0.3;

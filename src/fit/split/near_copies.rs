@@ -16,14 +16,19 @@ use crate::limits;
 use crate::parallel::Job;
 use crate::random::{Rng, Seed};
 
+/// With fewer rows than this, no gap between copies and other rows can be seen.
 const LEAST_ROWS: usize = 20;
+/// Distances are measured on at most this many columns.
 const MOST_COLUMNS: usize = 32;
-/// The test looks at the nearest so many of this many rows, from each of a few probes.
+/// The test looks at this many nearest neighbours of each probe.
 const NEIGHBOURS: usize = 128;
+/// The neighbours are among a sample of this many rows.
 const SAMPLE: usize = 8_000;
+/// The test is made from this many rows, called probes.
 const PROBES: usize = 24;
-/// An isolating spacing is this many times the mean, and its distances have at least this ratio.
+/// A spacing isolates copies if it is this many times the mean of the later ones.
 const ISOLATING: f32 = 8.0;
+/// The distances on either side of it must also have at least this ratio.
 const LEAST_RATIO: f32 = 1.5;
 /// Smaller distances are rounding.
 const RESOLUTION: f32 = 1e-3;
@@ -33,12 +38,23 @@ const LEAST_SHARE: f32 = 0.25;
 const TREES: usize = 4;
 /// The column that is passed over misleads the trees, so more are needed.
 const TREES_IF_TRIMMED: usize = 16;
+/// A leaf of such a tree has at most this many rows.
 const LEAF_ROWS: usize = 48;
+/// At most this share of a row's neighbours are copies, to leave spacings to compare with.
+const MOST_COPIES: f32 = 0.75;
+/// The radius is this many times the usual distance to the furthest copy.
+const RADIUS_FACTOR: f32 = 3.0;
+/// The radius is at least this share of the usual distance to the nearest other row.
+const LEAST_RADIUS: f32 = 0.05;
+/// The radius is at most this share of that distance, unless the copies are further.
+const MOST_RADIUS: f32 = 0.5;
 
-/// A column is passed over only among so many, of which most have that many values.
+/// A column is passed over only among at least this many.
 const LEAST_COLUMNS_TO_TRIM: usize = 4;
+/// Most of those columns must have this many values.
 const LEAST_VALUES: usize = 15;
 
+/// How the distance between two rows is measured.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Distance {
     Whole,
@@ -102,7 +118,8 @@ impl Points {
         let mut largest = 0f32;
         self.columns().all(|column| {
             let square = (column[a as usize] - column[b as usize]).powi(2);
-            (sum, largest) = (sum + square, largest.max(square));
+            sum += square;
+            largest = largest.max(square);
             self.distance.squared(sum, largest) <= radius * radius
         })
     }
@@ -122,7 +139,8 @@ impl Gap {
             let later = m + 1..distances.len();
             spacing(m) * later.len() as f32 > ISOLATING * later.map(spacing).sum::<f32>()
         };
-        let wide = (1..distances.len() * 3 / 4).filter(|&m| ratio(m) > LEAST_RATIO);
+        let wide = (1..(MOST_COPIES * distances.len() as f32) as usize)
+            .filter(|&m| ratio(m) > LEAST_RATIO);
         let m = wide.filter(is_isolating).max_by(|&a, &b| spacing(a).total_cmp(&spacing(b)))?;
         Some(Self { inner: distances[m - 1], outer: distances[m] })
     }
@@ -152,7 +170,8 @@ fn radius(mut points: Points, rng: &mut Rng) -> Option<f32> {
     }
     let inner = median(gaps.iter().map(|gap| gap.inner));
     let outer = median(gaps.iter().map(|gap| gap.outer));
-    let radius = (3.0 * inner).clamp(0.05 * outer, (0.5 * outer).max(inner));
+    let radius =
+        (RADIUS_FACTOR * inner).clamp(LEAST_RADIUS * outer, (MOST_RADIUS * outer).max(inner));
     points.values.chunks_exact_mut(points.rows).for_each(|column| column.shuffle(rng));
     let by_chance = probes.iter().filter(|&&probe| points.nearest(probe, 1)[0] <= radius).count();
     (2 * by_chance < gaps.len()).then_some(radius)

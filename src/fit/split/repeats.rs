@@ -7,6 +7,19 @@ use crate::encoding::{Cells, Encoding, Kind, Table, sample_rows};
 use crate::error::Result;
 use crate::parallel::Job;
 
+/// The multiply-adds that hashing one cell is counted as.
+const HASH_WORK: usize = 60;
+/// The multiply-adds that sorting is counted as, for each row.
+const SORT_WORK: usize = 500;
+/// Rows between checks for an interruption.
+const CHECK_ROWS: u32 = 4096;
+/// Whether repeats are natural is judged on this many rows.
+const SAMPLE: usize = 4096;
+/// A column with no more values than this never counts as continuous.
+const MOST_DISCRETE_VALUES: usize = 50;
+/// Repeats are natural if a row would have this many equal ones by chance, on average.
+const NATURAL_MATCHES: f64 = 0.05;
+
 /// The columns that make a row what it is.
 pub struct Identity<'a> {
     columns: Vec<Cells<'a>>,
@@ -67,7 +80,7 @@ impl<'a> Identity<'a> {
         job.map_tiles(
             Rows::Listed(rows),
             1,
-            60 * self.columns.len(),
+            HASH_WORK * self.columns.len(),
             || (),
             |_, tile, keys: &mut [u64]| {
                 for (cells, of_names) in self.columns.iter().zip(&of_names) {
@@ -100,7 +113,7 @@ impl<'a> Identity<'a> {
         let low = u64::from(rows.iter().max().map_or(1, |&last| last + 1)).next_power_of_two() - 1;
         let mut keys = self.hashes(job, rows)?;
         keys.iter_mut().zip(rows).for_each(|(key, &row)| *key = *key & !low | u64::from(row));
-        let keys = job.uninterruptible(500 * keys.len(), move || {
+        let keys = job.uninterruptible(SORT_WORK * keys.len(), move || {
             keys.sort_unstable();
             keys
         })?;
@@ -120,7 +133,7 @@ impl<'a> Identity<'a> {
                     Some(&first) => copies.push([row, first]),
                     None => firsts.push(row),
                 }
-                if count % 4096 == 1 {
+                if count % CHECK_ROWS == 1 {
                     job.check()?;
                 }
             }
@@ -157,7 +170,7 @@ impl<'a> Identity<'a> {
     /// Whether `count` independent rows like these would often be equal, as when all columns are
     /// categorical.
     pub fn repeats_by_nature(&self, distinct: &[u32], count: usize) -> bool {
-        let sample = sample_rows(Rows::Listed(distinct), 4096);
+        let sample = sample_rows(Rows::Listed(distinct), SAMPLE);
         // The expected number of other rows with the same X, were the columns independent.
         let mut matches = count as f64;
         for (index, cells) in self.columns.iter().enumerate() {
@@ -167,7 +180,7 @@ impl<'a> Identity<'a> {
                 || values.chunk_by(u64::eq).map(|run| run.len() as f64 / sample.len() as f64);
             let is_discrete = || index < self.n_inputs && fills_a_lattice(&values);
             if !matches!(cells, Cells::Levels { .. })
-                && shares().count() > (sample.len() / 2).max(50)
+                && shares().count() > (sample.len() / 2).max(MOST_DISCRETE_VALUES)
                 && !is_discrete()
             {
                 return false;
@@ -176,7 +189,7 @@ impl<'a> Identity<'a> {
                 matches *= shares().map(|share| share * share).sum::<f64>();
             }
         }
-        matches >= 0.05
+        matches >= NATURAL_MATCHES
     }
 
     /// A table of counts, one row for each cell, cannot be split by rows. This lists each row once

@@ -12,20 +12,30 @@ use std::ops::Range;
 use super::series::Series;
 use crate::encoding::Cells;
 
+/// With fewer rows than this, no order is looked for.
 const LEAST_ROWS: usize = 30;
+/// At most about this many columns are tested.
 const MOST_COLUMNS: usize = 48;
-/// The rows that are looked at: so many windows, evenly spread, of at most so many rows.
+/// The rows that are looked at are in this many windows, evenly spread.
 const WINDOWS: usize = 10;
+/// A window has at most this many rows.
 const WINDOW_ROWS: usize = 300;
 /// A setting is slow if it lasts this many rows on average. Shorter stretches are passed over.
 const LEAST_STRETCH: usize = 10;
 /// A column with no more values than this is a factor.
 const FACTOR_LEVELS: usize = 24;
-/// A coarse sensor moves so many times each way, and in one at least this share of the other.
+/// A coarse sensor moves at least this many times each way.
 const LEAST_MOVES: usize = 6;
+/// It moves one way at least this share as often as the other.
 const BALANCE: f64 = 0.65;
 /// A column is just a function of the key if less than this share of its size is left.
 const LEAST_LEFT: f64 = 0.04;
+/// A column is sorted if it moves this many times as often one way as the other.
+const SORTED_RATIO: usize = 20;
+/// A coarse sensor has at least this many values.
+const LEAST_READINGS: usize = 3;
+/// An input wanders only if over one in this many of its residuals is more than a trace.
+const PAIRS_PER_SIZEABLE: usize = 3;
 
 /// The least lag-one correlation, and the least of its t, that count.
 #[derive(Clone, Copy)]
@@ -34,17 +44,22 @@ struct Evidence {
     t: f64,
 }
 
+/// What shows that an input wanders.
 const OF_INPUT: Evidence = Evidence { correlation: 0.5, t: 3.5 };
-/// Runs from a few sources, one after another, give inputs a weaker and briefer correlation than
-/// time does. So it must be this strong, or keep so much of itself to that lag, as that of a slow
-/// signal in noise does.
+/// Rows from a few sources, one after another, are correlated too. Time is assumed only if the
+/// correlation is this strong, or lasts.
 const STRONG: Evidence = Evidence { correlation: 0.75, t: 3.3 };
+/// A correlation lasts if this share of it is left at `LONG_LAG`, as for a slow signal in noise.
 const LASTING_SHARE: f64 = 0.75;
+/// The lag at which a correlation must still hold.
 const LONG_LAG: usize = 8;
 /// A signal in noise changes in this share of the rows.
 const NOISY_SHARE: f64 = 0.9;
+/// What shows that a factor is swept through its levels.
 const OF_SWEEP: Evidence = Evidence { correlation: 0.3, t: 2.0 };
+/// What shows that the response wanders, where no input does.
 const OF_RESPONSE_ALONE: Evidence = Evidence { correlation: 0.3, t: 3.3 };
+/// What shows that the response wanders, where an input does too.
 const OF_RESPONSE_WITH_INPUT: Evidence = Evidence { correlation: 0.1, t: 2.5 };
 
 /// Sums over neighbouring residuals a and b.
@@ -126,7 +141,7 @@ fn is_sorted(series: &Series, stretches: &[&[u32]]) -> bool {
         rises += usize::from(series.raw(b) > series.raw(a));
         falls += usize::from(series.raw(b) < series.raw(a));
     }
-    rises.max(falls) > 20 * rises.min(falls)
+    rises.max(falls) > SORTED_RATIO * rises.min(falls)
 }
 
 /// Whether equal values are all together, as in a table that is sorted by them.
@@ -142,7 +157,7 @@ fn is_gathered(series: &Series, rows: &[u32]) -> bool {
 /// Whether a column of few values moves as a coarse sensor does: slowly, and down as often as up. A
 /// factor of a design climbs through its levels and then starts again.
 fn is_coarse_sensor(series: &Series, rows: &[u32]) -> bool {
-    if series.is_levels() || !(3..=FACTOR_LEVELS).contains(&series.distinct) {
+    if series.is_levels() || !(LEAST_READINGS..=FACTOR_LEVELS).contains(&series.distinct) {
         return false;
     }
     let moves = |is_move: fn(&f64, &f64) -> bool| {
@@ -293,7 +308,7 @@ fn is_one_series(inputs: &[Cells], responses: &[Cells], rows: &[u32]) -> bool {
         let sums = layout.autocorrelation(series);
         if series.distinct <= FACTOR_LEVELS || series.is_levels() {
             has_sweep |= sums.shows(OF_SWEEP);
-        } else if sums.shows(OF_INPUT) && 3 * sums.sizeable > sums.pairs {
+        } else if sums.shows(OF_INPUT) && PAIRS_PER_SIZEABLE * sums.sizeable > sums.pairs {
             has_runs = true;
             has_wanderer |=
                 sums.is_strong() || (order.is_none() && (sums.is_lasting() || !layout.is_whole()));

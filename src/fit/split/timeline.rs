@@ -8,13 +8,16 @@ use crate::encoding::{Cells, sample_rows};
 
 /// The dependence has ended at the lag where the response's autocorrelation falls below this.
 const ENDED: f64 = 0.2;
-/// It is measured on this many pairs, at lags that grow by this factor.
+/// The autocorrelation is measured on this many pairs.
 const PAIRS: usize = 2_000;
+/// Each lag that is tried is this many times the one before.
 const LAG_GROWTH: f64 = 1.3;
-/// A gap is at most one in this many of the rows, and the dependence one in that many.
+/// A gap is at most one in this many of the rows.
 const GAPS_IN_ALL: usize = 20;
+/// The dependence is taken to last for at most one in this many of the rows.
 const SPANS_IN_ALL: usize = 10;
 
+/// Each row's place in time, and how far apart rows must be to be independent.
 pub struct Timeline {
     /// For each row of the table: how many of the training rows are earlier.
     positions: Vec<u32>,

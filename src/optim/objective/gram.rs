@@ -48,7 +48,8 @@ impl<T: Real> Gram<T> {
             size,
             Self::STRIDE,
         );
-        let (lower, full) = (BlockStructure::TriangularLower, BlockStructure::Rectangular);
+        let lower = BlockStructure::TriangularLower;
+        let full = BlockStructure::Rectangular;
         matmul(
             &mut self.product,
             lower,

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::kernel::Architecture;
 use crate::simd::{slice, vectorised};
 
+/// The form of the penalty on the weights.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Penalty {
@@ -98,7 +99,8 @@ impl Prior {
         if !self.active {
             return 0.0;
         }
-        let (mut total, mut values) = (0.0, [0.0; 256]);
+        let mut total = 0.0;
+        let mut values = [0.0; 256];
         for (weights, alpha) in weights.chunks(values.len()).zip(self.alpha.chunks(values.len())) {
             vectorised! {
                 for (value, &weight) in values.iter_mut().zip(weights) {

@@ -14,7 +14,13 @@ pub struct Problem<'a> {
     pub prior: Prior,
     pub total_weight: f64,
     /// The last data term, which stays valid when only the prior changes.
-    cached: Option<(Vec<f64>, Quadratic)>,
+    cached: Option<Cached>,
+}
+
+/// The data term at certain weights.
+struct Cached {
+    weights: Vec<f64>,
+    data_term: Quadratic,
 }
 
 impl<'a> Problem<'a> {
@@ -40,10 +46,12 @@ impl<'a> Problem<'a> {
     /// The data term alone, not divided.
     pub fn data_term(&mut self, weights: &[f64]) -> Result<&Quadratic> {
         let entry = match self.cached.take() {
-            Some(entry) if entry.0 == weights => entry,
-            _ => (weights.to_vec(), self.objective.quadratic(weights)?),
+            Some(entry) if entry.weights == weights => entry,
+            _ => {
+                Cached { weights: weights.to_vec(), data_term: self.objective.quadratic(weights)? }
+            }
         };
-        Ok(&self.cached.insert(entry).1)
+        Ok(&self.cached.insert(entry).data_term)
     }
 
     /// Data term plus penalty, not divided. Masked weights are cut loose from the others.

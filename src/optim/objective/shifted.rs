@@ -4,6 +4,7 @@ use super::{Objective, Quadratic};
 use crate::error::Result;
 use crate::random::Rng;
 
+/// An objective in the weights less `origin`, so that a penalty pulls towards that point.
 pub struct Shifted<'a> {
     pub inner: Box<dyn Objective + 'a>,
     pub origin: &'a [f64],

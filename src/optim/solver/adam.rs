@@ -6,8 +6,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::simd::vectorised;
 
+/// Added to the root of the running square, so that it can divide.
 const EPSILON: f32 = 1e-8;
+/// A running mean below this is set to zero.
+const NEGLIGIBLE_MEAN: f32 = 1e-25;
+/// Added to the running square at each step, to keep it out of the denormals.
+const LEAST_SQUARE: f32 = 1e-30;
 
+/// Adam's decay rates for its two moments, and its weight decay.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Adam {
     pub beta1: f64,
@@ -31,7 +37,8 @@ impl Adam {
     /// The gradient is `gradient`·`scale`. `links` are the runs of weights that decay, in order.
     pub(super) fn update(
         self,
-        (rate, scale): (f64, f64),
+        rate: f64,
+        scale: f64,
         gradient: &[f64],
         moments: &mut Moments,
         links: &[Range<usize>],
@@ -55,8 +62,8 @@ impl Adam {
                     let slope = (slope * scale) as f32;
                     let mean = beta1 * *first + (1.0 - beta1) * slope;
                     // A dead node's moments would decay into denormals, which are slow.
-                    *first = if mean.abs() < 1e-25 { 0.0 } else { mean };
-                    *second = beta2 * *second + (1.0 - beta2) * slope * slope + 1e-30;
+                    *first = if mean.abs() < NEGLIGIBLE_MEAN { 0.0 } else { mean };
+                    *second = beta2 * *second + (1.0 - beta2) * slope * slope + LEAST_SQUARE;
                     let change = step * *first / ((*second * spread).sqrt() + EPSILON);
                     *weight = *weight * shrink - f64::from(change);
                 }

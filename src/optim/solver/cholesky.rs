@@ -11,6 +11,9 @@ use faer::{Mat, MatMut, Par};
 use crate::error::{Error, Result};
 use crate::parallel::Job;
 
+/// The ridges that are tried in turn, as powers of ten times the largest diagonal entry.
+const RIDGE_POWERS: [i32; 6] = [-13, -10, -8, -6, -4, 0];
+
 /// L with L·Lᵀ = H + ridge·I.
 pub struct Cholesky {
     factor: Mat<f64>,
@@ -47,7 +50,7 @@ impl Cholesky {
 
     /// With the smallest ridge that works, for a matrix that may be singular.
     pub fn steadied(job: &Job, hessian: &Mat<f64>) -> Result<Self> {
-        for power in [-13, -10, -8, -6, -4, 0] {
+        for power in RIDGE_POWERS {
             if let Some(done) =
                 Self::new(job, hessian, largest_diagonal(hessian) * 10f64.powi(power))?
             {

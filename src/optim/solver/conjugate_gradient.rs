@@ -10,7 +10,10 @@ use crate::simd::slice::{add_scaled, dot, scale};
 
 /// Below ½, so that Fletcher-Reeves directions always descend.
 const FLATNESS: f64 = 0.1;
+/// The method restarts if successive gradients overlap by this share of the square.
+const POWELL_OVERLAP: f64 = 0.2;
 
+/// The formula for how much of the last direction is kept.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Beta {
@@ -19,6 +22,7 @@ pub enum Beta {
     PolakRibiere,
 }
 
+/// The state of conjugate gradients between iterations.
 pub struct ConjugateGradient {
     beta: Beta,
     search: Option<LineSearch>,
@@ -39,7 +43,7 @@ impl Beta {
         let overlap = dot(gradient, previous);
         let numerator = match self {
             // Powell's restart: successive gradients should be nearly orthogonal.
-            Self::FletcherReeves if overlap.abs() >= 0.2 * size => 0.0,
+            Self::FletcherReeves if overlap.abs() >= POWELL_OVERLAP * size => 0.0,
             Self::FletcherReeves => size,
             Self::PolakRibiere => (size - overlap).max(0.0),
         };

@@ -21,6 +21,24 @@ use crate::simd::{Isa, Precision, TILE};
 const THIN: usize = 128;
 /// Of a chunk of the design: it, its stack with the triangle, and that stack's factors.
 const COPIES: usize = 3;
+/// A column whose squares sum to less than this needs no reflection.
+const NEGLIGIBLE_SQUARES: f64 = 1e-280;
+/// A chunk of the design has at least this many rows for each column.
+const CHUNK_ASPECT: usize = 4;
+/// A chunk also has at least this many rows.
+const LEAST_CHUNK_ROWS: usize = 512;
+/// The rows are cut into at most this many blocks, whatever the threads.
+const MOST_BLOCKS: usize = 16;
+/// An SVD is counted as this many times the multiply-adds of a product.
+const SVD_WORK: usize = 20;
+/// The degrees of freedom count as at least this, so that they have a logarithm.
+const LEAST_FREEDOM: f64 = 1e-9;
+/// The search for ln(alpha) is centred this far below the logarithm of the rows' weight.
+const FIRST_LOG_OFFSET: f64 = 8.0;
+/// The steps in ln(alpha) of each grid. A grid reaches to the neighbours in the one before.
+const GRID_STEPS: [f64; 3] = [1.0, 0.05, 0.0025];
+/// The slope that is added to the cost, for each unit of ln(alpha).
+const TILT: f64 = 1e-8;
 
 /// The regression in the basis of its singular vectors, after the intercept is taken out.
 pub struct Factored {
@@ -55,7 +73,7 @@ fn absorb(triangle: &mut Mat<f64>, mut rows: Mat<f64>) {
             done.as_ref().col(pivot).try_as_col_major().expect("columns are contiguous").as_slice();
         let corner = triangle[(pivot, pivot)];
         let squares = dot(below, below);
-        if squares < 1e-280 {
+        if squares < NEGLIGIBLE_SQUARES {
             continue;
         }
         // The reflection is along [head, below], and takes that column to [length, 0].
@@ -107,10 +125,10 @@ pub fn design(setup: &Setup, rows: Rows, positions: Range<usize>) -> Mat<f64> {
 /// The triangle of the QR of the whole [`design`].
 pub fn triangle(setup: &Setup, rows: Rows) -> Result<Mat<f64>> {
     let width = 1 + setup.architecture.n_inputs + setup.architecture.n_outputs;
-    let chunk_rows = (4 * width).max(512).next_multiple_of(TILE);
+    let chunk_rows = (CHUNK_ASPECT * width).max(LEAST_CHUNK_ROWS).next_multiple_of(TILE);
     limits::room_for_bytes(COPIES * rows.len().min(chunk_rows + width) * width * size_of::<f64>())?;
     let blocks: Vec<_> =
-        blocks(rows.len(), width * width, (rows.len() / chunk_rows).min(16)).collect();
+        blocks(rows.len(), width * width, (rows.len() / chunk_rows).min(MOST_BLOCKS)).collect();
     let parts = setup.job.map(blocks.len(), |index| {
         let is_thin = width <= THIN && rows.len() >= width;
         let mut triangle = Mat::zeros(if is_thin { width } else { 0 }, width);
@@ -151,7 +169,7 @@ impl Factored {
         let (left, mut singular_values, right) = if height.min(n_inputs) == 0 {
             (Mat::zeros(height, 0), Vec::new(), Mat::zeros(n_inputs, 0))
         } else {
-            let work = 20 * height * n_inputs * height.min(n_inputs);
+            let work = SVD_WORK * height * n_inputs * height.min(n_inputs);
             let svd = job.uninterruptible(work, move || x.thin_svd())?;
             let svd = svd.map_err(|_| {
                 Error::Data("the least-squares solve failed; look for extreme values in X".into())
@@ -221,18 +239,18 @@ impl Factored {
             let residual = self.floor + self.sum(alpha, |share, y| share * share * y);
             let freedom =
                 self.observations(information) - 1.0 - self.sum(alpha, |share, _| 1.0 - share);
-            (residual + f64::MIN_POSITIVE).ln() - 2.0 * freedom.max(1e-9).ln()
+            (residual + f64::MIN_POSITIVE).ln() - 2.0 * freedom.max(LEAST_FREEDOM).ln()
         })
     }
 
     /// There can be several minima: searches a wide grid, then finer ones around the best.
     fn minimise(&self, cost: impl Fn(f64) -> f64) -> Posterior {
-        let mut best = 2.0 * self.first_row[0].abs().ln() - 8.0;
-        for step in [1.0, 0.05, 0.0025] {
+        let mut best = 2.0 * self.first_row[0].abs().ln() - FIRST_LOG_OFFSET;
+        for step in GRID_STEPS {
             // The slight tilt settles ties in favour of shrinking.
             let grid = (-20..=20)
                 .map(|k| best + step * f64::from(k))
-                .map(|point| (cost(point.exp()) - 1e-8 * point, point));
+                .map(|point| (cost(point.exp()) - TILT * point, point));
             best = grid.min_by(|a, b| a.0.total_cmp(&b.0)).map_or(best, |found| found.1);
         }
         let each = 1.0 + self.sum(best.exp(), |share, _| 1.0 - share);

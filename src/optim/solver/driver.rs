@@ -10,7 +10,14 @@ use crate::optim::objective::{Objective, Prior, Problem};
 const WINDOW: usize = 8;
 /// A loss this many times the starting one has diverged.
 const BLOW_UP: f64 = 100.0;
+/// The priors have settled when they move by less than this many times `tol`.
+const PRIOR_TOL_FACTOR: f64 = 10.0;
+/// An objective below this share of the first is converged to that floor.
+const EXACT_FIT: f64 = 1e-12;
+/// With no validated weights to fall back on, a last loss this many times the first has diverged.
+const FINAL_BLOW_UP: f64 = 10.0;
 
+/// Why training ended.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum StopReason {
@@ -22,6 +29,7 @@ pub enum StopReason {
     Solved,
 }
 
+/// When a run is to end.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Stopping {
     pub max_iter: usize,
@@ -39,6 +47,7 @@ pub struct History {
     pub validation_loss: Vec<f64>,
 }
 
+/// What a finished run gives.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Outcome {
     pub weights: Vec<f64>,
@@ -61,6 +70,12 @@ struct Best {
     posterior: Option<Posterior>,
 }
 
+/// The held-out rows that score each iteration.
+struct Validation<'a> {
+    objective: Box<dyn Objective + 'a>,
+    total_weight: f64,
+}
+
 /// A minimisation in progress.
 pub struct Run<'a> {
     problem: Problem<'a>,
@@ -68,8 +83,7 @@ pub struct Run<'a> {
     weights: Vec<f64>,
     stopping: Stopping,
     evidence: Option<Evidence>,
-    /// With its total row weight.
-    validation: Option<(Box<dyn Objective + 'a>, f64)>,
+    validation: Option<Validation<'a>>,
     best: Option<Best>,
     slack: f64,
     lowest: f64,
@@ -92,20 +106,20 @@ impl<'a> Run<'a> {
         problem.prior.apply_mask(&mut weights);
         let first_value = problem.value(&weights)?;
         let stopped = (stopping.max_iter == 0).then_some(StopReason::MaxIter);
-        let (validation, best, history) = Default::default();
+
         Ok(Self {
             problem,
             solver,
             weights,
             stopping,
             evidence,
-            validation,
-            best,
+            validation: None,
+            best: None,
             slack: 0.0,
             lowest: f64::INFINITY,
             first_value,
             share,
-            history,
+            history: History::default(),
             stopped,
         })
     }
@@ -115,7 +129,7 @@ impl<'a> Run<'a> {
     pub fn validate_on(&mut self, objective: Box<dyn Objective + 'a>, slack: f64) -> Result<()> {
         self.slack = slack;
         let total_weight = objective.total_weight();
-        self.validation = Some((objective, total_weight));
+        self.validation = Some(Validation { objective, total_weight });
         self.validate().map(drop)
     }
 
@@ -151,8 +165,8 @@ impl<'a> Run<'a> {
             settled = false;
             let due = iteration >= evidence.first && iteration.is_multiple_of(evidence.every);
             if due || stepped.is_none() {
-                settled =
-                    evidence.update(&mut self.problem, &self.weights)? <= 10.0 * self.stopping.tol;
+                settled = evidence.update(&mut self.problem, &self.weights)?
+                    <= PRIOR_TOL_FACTOR * self.stopping.tol;
                 self.solver.restart();
             }
             // With several updates in the window, the objective shows whether the priors still
@@ -194,14 +208,17 @@ impl<'a> Run<'a> {
 
     fn holds_still(&self) -> bool {
         let Some(window) = self.history.objective.last_chunk::<WINDOW>() else { return false };
-        let (low, high) = window.iter().fold((f64::MAX, 0f64), |(l, h), &v| (l.min(v), h.max(v)));
+        let low = window.iter().copied().fold(f64::MAX, f64::min);
+        let high = window.iter().copied().fold(0.0, f64::max);
         // The floor lets a perfect fit converge.
-        high - low < self.stopping.tol * low.max(1e-12 * self.first_value)
+        high - low < self.stopping.tol * low.max(EXACT_FIT * self.first_value)
     }
 
     fn validate(&mut self) -> Result<Option<f64>> {
         let iteration = self.iterations();
-        let Some((objective, total_weight)) = &mut self.validation else { return Ok(None) };
+        let Some(Validation { objective, total_weight }) = &mut self.validation else {
+            return Ok(None);
+        };
         let weights = self.solver.average().unwrap_or(&self.weights);
         let loss = objective.evaluate(weights, None)? / *total_weight;
         if self.best.is_none() || loss < self.lowest * (1.0 + self.slack) {
@@ -223,7 +240,7 @@ impl<'a> Run<'a> {
         // A stochastic solver's values lag behind its weights, so the last are checked afresh.
         let last = self.weights().to_vec();
         let value = self.problem.value(&last)?;
-        self.ensure_below(if self.best.is_some() { BLOW_UP } else { 10.0 }, value)?;
+        self.ensure_below(if self.best.is_some() { BLOW_UP } else { FINAL_BLOW_UP }, value)?;
         self.problem.job.advance(self.share);
 
         let iteration = self.iterations();

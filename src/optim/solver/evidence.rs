@@ -19,6 +19,14 @@ const POOLING: f64 = 0.2;
 const WIDEST_FOR_CLASSES: f64 = 15.0;
 /// An update moves an alpha by at most this factor.
 const REACH: f64 = 4.0;
+/// The first update waits this many iterations, for the weights to leave their random start.
+const FIRST_UPDATE: usize = 5;
+/// The least alpha of a regression, for each unit of row weight.
+const LEAST_ALPHA: f64 = 1e-12;
+/// The greatest alpha, for each unit of row weight.
+const MOST_ALPHA: f64 = 1e4;
+/// An alpha of zero moves on from this share of the dispersion.
+const FIRST_ALPHA: f64 = 0.1;
 
 /// How much the rows can tell.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -40,6 +48,7 @@ impl Information {
     }
 }
 
+/// What the evidence says of a fit: its effective size and its weight decay.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Posterior {
     pub effective_parameters: f64,
@@ -52,6 +61,26 @@ struct Group {
     column: Option<usize>,
 }
 
+/// Σγ and Σw² over some weights.
+#[derive(Clone, Copy, Default)]
+struct Sums {
+    determined: f64,
+    squares: f64,
+}
+
+impl Sums {
+    /// A group's sums start here, so that neither is ever zero.
+    const LEAST: Self = Self { determined: 1e-12, squares: 1e-30 };
+
+    fn plus(self, other: Self) -> Self {
+        Self {
+            determined: self.determined + other.determined,
+            squares: self.squares + other.squares,
+        }
+    }
+}
+
+/// The groups of weights that share a prior, and when their priors are updated.
 pub struct Evidence {
     /// The groups of each set of links, which are pooled.
     pools: Vec<Vec<Group>>,
@@ -96,7 +125,7 @@ impl Evidence {
         }
         pools.push(vec![Group { weights: biases, column: None }]);
         pools.iter_mut().for_each(|groups| groups.retain(|group| !group.weights.is_empty()));
-        Self { pools, information, first: every.max(5), every, posterior: None }
+        Self { pools, information, first: every.max(FIRST_UPDATE), every, posterior: None }
     }
 
     /// Moves each alpha towards its best value, and gives the largest relative move.
@@ -121,24 +150,27 @@ impl Evidence {
         let lowest = if self.information.known_dispersion {
             dispersion / WIDEST_FOR_CLASSES.powi(2)
         } else {
-            1e-12 * problem.total_weight
+            LEAST_ALPHA * problem.total_weight
         };
-        let highest = (1e4 * problem.total_weight).max(lowest);
+        let highest = (MOST_ALPHA * problem.total_weight).max(lowest);
         let mut posterior = Posterior { effective_parameters, ..Posterior::default() };
         let mut moved = 0f64;
         for (index, groups) in self.pools.iter().enumerate() {
             let sums = |group: &Group| {
-                let terms = group.weights.iter().map(|&i| (determined[i], weights[i] * weights[i]));
-                terms.fold((1e-12, 1e-30), |sum, term| (sum.0 + term.0, sum.1 + term.1))
+                let terms = group
+                    .weights
+                    .iter()
+                    .map(|&i| Sums { determined: determined[i], squares: weights[i] * weights[i] });
+                terms.fold(Sums::LEAST, Sums::plus)
             };
-            let pooled = groups.iter().map(sums).fold((0.0, 0.0), |a, b| (a.0 + b.0, a.1 + b.1));
+            let pooled = groups.iter().map(sums).fold(Sums::default(), Sums::plus);
             let mut log_alphas = 0.0;
             for group in groups {
-                let (count, squares) = sums(group);
-                let best =
-                    dispersion * (count + POOLING) / (squares + POOLING * pooled.1 / pooled.0);
+                let own = sums(group);
+                let best = dispersion * (own.determined + POOLING)
+                    / (own.squares + POOLING * pooled.squares / pooled.determined);
                 let old = problem.prior.alpha[group.weights[0]];
-                let old = if old > 0.0 { old } else { 0.1 * dispersion };
+                let old = if old > 0.0 { old } else { FIRST_ALPHA * dispersion };
                 let new = best.min(old * REACH).max(old / REACH).clamp(lowest, highest);
                 moved = moved.max((new / old - 1.0).abs());
                 group.weights.iter().for_each(|&i| problem.prior.alpha[i] = new);

@@ -19,6 +19,7 @@ struct Pair {
     coefficient: f64,
 }
 
+/// The state of limited-memory BFGS between iterations.
 pub struct Lbfgs {
     memory: usize,
     search: Option<LineSearch>,

@@ -4,8 +4,24 @@ use crate::error::Result;
 use crate::optim::objective::Problem;
 use crate::simd::slice::{add_scaled, dot};
 
+/// The share of the decrease that the slope promises which a step must achieve.
 const SUFFICIENT_DECREASE: f64 = 1e-4;
+/// A search evaluates the objective at most this many times.
 const MAX_TRIALS: usize = 25;
+/// The search ends when the bracket is narrower than this share of the step.
+const NARROWEST_BRACKET: f64 = 1e-9;
+/// Where interpolation fails, the next trial is this share of the way into the bracket.
+const BLIND_GUESS: f64 = 0.25;
+/// A trial keeps this share of the bracket from its low end.
+const LOW_MARGIN: f64 = 0.02;
+/// A trial keeps this share of the bracket from its high end.
+const HIGH_MARGIN: f64 = 0.05;
+/// Until there is a bracket, the step grows by at least this factor.
+const LEAST_GROWTH: f64 = 1.1;
+/// Until there is a bracket, the step grows by at most this factor.
+const MOST_GROWTH: f64 = 10.0;
+/// Values are interpolated only if they differ by this many times their rounding.
+const CLEAR_OF_NOISE: f64 = 100.0;
 
 #[derive(Clone, Copy)]
 struct Trial {
@@ -84,15 +100,16 @@ impl LineSearch {
                 high = Some(trial)
             }
             step = match high {
-                Some(high) if high.step - low.step <= 1e-9 * high.step => break,
+                Some(high) if high.step - low.step <= NARROWEST_BRACKET * high.step => break,
                 Some(high) => {
                     let width = high.step - low.step;
-                    let guess = minimiser(low, high, noise).unwrap_or(low.step + 0.25 * width);
-                    guess.clamp(low.step + 0.02 * width, high.step - 0.05 * width)
+                    let guess =
+                        minimiser(low, high, noise).unwrap_or(low.step + BLIND_GUESS * width);
+                    guess.clamp(low.step + LOW_MARGIN * width, high.step - HIGH_MARGIN * width)
                 }
                 None => {
                     let guess = minimiser(behind, low, noise).filter(|&guess| guess > step);
-                    guess.unwrap_or(f64::MAX).clamp(1.1 * step, 10.0 * step)
+                    guess.unwrap_or(f64::MAX).clamp(LEAST_GROWTH * step, MOST_GROWTH * step)
                 }
             };
         }
@@ -113,7 +130,7 @@ impl LineSearch {
 /// noise.
 fn minimiser(a: Trial, b: Trial, noise: f64) -> Option<f64> {
     let width = b.step - a.step;
-    let guess = if (b.value - a.value).abs() <= 100.0 * noise {
+    let guess = if (b.value - a.value).abs() <= CLEAR_OF_NOISE * noise {
         a.step - width * a.slope / (b.slope - a.slope)
     } else {
         let bend = a.slope + b.slope - 3.0 * (b.value - a.value) / width;

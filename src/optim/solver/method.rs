@@ -10,6 +10,7 @@ use super::step::Solver;
 use super::stochastic::{Descent, Rule, Stochastic};
 use crate::random::Seed;
 
+/// A solver and its settings.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Method {

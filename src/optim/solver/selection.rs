@@ -8,6 +8,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::simd::{slice, vectorised};
 
+/// The least share by which each batch moves the running mean of the loss.
+const FORGETTING: f64 = 0.03;
+
+/// The strength of the lasso, and the weights that it acts on.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Selection {
     /// The shape of the matrix with which the flat weights begin.
@@ -33,7 +37,7 @@ impl Noise {
     /// Takes in a batch's mean loss, and gives the relative sd.
     pub fn update(&mut self, loss: f64) -> f64 {
         self.updates += 1;
-        self.recent += (loss - self.recent) * (1.0 / self.updates as f64).max(0.03);
+        self.recent += (loss - self.recent) * (1.0 / self.updates as f64).max(FORGETTING);
         if self.updates <= Self::STARTING_UPDATES {
             self.first = self.recent;
         }

@@ -4,6 +4,7 @@ use super::memory::Memory;
 use crate::error::Result;
 use crate::optim::objective::Problem;
 
+/// A method of minimising, which the driver advances one iteration at a time.
 pub trait Solver: Send {
     /// One iteration. Gives the objective's value, or `None` if no step lowers it.
     fn step(&mut self, problem: &mut Problem, weights: &mut Vec<f64>) -> Result<Option<f64>>;

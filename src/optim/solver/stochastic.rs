@@ -19,9 +19,32 @@ const PLATEAU_STEPS: usize = 2_500;
 const PLATEAU_EPOCHS: [usize; 2] = [3, 80];
 /// Averaging and selection each pass over the weights, so they act once in this many steps.
 const STRIDE: usize = 4;
-/// In steps.
+/// An epoch of this many steps is long enough for the weights to be averaged.
 const LONG_EPOCH: usize = 1_000;
+/// From this many rows on, the default batch is `MEDIUM_BATCH`.
+const MEDIUM_TABLE: usize = 5_000;
+/// From this many rows on, it is `LARGE_BATCH`.
+const LARGE_TABLE: usize = 50_000;
+/// A small table needs small batches, to have enough steps in an epoch.
+const SMALL_BATCH: usize = 32;
+/// One tile of rows.
+const MEDIUM_BATCH: usize = 64;
+/// A large table has steps enough, and larger batches cost less for each row.
+const LARGE_BATCH: usize = 256;
+/// With long epochs, the weights are averaged over one in this many of an epoch's steps.
+const SPANS_PER_EPOCH: f64 = 4.0;
+/// They are averaged over at most this many steps.
+const LONGEST_SPAN: f64 = 2_000.0;
+/// Long epochs lower Adam's rate to no less than this share.
+const LEAST_RATE_FACTOR: f64 = 0.2;
+/// The average covers at most this share of the steps so far.
+const EARLY_SPAN: f64 = 0.3;
+/// Weights × rows between checks for an interruption.
+const CHECK_WORK: usize = 1_000_000;
+/// A smaller batch costs as much as one of this many rows.
+const LEAST_BATCH_WORK: usize = 16;
 
+/// How a batch's gradient changes the weights.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Rule {
@@ -29,6 +52,7 @@ pub enum Rule {
     Adam(Adam),
 }
 
+/// How the learning rate changes during training.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Schedule {
@@ -43,6 +67,7 @@ pub enum Schedule {
     },
 }
 
+/// The settings of stochastic gradient descent.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Descent {
     pub rule: Rule,
@@ -70,18 +95,18 @@ impl Descent {
     /// Fills in the rate and batch size that were left open. See [`Momentum::safe_rate`].
     pub fn sized(self, rows: usize, fan_in: usize) -> Self {
         let batch_size = self.batch_size.unwrap_or(match rows {
-            ..5_000 => 32,
-            5_000..50_000 => 64,
-            _ => 256,
+            ..MEDIUM_TABLE => SMALL_BATCH,
+            MEDIUM_TABLE..LARGE_TABLE => MEDIUM_BATCH,
+            _ => LARGE_BATCH,
         });
         // Long epochs are too few for the rate to fall far, so the noise is averaged out instead.
         let steps = rows / batch_size;
         let is_long = steps >= LONG_EPOCH && matches!(self.schedule, Schedule::Adaptive);
-        let span = is_long.then_some((steps as f64 / 4.0).min(2_000.0));
+        let span = is_long.then_some((steps as f64 / SPANS_PER_EPOCH).min(LONGEST_SPAN));
         let rate = self.learning_rate.unwrap_or(match self.rule {
             Rule::Momentum(momentum) => momentum.safe_rate(fan_in, batch_size.min(rows)),
             Rule::Adam(_) if is_long => {
-                Adam::RATE * (LONG_EPOCH as f64 / steps as f64).sqrt().max(0.2)
+                Adam::RATE * (LONG_EPOCH as f64 / steps as f64).sqrt().max(LEAST_RATE_FACTOR)
             }
             Rule::Adam(_) => Adam::RATE,
         });
@@ -89,6 +114,7 @@ impl Descent {
     }
 }
 
+/// Stochastic gradient descent in progress.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Stochastic {
     descent: Descent,
@@ -114,8 +140,17 @@ impl Stochastic {
             lowest: f64::MAX,
             epochs_since_lowest: 0,
         });
-        let (gradient, average, noise, order) = Default::default();
-        Self { descent, memory, gradient, average, noise, order, used: 0, steps: 0 }
+
+        Self {
+            descent,
+            memory,
+            gradient: Vec::new(),
+            average: Vec::new(),
+            noise: Noise::default(),
+            order: Vec::new(),
+            used: 0,
+            steps: 0,
+        }
     }
 
     fn rate(&self) -> f64 {
@@ -129,13 +164,13 @@ impl Stochastic {
             }
     }
 
-    /// One update. Returns the batch's loss and its number of rows.
+    /// One update, on the next batch of `size` rows.
     fn descend(
         &mut self,
         problem: &mut Problem,
         weights: &mut [f64],
         size: usize,
-    ) -> Result<(f64, usize)> {
+    ) -> Result<Batches> {
         let rows = problem.objective.n_rows();
         if self.used == self.order.len() {
             self.used = 0;
@@ -167,7 +202,8 @@ impl Stochastic {
             }
             Rule::Adam(rule) => {
                 rule.update(
-                    (rate, scale),
+                    rate,
+                    scale,
                     gradient,
                     &mut memory.moments,
                     &problem.prior.links,
@@ -182,13 +218,13 @@ impl Stochastic {
             let noise = self.noise.update(loss / batch.len() as f64);
             selection.shrink(STRIDE as f64 * rate * noise, weights);
         }
-        Ok((loss, batch.len()))
+        Ok(Batches { loss, rows: batch.len(), steps: 1 })
     }
 
     fn update_average(&mut self, weights: &[f64], span: f64) {
         self.average.resize(weights.len(), 0.0);
         // Early on the average covers only the last part of the way, not the random start.
-        let share = (STRIDE as f64 / span.min(0.3 * self.steps as f64)).min(1.0);
+        let share = (STRIDE as f64 / span.min(EARLY_SPAN * self.steps as f64)).min(1.0);
         let pairs = self.average.iter_mut().zip(weights);
         vectorised! {
             for (average, weight) in pairs {
@@ -201,12 +237,14 @@ impl Stochastic {
         let memory = &mut self.memory;
         memory.epochs_since_lowest += 1;
         if value < memory.lowest {
-            (memory.lowest, memory.epochs_since_lowest) = (value, 0);
+            memory.lowest = value;
+            memory.epochs_since_lowest = 0;
         } else if memory.epochs_since_lowest
             >= (PLATEAU_STEPS / steps_in_epoch).clamp(PLATEAU_EPOCHS[0], PLATEAU_EPOCHS[1])
         {
-            (memory.halvings, memory.lowest, memory.epochs_since_lowest) =
-                (memory.halvings + 1, value, 0);
+            memory.halvings += 1;
+            memory.lowest = value;
+            memory.epochs_since_lowest = 0;
         }
     }
 }
@@ -237,14 +275,16 @@ impl Stochastic {
         &mut self,
         problem: &mut Problem,
         weights: &mut [f64],
-        (size, steps): (usize, usize),
+        size: usize,
+        steps: usize,
     ) -> Result<Batches> {
         self.gradient.resize(weights.len(), 0.0);
-        let check_every = 1_000_000usize.div_ceil(weights.len() * size.max(16));
+        let check_every = CHECK_WORK.div_ceil(weights.len() * size.max(LEAST_BATCH_WORK));
         let mut done = Batches { steps, ..Batches::default() };
         for _ in 0..steps {
-            let (loss, rows) = self.descend(problem, weights, size)?;
-            (done.loss, done.rows) = (done.loss + loss, done.rows + rows);
+            let batch = self.descend(problem, weights, size)?;
+            done.loss += batch.loss;
+            done.rows += batch.rows;
             if let Some(span) = self.descent.span
                 && self.steps.is_multiple_of(STRIDE)
             {
@@ -266,9 +306,10 @@ impl Stochastic {
         (size, steps): (usize, usize),
         (seed, used): (Seed, usize),
     ) -> Result<Batches> {
-        (self.order, self.used) = ((0..problem.objective.n_rows() as u32).collect(), used);
+        self.order = (0..problem.objective.n_rows() as u32).collect();
+        self.used = used;
         self.order.shuffle(&mut seed.rng());
-        self.run(problem, weights, (size, steps.min((self.order.len() - used).div_ceil(size))))
+        self.run(problem, weights, size, steps.min((self.order.len() - used).div_ceil(size)))
     }
 
     /// Ends an iteration. Its value is the mean over its batches.
@@ -286,7 +327,8 @@ impl Stochastic {
 impl Solver for Stochastic {
     /// An epoch, or a round of a fixed budget.
     fn step(&mut self, problem: &mut Problem, weights: &mut Vec<f64>) -> Result<Option<f64>> {
-        let done = self.run(problem, weights, self.pace(problem.objective.n_rows()))?;
+        let (size, steps) = self.pace(problem.objective.n_rows());
+        let done = self.run(problem, weights, size, steps)?;
         Ok(Some(self.conclude(problem, weights, done)))
     }
 

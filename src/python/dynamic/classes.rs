@@ -15,6 +15,7 @@ use crate::python::model::matrix;
 use crate::python::table::Block;
 use crate::python::{call, table};
 
+/// A fitted dynamic model, as Python holds it. Its methods are in `mod.rs`.
 #[pyclass(frozen, module = "ogive._core")]
 pub struct DynamicModel(pub dynamic::DynamicModel);
 
