@@ -23,6 +23,7 @@ use crate::optim::solver::{self, Run, Stopping};
 use crate::parallel::Job;
 use crate::random::Seed;
 
+/// Cross-validation chooses at most this many terms.
 const MOST_TERMS: usize = 12;
 /// Terms are added only up to this many weights.
 const MOST_WEIGHTS: usize = 500;
@@ -34,7 +35,8 @@ const BEND: f64 = 0.1;
 const SEARCH_ROWS: usize = 2_000;
 /// Growth ends after this many terms with no better held-out loss.
 const PATIENCE: usize = 2;
-/// How far the minor principal components of a wide table are scaled down. See `Projection::taper`.
+/// A wide table's components are scaled by their share to this power, so that the leading ones are
+/// preferred.
 const TAPER: f64 = 0.25;
 /// The most iterations in the last refit of all the terms.
 const FINAL_ITERATIONS: usize = 25;

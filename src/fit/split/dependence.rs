@@ -250,3 +250,71 @@ impl<'data> Survey<'_, 'data> {
         units.representatives(self.rows).len() >= least
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use ndarray::Array1;
+
+    use super::*;
+    use crate::fit::split::fixtures::{all_rows, cells, job, noise, replicated, wandering};
+    use crate::random::Seed;
+
+    fn survey<'a>(
+        columns: &'a [Array1<f64>],
+        y: &'a Array1<f64>,
+        order: Order,
+    ) -> (Splitter<'a>, Dependence) {
+        let table = Table { rows: y.len(), columns: cells(columns), whole: None };
+        let survey = Survey {
+            table: &table,
+            y: y.view().insert_axis(Axis(1)),
+            n_classes: None,
+            rows: &all_rows(y.len() as u32),
+            groups: None,
+            order,
+        };
+        survey.splitter(&job()).unwrap()
+    }
+
+    #[test]
+    fn copies_stay_together_and_count_for_less() {
+        let columns = Vec::from_iter((0..4).map(|seed| replicated(100, 3, 0.0, seed)));
+        let y = replicated(100, 3, 0.0, 9);
+        let (splitter, found) = survey(&columns, &y, Order::Shuffled);
+        assert_eq!(found.sets_of_copies, Some(100));
+        assert!((found.independent_share - 1.0 / 3.0).abs() < 1e-9);
+        let fold = splitter.hold_out(&all_rows(300), 0.2, Seed(0)).unwrap();
+        assert_eq!(fold.held_out.len(), 60);
+        assert!(fold.held_out.iter().all(|a| fold.train.iter().all(|b| a / 3 != b / 3)));
+    }
+
+    #[test]
+    fn time_order_is_inferred_unless_the_rows_are_said_to_be_shuffled() {
+        let columns = Vec::from_iter((1..5).map(|seed| noise(600, seed)));
+        let y = wandering(600, 0);
+        let (splitter, found) = survey(&columns, &y, Order::Unknown);
+        assert!(found.is_inferred && !found.is_forward && splitter.depends_on_the_past());
+        assert!(found.gap.is_some_and(|gap| gap > 0));
+
+        let (splitter, found) = survey(&columns, &y, Order::Shuffled);
+        assert!(!found.is_inferred && found.gap.is_none() && !splitter.is_dependent);
+    }
+
+    #[test]
+    fn a_clock_orders_the_rows() {
+        let columns = Vec::from_iter((1..5).map(|seed| noise(200, seed)));
+        let y = noise(200, 0);
+        let backwards = Vec::from_iter((0..200).map(|row| -f64::from(row)));
+        let (splitter, found) = survey(&columns, &y, Order::Clock(&backwards));
+        assert!(!found.is_inferred);
+        let folds = splitter.forward_folds(&all_rows(200), Some(0.1));
+        assert_eq!(folds[0].held_out, all_rows(20));
+    }
+
+    #[test]
+    fn the_design_effect_is_the_cluster_size_for_equal_residuals() {
+        let residuals = || (0..40u32).map(|row| if row / 4 % 2 == 0 { 1.0 } else { -1.0 });
+        assert_eq!(design_effect((0..).map(|row| row / 4).zip(residuals())), 4.0);
+        assert_eq!(design_effect((0..).zip(residuals())), 1.0);
+    }
+}

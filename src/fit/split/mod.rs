@@ -4,6 +4,8 @@
 //! A *unit* is a set of rows that must stay on one side of every split: a group, or a set of copies.
 
 mod dependence;
+#[cfg(test)]
+mod fixtures;
 mod near_copies;
 pub mod repeats;
 mod serial;

@@ -238,3 +238,44 @@ pub fn pairs(
     }
     Ok(pairs)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fit::split::fixtures::{all_rows, cells, job, noise, replicated};
+    use crate::fit::split::units::Units;
+
+    /// Checks that the pairs join the four rows of each of 60 subjects, and no others.
+    fn assert_finds_subjects(columns: &[Cells], distance: Distance) {
+        let rows = all_rows(240);
+        let mut units = Units::new(240);
+        for [a, b] in pairs(&job(), columns, &rows, distance).unwrap() {
+            assert_eq!(a / 4, b / 4, "rows {a} and {b} are of different subjects");
+            units.join(a, b);
+        }
+        // The trees may miss a link now and then.
+        let sets = units.representatives(&rows).len();
+        assert!((60..=63).contains(&sets), "{sets} sets");
+    }
+
+    #[test]
+    fn replicates_are_near_copies() {
+        let columns = Vec::from_iter((0..6).map(|seed| replicated(60, 4, 0.002, seed)));
+        assert_finds_subjects(&cells(&columns), Distance::Whole);
+    }
+
+    #[test]
+    fn the_trimmed_distance_passes_over_one_column_that_differs() {
+        let mut columns = Vec::from_iter((0..8).map(|seed| replicated(60, 4, 0.002, seed)));
+        columns.push(noise(240, 99));
+        assert_finds_subjects(&cells(&columns), Distance::Trimmed);
+    }
+
+    #[test]
+    fn independent_rows_have_no_near_copies() {
+        let columns = Vec::from_iter((0..6).map(|seed| noise(240, seed)));
+        for distance in [Distance::Whole, Distance::Trimmed] {
+            assert!(pairs(&job(), &cells(&columns), &all_rows(240), distance).unwrap().is_empty());
+        }
+    }
+}

@@ -331,3 +331,55 @@ pub fn has_clock(inputs: &[Cells], rows: &[u32]) -> bool {
     };
     inputs.iter().any(is_clock)
 }
+
+#[cfg(test)]
+mod tests {
+    use ndarray::Array1;
+
+    use super::*;
+    use crate::fit::split::fixtures::{all_rows, cells, noise, wandering};
+
+    fn order_of(inputs: &[Array1<f64>], y: Array1<f64>) -> Option<usize> {
+        let rows = all_rows(y.len() as u32);
+        time_order(&cells(inputs), &cells(&[y]), &rows)
+    }
+
+    #[test]
+    fn a_response_that_wanders_shows_time_order() {
+        assert_eq!(order_of(&[noise(600, 1)], wandering(600, 0)), Some(1));
+        assert_eq!(order_of(&[wandering(600, 1)], wandering(600, 0)), Some(1));
+    }
+
+    #[test]
+    fn independent_rows_and_short_tables_show_none() {
+        assert_eq!(order_of(&[noise(600, 1)], noise(600, 0)), None);
+        assert_eq!(order_of(&[wandering(600, 1)], noise(600, 0)), None);
+        assert_eq!(order_of(&[noise(LEAST_ROWS - 1, 1)], wandering(LEAST_ROWS - 1, 0)), None);
+    }
+
+    #[test]
+    fn a_table_that_is_sorted_by_an_input_is_not_in_time() {
+        let key = Array1::linspace(-3.0, 3.0, 600);
+        let y = &key + noise(600, 0);
+        assert_eq!(order_of(&[key, noise(600, 1)], y), None);
+    }
+
+    #[test]
+    fn the_units_of_a_panel_take_turns() {
+        let series = [0, 1, 2].map(|seed| wandering(300, seed));
+        let y =
+            [Array1::from_shape_fn(900, |row| series[row % 3][row / 3] + 10.0 * (row % 3) as f64)];
+        let codes = Array1::from_shape_fn(900, |row| (row % 3) as i32);
+        let names = ["a", "b", "c"].map(String::from);
+        let unit = Cells::Levels { codes: codes.view(), names: &names };
+        assert_eq!(time_order(&[unit], &cells(&y), &all_rows(900)), Some(3));
+    }
+
+    #[test]
+    fn a_clock_only_rises_or_only_falls() {
+        let is_clock = |column| has_clock(&cells(&[column]), &all_rows(200));
+        assert!(is_clock(Array1::linspace(0.0, 1.0, 200)));
+        assert!(is_clock(Array1::linspace(1.0, 0.0, 200)));
+        assert!(!is_clock(wandering(200, 0)));
+    }
+}

@@ -313,6 +313,7 @@ fn fold(rows: &[u32], parts: &[u32], part: u32) -> Option<Fold> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::fit::split::fixtures::{all_rows, cells};
     use crate::fit::split::units::Units;
 
     #[test]
@@ -363,5 +364,98 @@ mod tests {
             assert!(rows.iter().all(|&row| held(row) == held(row / 5 * 5)));
             assert_eq!(held(0), held(99));
         }
+    }
+
+    /// For 1,000 rows in time order, whose response is a slow wave. Also gives the gap.
+    fn in_time() -> (Splitter<'static>, u32) {
+        let y = [ndarray::Array1::from_shape_fn(1000, |row| (row as f64 / 20.0).sin())];
+        let timeline = Timeline::new(1000, &Vec::from_iter(all_rows(1000).chunks(1)), &cells(&y));
+        let gap = timeline.gap;
+        assert!(gap > 0);
+        (Splitter { timeline: Some(timeline), ..Splitter::default() }, gap)
+    }
+
+    fn sorted(parts: &[&[u32]]) -> Vec<u32> {
+        let mut rows = parts.concat();
+        rows.sort_unstable();
+        rows
+    }
+
+    #[test]
+    fn a_hold_out_takes_its_fraction_and_follows_the_seed() {
+        let rows = Vec::from_iter((0..200).step_by(2));
+        let hold_out = |seed| Splitter::default().hold_out(&rows, 0.2, Seed(seed)).unwrap();
+        let fold = hold_out(0);
+        assert_eq!(fold.held_out.len(), 20);
+        assert_eq!(sorted(&[&fold.train, &fold.held_out]), rows);
+        assert_eq!(fold.held_out, hold_out(0).held_out);
+        assert_ne!(fold.held_out, hold_out(1).held_out);
+    }
+
+    #[test]
+    fn one_row_or_one_group_cannot_be_split() {
+        assert!(Splitter::default().hold_out(&[7], 0.5, Seed(0)).is_none());
+        let one_group = Splitter::of_buckets(Some(vec![0; 50]), None);
+        assert!(one_group.hold_out(&all_rows(50), 0.2, Seed(0)).is_none());
+        assert!(one_group.halves(&all_rows(50), Seed(0)).is_none());
+        assert!(one_group.folds(&all_rows(50), 5, 5, Seed(0)).is_empty());
+    }
+
+    #[test]
+    fn a_large_hold_out_leaves_every_class_in_training() {
+        let classes = ndarray::Array1::from_shape_fn(20, |row| (row / 2) as f64);
+        let splitter = Splitter::of_buckets(None, Some(classes.view()));
+        let fold = splitter.hold_out(&all_rows(20), 0.9, Seed(0)).unwrap();
+        assert_eq!(HashSet::<u32>::from_iter(fold.train.iter().map(|row| row / 2)).len(), 10);
+    }
+
+    #[test]
+    fn a_pinned_row_is_never_held_out() {
+        let folds = Splitter::pinning(3).folds(&all_rows(21), 4, 4, Seed(0));
+        assert_eq!(folds.len(), 4);
+        assert!(folds.iter().all(|fold| fold.train.contains(&3) && fold.held_out.len() == 5));
+    }
+
+    #[test]
+    fn a_hold_out_in_time_is_one_block_before_the_latest_rows() {
+        let (splitter, gap) = in_time();
+        let fold = splitter.hold_out(&all_rows(1000), 0.2, Seed(0)).unwrap();
+        assert_eq!(fold.held_out, Vec::from_iter(650..850));
+        assert_eq!(fold.train, Vec::from_iter((0..650 - gap).chain(850 + gap..1000)));
+    }
+
+    #[test]
+    fn halves_are_equal_and_keep_groups_whole() {
+        let rows = all_rows(100);
+        let splitter = Splitter::of_buckets(Some(rows.iter().map(|row| row / 5).collect()), None);
+        let [first, second] = splitter.halves(&rows, Seed(0)).unwrap();
+        assert_eq!(first.len(), 50);
+        assert_eq!(sorted(&[&first, &second]), rows);
+        assert!(first.iter().all(|a| second.iter().all(|b| a / 5 != b / 5)));
+    }
+
+    #[test]
+    fn halves_in_time_are_the_earlier_and_the_later_rows() {
+        let (splitter, _) = in_time();
+        let [early, late] = splitter.halves(&Vec::from_iter(600..800), Seed(0)).unwrap();
+        assert_eq!(early, Vec::from_iter(600..700));
+        assert_eq!(late, Vec::from_iter(700..800));
+    }
+
+    #[test]
+    fn forward_folds_train_only_on_the_past() {
+        let (splitter, gap) = in_time();
+        let rows = all_rows(1000);
+        let folds = splitter.forward_folds(&rows, None);
+        assert_eq!(folds.len(), 3);
+        for (fold, start) in folds.iter().zip([400, 600, 800]) {
+            assert_eq!(fold.held_out, Vec::from_iter(start..start + 200));
+            assert_eq!(fold.train, all_rows(start - gap));
+        }
+
+        let last = splitter.forward_folds(&rows, Some(0.1));
+        assert_eq!(last.len(), 1);
+        assert_eq!(last[0].held_out, Vec::from_iter(900..1000));
+        assert!(Splitter::default().forward_folds(&rows, None).is_empty());
     }
 }
