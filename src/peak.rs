@@ -7,7 +7,9 @@ use crate::error::Result;
 use crate::parallel::Job;
 use crate::simd::{Isa, Precision, V, kernel, with_precision};
 
+/// The measurement is cut into this many tasks, so that every thread stays busy.
 const TASKS: usize = 256;
+/// The rounds of multiply-adds in each task.
 const ROUNDS: usize = 200_000;
 /// Independent chains, enough to hide the latency.
 const CHAINS: usize = 12;

@@ -16,13 +16,16 @@ const MANY_VALUES: usize = 10;
 /// The gap between a code and the rest, in widths of the rest from its 1% point to its 99% point.
 /// A sentinel needs less.
 const GAP: f64 = 5.0;
+/// The gap that a sentinel needs, in the same widths.
 const GAP_OF_SENTINEL: f64 = 0.5;
+/// The gap that a sentinel needs where the rest has few values.
 const GAP_OF_SENTINEL_AMONG_FEW: f64 = 3.0;
 /// Relative, so that a code is still found after a trip through float32.
 const TOLERANCE: f64 = 1e-6;
 /// A value is on the line of the others if its rows' shift in y is within this factor of the
-/// line's, and over this many of the others' sd.
+/// line's.
 const LINE_FACTOR: f64 = 3.0;
+/// That shift must also be over this many of the others' sd.
 const LEAST_SHIFT: f64 = 2.0;
 /// A sentinel is just below one of these.
 const POWERS_OF_TEN: [f64; 8] = [1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9];

@@ -22,7 +22,9 @@ use crate::simd::{TILE, reserve};
 
 /// Multiply-adds below which a task is not worth handing to another thread.
 pub const TASK_WORK: usize = 400_000;
+/// The least time between two polls of the caller for an interruption.
 const POLL_INTERVAL: Duration = Duration::from_millis(25);
+/// Progress is counted atomically, as a whole number of one over this.
 const PROGRESS_UNIT: f64 = (1u64 << 48) as f64;
 /// How long a waiting thread spins before it parks.
 const SPIN: Duration = Duration::from_micros(200);

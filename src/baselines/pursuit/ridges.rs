@@ -16,7 +16,9 @@ use crate::simd::{TILE, vectorised};
 
 /// The knots span ± this.
 const REACH: f64 = 3.0;
+/// The intervals between the knots.
 const INTERVALS: usize = 10;
+/// The cubic B-splines of one term.
 pub const SPLINES: usize = INTERVALS + 3;
 
 /// The first of the four B-splines that are not zero at z, and their values and slopes.

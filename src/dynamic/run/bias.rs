@@ -18,6 +18,7 @@ pub struct Tuning {
     pub least_variance: f64,
 }
 
+/// The filter of every soft sensor.
 pub const TUNING: Tuning = Tuning { gain: 0.7, wild: 4.0, forgetting: 0.1, least_variance: 1e-8 };
 
 /// The estimated bias of one output. A result's *surprise* is what is left of it after the

@@ -95,6 +95,7 @@ impl Runner<'_> {
     }
 }
 
+/// What a run that blows up adds to the sums at its last step.
 const BLOWN_UP: Sums = Sums {
     weight: 1.0,
     linear: 0.0,

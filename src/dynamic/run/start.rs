@@ -22,7 +22,7 @@ impl Runner<'_> {
     pub fn settle(&self, record: &Record, rows: Range<usize>) -> Result<State> {
         let model = self.model;
         let needed = model.least_history;
-        // A smoother would take what is filled in before the first measurement for a season.
+        // A smoother starts at the first measurement: it would mistake filled-in values for a season.
         let is_known = |&row: &usize| !model.is_smoothing() || record.has_output(row);
         let rows = rows.clone().find(is_known).unwrap_or(rows.start)..rows.end;
         ensure!(
@@ -64,7 +64,8 @@ impl Runner<'_> {
         Ok(state)
     }
 
-    /// The same. A model that remembers all of its past goes on from `last` if it can.
+    /// As [`Self::settle`], but a model that remembers all of its past goes on from `last` if it
+    /// can.
     pub fn settle_after(
         &self,
         last: Option<Settled>,

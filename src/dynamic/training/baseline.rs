@@ -77,11 +77,11 @@ pub fn starts(plan: &Plan, folds: &[Split]) -> Result<Vec<Trial>> {
 /// The one best linear model.
 pub fn fit_alone(plan: &Plan, folds: Vec<Split>) -> Result<Trained> {
     let linear = linear_members(plan, &folds, &starts(plan, &folds)?, &StabilityTest::new(plan))?;
-    let heaviest = |members: &[Member]| Ensemble::alone(members[0].clone());
-    let fold =
-        |(split, members): (Split, &Vec<Member>)| Fold { split, ensemble: heaviest(members) };
+    // The members are listed heaviest first.
+    let best = |members: &[Member]| Ensemble::alone(members[0].clone());
+    let fold = |(split, members): (Split, &Vec<Member>)| Fold { split, ensemble: best(members) };
     Ok(Trained {
-        finished: heaviest(&linear.finished),
+        finished: best(&linear.finished),
         folds: folds.into_iter().zip(&linear.by_fold).map(fold).collect(),
     })
 }

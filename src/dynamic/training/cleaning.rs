@@ -24,7 +24,7 @@ pub fn clean(job: &Job, request: &Request) -> Result<Cleaned> {
         Vec::from_iter((0..rows).map(|row| weights.is_none_or(|weights| weights[row] > 0.0)));
     let mut findings = Vec::new();
     if settings.find_faults {
-        // Validation rows have no say in what training leaves out.
+        // Validation rows are searched apart, so that they cannot change what training leaves out.
         for part in [0..*validation_from, *validation_from..rows] {
             let is_inside =
                 Vec::from_iter((0..rows).map(|row| is_used[row] && part.contains(&row)));
@@ -32,7 +32,7 @@ pub fn clean(job: &Job, request: &Request) -> Result<Cleaned> {
         }
     }
     let mut y = series.y.to_owned();
-    // With no inputs to distrust, a row of no weight is only a missing output, and breaks nothing.
+    // In a series with no inputs, a row of zero weight is a missing output and does not break a run.
     if series.u.columns.is_empty() && request.equation.is_none() {
         (0..rows).filter(|&row| !is_used[row]).for_each(|row| y.row_mut(row).fill(f64::NAN));
         is_used.fill(true);

@@ -37,7 +37,8 @@ impl Ensemble {
     }
 
     pub fn linear(members: Vec<Member>, linear_weights: Vec<f64>) -> Self {
-        let network_shares = vec![0.0; members[0].structure.system.layout.outputs];
+        let outputs = members.first().map_or(0, |member| member.structure.system.layout.outputs);
+        let network_shares = vec![0.0; outputs];
         Self { members, blend: Blend { linear_weights, network_shares } }
     }
 

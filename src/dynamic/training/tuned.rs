@@ -6,7 +6,6 @@
 
 /// Holding out blocks of time.
 pub mod blocks {
-
     /// With fewer samples than this, a split would say nothing.
     pub const LEAST_TO_SPLIT: usize = 25;
     /// A block's edge moves back by up to this share of a block, to the start of a part.
@@ -15,7 +14,6 @@ pub mod blocks {
 
 /// Folds, horizons and validation runs.
 pub mod plan {
-
     /// A committee cuts time into this many folds.
     pub const FOLDS: usize = 4;
     /// Training runs free for at most this many samples.
@@ -32,8 +30,8 @@ pub mod plan {
     pub const LEAST_SERIES: usize = 6;
     /// A series needs this many samples for networks too.
     pub const LEAST_SERIES_FOR_NETWORKS: usize = 100;
-    /// Networks see the level of a series only if it has crossed its mean so often. They would take the
-    /// path of a random walk for a pull towards some level.
+    /// Networks see the level of a series only if it has crossed its mean so often. They would take
+    /// the path of a random walk for a pull towards some level.
     pub const LEAST_CROSSINGS: f64 = 12.0;
     /// From this many samples on, one network for each fold is enough.
     pub const LONG: usize = 20_000;
@@ -51,11 +49,10 @@ pub mod plan {
 
 /// The sizes of networks and states.
 pub mod structure {
-
     /// With fewer samples than this, a hybrid model has no hidden layer by default.
     pub const LEAST_FOR_HYBRID: usize = 11;
-    /// Where outputs are seldom measured, a network gets this many times the nodes that their number
-    /// suggests: each measurement tells of many steps. Chosen on simulated plants.
+    /// Where outputs are seldom measured, a network gets this many times the nodes that their
+    /// number suggests: each measurement tells of many steps. Chosen on simulated plants.
     pub const SPARSE_NODES: f64 = 2.0;
     /// The sizes of state that are tried for one output. Each further output adds one.
     pub const STATES: [usize; 6] = [1, 2, 3, 4, 6, 8];
@@ -83,7 +80,6 @@ pub mod structure {
 
 /// The sets of lags that are tried.
 pub mod lags {
-
     /// Lags of the outputs and of the inputs.
     pub struct Spaced {
         pub y: &'static [usize],
@@ -102,8 +98,8 @@ pub mod lags {
     pub const DIFFERENCED_ORDERS: [usize; 2] = [1, 3];
     /// The orders of the plain ARX models.
     pub const PLAIN_ORDERS: [usize; 11] = [1, 2, 3, 4, 5, 6, 8, 10, 12, 15, 20];
-    /// Lags of the inputs, where the outputs are seldom measured. Those then have one lag, since one
-    /// measurement shows a level but no slope.
+    /// Lags of the inputs, where the outputs are seldom measured. Those then have one lag, since
+    /// one measurement shows a level but no slope.
     pub const SPARSE: [&[usize]; 12] = [
         &[0],
         &[1],
@@ -156,7 +152,6 @@ pub mod lags {
 
 /// The subspace method.
 pub mod linear {
-
     /// The subspace method's past has at most this many values.
     pub const MOST_PAST: usize = 200;
     /// The subspace method looks at least this far back and ahead, if the record allows.
@@ -253,7 +248,6 @@ pub mod single {
 
 /// A hybrid model's step of integration.
 pub mod integration {
-
     /// A hybrid model's step of integration is halved at most this often.
     pub const HALVINGS: usize = 7;
     /// Before training, halving the step may change the standardised outputs by this much.
@@ -284,11 +278,11 @@ pub mod baseline {
     pub const MOST_MEMBERS: usize = 2;
     /// A member is dropped if its squared error in long runs is this many times the best one's.
     pub const UNSTEADY: f64 = 6.0;
-    /// Long lags can overfit a repeating record. So a member's squared error is raised by this share of
-    /// how much further from plain ARX it is under disturbed inputs.
+    /// Long lags can overfit a repeating record. So a member's squared error is raised by this
+    /// share of how much further from plain ARX it is under disturbed inputs.
     pub const SENSITIVITY_COST: f64 = 0.3;
-    /// Plain ARX has at least half the weight if its RMSE is within this factor of the best, since the
-    /// best is chosen on the same folds and a plant changes after its record ends.
+    /// Plain ARX has at least half the weight if its RMSE is within this factor of the best, since
+    /// the best is chosen on the same folds and a plant changes after its record ends.
     pub const NEAR_LEADER: f64 = 1.25;
 }
 
@@ -325,13 +319,6 @@ pub mod networks {
     pub const NETWORKS_PER_FOLD: usize = 3;
     /// The networks for each fold at thorough effort.
     pub const THOROUGH_NETWORKS_PER_FOLD: usize = 5;
-    /// A network diverges if its squared error in long runs is this many times the linear model's.
-    pub const WORSE_THAN_LINEAR: f64 = 2.0;
-    /// A network diverges if disturbed inputs take it this many times as far from the linear model as
-    /// usual, in squares.
-    pub const DRIVEN_AWAY: f64 = 9.0;
-    /// A network diverges if disturbed inputs take an output to this score in the envelope.
-    pub const WELL_OUTSIDE: f64 = 1.5;
 
     // These were chosen on simulated plants, and on the training rows of measured ones.
     /// The budget of each network.
@@ -343,27 +330,33 @@ pub mod networks {
     /// If less than this share of the networks is stable, those are taken to be lucky and all are
     /// dropped.
     pub const LEAST_KEPT: f64 = 0.4;
+    /// A network diverges if its squared error in long runs is this many times the linear model's.
+    pub const WORSE_THAN_LINEAR: f64 = 2.0;
+    /// A network diverges if disturbed inputs take it this many times as far from the linear model
+    /// as usual, in squares.
+    pub const DRIVEN_AWAY: f64 = 9.0;
+    /// A network diverges if disturbed inputs take an output to this score in the envelope.
+    pub const WELL_OUTSIDE: f64 = 1.5;
 }
 
 /// The long free runs under disturbed inputs.
 pub mod stability {
-
     /// A part of the record is cut into runs of at most this many rows.
     pub const LONGEST_RUN: usize = 3_000;
     /// About this many rows are run, at most. A shorter record is disturbed in several ways.
     pub const MOST_ROWS: usize = 4_500;
     /// A disturbed input keeps this share of its own value.
     pub const KEPT: f64 = 0.9;
-    /// It adds this share of its value at another time, which keeps its size, spectrum and relations.
+    /// It adds this share of its value at another time, which keeps its size, spectrum and
+    /// relations.
     pub const MIXED_IN: f64 = 0.4;
-    /// That other time is this share of the record later, in each of the disturbed records. Every second
-    /// one runs backwards, to give new sequences as well as new values.
+    /// That other time is this share of the record later, in each of the disturbed records. Every
+    /// second one runs backwards, to give new sequences as well as new values.
     pub const SHIFTS: [f64; 4] = [0.38, 0.0, 0.71, 0.17];
 }
 
 /// The networks' share of the prediction.
 pub mod committee {
-
     // These were chosen on simulated plants, and on the training rows of measured ones.
     /// Networks get no share unless they lower the held-out squared error by this share.
     pub const LEAST_GAIN: f64 = 0.12;
@@ -387,7 +380,6 @@ pub mod committee {
 
 /// Finding seasons.
 pub mod seasons {
-
     /// No longer season is looked for.
     pub const LONGEST_PERIOD: usize = 2_000;
     /// Only the last so many samples are searched.
@@ -428,7 +420,6 @@ pub mod seasons {
 
 /// Weighting the smoothers of a series.
 pub mod series {
-
     /// The longest run must be this many times a smoother's history, to leave rows to score.
     pub const LEAST_HISTORIES: f64 = 1.5;
     /// A smoother is fitted to at least this many cycles of its seasons.
@@ -439,8 +430,8 @@ pub mod series {
     // These were chosen on series of the M3 and tourism competitions.
     /// A form's weight is its mean squared error to the power −SHARPNESS·√(independent runs).
     pub const SHARPNESS: f64 = 1.0;
-    /// A stationary form's weight is lowered unless n·(1 − Σ coefficients) reaches this. A random walk
-    /// often seems to return to a mean, and one in twenty reaches 14.
+    /// A stationary form's weight is lowered unless n·(1 − Σ coefficients) reaches this. A random
+    /// walk often seems to return to a mean, and one in twenty reaches 14.
     pub const CLEARLY_STATIONARY: f64 = 35.0;
     /// A smoother with less than this share of the weight is dropped.
     pub const LEAST_WEIGHT: f64 = 0.05;
@@ -486,7 +477,6 @@ pub mod smoothing {
 
 /// Measuring held-out errors.
 pub mod accuracy {
-
     /// A member keeps this many residuals for forecasts.
     pub const RESIDUALS: usize = 1_000;
     /// Weights count as using up at most this share of the measurements.
@@ -501,15 +491,15 @@ pub mod accuracy {
 
 /// Forecast bands and soft sensors.
 pub mod forecast {
-
     /// The paths that are simulated for a band.
     pub const PATHS: usize = 1_000;
     /// A very long forecast still has this many paths.
     pub const LEAST_PATHS: usize = 100;
-    /// A network gets no paths if its mean squared residual is this many times the networks' median.
+    /// A network gets no paths if its mean squared residual is this many times the networks'
+    /// median.
     pub const STRAY: f64 = 9.0;
-    /// A path counts as at most this many times the median distance from the middle path, unless the
-    /// held-out errors were larger. This keeps a network that runs away out of the width.
+    /// A path counts as at most this many times the median distance from the middle path, unless
+    /// the held-out errors were larger. This keeps a network that runs away out of the width.
     pub const FARTHEST_PATH: f64 = 12.0;
     /// The variance of a first result's surprise, for a model that held no samples out.
     pub const UNKNOWN_VARIANCE: f64 = 0.01;
@@ -521,7 +511,8 @@ pub mod forecast {
     pub const PATHS_AS_ERRORS: f64 = 10.0;
     /// A series' variance is at least this share of that of its paths.
     pub const LEAST_OF_PATHS: f64 = 0.85;
-    /// A series' variance is raised by this factor, since its forms were weighted on the same origins.
+    /// A series' variance is raised by this factor, since its forms were weighted on the same
+    /// origins.
     pub const OPTIMISM: f64 = 1.15;
     /// A plant's variance, which rests on n independent errors, is raised by about this over n.
     pub const VARIANCE_ALLOWANCE: f64 = 2.0;
@@ -529,16 +520,17 @@ pub mod forecast {
 
 /// The limits of the training region.
 pub mod envelope {
-
     /// Relations are looked for only with this many rows for each input.
     pub const ROWS_PER_RELATED_INPUT: usize = 10;
 
     // The margins were chosen so that under 5% of runs warn on the simulated plants of the benchmarks.
-    /// A limit lies beyond the extreme value by this many times its distance from the nearest decile.
+    /// A limit lies beyond the extreme value by this many times its distance from the nearest
+    /// decile.
     pub const TAIL_MARGIN: f64 = 2.0;
     /// A limit is moved further out by this share of the range.
     pub const LEAST_MARGIN: f64 = 0.05;
-    /// A limit is also moved out by this many ranges, over the times that the signal crossed its mean.
+    /// A limit is also moved out by this many ranges, over the times that the signal crossed its
+    /// mean.
     pub const CROSSING_MARGIN: f64 = 2.0;
     /// A signal has a trend if its correlation with time is above this.
     pub const TRENDING: f64 = 0.85;
@@ -546,7 +538,8 @@ pub mod envelope {
     pub const TREND_MARGIN: f64 = 20.0;
     /// A principal axis of the inputs with less variance than this is a relation among them.
     pub const RELATION_VARIANCE: f64 = 0.05;
-    /// Limits are at least this many sds from their middle, so that rounding breaks no exact relation.
+    /// Limits are at least this many sds from their middle, so that rounding breaks no exact
+    /// relation.
     pub const LEAST_REACH: f64 = 0.2;
     /// With more inputs than this, relations cost too much to look for.
     pub const MOST_RELATED_INPUTS: usize = 200;
@@ -556,7 +549,6 @@ pub mod envelope {
 
 /// Faults: what all the tests share.
 pub mod faults {
-
     /// A lone value this many sds out is a slip, and is left out of training as a gap is.
     pub const SLIP: f64 = 50.0;
     /// In training, an interval of more than this many usual ones is a gap.
@@ -589,11 +581,10 @@ pub mod faults {
 
 /// Faults: spikes and dropouts.
 pub mod excursions {
-
     /// An edge is a jump of this many times the `LARGE_JUMP` quantile of all jumps.
     pub const EDGE: f64 = 6.0;
-    /// An output's edge must also be this many times its true steps, since a signal that often steps
-    /// may step twice.
+    /// An output's edge must also be this many times its true steps, since a signal that often
+    /// steps may step twice.
     pub const OVER_TRUE_STEPS: f64 = 2.0;
     /// The size of true steps is that of the jump of this rank, outside all excursions.
     pub const TRUE_STEPS: usize = 3;
@@ -605,7 +596,8 @@ pub mod excursions {
     pub const EDGES_SEARCHED: usize = 6;
     /// Spikes in more than this share of the samples are taken to be real.
     pub const MOST_SPIKES: f64 = 0.05;
-    /// A signal with one value in this share of its samples rests there, as intermittent demand does.
+    /// A signal with one value in this share of its samples rests there, as intermittent demand
+    /// does.
     pub const RESTING_ALONE: f64 = 0.25;
     /// The same share, for an input or for an output that has inputs.
     pub const RESTING_WITH_INPUTS: f64 = 0.5;
@@ -631,7 +623,6 @@ pub mod excursions {
 
 /// Faults: zeros and codes.
 pub mod far_values {
-
     /// A zero is far if it is this many ranges from the other values.
     pub const FAR_ZERO: f64 = 0.5;
     /// Any other value is a code if it is this many ranges from them.
@@ -648,7 +639,6 @@ pub mod far_values {
 
 /// Faults: frozen sensors and held results.
 pub mod repeats {
-
     /// A freeze lasts at least this many samples.
     pub const SHORTEST_FREEZE: usize = 6;
     /// A plateau is a freeze if chance would give one as long in this share of records.

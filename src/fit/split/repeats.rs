@@ -33,6 +33,7 @@ fn bits(value: f64) -> u64 {
 
 /// Whether these values, as bits, take up much of an even grid, as rounded numbers do.
 fn fills_a_lattice(values: &[u64]) -> bool {
+    /// The least gap must be this share of the median gap.
     const LEAST_FILLED: f64 = 0.1;
     let mut values: Vec<f64> = values.iter().map(|&bits| f64::from_bits(bits)).collect();
     values.retain(|value| value.is_finite());
@@ -195,6 +196,7 @@ impl<'a> Identity<'a> {
     /// A table of counts, one row for each cell, cannot be split by rows. This lists each row once
     /// for each of its cases (for each few, in a large table), and gives how many times.
     pub fn unfold(&self, rows: &[u32], counts: &[f64]) -> Option<(Vec<u32>, Vec<f64>)> {
+        /// A larger table is listed once for every few cases, to give about this many rows.
         const MOST_CASES: f64 = 50_000.0;
         let each = || rows.iter().map(|&row| counts[row as usize]);
         let are_counts =

@@ -289,7 +289,7 @@ fn is_one_series(inputs: &[Cells], responses: &[Cells], rows: &[u32]) -> bool {
     if !stacked.is_empty() && rest.iter().any(|&row| differs(&y[0], [row, rest[0]])) {
         return is_one_series(inputs, responses, &rest);
     }
-    // A response that the rows are sorted by can only be one of time if the inputs say so.
+    // If the rows are sorted by the response, only the inputs can show that they are in time.
     let is_order =
         |y: &&Series| !stacked.is_empty() || is_sorted(y, &[&seen]) || is_gathered(y, &seen);
     let order = y.iter().find(is_order);

@@ -22,6 +22,8 @@ pub enum Penalty {
 impl Penalty {
     /// A weight that the exact penalty would hold at zero ends up inside this.
     pub const L1_CORNER: f64 = 1e-4;
+    /// Weight elimination penalises smaller weights than this by their square, and larger ones
+    /// about equally.
     pub const ELIMINATION_SCALE: f64 = 0.5;
 
     /// The penalty p(w), and c with p′(w) = c·w. c also serves as a curvature that is never

@@ -31,7 +31,9 @@ pub struct Moments {
 }
 
 impl Adam {
+    /// The usual decay rates, and no weight decay.
     pub const DEFAULT: Self = Self { beta1: 0.9, beta2: 0.999, weight_decay: 0.0 };
+    /// The default learning rate, for standardised data.
     pub const RATE: f64 = 0.01;
 
     /// The gradient is `gradient`·`scale`. `links` are the runs of weights that decay, in order.

@@ -12,7 +12,7 @@ const WINDOW: usize = 8;
 const BLOW_UP: f64 = 100.0;
 /// The priors have settled when they move by less than this many times `tol`.
 const PRIOR_TOL_FACTOR: f64 = 10.0;
-/// An objective below this share of the first is converged to that floor.
+/// For convergence, the objective counts as at least this share of its first value.
 const EXACT_FIT: f64 = 1e-12;
 /// With no validated weights to fall back on, a last loss this many times the first has diverged.
 const FINAL_BLOW_UP: f64 = 10.0;

@@ -8,6 +8,7 @@ use crate::error::Result;
 use crate::optim::objective::Problem;
 use crate::simd::slice::{add_scaled, dot, scale};
 
+/// The line search ends when the slope has fallen to this share. L-BFGS needs no exact search.
 const FLATNESS: f64 = 0.9;
 
 /// A move s, the change y in the gradient, and sᵀy.

@@ -32,6 +32,7 @@ pub struct Noise {
 }
 
 impl Noise {
+    /// The starting loss is the mean over this many updates.
     const STARTING_UPDATES: usize = 5;
 
     /// Takes in a batch's mean loss, and gives the relative sd.

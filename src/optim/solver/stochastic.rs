@@ -14,8 +14,9 @@ use crate::optim::objective::Problem;
 use crate::random::Seed;
 use crate::simd::vectorised;
 
-/// The plateau schedule waits this many steps for a better loss, within these limits in epochs.
+/// The plateau schedule waits this many steps for a better loss.
 const PLATEAU_STEPS: usize = 2_500;
+/// That wait is kept between these numbers of epochs.
 const PLATEAU_EPOCHS: [usize; 2] = [3, 80];
 /// Averaging and selection each pass over the weights, so they act once in this many steps.
 const STRIDE: usize = 4;

@@ -47,7 +47,8 @@ impl DynamicModel {
         equation: Option<Callbacks>,
     ) -> PyResult<Option<Stepper>> {
         let settle = |runner: Runner, series: &Series| {
-            runner.settle(&runner.unbroken(series)?.0, 0..series.u.rows)
+            let (record, _) = runner.unbroken(series)?;
+            runner.settle(&record, 0..series.u.rows)
         };
         let state = match series {
             Some(series) => Some(this.get().run(&series, equation.as_ref(), 1, settle)?),
@@ -95,7 +96,7 @@ impl DynamicModel {
         );
         let loss = series.with_series(|series| {
             call::run(py, None, usize::MAX, None, |job| {
-                let record = &self.0.scales.record(job, series)?.0;
+                let (record, _) = &self.0.scales.record(job, series)?;
                 let windows =
                     &Windows::new(system, record, &record.runs, false, Stage::whole(horizon));
                 let mut objective =

@@ -30,6 +30,7 @@ pub enum Form {
     Stationary,
 }
 
+/// Every form is tried on every series.
 pub const FORMS: [Form; 4] = [Form::Theta, Form::DampedTrend, Form::Integrated, Form::Stationary];
 
 /// One output in its unbroken runs, with NaN for what was not measured.
@@ -130,7 +131,8 @@ impl Output<'_> {
             for index in 0..parameters(smoother, form).len() {
                 for direction in [step, -step] {
                     let mut trial = smoother.clone();
-                    let (value, range) = parameters(&mut trial, form).swap_remove(index);
+                    let Parameter { value, range } =
+                        parameters(&mut trial, form).swap_remove(index);
                     let moved = (*value + direction * (range.end - range.start))
                         .clamp(range.start, range.end);
                     if std::mem::replace(value, moved) == moved {
@@ -153,16 +155,23 @@ impl Output<'_> {
     }
 }
 
-/// Those that are free in this form, each with its range.
-fn parameters(smoother: &mut Smoother, form: Form) -> Vec<(&mut f64, Range<f64>)> {
+/// A parameter that the search may move within a range.
+struct Parameter<'a> {
+    value: &'a mut f64,
+    range: Range<f64>,
+}
+
+/// The parameters that are free in this form.
+fn parameters(smoother: &mut Smoother, form: Form) -> Vec<Parameter<'_>> {
     let Smoother { seasons, level_discount, trend_gain, damping, .. } = smoother;
-    let mut free =
-        Vec::from_iter(seasons.iter_mut().map(|season| (&mut season.discount, 0.0..1.0)));
+    let discount = |value| Parameter { value, range: 0.0..1.0 };
+    let mut free = Vec::from_iter(seasons.iter_mut().map(|season| discount(&mut season.discount)));
     if matches!(form, Form::Theta | Form::DampedTrend) {
-        free.push((level_discount, 0.0..1.0));
+        free.push(discount(level_discount));
     }
     if form == Form::DampedTrend {
-        free.extend([(trend_gain, 0.0..MOST_TREND_GAIN), (damping, DAMPING)]);
+        free.push(Parameter { value: trend_gain, range: 0.0..MOST_TREND_GAIN });
+        free.push(Parameter { value: damping, range: DAMPING });
     }
     free
 }
