@@ -5,9 +5,10 @@ use std::ops::Range;
 use ndarray::Array2;
 use serde::{Deserialize, Serialize};
 
-use super::equation::Unit;
-use super::record::Record;
-use super::system::Layout;
+use super::diagram::equation::Unit;
+use super::diagram::layout::Layout;
+use super::record::{Gaps, Record};
+use super::training::tuned::integration::FIRST_MAX_STEP;
 use crate::data::{Matrix, Rows, View1, View2};
 use crate::encoding::{
     CODED, Cells, Codes, Encoder, Encoding, Kind, Note, Observed, Response, Scale, Table,
@@ -19,6 +20,9 @@ use crate::kernel::loss::Criterion;
 use crate::limits;
 use crate::parallel::Job;
 
+/// An interval that is a whole number of steps, but for this, needs no further step.
+const ROUNDING: f64 = 1e-9;
+
 /// The experiments, one after another.
 #[derive(Clone)]
 pub struct Series<'a> {
@@ -28,18 +32,6 @@ pub struct Series<'a> {
     pub y: View2<'a, f64>,
     pub times: Option<&'a [f64]>,
     pub experiments: &'a [Range<usize>],
-}
-
-/// Which missing cells break a series.
-#[derive(Clone, Copy, PartialEq, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Gaps {
-    /// A missing input does. A missing output is interpolated, where it is needed to set a state.
-    Any,
-    /// An equation can be integrated past a sample whose outputs are missing.
-    Inputs,
-    /// A static model has no series to break.
-    None,
 }
 
 /// The values that an output can take.
@@ -65,6 +57,7 @@ impl Domain {
     }
 }
 
+/// How the user's inputs, outputs and times are standardised, and turned back.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Scales {
     pub encoding: Encoding,
@@ -136,7 +129,7 @@ impl Scales {
             0.0 => Unit::around(y.centre),
             scale => Unit { centre: y.centre, scale },
         };
-        let mut intervals: Vec<f64> = series.intervals().map(|each| each.1).collect();
+        let mut intervals: Vec<f64> = series.intervals().map(|(_, interval)| interval).collect();
         intervals.sort_by(f64::total_cmp);
         let inputs =
             encoding.features(if gaps == Gaps::None { Style::Fenced } else { Style::Plain }).inputs;
@@ -145,7 +138,7 @@ impl Scales {
             layout: Layout { inputs: inputs.len(), raw, outputs: series.y.ncols() },
             outputs: response.scales.iter().map(unit).collect(),
             time_unit: intervals.get(intervals.len() / 2).copied().unwrap_or(1.0),
-            max_step: 1.5,
+            max_step: FIRST_MAX_STEP,
             encoding,
             inputs,
             domains,
@@ -153,11 +146,17 @@ impl Scales {
         })
     }
 
+    /// Halves the step of integration, starting from at most the usual time between samples.
+    pub fn halve_step(&mut self) {
+        self.max_step = 0.5 * self.max_step.min(1.0);
+    }
+
+    /// The steps of integration that an interval needs.
     pub fn substeps(&self, interval: f64) -> usize {
         if interval <= self.max_step {
             1
         } else {
-            (interval / self.max_step - 1e-9).ceil() as usize
+            (interval / self.max_step - ROUNDING).ceil() as usize
         }
     }
 

@@ -12,6 +12,7 @@ use pulp::{Scalar128b, Simd};
 
 use crate::error::{Error, Result};
 
+/// An instruction set that this machine has, chosen at run time.
 #[derive(Clone, Copy, Debug)]
 pub enum Isa {
     #[cfg(target_arch = "x86_64")]
@@ -55,15 +56,9 @@ impl Isa {
         SELECTED.store(index.ok_or_else(missing)?, Ordering::Relaxed);
         Ok(())
     }
-
-    pub fn lanes<T: super::Real>(self) -> usize {
-        fn of<T: super::Real, S: Backend>(_: S) -> usize {
-            super::V::<T, S>::LANES
-        }
-        super::on_backend!(self, simd => of::<T, _>(simd))
-    }
 }
 
+/// An instruction set as a type, for which a kernel is compiled.
 pub trait Backend: Simd {
     /// False where a fused multiply-add would be emulated.
     const HAS_FMA: bool = true;
@@ -83,7 +78,8 @@ pub trait Backend: Simd {
         let mut zipped = [a, b];
         let a = [a];
         let b = [b];
-        let (a, b): (&[T], &[T]) = (cast_slice(&a), cast_slice(&b));
+        let a: &[T] = cast_slice(&a);
+        let b: &[T] = cast_slice(&b);
         let lanes: &mut [T] = cast_slice_mut(&mut zipped);
         for lane in 0..a.len() {
             lanes[2 * lane] = a[lane];

@@ -16,7 +16,9 @@ use crate::simd::{TILE, vectorised};
 
 /// The knots span ± this.
 const REACH: f64 = 3.0;
+/// The intervals between the knots.
 const INTERVALS: usize = 10;
+/// The cubic B-splines of one term.
 pub const SPLINES: usize = INTERVALS + 3;
 
 /// The first of the four B-splines that are not zero at z, and their values and slopes.
@@ -88,6 +90,7 @@ pub fn add_roughness(total: &mut Quadratic, weights: &[f64], first: usize, stiff
     }
 }
 
+/// The squared error and the roughness of all the terms, as an objective for a solver.
 pub struct Ridges<'a> {
     pub job: &'a Job<'a>,
     pub sample: &'a Sample,

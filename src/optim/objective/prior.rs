@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::kernel::Architecture;
 use crate::simd::{slice, vectorised};
 
+/// The form of the penalty on the weights.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Penalty {
@@ -21,6 +22,8 @@ pub enum Penalty {
 impl Penalty {
     /// A weight that the exact penalty would hold at zero ends up inside this.
     pub const L1_CORNER: f64 = 1e-4;
+    /// Weight elimination penalises smaller weights than this by their square, and larger ones
+    /// about equally.
     pub const ELIMINATION_SCALE: f64 = 0.5;
 
     /// The penalty p(w), and c with p′(w) = c·w. c also serves as a curvature that is never
@@ -98,7 +101,8 @@ impl Prior {
         if !self.active {
             return 0.0;
         }
-        let (mut total, mut values) = (0.0, [0.0; 256]);
+        let mut total = 0.0;
+        let mut values = [0.0; 256];
         for (weights, alpha) in weights.chunks(values.len()).zip(self.alpha.chunks(values.len())) {
             vectorised! {
                 for (value, &weight) in values.iter_mut().zip(weights) {

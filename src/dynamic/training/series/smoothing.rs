@@ -4,23 +4,19 @@ use std::ops::Range;
 
 use faer::Mat;
 
-use crate::dynamic::smoother::{Season, Smoother};
+use crate::dynamic::diagram::layout::{Layout, Tap};
+use crate::dynamic::diagram::ring::Ring;
+use crate::dynamic::diagram::smoother::{Season, Smoother};
+use crate::dynamic::diagram::system::{Block, System};
 use crate::dynamic::statistics::{differences, mean, mean_square};
 use crate::dynamic::training::linear::regress;
-use crate::dynamic::{Block, Layout, Ring, System, Tap};
+use crate::dynamic::training::tuned::smoothing::{
+    DAMPING, DRIFT_SHARE, FINEST_STEP, FIRST_DAMPING, FIRST_LEVEL_DISCOUNT, FIRST_SEASON_DISCOUNT,
+    FIRST_STEP, FIRST_TREND_GAIN, LONGEST_AUTOREGRESSION, MOST_TREND_GAIN, NEIGHBOURS_PER_PERIOD,
+    STALLED, VALUES_PER_LAG, WHOLE_ROWS_PER_LAG,
+};
 use crate::error::Result;
 use crate::parallel::Job;
-
-// These were chosen on series of the M3 and tourism competitions.
-/// The theta method's share of the past drift.
-const DRIFT_SHARE: f64 = 0.5;
-const DAMPING: Range<f64> = 0.8..0.98;
-const MOST_TREND_GAIN: f64 = 0.6;
-const LONGEST_AUTOREGRESSION: usize = 12;
-/// A long season is also tried with each phase averaged over about a twelfth of the cycle.
-const NEIGHBOURS_PER_PERIOD: usize = 24;
-/// The search halves its step from a quarter of each range down to this.
-const FINEST_STEP: f64 = 0.01;
 
 /// What a smoother does with the seasonally adjusted series.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -34,6 +30,7 @@ pub enum Form {
     Stationary,
 }
 
+/// Every form is tried on every series.
 pub const FORMS: [Form; 4] = [Form::Theta, Form::DampedTrend, Form::Integrated, Form::Stationary];
 
 /// One output in its unbroken runs, with NaN for what was not measured.
@@ -87,7 +84,8 @@ impl Output<'_> {
     }
 
     pub fn fit(&self, job: &Job, form: Form, periods: &[usize]) -> Result<Smoother> {
-        let season = |&period: &usize| Season { period, neighbours: 0, discount: 0.8 };
+        let season =
+            |&period: &usize| Season { period, neighbours: 0, discount: FIRST_SEASON_DISCOUNT };
         let drift = self.drift(periods.first().copied().unwrap_or(1));
         let is_smoothed = matches!(form, Form::Theta | Form::DampedTrend);
         let mut smoother = Smoother {
@@ -101,13 +99,13 @@ impl Output<'_> {
                 }
             },
             seasons: periods.iter().map(season).collect(),
-            level_discount: if is_smoothed { 0.5 } else { 0.0 },
-            trend_gain: if form == Form::DampedTrend { 0.1 } else { 0.0 },
-            damping: if form == Form::DampedTrend { 0.9 } else { 0.0 },
+            level_discount: if is_smoothed { FIRST_LEVEL_DISCOUNT } else { 0.0 },
+            trend_gain: if form == Form::DampedTrend { FIRST_TREND_GAIN } else { 0.0 },
+            damping: if form == Form::DampedTrend { FIRST_DAMPING } else { 0.0 },
             autoregression: Vec::new(),
         };
         for (index, period) in
-            periods.iter().enumerate().filter(|each| *each.1 >= 2 * NEIGHBOURS_PER_PERIOD)
+            periods.iter().enumerate().filter(|&(_, &period)| period >= 2 * NEIGHBOURS_PER_PERIOD)
         {
             let mut averaged = smoother.clone();
             averaged.seasons[index].neighbours = period / NEIGHBOURS_PER_PERIOD;
@@ -127,13 +125,14 @@ impl Output<'_> {
     /// Moves one parameter at a time, for as long as that lowers the loss.
     fn search(&self, job: &Job, smoother: &mut Smoother, form: Form) -> Result<()> {
         let mut least = self.loss(smoother);
-        let mut step = 0.25;
+        let mut step = FIRST_STEP;
         while step >= FINEST_STEP {
             let before = least;
             for index in 0..parameters(smoother, form).len() {
                 for direction in [step, -step] {
                     let mut trial = smoother.clone();
-                    let (value, range) = parameters(&mut trial, form).swap_remove(index);
+                    let Parameter { value, range } =
+                        parameters(&mut trial, form).swap_remove(index);
                     let moved = (*value + direction * (range.end - range.start))
                         .clamp(range.start, range.end);
                     if std::mem::replace(value, moved) == moved {
@@ -148,7 +147,7 @@ impl Output<'_> {
                 }
                 job.check()?;
             }
-            if least.partial_cmp(&(0.999 * before)).is_none_or(|order| order.is_ge()) {
+            if least.partial_cmp(&(STALLED * before)).is_none_or(|order| order.is_ge()) {
                 step /= 2.0;
             }
         }
@@ -156,23 +155,31 @@ impl Output<'_> {
     }
 }
 
-/// Those that are free in this form, each with its range.
-fn parameters(smoother: &mut Smoother, form: Form) -> Vec<(&mut f64, Range<f64>)> {
+/// A parameter that the search may move within a range.
+struct Parameter<'a> {
+    value: &'a mut f64,
+    range: Range<f64>,
+}
+
+/// The parameters that are free in this form.
+fn parameters(smoother: &mut Smoother, form: Form) -> Vec<Parameter<'_>> {
     let Smoother { seasons, level_discount, trend_gain, damping, .. } = smoother;
-    let mut free =
-        Vec::from_iter(seasons.iter_mut().map(|season| (&mut season.discount, 0.0..1.0)));
+    let discount = |value| Parameter { value, range: 0.0..1.0 };
+    let mut free = Vec::from_iter(seasons.iter_mut().map(|season| discount(&mut season.discount)));
     if matches!(form, Form::Theta | Form::DampedTrend) {
-        free.push((level_discount, 0.0..1.0));
+        free.push(discount(level_discount));
     }
     if form == Form::DampedTrend {
-        free.extend([(trend_gain, 0.0..MOST_TREND_GAIN), (damping, DAMPING)]);
+        free.push(Parameter { value: trend_gain, range: 0.0..MOST_TREND_GAIN });
+        free.push(Parameter { value: damping, range: DAMPING });
     }
     free
 }
 
 /// The coefficients of the stationary autoregression with the least BIC.
 fn autoregression(job: &Job, z: &[f64]) -> Result<Vec<f64>> {
-    let longest = LONGEST_AUTOREGRESSION.min(z.iter().filter(|value| !value.is_nan()).count() / 8);
+    let longest = LONGEST_AUTOREGRESSION
+        .min(z.iter().filter(|value| !value.is_nan()).count() / VALUES_PER_LAG);
     let is_whole = |&row: &usize| z[row - longest..=row].iter().all(|value| !value.is_nan());
     let rows: Vec<usize> = (longest..z.len()).filter(is_whole).collect();
     let count = rows.len() as f64;
@@ -183,7 +190,7 @@ fn autoregression(job: &Job, z: &[f64]) -> Result<Vec<f64>> {
         count * loss.ln() + coefficients.len() as f64 * count.ln()
     };
     let mut best = Vec::new();
-    for order in (1..=longest).filter(|order| rows.len() > 3 * order) {
+    for order in (1..=longest).filter(|order| rows.len() > WHOLE_ROWS_PER_LAG * order) {
         let x = Mat::from_fn(rows.len(), order, |at, lag| z[rows[at] - lag - 1]);
         let map = regress(job, &x, &Mat::from_fn(rows.len(), 1, |at, _| z[rows[at]]))?;
         let coefficients = Vec::from_iter(map.col(0).iter().take(order).copied());

@@ -5,28 +5,46 @@ use std::ops::Range;
 
 use faer::Mat;
 
-use super::system::{Block, System, Tap};
 use super::tile::Simulator;
+use crate::dynamic::diagram::layout::Tap;
+use crate::dynamic::diagram::system::{Block, System};
 use crate::kernel::Pass;
 use crate::optim::objective::Gram;
-use crate::simd::{Isa, Line, Real, TILE, V, flat, flat_mut, kernel, lines, vectorised};
+use crate::simd::{Isa, Line, TILE, V, flat, flat_mut, kernel, lines, vectorised};
 
 /// Lanes come in multiples of this, as [`crate::kernel::Pass::jacobian`] writes them.
 pub const GROUP: usize = 8;
+/// So many weights share each load of a slope, which also hides the latency of the sums.
+const WEIGHTS_AT_ONCE: usize = 8;
 
-/// For each computed variable, where its slots start and how many recent samples it keeps.
-pub fn slots(system: &System) -> (Vec<(usize, usize)>, usize) {
-    let mut depths = vec![1; system.n_variables];
-    for tap in system.step.iter().flat_map(Block::taps) {
-        depths[tap.variable] = depths[tap.variable].max(tap.lag + 1);
+/// The slots of one variable, which hold its derivatives at its `depth` most recent samples.
+#[derive(Clone, Copy)]
+struct Place {
+    start: usize,
+    depth: usize,
+}
+
+/// Where each variable's derivatives are kept. A given variable has no slots.
+pub struct SlotTable {
+    places: Vec<Place>,
+    pub count: usize,
+}
+
+impl SlotTable {
+    pub fn new(system: &System) -> Self {
+        let mut depths = vec![1; system.n_variables];
+        for tap in system.step.iter().flat_map(Block::taps) {
+            depths[tap.variable] = depths[tap.variable].max(tap.lag + 1);
+        }
+        let mut count = 0;
+        let place = |(variable, depth): (usize, usize)| {
+            let start = count;
+            count += if system.layout.is_given(variable) { 0 } else { depth };
+            Place { start, depth }
+        };
+        let places = depths.into_iter().enumerate().map(place).collect();
+        Self { places, count }
     }
-    let mut total = 0;
-    let place = |(variable, depth): (usize, usize)| {
-        let start = total;
-        total += if system.layout.is_given(variable) { 0 } else { depth };
-        (start, depth)
-    };
-    (depths.into_iter().enumerate().map(place).collect(), total)
 }
 
 /// One variable's derivatives at one time: weights × lanes.
@@ -37,9 +55,16 @@ struct Slot {
     is_zero: bool,
 }
 
+/// The pass that computed a variable, and the range of its network's weights.
+struct OwnPass<'p, 'a> {
+    pass: &'p Pass<'a, f64>,
+    weights: Range<usize>,
+}
+
+/// The derivatives of a tile's variables in the weights, and the Gauss-Newton matrix so far.
 pub struct Sensitivities<'a> {
     system: &'a System,
-    places: Vec<(usize, usize)>,
+    places: Vec<Place>,
     slots: Vec<Slot>,
     /// The lanes of a slot.
     width: usize,
@@ -54,11 +79,10 @@ kernel! {
     fn chain<T, S>(simd, to: &mut [T], adds: bool, width: usize, links: &[(&Line<T>, &[T])]) {
         let lanes = V::<T, S>::LANES;
         let vectors = width / lanes;
-        // Eight weights at a time share each load of a slope, and hide the latency of the sums.
-        for (block, to) in to.chunks_exact_mut(8 * width).enumerate() {
+        for (block, to) in to.chunks_exact_mut(WEIGHTS_AT_ONCE * width).enumerate() {
             for vector in 0..vectors {
                 let first = vector * lanes;
-                let mut sums = [V::<T, S>::of(simd, 0.0); 8];
+                let mut sums = [V::<T, S>::of(simd, 0.0); WEIGHTS_AT_ONCE];
                 if adds {
                     for (i, sum) in sums.iter_mut().enumerate() {
                         *sum = V::load(simd, &to[first + i * width..]);
@@ -66,7 +90,7 @@ kernel! {
                 }
                 for (slope, from) in links {
                     let slope = slope.get(simd, vector);
-                    let from = &from[block * 8 * width + first..][..7 * width + lanes];
+                    let from = &from[block * WEIGHTS_AT_ONCE * width + first..][..(WEIGHTS_AT_ONCE - 1) * width + lanes];
                     for (i, sum) in sums.iter_mut().enumerate() {
                         *sum = slope.mul_add(V::load(simd, &from[i * width..]), *sum);
                     }
@@ -82,10 +106,10 @@ kernel! {
 impl<'a> Sensitivities<'a> {
     /// For tiles of at most `lanes` windows.
     pub fn new(system: &'a System, lanes: usize) -> Self {
-        let (places, count) = slots(system);
+        let SlotTable { places, count } = SlotTable::new(system);
         let size = system.n_weights();
         let width = lanes.next_power_of_two().max(GROUP);
-        let derivatives = lines((size.next_multiple_of(8) * width).div_ceil(TILE));
+        let derivatives = lines((size.next_multiple_of(WEIGHTS_AT_ONCE) * width).div_ceil(TILE));
         Self {
             system,
             places,
@@ -97,7 +121,7 @@ impl<'a> Sensitivities<'a> {
     }
 
     fn slot(&self, tap: Tap, time: usize) -> usize {
-        let (start, depth) = self.places[tap.variable];
+        let Place { start, depth } = self.places[tap.variable];
         start + (time - tap.lag) % depth
     }
 
@@ -107,7 +131,7 @@ impl<'a> Sensitivities<'a> {
         &mut self,
         variable: usize,
         time: usize,
-        own: Option<(&Pass<f64>, Range<usize>)>,
+        own: Option<OwnPass>,
         links: impl Iterator<Item = (Tap, &'l Line<f64>)>,
     ) {
         let position = self.slot(Tap::now(variable), time);
@@ -121,7 +145,7 @@ impl<'a> Sensitivities<'a> {
             .collect();
         let derivatives = flat_mut(&mut slot.derivatives);
         let is_zero = own.is_none() && links.is_empty();
-        if let Some((pass, weights)) = &own {
+        if let Some(OwnPass { pass, weights }) = &own {
             derivatives[..weights.start * self.width].fill(0.0);
             pass.jacobian(&mut derivatives[weights.start * self.width..], self.width);
             derivatives[weights.end * self.width..].fill(0.0);
@@ -152,7 +176,12 @@ impl<'a> Sensitivities<'a> {
                     pass.backward_from(output, &slopes, weights);
                     pass.input_gradient(None, weights);
                     let links = from.iter().copied().zip(pass.input_slopes());
-                    self.set(to + output, time, Some((pass, own.clone())), links);
+                    self.set(
+                        to + output,
+                        time,
+                        Some(OwnPass { pass, weights: own.clone() }),
+                        links,
+                    );
                 }
             }
             Block::Equation { call, to } => {
@@ -162,7 +191,7 @@ impl<'a> Sensitivities<'a> {
                         to + result,
                         time,
                         None,
-                        varying.iter().map(|each| each.0).zip(slopes),
+                        varying.iter().map(|&(tap, _)| tap).zip(slopes),
                     );
                 }
             }
@@ -191,7 +220,7 @@ impl<'a> Sensitivities<'a> {
                     let groups = to.as_chunks_mut::<GROUP>().0.iter_mut().zip(from.as_chunks::<GROUP>().0.iter());
                     for ((to, from), roots) in groups.zip(roots.as_chunks::<GROUP>().0.iter()) {
                         for lane in 0..GROUP {
-                            to[lane] = if roots[lane] > f64::ZERO { roots[lane] * from[lane] } else { 0.0 };
+                            to[lane] = if roots[lane] > 0.0 { roots[lane] * from[lane] } else { 0.0 };
                         }
                     }
                 }
