@@ -165,7 +165,8 @@ impl<'a> Rows<'a> {
     }
 
     fn tile(&self, positions: Range<usize>) -> Tile {
-        let (rows, start) = (positions.len(), positions.start);
+        let rows = positions.len();
+        let start = positions.start;
         let mut index = [self.get(positions.end - 1) as u32; TILE];
         match self {
             Self::First(_) => {
@@ -183,6 +184,7 @@ impl<'a> Rows<'a> {
 }
 
 /// Up to [`TILE`] row numbers. The last is repeated to the end, so that spare lanes hold real data.
+#[derive(Clone)]
 pub struct Tile {
     pub index: [u32; TILE],
     pub rows: usize,
@@ -192,6 +194,8 @@ pub struct Tile {
 }
 
 impl Tile {
+    pub const EMPTY: Self = Self { index: [0; TILE], rows: 0, start: 0, is_whole_run: false };
+
     /// Enough rows to fill whole vectors of any width.
     fn padded_index(&self) -> &[u32] {
         &self.index[..self.rows.next_multiple_of(16)]

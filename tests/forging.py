@@ -3,6 +3,7 @@
 python tests/forging.py MINUTES     fuzz for that long, and print each crash, hang or panic (Linux)
 """
 
+import io
 import json
 import os
 import random
@@ -40,6 +41,24 @@ def version_of(path):
 def sealed(body, version):
     """A file as `docs/format.md` describes it."""
     return msgpack.packb(["ogive", version, body, zlib.crc32(body)])
+
+
+def with_lookups(model):
+    """A copy that reads each text column through tables of random numbers, as no fit yet does."""
+    file = io.BytesIO()
+    model.save(file)
+    _, version, packed, _ = msgpack.unpackb(file.getvalue())
+    body = msgpack.unpackb(packed)
+    columns = body["model"]["table"]["encoding"]["columns"]
+    rng = np.random.default_rng(0)
+    for member in body["model"]["table"]["members"]:
+        tables = member["features"]["tables"]
+        for each in member["features"]["inputs"]:
+            if levels := columns[each["column"]]["kind"].get("levels"):
+                each["form"] = {"lookup": {"table": len(tables)}}
+                values = rng.normal(size=len(levels["shares"])).tolist()
+                tables.append({"values": values, "is_trained": False})
+    return ogive.load(io.BytesIO(sealed(msgpack.packb(body), version)))
 
 
 def places(value, path=""):

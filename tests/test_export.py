@@ -22,6 +22,7 @@ from exported import (
     recalculated,
     records,
 )
+from forging import with_lookups
 from model_zoo import EVERY
 from numpy.testing import assert_allclose, assert_array_equal
 from ogive import (
@@ -74,6 +75,7 @@ SMALL = {
     ),
     "arctan": (NeuralRegressor(3, activation="arctan", link="logit"), 1 / (1 + np.exp(Y))),
     "classes": (NeuralClassifier(3), LABELS),
+    "lookups": (NeuralRegressor(3), Y),
     "boosted": (NeuralClassifier(boost=3), (Y > 0) + 5),
     "offset": (NeuralRegressor(2, loss="poisson"), np.exp(Y / 3 + EXPOSURE).round()),
     "spherical": (RBFRegressor(8), Y),
@@ -91,6 +93,7 @@ def case(kind):
     """The model, a table with new levels and missing cells, and the model's answers for it."""
     (model, y), has_offset = (SMALL | LARGE)[kind], kind == "offset"
     model.set_params(random_state=0).fit(TABLE, y, offset=EXPOSURE if has_offset else None)
+    model = with_lookups(model) if kind == "lookups" else model
     offset = EXPOSURE[: len(NEW)] if has_offset else None
     with warnings.catch_warnings(action="ignore", category=DataWarning):
         answers = getattr(model, "predict_proba", model.predict)(NEW, offset=offset)
@@ -108,6 +111,14 @@ def assert_agrees(kind, answers, labels, tolerance=1e-9):
     )
     if is_classifier:
         assert list(map(str, labels)) == list(map(str, model.classes_[expected.argmax(axis=1)]))
+
+
+def test_a_model_with_lookups_gives_one_row_the_same_answer():
+    model, table, expected = case("lookups")
+    assert model._state().model.lower()["members"][0]["features"]["tables"]
+    with warnings.catch_warnings(action="ignore", category=DataWarning):
+        found = [model.predict_one(row) for row in table.to_dict("records")]
+    assert_array_equal(found, expected.ravel())
 
 
 def test_the_table_has_a_tail_a_code_and_a_pool():

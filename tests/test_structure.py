@@ -23,6 +23,49 @@ def test_the_rust_modules_use_only_those_above_them_in_the_map():
             assert order.index(used) <= order.index(own), f"{path} uses {used}"
 
 
+def paths_in(tree):
+    """The paths in the text of a `use`, whose braces may be nested."""
+    tree = re.sub(r"\s+as\s+\w+|\s", "", tree)
+    while inner := re.search(r"([\w:]*)\{([^{}]*)\}", tree):
+        joined = ",".join(inner[1] + part for part in inner[2].split(",") if part)
+        tree = tree[: inner.start()] + joined + tree[inner.end() :]
+    return [tuple(path.removesuffix("::self").split("::")) for path in tree.split(",") if path]
+
+
+def test_the_rust_files_have_no_cycle():
+    sources = {}
+    for path in (ROOT / "src").rglob("*.rs"):
+        parts = path.relative_to(ROOT / "src").with_suffix("").parts
+        module = parts[:-1] if parts[-1] in ("mod", "lib") else parts
+        sources[module] = path.read_text(encoding="utf-8").partition("#[cfg(test)]\nmod tests {")[0]
+
+    def named(module, visibility):
+        """From the crate's root, the paths in a module's `use` lines."""
+        for tree in re.findall(rf"^{visibility}use ([^;]+);", sources[module], re.M):
+            for path in paths_in(tree):
+                steps_up = path.count("super")
+                if path[0] == "crate":
+                    yield path[1:]
+                elif steps_up or (*module, path[0]) in sources:
+                    yield module[: len(module) - steps_up] + path[steps_up:]
+
+    handed_on = {
+        (*module, path[-1]): path for module in sources for path in named(module, r"pub\S* ")
+    }
+
+    def home(path):
+        """The file that defines it."""
+        while path in handed_on:
+            path = handed_on[path]
+        while path not in sources:
+            path = path[:-1]
+        return path
+
+    imports = {module: set(map(home, named(module, ""))) - {module} for module in sources}
+    assert ("heads", "list") in imports["model", "fitted"]
+    TopologicalSorter(imports).prepare()
+
+
 def test_the_python_modules_have_no_cycle():
     def name(path):
         return ".".join(path.relative_to(ROOT / "python").with_suffix("").parts).removesuffix(

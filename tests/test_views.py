@@ -5,18 +5,21 @@ import json
 import pkgutil
 from importlib import import_module
 from pathlib import Path
-from types import NoneType, UnionType
+from types import NoneType, SimpleNamespace, UnionType
 from typing import Any, Literal, TypeAliasType, get_args, get_origin, get_type_hints, is_typeddict
 
 import numpy as np
 import ogive
 import pandas as pd
 import pytest
+from forging import with_lookups
 from numpy.typing import NDArray
 from ogive import _core, _views, solvers
 from ogive._io.notes import read as read_notes
 from ogive._views import baselines, dynamic_fit, dynamic_model, encoding, fit, intervals, kmeans
+from ogive._views import model as model_views
 from ogive._views import notes as note_views
+from ogive._views import settings as settings_views
 from ogive._views import stepper as stepper_views
 from ogive._views.solvers import Method
 
@@ -110,8 +113,9 @@ def check_table_model(check, model):
     fitted = model._state()
     check(fitted.summary, fit.FitSummary)
     check(fitted.model.encoding(), list[encoding.Column])
-    for member in fitted.model.structure()[0]:
-        check(member["inputs"], list[encoding.Input])
+    check(fitted.model.lower(), model_views.LoweredModel)
+    check(fitted.model.leading_member(), model_views.LeadingMember)
+    check(fitted.model.centres(), model_views.Centres | None)
     check(fitted.model.kinds(), list[encoding.KindName])
     check(fitted.model.coefficients(), fit.Coefficients | None)
     check_notes(check, model, note_views.TableNotes)
@@ -138,9 +142,11 @@ def check_table_models(check):
         (ogive.NeuralClassifier(2, early_stopping="cv", max_iter=3), Y > 0),
         (ogive.NeuralRegressor(2, alpha="evidence", prune=True, max_iter=3), Y),
         (ogive.NeuralRegressor((), alpha="cv"), Y),
-        (ogive.RBFRegressor(4), Y),
+        (ogive.RBFRegressor(4, width=2, refine=True, refine_iter=2), Y),
     ]:
         check_table_model(check, model.set_params(random_state=0).fit(X, y))
+    check_table_model(check, with_lookups(committee))
+    check(_core.constants(), settings_views.Constants)
     fitted = committee._state()
     blocks = fitted.blocks(X.assign(kind="new"))
     _, multipliers, notes = fitted.model.spread(blocks, None, None, 0.9, False)
@@ -177,6 +183,7 @@ def test_every_view_matches_real_values(monkeypatch):
     check = Checker()
     core_fit_dynamic = _core.fit_dynamic
     core_kmeans = _core.kmeans
+    core_settings = _core.Settings.check
 
     def checked_fit_dynamic(training, settings, *more):
         check(settings, dynamic_fit.DynamicSettings)
@@ -188,12 +195,18 @@ def test_every_view_matches_real_values(monkeypatch):
         check(options, kmeans.KmeansOptions)
         return core_kmeans(points, options)
 
+    def checked_settings(parameters):
+        check(parameters, settings_views.FitParameters)
+        return core_settings(parameters)
+
+    monkeypatch.setattr(_core, "Settings", SimpleNamespace(check=checked_settings))
     monkeypatch.setattr(_core, "fit_dynamic", checked_fit_dynamic)
     monkeypatch.setattr(_core, "kmeans", checked_kmeans)
     check_table_models(check)
     check_dynamic_models(check)
     check_others(check)
-    assert every_view() - check.met == set()
+    # That one is only the base of another.
+    assert every_view() - check.met == {settings_views.Criterion}
 
 
 @pytest.mark.parametrize(

@@ -63,7 +63,8 @@ impl NonlinearPls {
         job: &Job,
         sample: Sample,
         folds: &[Fold],
-        (count, nodes): (Option<usize>, usize),
+        count: Option<usize>,
+        nodes: usize,
         seed: Seed,
     ) -> Result<Self> {
         let inner = Architecture::new(1, vec![Layer::of(Activation::Tanh, nodes)], 1, true)?;

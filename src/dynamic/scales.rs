@@ -11,11 +11,11 @@ use super::record::{Gaps, Record};
 use super::training::tuned::integration::FIRST_MAX_STEP;
 use crate::data::{Matrix, Rows, View1, View2};
 use crate::encoding::{
-    CODED, Cells, Codes, Encoder, Encoding, Kind, Note, Observed, Response, Scale, Table,
-    TrainingRows,
+    CODED, Cells, Codes, Encoder, Encoding, Kind, Note, Scale, Table, TrainingRows,
 };
 use crate::error::{Result, ensure};
 use crate::features::{Features, Input, Style};
+use crate::heads::{Heads, Observed};
 use crate::kernel::loss::Criterion;
 use crate::limits;
 use crate::parallel::Job;
@@ -123,9 +123,12 @@ impl Scales {
             domains[k].transform(series.y[(row, k)])
         });
         let observed = Observed { y: transformed.view(), offset: None, weights: None };
-        let response =
-            Response::of_numbers(job, Criterion::LEAST_SQUARES, &observed, Rows::of(&rows))?;
-        let unit = |y: &Scale| match y.spread {
+        let heads = Heads::of_numbers(Criterion::LEAST_SQUARES, series.y.ncols()).scaled_to(
+            job,
+            &observed,
+            Rows::of(&rows),
+        )?;
+        let unit = |y: Scale| match y.spread {
             0.0 => Unit::around(y.centre),
             scale => Unit { centre: y.centre, scale },
         };
@@ -136,7 +139,7 @@ impl Scales {
         let raw = if gaps == Gaps::Any { 0 } else { names.len() };
         Ok(Self {
             layout: Layout { inputs: inputs.len(), raw, outputs: series.y.ncols() },
-            outputs: response.scales.iter().map(unit).collect(),
+            outputs: heads.iter().filter_map(|head| head.scale()).map(unit).collect(),
             time_unit: intervals.get(intervals.len() / 2).copied().unwrap_or(1.0),
             max_step: FIRST_MAX_STEP,
             encoding,

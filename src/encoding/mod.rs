@@ -9,7 +9,7 @@ mod doubts;
 mod encoder;
 mod levels;
 mod numeric;
-mod response;
+
 mod sample;
 mod scale;
 mod spelling;
@@ -21,12 +21,11 @@ pub use doubts::{Doubt, doubts};
 pub use encoder::{CODED, Cell, Encoder, Note, reach};
 pub use levels::{Levels, Rare, Tally};
 pub use numeric::{Numbers, Numeric, QUANTILE_STEPS, Sums, Weighted};
-pub use response::{Observed, Response, Size, check_offset};
 pub use sample::{SAMPLE, Sample, sample_list, sample_rows};
 pub use scale::Scale;
 use serde::{Deserialize, Serialize};
 pub use spelling::spellings;
-pub use table::{Cells, Table, reject_cells, reject_infinite};
+pub use table::{Cells, Table, is_too_large, reject_cells, reject_infinite};
 pub use tails::Tail;
 
 use crate::data::{Rows, View2};

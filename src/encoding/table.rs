@@ -91,11 +91,13 @@ pub fn reject_cells(
     rows: impl Iterator<Item = usize>,
     value: impl Fn(usize) -> f64,
     is_bad: impl Fn(f64) -> bool,
-    (problem, way_out): (&str, &str),
+    problem: &str,
+    way_out: &str,
 ) -> Result<()> {
     let mut bad = rows.filter(|&row| is_bad(value(row)));
     let Some(first) = bad.next() else { return Ok(()) };
-    let (count, found) = (1 + bad.count(), value(first));
+    let count = 1 + bad.count();
+    let found = value(first);
     let values = if count == 1 { "value that is" } else { "values that are" };
     let found = if found.abs() > 1e15 { format!("{found:e}") } else { found.to_string() };
     Err(Error::Data(format!(
@@ -104,9 +106,14 @@ pub fn reject_cells(
 }
 
 pub fn reject_infinite(name: &str, cells: &Cells, rows: impl Iterator<Item = usize>) -> Result<()> {
-    let advice = (
-        "infinite or beyond ±1e140",
-        "Correct such cells, or set them to NaN to mark them as missing",
-    );
-    reject_cells(&format!("column '{name}'"), rows, |row| cells.get(row), is_too_large, advice)
+    let problem = "infinite or beyond ±1e140";
+    let way_out = "Correct such cells, or set them to NaN to mark them as missing";
+    reject_cells(
+        &format!("column '{name}'"),
+        rows,
+        |row| cells.get(row),
+        is_too_large,
+        problem,
+        way_out,
+    )
 }

@@ -107,7 +107,8 @@ impl Form {
                 z / (z * z).mul_add(z.constant(1.0 / (limit * limit)), z.constant(1.0)).sqrt()
             }
             Self::Level { code, share, scale } => {
-                let (on, off) = (z.constant(scale * (1.0 - share)), z.constant(-scale * share));
+                let on = z.constant(scale * (1.0 - share));
+                let off = z.constant(-scale * share);
                 z.if_equal(z.constant(code.into()), on, off)
             }
             Self::Missing { share } => {

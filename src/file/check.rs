@@ -5,15 +5,9 @@ use crate::dynamic::{Block, DynamicModel, Gaps, System, Tap};
 use crate::encoding::{Encoding, Kind, QUANTILE_STEPS};
 use crate::features::Features;
 use crate::kernel::Architecture;
-use crate::kernel::loss::Link;
 use crate::limits;
-use crate::model::{Challenger, Member, Model};
-
-fn architecture(given: &Architecture) -> bool {
-    let skip = given.skip_links().is_some();
-    let built = Architecture::new(given.n_inputs, given.hidden.clone(), given.n_outputs, skip);
-    built.is_ok_and(|built| built.links == given.links)
-}
+use crate::members::Member;
+use crate::model::{Calibration, Challenger, Delta, Model, Resume};
 
 fn encoding(encoding: &Encoding) -> bool {
     encoding.columns.iter().all(|column| match &column.kind {
@@ -35,87 +29,82 @@ fn encoding(encoding: &Encoding) -> bool {
     })
 }
 
+/// `extra` numeric columns follow the encoding's.
 fn members(members: &[Member], encoding: &Encoding, extra: usize, n_outputs: usize) -> bool {
-    let member = |member: &Member| {
-        let basis = member.basis.as_ref();
-        let fed = || basis.map_or(member.features.len(), |basis| basis.n_outputs());
-        member.features.is_sound(encoding, extra)
-            && basis.is_none_or(|basis| basis.is_sound(member.features.len()))
-            && member.fold.is_none_or(|fold| fold < limits::NODES)
-            && !member.networks.is_empty()
-            && member.networks.iter().all(|network| {
-                let own = &network.architecture;
-                architecture(own)
-                    && (own.n_inputs, own.n_outputs, own.n_weights())
-                        == (fed(), n_outputs, network.weights.len())
-                    && own.hidden == member.networks[0].architecture.hidden
-            })
-    };
+    let last_fold = members.iter().filter_map(|member| member.fold).max().unwrap_or(0);
     let has_fold = |fold: usize| members.iter().any(|member| member.fold == Some(fold));
-    members.iter().all(member)
-        && (0..members.iter().filter_map(|member| member.fold).max().unwrap_or(0)).all(has_fold)
+    members.iter().all(|member| member.is_sound(encoding, extra, n_outputs))
+        && last_fold < members.len().max(1)
+        && (0..last_fold).all(has_fold)
 }
 
 pub fn table_model(model: &Model) -> bool {
-    let (response, columns, width) = (&model.response, &model.encoding, model.response.n_outputs);
-    let is_whole = encoding(columns)
-        && !columns.columns.is_empty()
+    let heads = &model.heads;
+    encoding(&model.encoding)
+        && !model.encoding.columns.is_empty()
+        && !heads.is_empty()
+        && heads.iter().all(|head| head.is_sound())
         && !model.members.is_empty()
-        && members(&model.members, columns, 0, width)
-        && response.scales.len() == if response.is_classes() { 0 } else { width }
-        && response.offset_centres.len() == width
-        && (response.is_classes() || response.criterion.link != Link::Softmax)
-        && model.support.is_sound(columns);
-    if !is_whole {
-        return false;
-    }
-    let (first, size) =
-        (&model.members[0].networks[0], model.leading_member().networks[0].weights.len());
-    let (uncertainty, resume) = (&model.uncertainty, &model.resume);
-    let radial =
-        model.members.iter().chain(uncertainty.calibration.iter().flat_map(|each| &each.scale));
-    radial
-        .into_iter()
-        .all(|member| member.basis.is_none() || model.precision == crate::simd::Precision::Float64)
-        && uncertainty.calibration.as_ref().is_none_or(|calibration| {
-            let counts = [calibration.scores.len(), calibration.spreads.len()];
-            members(&calibration.scale, columns, width, width)
-                && if response.is_classes() {
-                    counts[0] == response.width()
-                } else {
-                    counts == [width; 2]
-                        && !calibration.scale.is_empty()
-                        && calibration.scores.iter().all(|scores| !scores.is_empty())
-                }
-        })
-        && uncertainty.delta.as_ref().is_none_or(|delta| {
-            let size = first.weights.len();
-            (delta.alpha.len(), delta.rss.len()) == (size, width)
-                && [0, size * (size + 1) / 2].contains(&delta.gram.len())
-        })
-        && resume.prior.as_ref().is_none_or(|prior| prior.alpha.len() >= size)
-        && resume.challenger.as_ref().is_none_or(|Challenger { member, average, .. }| {
-            let sizes =
-                |own: &Member| Vec::from_iter(own.networks.iter().map(|each| each.weights.len()));
-            members(&[member.clone(), average.clone()], columns, 0, width)
-                && sizes(member) == sizes(average)
-                && member.basis.is_none()
-                && average.basis.is_none()
-        })
-        && resume.recursion.as_ref().is_none_or(|recursion| {
-            recursion.is_sound(&first.architecture, model.members[0].features.len())
+        && members(&model.members, &model.encoding, 0, heads.n_outputs())
+        && model.support.is_sound(&model.encoding)
+        && model.uncertainty.calibration.as_ref().is_none_or(|own| calibration(model, own))
+        && model.uncertainty.delta.as_ref().is_none_or(|own| delta(model, own))
+        && resume(model)
+}
+
+fn calibration(model: &Model, calibration: &Calibration) -> bool {
+    let noisy = model.heads.with_noise();
+    members(&calibration.scale, &model.encoding, noisy.len(), noisy.len())
+        && calibration.scale.is_empty() == noisy.is_empty()
+        && calibration.spreads.len() == noisy.len()
+        && calibration.scores.len() == model.heads.n_predictions()
+        && noisy.iter().all(|head| !calibration.scores[head.predictions.start].is_empty())
+}
+
+fn delta(model: &Model, delta: &Delta) -> bool {
+    let Ok(network) = model.leading_member().network() else { return false };
+    let size = network.weights.len();
+    let heads = &model.heads;
+    delta.alpha.len() == size
+        && [0, size * (size + 1) / 2].contains(&delta.gram.len())
+        && [heads.with_noise().len(), heads.n_predictions()] == [delta.rss.len(); 2]
+}
+
+fn resume(model: &Model) -> bool {
+    let Resume { prior, challenger, recursion, .. } = &model.resume;
+    let leader = model.leading_member();
+    let is_sound_pair = |Challenger { member, average, .. }: &Challenger| {
+        let sizes = |own: &Member| {
+            Vec::from_iter(own.function().networks().iter().map(|each| each.weights.len()))
+        };
+        let is_sound = |own: &Member| {
+            own.is_sound(&model.encoding, 0, model.heads.n_outputs())
+                && own.function().basis().is_none()
+        };
+        is_sound(member) && is_sound(average) && sizes(member) == sizes(average)
+    };
+    prior.as_ref().is_none_or(|prior| {
+        leader.network().is_ok_and(|network| prior.alpha.len() >= network.weights.len())
+    }) && challenger.as_ref().is_none_or(is_sound_pair)
+        && recursion.as_ref().is_none_or(|recursion| {
+            leader.network().is_ok_and(|network| {
+                recursion.is_sound(&network.architecture, leader.features.len())
+            })
         })
 }
 
 fn system(system: &System) -> bool {
-    let (variables, networks) = (system.n_variables, &system.networks);
-    if !networks.iter().all(architecture) || system.history.max(system.warmup) > limits::LAG {
+    let variables = system.n_variables;
+    let networks = &system.networks;
+    if !networks.iter().all(Architecture::is_sound)
+        || system.history.max(system.warmup) > limits::LAG
+    {
         return false;
     }
     let given = system.layout.shocks().end;
     let writes = |to: usize, count: usize| to >= given && to.saturating_add(count) <= variables;
-    let (mut written, reads) =
-        (0, |tap: &Tap| tap.variable < variables && tap.lag <= system.history);
+    let mut written = 0;
+    let reads = |tap: &Tap| tap.variable < variables && tap.lag <= system.history;
     let block = |block: &Block| {
         let (to, count, fits) = match block {
             Block::Sum { terms, to } => {
@@ -139,7 +128,8 @@ fn system(system: &System) -> bool {
 }
 
 pub fn dynamic_model(model: &DynamicModel) -> bool {
-    let (scales, layout) = (&model.scales, model.scales.layout);
+    let scales = &model.scales;
+    let layout = model.scales.layout;
     encoding(&scales.encoding)
         && Features::from(scales.inputs.clone()).is_sound(&scales.encoding, 0)
         && (layout.inputs, layout.outputs) == (scales.inputs.len(), scales.outputs.len())

@@ -107,3 +107,58 @@ pub fn read(bytes: &[u8]) -> Result<(Saved, String)> {
     };
     if is_sound { Ok((model, notes)) } else { Err(altered("its parts do not fit together")) }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const RELEASED: &[u8] = include_bytes!("../../tests/saved/0.1.0/least_squares.ogive");
+
+    fn complaint(bytes: &[u8]) -> String {
+        read(bytes).unwrap_err().to_string()
+    }
+
+    fn released_model() -> Model {
+        match read(RELEASED).unwrap().0 {
+            Saved::Table(model) => *model,
+            Saved::Dynamic(_) => panic!("the file is of a table"),
+        }
+    }
+
+    #[test]
+    fn a_migrated_model_is_written_in_the_current_version_and_then_stays_the_same() {
+        assert_eq!(open(RELEASED).unwrap().0, 1);
+        let written = write(Saved::Table(&released_model()), "notes").unwrap();
+        assert_eq!(open(&written).unwrap().0, VERSION);
+        let (Saved::Table(model), notes) = read(&written).unwrap() else { panic!("not a table") };
+        assert_eq!(write(Saved::Table(&model), &notes).unwrap(), written);
+    }
+
+    #[test]
+    fn a_file_that_is_cut_anywhere_says_so() {
+        for length in 0..RELEASED.len() {
+            assert!(complaint(&RELEASED[..length]).contains("cut short"), "at {length}");
+        }
+    }
+
+    #[test]
+    fn a_change_to_any_byte_is_refused() {
+        for position in 0..RELEASED.len() {
+            let mut bytes = RELEASED.to_vec();
+            bytes[position] ^= 0x10;
+            assert!(read(&bytes).is_err(), "at {position}");
+        }
+    }
+
+    #[test]
+    fn a_newer_version_asks_for_an_upgrade() {
+        assert!(complaint(&envelope(VERSION + 1, b"anything")).contains("Upgrade ogive"));
+    }
+
+    #[test]
+    fn parts_that_do_not_fit_are_refused_though_the_checksum_is_right() {
+        let mut model = released_model();
+        model.members[0].network_mut().unwrap().weights.pop();
+        assert!(complaint(&write(Saved::Table(&model), "").unwrap()).contains("do not fit"));
+    }
+}

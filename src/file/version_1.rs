@@ -150,7 +150,8 @@ impl From<Model> for schema::Model {
         let weight = model.training_weight();
         let Model { encoding, response, members, precision, support, uncertainty, resume } = model;
         let Resume { seed, streaming, prior, memory, recursion } = resume;
-        let (challenger, drifts) = (None, Vec::new());
+        let challenger = None;
+        let drifts = Vec::new();
         let resume = schema::Resume {
             seed,
             streaming,
@@ -161,18 +162,35 @@ impl From<Model> for schema::Model {
             challenger,
             drifts,
         };
-        let uncertainty = uncertainty.migrate(&response);
-        let (encoding, response) = (encoding.into(), response.into());
-        let members = migrate_members(members);
-        let support = support.into();
-        Self { encoding, response, members, precision, support, uncertainty, resume }
+        let uncertainty = uncertainty.migrate(&response, precision);
+
+        Self {
+            encoding: encoding.into(),
+            heads: response.into_heads(),
+            members: migrate_members(members, precision),
+            support: support.into(),
+            uncertainty,
+            resume,
+        }
     }
 }
 
-fn migrate_members(members: Vec<Member>) -> Vec<schema::Member> {
+/// The model's one precision becomes each member's, and a member's kind follows from its parts.
+fn migrate_members(members: Vec<Member>, precision: schema::Precision) -> Vec<schema::Member> {
     let migrate = |Member { weight, fold, inputs, basis, networks }| {
+        let kind = match (basis, <[schema::Network; 1]>::try_from(networks)) {
+            (Some(basis), Ok([network])) => {
+                schema::MemberKind::Radial(schema::Radial { basis, network })
+            }
+            (None, Ok([network])) if network.architecture.hidden.is_empty() => {
+                schema::MemberKind::Linear(schema::Linear { network })
+            }
+            (_, stages) => schema::MemberKind::Network(schema::Multilayer {
+                stages: stages.map_or_else(|many| many, Vec::from),
+            }),
+        };
         let features = schema::Features { inputs, tables: Vec::new() };
-        schema::Member { weight, fold, features, basis, networks }
+        schema::Member { weight, fold, features, precision, kind }
     };
     members.into_iter().map(migrate).collect()
 }
@@ -186,7 +204,7 @@ impl From<Support> for schema::Support {
 }
 
 impl Uncertainty {
-    fn migrate(self, response: &Response) -> schema::Uncertainty {
+    fn migrate(self, response: &Response, precision: schema::Precision) -> schema::Uncertainty {
         let Self { calibration, delta, needs_calibration } = self;
         let calibration =
             calibration.map(|Calibration { scale, mut scores, jackknife, spreads }| {
@@ -195,7 +213,7 @@ impl Uncertainty {
                     scores = vec![shared.clone(); response.n_outputs.clamp(2, limits::CLASSES)];
                 }
                 schema::Calibration {
-                    scale: migrate_members(scale),
+                    scale: migrate_members(scale, precision),
                     scores,
                     jackknife,
                     spreads,
@@ -223,7 +241,9 @@ impl From<Encoding> for schema::Encoding {
 
 impl From<Numeric> for schema::Numeric {
     fn from(Numeric { centre, spread, fences, quantiles, weight, missing_share }: Numeric) -> Self {
-        let (codes, coded_share, tails) = (Vec::new(), 0.0, [None, None]);
+        let codes = Vec::new();
+        let coded_share = 0.0;
+        let tails = [None, None];
         Self { centre, spread, fences, quantiles, weight, missing_share, codes, coded_share, tails }
     }
 }
@@ -235,16 +255,18 @@ impl From<Levels> for schema::Levels {
     }
 }
 
-impl From<Response> for schema::Response {
-    fn from(Response { criterion, n_outputs, scales, offset_centres }: Response) -> Self {
-        let scale =
-            |Numeric { centre, spread, weight, .. }| schema::Scale { centre, spread, weight };
-        Self {
-            criterion,
-            n_outputs,
-            scales: scales.into_iter().map(scale).collect(),
-            offset_centres,
+impl Response {
+    /// It was either classes, or numbers that all had one criterion.
+    fn into_heads(self) -> Vec<schema::HeadKind> {
+        let Self { criterion, n_outputs, scales, offset_centres } = self;
+        if let schema::Loss::Log = criterion.loss {
+            return vec![schema::HeadKind::Classes(schema::Classes { count: n_outputs.max(2) })];
         }
+        let head = |(Numeric { centre, spread, weight, .. }, offset_centre)| {
+            let scale = schema::Scale { centre, spread, weight };
+            schema::HeadKind::Numeric(schema::NumericHead { criterion, scale, offset_centre })
+        };
+        scales.into_iter().zip(offset_centres).map(head).collect()
     }
 }
 
@@ -257,7 +279,8 @@ impl From<DynamicModel> for schema::DynamicModel {
             &input.form,
         ) {
             (Kind::Numeric(numeric), schema::Form::Value) => {
-                let (low, high) = (numeric.quantiles.first()?, numeric.quantiles.last()?);
+                let low = numeric.quantiles.first()?;
+                let high = numeric.quantiles.last()?;
                 let centre = (0.5 * (low + high) - numeric.centre) / numeric.spread;
                 (high > low)
                     .then_some(schema::Unit { centre, scale: (high - low) / numeric.spread })

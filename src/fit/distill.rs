@@ -3,27 +3,25 @@
 use rand::RngExt;
 use serde::Serialize;
 
-use super::report::{MemberReport, Report, Summary};
+use super::report::{Findings, MemberReport, Report, Summary};
+use super::spec::NetworkShape;
 use crate::data::{Data, Matrix, Rows};
 use crate::encoding::{CODED, Encoder, Kind, QUANTILE_STEPS, Table};
 use crate::error::Result;
 use crate::features::Style;
-use crate::kernel::loss::{Criterion, Link, Loss};
-use crate::kernel::{Architecture, InputLayer, Layer};
-use crate::model::{Member, Model, Network, Predictor, Resume, Source, Uncertainty};
-use crate::optim::objective::{Penalty, Prior, Problem, Setup, feedforward};
+use crate::fit::tuned::distill::{
+    ALPHA, CHECK_ROWS, ITERATIONS_BY_CURVATURE, ITERATIONS_BY_GRADIENT, MOST_CURVATURE_WORK, ROWS,
+    ROWS_PER_WEIGHT, SWAPPED, TOLERANCE,
+};
+use crate::kernel::loss::{Criterion, LossTerm};
+use crate::kernel::{InputLayer, Layer};
+use crate::members::{Member, MemberKind, Network, Source};
+use crate::model::{Model, Predictor, Resume, Uncertainty};
+use crate::optim::objective::{NetworkLoss, Penalty, Prior, Problem, feedforward};
 use crate::optim::solver::{Method, Run, Stopping};
 use crate::parallel::Job;
 use crate::random::{Rng, Seed};
 use crate::simd::Precision;
-
-/// Rows for each weight, within these limits.
-const ROWS_PER_WEIGHT: usize = 40;
-const ROWS: [usize; 2] = [6_000, 60_000];
-const CHECK_ROWS: usize = 4_000;
-/// Of the cells in a copy of a given row, this share come from other rows.
-const SWAPPED: f64 = 0.2;
-const ALPHA: f64 = 1e-3;
 
 /// How far the network is from the model on rows that it was not trained on, for each response or
 /// class, in the user's units.
@@ -49,8 +47,8 @@ fn invent(model: &Model, count: usize, rng: &mut Rng) -> Vec<f64> {
             }
             Kind::Numeric(numeric) => {
                 let place = (*cell * QUANTILE_STEPS as f64).min(QUANTILE_STEPS as f64 - 1e-9);
-                let (low, high) =
-                    (numeric.quantiles[place as usize], numeric.quantiles[place as usize + 1]);
+                let low = numeric.quantiles[place as usize];
+                let high = numeric.quantiles[place as usize + 1];
                 numeric.standardise(low + place.fract() * (high - low))
             }
             Kind::Levels(levels) => {
@@ -72,7 +70,8 @@ fn invent(model: &Model, count: usize, rng: &mut Rng) -> Vec<f64> {
 
 /// Copies of the given rows, with some cells swapped between them.
 fn mix(given: &[f64], width: usize, count: usize, rng: &mut Rng) -> Vec<f64> {
-    let (rows, mut mixed) = (given.len() / width, Vec::with_capacity(count * width));
+    let rows = given.len() / width;
+    let mut mixed = Vec::with_capacity(count * width);
     for _ in 0..count {
         let row = rng.random_range(0..rows);
         mixed.extend((0..width).map(|column| {
@@ -83,6 +82,100 @@ fn mix(given: &[f64], width: usize, count: usize, rng: &mut Rng) -> Vec<f64> {
     mixed
 }
 
+/// Rows × predictions, on the fitting scale, for row-major encoded rows.
+fn answers(job: &Job, model: &Model, x: &[f64]) -> Result<Vec<f64>> {
+    let width = model.encoding.columns.len();
+    let predictor = Predictor { members: &model.members, heads: &model.heads, offset: None };
+    predictor.predictions(job, Source::Encoded(Matrix::new(x, width)), Rows::First(x.len() / width))
+}
+
+/// Trains a network to give the teacher's answers on these encoded rows.
+fn imitate(
+    job: &Job,
+    teacher: &Model,
+    shape: NetworkShape,
+    x: &[f64],
+    seed: Seed,
+    rng: &mut Rng,
+) -> Result<(Member, Report)> {
+    let NetworkShape { features, architecture } = shape;
+    let heads = &teacher.heads;
+    let width = teacher.encoding.columns.len();
+    let count = x.len() / width;
+    // Each output has a column of targets: for classes, the teacher's probabilities.
+    let mut y: Vec<f64> = Vec::new();
+    for row in answers(job, teacher, x)?.chunks(heads.n_predictions()) {
+        y.extend(
+            heads
+                .iter()
+                .flat_map(|head| &row[head.predictions.clone()][head.predictions_with_outputs()]),
+        );
+    }
+    let imitating = |term: &LossTerm| LossTerm {
+        criterion: Criterion { loss: heads[term.targets.start].imitation_loss(), ..term.criterion },
+        outputs: term.outputs.clone(),
+        targets: term.outputs.clone(),
+    };
+    let terms = &Vec::from_iter(heads.terms().iter().map(imitating));
+
+    let curvature_work =
+        (count * heads.n_outputs()) as f64 * (architecture.n_weights() as f64).powi(2);
+    let is_small = curvature_work <= MOST_CURVATURE_WORK;
+    let method = if is_small { Method::LM } else { Method::LBFGS };
+    let max_iter = if is_small { ITERATIONS_BY_CURVATURE } else { ITERATIONS_BY_GRADIENT };
+    let precision = if is_small { Precision::Float64 } else { Precision::Float32 };
+    let data = Data {
+        x: Matrix::new(x, width),
+        y: Matrix::new(&y, heads.n_outputs()),
+        weights: None,
+        offset: None,
+    };
+    let input_layer = InputLayer { features: &features, basis: None };
+    let loss =
+        NetworkLoss { input_layer, architecture: &architecture, terms, precision, dropout: 0.0 };
+    let prior = Prior::new(&architecture, Penalty::L2, ALPHA, Vec::new());
+    let problem = Problem::new(job, feedforward(loss.on(job, data), Rows::First(count)), prior);
+    let stopping = Stopping { max_iter, tol: TOLERANCE, patience: usize::MAX };
+    let start = architecture.random_weights(rng);
+    let outcome =
+        Run::new(problem, method.solver(seed, None), start, stopping, None, 1.0)?.finish()?;
+
+    let report = Report::of_run(method.name(), ALPHA, &outcome);
+    let kind = MemberKind::of(Network { architecture, weights: outcome.weights }, None);
+    Ok((Member::alone(features, Precision::Float64, kind), report))
+}
+
+impl Fidelity {
+    /// From row-major answers on the fitting scale, and the user's units for each of their columns.
+    fn new(expected: &[f64], found: &[f64], units: &[f64]) -> Self {
+        let mut fidelity = Self { rmse: Vec::new(), largest: Vec::new(), r2: Vec::new() };
+        for (prediction, unit) in units.iter().enumerate() {
+            let own = || expected.iter().skip(prediction).step_by(units.len());
+            let misses = || {
+                own()
+                    .zip(found.iter().skip(prediction).step_by(units.len()))
+                    .map(|(a, b)| (a - b).abs())
+            };
+            let rows = own().len() as f64;
+            let mean = own().sum::<f64>() / rows;
+            let missed: f64 = misses().map(|miss| miss.powi(2)).sum();
+            fidelity.rmse.push(unit * (missed / rows).sqrt());
+            fidelity
+                .r2
+                .push(1.0 - missed / own().map(|answer| (answer - mean).powi(2)).sum::<f64>());
+            fidelity.largest.push(unit * misses().fold(0.0, f64::max));
+        }
+        fidelity
+    }
+}
+
+/// A small model, and what became of the original in it.
+pub struct Distilled {
+    pub model: Model,
+    pub summary: Summary,
+    pub fidelity: Fidelity,
+}
+
 /// With a `table`, the rows are made from its rows, and fidelity is measured on those themselves.
 pub fn distill(
     job: &Job,
@@ -90,102 +183,41 @@ pub fn distill(
     hidden: Vec<Layer>,
     table: Option<&Table>,
     seed: Seed,
-) -> Result<(Model, Summary, Fidelity)> {
-    let (response, width, rng) =
-        (&teacher.response, teacher.encoding.columns.len(), &mut seed.rng());
-    let features = teacher.encoding.features(Style::Fenced);
-    let architecture = Architecture::new(features.len(), hidden, response.n_outputs, false)?;
-    let (size, count) = (
-        architecture.n_weights(),
-        (ROWS_PER_WEIGHT * architecture.n_weights()).clamp(ROWS[0], ROWS[1]),
-    );
+) -> Result<Distilled> {
+    let width = teacher.encoding.columns.len();
+    let rng = &mut seed.rng();
+    let shape =
+        NetworkShape::new(teacher.encoding.features(Style::Fenced), hidden, &teacher.heads)?;
+    let count = ROWS.limit(ROWS_PER_WEIGHT * shape.architecture.n_weights());
     let (x, check) = match table {
         None => (invent(teacher, count, rng), invent(teacher, CHECK_ROWS, rng)),
         Some(table) => {
-            let (encoder, mut given) =
-                (Encoder::new(&teacher.encoding, table)?, crate::limits::zeros(table.rows, width)?);
+            let encoder = Encoder::new(&teacher.encoding, table)?;
+            let mut given = crate::limits::zeros(table.rows, width)?;
             encoder.fill_matrix(job, &mut given)?;
             encoder.review(Rows::First(table.rows))?;
             (mix(&given, width, count, rng), given)
         }
     };
-    let answers = |members: &[Member], precision: Precision, x: &[f64]| {
-        let predictor = Predictor::new(members, response, precision, None);
-        predictor.run(job, Source::Encoded(Matrix::new(x, width)), Rows::First(x.len() / width))
-    };
-    let mut y = answers(&teacher.members, teacher.precision, &x)?;
-    if response.width() > response.n_outputs {
-        y = y.into_iter().skip(1).step_by(2).collect();
-    }
-
-    let loss = match (response.is_classes(), response.criterion.link) {
-        (true, _) => Loss::Log,
-        (_, Link::Log) if y.iter().all(|&y| y >= 0.0) => Loss::Poisson,
-        _ => Loss::SQUARED,
-    };
-    let is_small = (count * response.n_outputs) as f64 * (size as f64).powi(2) <= 3e9;
-    let (method, max_iter, precision) = if is_small {
-        (Method::LM, 200, Precision::Float64)
-    } else {
-        (Method::LBFGS, 1_500, Precision::Float32)
-    };
-    let data = Data {
-        x: Matrix::new(&x, width),
-        y: Matrix::new(&y, response.n_outputs),
-        weights: None,
-        offset: None,
-    };
-    let bare =
-        Setup::bare(job, data, &architecture, Criterion { loss, ..response.criterion }, precision);
-    let setup =
-        Setup { input_layer: Some(InputLayer { features: &features, basis: None }), ..bare };
-    let problem = Problem::new(
-        job,
-        feedforward(setup, Rows::First(count)),
-        Prior::new(&architecture, Penalty::L2, ALPHA, Vec::new()),
-    );
-    let stopping = Stopping { max_iter, tol: 1e-4, patience: usize::MAX };
-    let outcome = Run::new(
-        problem,
-        method.solver(seed, None),
-        architecture.random_weights(rng),
-        stopping,
-        None,
-        1.0,
-    )?
-    .finish()?;
-
-    let report = Report::of_run(method.name(), ALPHA, &outcome);
-    let networks = vec![Network { architecture, weights: outcome.weights }];
-    let members = vec![Member { weight: 1.0, fold: None, features, basis: None, networks }];
-    let (expected, found) = (
-        answers(&teacher.members, teacher.precision, &check)?,
-        answers(&members, Precision::Float64, &check)?,
-    );
-    let mut fidelity = Fidelity { rmse: Vec::new(), largest: Vec::new(), r2: Vec::new() };
-    for output in 0..response.width() {
-        let pairs = expected.iter().zip(&found).skip(output).step_by(response.width());
-        let (rows, unit) =
-            (pairs.len() as f64, response.scales.get(output).map_or(1.0, |scale| scale.spread));
-        let mean = pairs.clone().map(|pair| pair.0).sum::<f64>() / rows;
-        let missed: f64 = pairs.clone().map(|(a, b)| (a - b).powi(2)).sum();
-        fidelity.rmse.push(unit * (missed / rows).sqrt());
-        fidelity
-            .r2
-            .push(1.0 - missed / pairs.clone().map(|pair| (pair.0 - mean).powi(2)).sum::<f64>());
-        fidelity.largest.push(unit * pairs.map(|(a, b)| (a - b).abs()).fold(0.0, f64::max));
-    }
-    let member_report = MemberReport::new(&members[0], &report, None);
-    let summary = Summary::new(report, vec![member_report]);
+    let (member, report) = imitate(job, teacher, shape, &x, seed, rng)?;
+    let members = vec![MemberReport::new(&member, &report, None)];
     let model = Model {
         encoding: teacher.encoding.clone(),
-        response: response.clone(),
-        members,
-        precision: Precision::Float64,
+        heads: teacher.heads.clone(),
+        members: vec![member],
         support: teacher.support.clone(),
         uncertainty: Uncertainty::default(),
         resume: Resume::new(seed, teacher.resume.weight),
-        prepared: Default::default(),
+        on_rows: Default::default(),
     };
-    Ok((model, summary, fidelity))
+    let fidelity = Fidelity::new(
+        &answers(job, teacher, &check)?,
+        &answers(job, &model, &check)?,
+        &teacher.heads.units(),
+    );
+    Ok(Distilled {
+        model,
+        summary: Summary { report, members, findings: Findings::default() },
+        fidelity,
+    })
 }

@@ -19,7 +19,8 @@ pub fn masked_weights(
     groups: Option<&[Vec<usize>]>,
 ) -> Result<Vec<usize>> {
     let groups = groups.map_or_else(Vec::new, |groups| complete(groups, inputs));
-    let (count, mut masked) = (groups.len(), Vec::new());
+    let count = groups.len();
+    let mut masked = Vec::new();
     for links in architecture.links[..architecture.hidden.len()].iter().filter(|_| count > 1) {
         let nodes = links.nodes;
         ensure!(

@@ -5,7 +5,7 @@ use faer::{Mat, MatRef};
 use serde::{Deserialize, Serialize};
 
 use super::context::FitContext;
-use super::settings::Settings;
+use super::settings::{FitMethod, Settings};
 use crate::data::{Data, Matrix, Rows};
 use crate::encoding::{Encoder, Encoding, Table, sample_list};
 use crate::error::Result;
@@ -13,19 +13,25 @@ use crate::features::projection::{Method, Projection};
 use crate::features::{Features, Form, Input, Style};
 use crate::kernel::Architecture;
 use crate::limits;
-use crate::model::{Member, Network};
+use crate::members::{Member, Network};
 use crate::parallel::Job;
 
 /// A projection is fitted to a sample of rows if they hold more numbers than this.
 const MOST_NUMBERS: usize = 4_000_000;
+const LEAST_SAMPLED_ROWS: usize = 2_000;
 /// See [`Projection::taper`].
 const TAPER: f64 = 0.15;
 const CHUNK_NUMBERS: usize = 1 << 19;
-/// Columns count as collinear if there are this many, and a quarter as many components (at most
-/// 20) hold this share of their variance.
+/// Columns count as collinear if there are this many, and a quarter as many components (up to
+/// that many) hold this share of their variance.
 const MANY_COLUMNS: usize = 20;
+const MOST_COMPONENTS: usize = 20;
 const COLLINEAR_SHARE: f64 = 0.98;
+/// That is judged on at most so many rows, and never on fewer than that many.
+pub const JUDGED_ROWS: usize = 200;
+const LEAST_JUDGED_ROWS: usize = 20;
 
+/// A projection that is yet to be fitted.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Projected {
     pub method: Method,
@@ -46,26 +52,35 @@ impl Projected {
     }
 
     pub fn fit(self, context: &FitContext, rows: &[u32], is_linear: bool) -> Result<Scores> {
-        let (FitContext { job, data, response, .. }, count) = (context, self.count);
+        let job = context.job;
+        let data = context.data();
+        let count = self.count;
         let features = context.encoding.features(Style::Fenced);
-        let (width, rows) =
-            (features.len(), sample_list(rows, (MOST_NUMBERS / features.len().max(1)).max(2_000)));
+        let width = features.len();
+        let rows =
+            sample_list(rows, (MOST_NUMBERS / features.len().max(1)).max(LEAST_SAMPLED_ROWS));
         let read = |rows: &[u32]| {
             let values = features.matrix(job, &data.x, Rows::of(rows))?;
             Ok::<_, crate::Error>(
                 MatRef::from_row_major_slice(&values, rows.len(), width).to_owned(),
             )
         };
-        let y =
-            Mat::from_fn(rows.len(), response.n_outputs, |row, k| match response.is_classes() {
-                true => f64::from(data.y.get(rows[row] as usize, 0) == k as f64),
-                false => data.y.get(rows[row] as usize, k),
-            });
+        // A column for each output: a number itself, or the indicator of a class.
+        let columns = Vec::from_iter(
+            context
+                .heads
+                .iter()
+                .flat_map(|head| (0..head.outputs.len()).map(move |position| (head, position))),
+        );
+        let y = Mat::from_fn(rows.len(), columns.len(), |row, column| {
+            let (head, position) = columns[column];
+            head.ideal_prediction(data.y.get(rows[row] as usize, head.response), position)
+        });
         let weights: Vec<f64> = rows.iter().map(|&row| data.weight(row as usize)).collect();
         let mut projection = Projection::fit(job, self.method, count, (read(&rows)?, y), &weights)?;
         projection.taper(if is_linear { 0.0 } else { TAPER });
-        let (mut values, step) =
-            (limits::zeros(context.n_rows, count)?, CHUNK_NUMBERS.div_ceil(width.max(1)));
+        let mut values = limits::zeros(context.source.n_rows, count)?;
+        let step = CHUNK_NUMBERS.div_ceil(width.max(1));
         for (chunk, values) in values.chunks_mut(step * count).enumerate() {
             let rows: Vec<u32> =
                 (chunk * step..).take(values.len() / count).map(|row| row as u32).collect();
@@ -88,17 +103,15 @@ impl Scores {
 
     pub fn context<'a>(&'a self, context: &FitContext<'a>) -> FitContext<'a> {
         let x = Matrix::new(&self.values, self.projection.map.ncols());
-        FitContext { data: Data { x, ..context.data }, ..*context }
+        context.with_data(Data { x, ..context.source.data })
     }
 
     /// The same function, of the original inputs.
-    pub fn unproject(&self, member: Member) -> Result<Member> {
-        let networks = member
-            .networks
-            .iter()
-            .map(|network| widened(network, &self.projection))
-            .collect::<Result<_>>()?;
-        Ok(Member { features: self.features.clone(), networks, ..member })
+    pub fn unproject(&self, mut member: Member) -> Result<Member> {
+        for network in member.function_mut().networks_mut() {
+            *network = widened(network, &self.projection)?;
+        }
+        Ok(Member { features: self.features.clone(), ..member })
     }
 }
 
@@ -119,10 +132,8 @@ pub fn widened(network: &Network, Projection { means, map, .. }: &Projection) ->
             weights[to.start..][..given.len()].copy_from_slice(given);
             continue;
         }
-        let (slopes, biases) = (
-            map * MatRef::from_row_major_slice(given, map.ncols(), from.nodes),
-            architecture.links[to.to - 1].biases(),
-        );
+        let slopes = map * MatRef::from_row_major_slice(given, map.ncols(), from.nodes);
+        let biases = architecture.links[to.to - 1].biases();
         for (source, mean) in means.iter().enumerate() {
             for node in 0..to.nodes {
                 weights[to.at(source, node)] = slopes[(source, node)];
@@ -146,16 +157,17 @@ pub fn is_collinear(
         .inputs
         .into_iter()
         .filter(|input| matches!(input.form, Form::Limited { .. }) && !input.form.is_tail());
-    let (inputs, rows): (Vec<Input>, _) = (numeric.collect(), sample_list(rows, 200));
-    if settings.committee.is_none()
-        || settings.mask.is_some()
+    let inputs: Vec<Input> = numeric.collect();
+    let rows = sample_list(rows, JUDGED_ROWS);
+    if !matches!(settings.method(), FitMethod::Committee(_))
+        || settings.mask().is_some()
         || inputs.len() < MANY_COLUMNS
-        || rows.len() < 20
+        || rows.len() < LEAST_JUDGED_ROWS
     {
         return Ok(false);
     }
-    let (encoder, mut x) =
-        (Encoder::new(encoding, table)?, Mat::<f64>::zeros(rows.len(), inputs.len()));
+    let encoder = Encoder::new(encoding, table)?;
+    let mut x = Mat::<f64>::zeros(rows.len(), inputs.len());
     for (input, column) in inputs.iter().zip(x.col_iter_mut()) {
         let Form::Limited { low, high, .. } = input.form else { continue };
         for (&row, value) in rows.iter().zip(column.iter_mut()) {
@@ -167,7 +179,8 @@ pub fn is_collinear(
             *value = if value.is_finite() { value.clamp(low, high) } else { 0.0 };
         }
     }
-    let (count, no_y) = ((inputs.len().min(rows.len()) / 4).min(20), Mat::zeros(rows.len(), 0));
+    let count = (inputs.len().min(rows.len()) / 4).min(MOST_COMPONENTS);
+    let no_y = Mat::zeros(rows.len(), 0);
     let projection = Projection::fit(job, Method::Pca, count, (x, no_y), &vec![1.0; rows.len()])?;
     Ok(projection.shares.iter().sum::<f64>() >= COLLINEAR_SHARE)
 }

@@ -1,20 +1,33 @@
-//! How a fit went.
+//! What training hands back, and the account of it that the user gets.
 
 use serde::{Deserialize, Serialize};
 
-use super::assess::HeldOut;
 use super::crossfit::CrossFit;
-use super::single::prune::Round;
 use super::spec::NetworkSpec;
 use super::split::Dependence;
-use crate::encoding::{Encoding, Note, Response};
+use crate::encoding::Note;
+use crate::heads::measures::Measures;
 use crate::kernel::Layer;
-use crate::model::measures::Measures;
-use crate::model::{Challenger, Member, Model, Network, Resume, Support, Uncertainty};
+use crate::members::Member;
+use crate::model::Challenger;
 use crate::optim::objective::Prior;
 use crate::optim::solver::{History, Memory, Outcome, Posterior, StopReason};
 use crate::rbf::Recursion;
-use crate::simd::Precision;
+
+/// A network's size and validation loss after one round of pruning.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PruningRound {
+    pub links: usize,
+    pub nodes: usize,
+    pub loss: f64,
+}
+
+/// One alpha along a path, and its cross-validated loss.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct AlphaTrial {
+    pub alpha: f64,
+    pub loss: f64,
+}
 
 /// About one network, or the heaviest member of a committee.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -28,10 +41,9 @@ pub struct Report {
     /// Under `early_stopping="cv"`, each split's curves and their mean on the held-out rows.
     pub fold_histories: Vec<History>,
     pub mean_validation_loss: Vec<f64>,
-    /// (alpha, cross-validated loss).
-    pub alpha_path: Vec<(f64, f64)>,
+    pub alpha_path: Vec<AlphaTrial>,
     pub candidate_losses: Vec<f64>,
-    pub pruning: Vec<Round>,
+    pub pruning: Vec<PruningRound>,
     pub stage_losses: Vec<f64>,
 }
 
@@ -58,6 +70,7 @@ impl Report {
     }
 }
 
+/// An entry of `members_`.
 #[derive(Clone, Debug, Serialize)]
 pub struct MemberReport {
     pub family: &'static str,
@@ -77,20 +90,16 @@ pub struct MemberReport {
 
 impl MemberReport {
     pub fn new(member: &Member, report: &Report, validation_loss: Option<f64>) -> Self {
-        let count =
-            |network: &Network| network.weights.iter().filter(|&&weight| weight != 0.0).count();
+        let networks = member.function().networks();
+        let weights = networks.iter().flat_map(|network| &network.weights);
         Self {
-            family: match &member.basis {
-                Some(_) => "radial",
-                None if member.is_linear() => "linear",
-                None => "network",
-            },
+            family: member.function().family(),
             fold: member.fold,
             weight: member.weight,
-            hidden: member.networks[0].architecture.hidden.clone(),
-            stages: member.networks.len(),
+            hidden: member.hidden().to_vec(),
+            stages: networks.len(),
             components: None,
-            n_weights: member.networks.iter().map(count).sum(),
+            n_weights: weights.filter(|&&weight| weight != 0.0).count(),
             solver: report.solver.clone(),
             n_iter: report.history.objective.len(),
             validation_loss,
@@ -98,34 +107,24 @@ impl MemberReport {
     }
 }
 
-/// Row-major predictions on the fitting scale.
-#[derive(Clone, Default)]
-pub struct Predicted {
-    pub rows: Vec<u32>,
-    pub predictions: Vec<f64>,
-}
-
-/// What a way of training hands back.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Trained {
+/// What a method of fitting hands back.
+pub struct Trained<U = u32> {
     pub members: Vec<Member>,
-    #[serde(skip)]
     pub member_reports: Vec<MemberReport>,
     pub report: Report,
     pub cross_fit: CrossFit,
     /// The rows trained on, if a hold-out left fewer than all the training rows.
-    pub trained_on: Option<Vec<u32>>,
+    pub trained_on: Option<Vec<U>>,
+    /// These four are for going on: see `Resume`.
     pub prior: Option<Prior>,
     pub memory: Option<Memory>,
-    #[serde(skip)]
     pub recursion: Option<Recursion>,
-    #[serde(skip)]
     pub challenger: Option<Challenger>,
     /// Of the rows behind the members, if that is not all the rows so far.
     pub weight: Option<f64>,
 }
 
-impl Trained {
+impl<U> Trained<U> {
     pub fn new(members: Vec<Member>, member_reports: Vec<MemberReport>, report: Report) -> Self {
         Self {
             members,
@@ -141,42 +140,33 @@ impl Trained {
         }
     }
 
-    /// The summary has no measures yet. What training itself has left is added to `resume`.
-    pub fn finish(
-        self,
-        (encoding, response, precision): (Encoding, Response, Precision),
-        support: Support,
-        uncertainty: Uncertainty,
-        resume: Resume,
-    ) -> (Model, Summary) {
-        let Self { members, member_reports, report, prior, memory, recursion, challenger, .. } =
-            self;
-        let weight = self.weight.unwrap_or(resume.weight);
-        let resume = Resume { weight, prior, memory, recursion, challenger, ..resume };
-        let prepared = Default::default();
-        (
-            Model {
-                encoding,
-                response,
-                members,
-                precision,
-                support,
-                uncertainty,
-                resume,
-                prepared,
-            },
-            Summary::new(report, member_reports),
-        )
+    pub fn of_one(member: Member, report: Report, validation_loss: Option<f64>) -> Self {
+        let member_reports = vec![MemberReport::new(&member, &report, validation_loss)];
+        Self::new(vec![member], member_reports, report)
     }
 }
 
-#[derive(Serialize)]
-pub struct Summary {
-    pub report: Report,
-    pub members: Vec<MemberReport>,
-    pub measures: Vec<(&'static str, Measures)>,
+/// What a row is for. Its code in the user's column of roles is its position here.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    Train,
+    Validation,
+    Test,
+}
+
+impl Role {
+    pub const ALL: [Self; 3] = [Self::Train, Self::Validation, Self::Test];
+}
+
+/// What was found of a trained model, beyond how training went.
+#[derive(Default, Serialize)]
+pub struct Findings {
+    /// For each role that has rows, each head's.
+    pub measures: Vec<(Role, Vec<Measures>)>,
     /// Under relevance determination, for each column.
     pub relevance: Vec<f64>,
+    /// Of cells that a model which goes on learning had not met.
     pub notes: Vec<Note>,
     pub dependence: Dependence,
     /// Whether the validation measures are of rows that also steered the model.
@@ -186,17 +176,19 @@ pub struct Summary {
     pub held_out: HeldOut,
 }
 
-impl Summary {
-    pub fn new(report: Report, members: Vec<MemberReport>) -> Self {
-        Self {
-            report,
-            members,
-            measures: Vec::new(),
-            relevance: Vec::new(),
-            notes: Vec::new(),
-            dependence: Dependence::default(),
-            is_steered: false,
-            held_out: HeldOut::default(),
-        }
-    }
+/// Each held-out row's prediction in the user's units, and the members that gave them.
+#[derive(Clone, Default)]
+pub struct HeldOut {
+    pub cross_fit: CrossFit,
+    /// For the rows of each of its parts in turn.
+    pub predictions: Vec<f64>,
+}
+
+/// All that the user is told of a fit.
+#[derive(Serialize)]
+pub struct Summary {
+    pub report: Report,
+    pub members: Vec<MemberReport>,
+    #[serde(flatten)]
+    pub findings: Findings,
 }

@@ -2,37 +2,53 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::context::FitContext;
+use super::context::{FitContext, RowSource};
 use super::crossfit::Contest;
 use super::projected::Projected;
-use crate::data::Rows;
+use super::tuned::{linear, single};
 use crate::error::Result;
 use crate::features::Features;
-use crate::kernel::loss::Criterion;
-use crate::kernel::{Architecture, Basis, InputLayer};
-use crate::model::{Member, Network};
-use crate::optim::objective::{Penalty, Prior, Problem, Setup};
+use crate::heads::Heads;
+use crate::kernel::{Architecture, Basis, InputLayer, Layer};
+use crate::members::{Member, MemberKind, Network};
+use crate::optim::objective::{NetworkLoss, Penalty, Prior, Problem};
 use crate::optim::solver::direct::Factored;
 use crate::optim::solver::{
-    Evidence, History, Memory, Method, Outcome, Posterior, Run, Stochastic, StopReason, Stopping,
+    Evidence, History, Memory, Method, Outcome, Posterior, Run, StopReason, Stopping,
 };
 use crate::random::Seed;
 use crate::simd::Precision;
 
-/// Past this many rows and as many inputs, a linear model is fitted by iteration.
-const MOST_DIRECT: usize = 3_000;
 /// A run is entered in a contest at iterations that grow by this factor.
 const ENTRY_GROWTH: f64 = 1.2;
 
+/// A network's inputs and layers.
+#[derive(Clone)]
+pub struct NetworkShape {
+    pub features: Features,
+    pub architecture: Architecture,
+}
+
+impl NetworkShape {
+    /// With no skip links.
+    pub fn new(features: Features, hidden: Vec<Layer>, heads: &Heads) -> Result<Self> {
+        let architecture = Architecture::new(features.len(), hidden, heads.n_outputs(), false)?;
+        Ok(Self { features, architecture })
+    }
+}
+
+/// A network's shape, penalty and solver. Its *weights* are the network's own, and then any
+/// parameters of its input layer that are trained with them.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct NetworkSpec {
     pub features: Features,
-    /// If there is one, `inputs` are its scores, and the caller supplies those as the data.
+    /// If there is one, the features are its scores, and the caller supplies those as the data.
     pub projected: Option<Projected>,
     pub basis: Option<Basis>,
-    /// Whether the basis's parameters follow the network's in the weights.
+    /// Whether the basis's centres and widths are trained.
     pub refines: bool,
     pub architecture: Architecture,
+    /// The weights that are held at zero.
     pub masked: Vec<usize>,
     /// `None` is the direct solve of a linear least-squares model.
     pub method: Option<Method>,
@@ -45,7 +61,9 @@ pub struct NetworkSpec {
     pub stopping: Stopping,
     /// See [`Run::validate_on`].
     pub slack: f64,
+    /// That of training, and that of the finished member.
     pub precision: Precision,
+    pub member_precision: Precision,
 }
 
 /// Where a run begins.
@@ -64,60 +82,71 @@ impl Start {
     }
 }
 
-/// The rows of one run, and the fraction of the job that it stands for.
+/// The rows of one run.
 #[derive(Clone, Copy)]
-pub struct Task<'a> {
-    pub train: &'a [u32],
+pub struct RunRows<'a, U = u32> {
+    pub train: &'a [U],
     /// Empty for no early stopping.
-    pub held_out: &'a [u32],
+    pub held_out: &'a [U],
+    /// The fraction of the job's progress that the run stands for.
     pub share: f64,
 }
 
-pub fn can_solve_directly(criterion: Criterion, rows: usize, n_inputs: usize) -> bool {
-    criterion == Criterion::LEAST_SQUARES && rows.min(n_inputs) <= MOST_DIRECT
+impl<'a, U> RunRows<'a, U> {
+    /// With no early stopping, and no share of the progress.
+    pub fn all(train: &'a [U]) -> Self {
+        Self { train, held_out: &[], share: 0.0 }
+    }
+}
+
+pub fn can_solve_directly(heads: &Heads, rows: usize, n_inputs: usize) -> bool {
+    heads.is_least_squares() && rows.min(n_inputs) <= linear::MOST_DIRECT
 }
 
 impl NetworkSpec {
     /// L-BFGS with a light penalty, for the caller to adjust.
-    pub fn plain(context: &FitContext, features: Features, architecture: Architecture) -> Self {
+    pub fn plain<S>(context: &FitContext<S>, shape: NetworkShape) -> Self {
         Self {
-            features,
+            features: shape.features,
             projected: None,
             basis: None,
             refines: false,
-            architecture,
+            architecture: shape.architecture,
             masked: Vec::new(),
             method: Some(Method::LBFGS),
             penalty: Penalty::L2,
-            alpha: 0.1 / context.information.per_weight,
+            alpha: single::ALPHA / context.information.per_weight,
             evidence: false,
             ard: false,
             dropout: 0.0,
             slack: 0.0,
-            stopping: Stopping { max_iter: 200, tol: 1e-6, patience: usize::MAX },
+            stopping: single::PLAIN,
             precision: context.precision,
+            member_precision: context.precision,
         }
     }
 
     /// Ridge regression or its like for the loss, with the penalty set by evidence where that is
     /// cheap.
-    pub fn linear(context: &FitContext, features: Features, rows: usize) -> Result<Self> {
-        let (criterion, n_inputs) = (context.response.criterion, features.len());
-        let architecture =
-            Architecture::new(n_inputs, Vec::new(), context.response.n_outputs, false)?;
-        let size = architecture.n_weights();
-        let mut spec = Self::plain(context, features, architecture);
-        spec.alpha *= 10.0;
-        if can_solve_directly(criterion, rows, n_inputs) {
-            (spec.method, spec.evidence) = (None, true);
-        } else if criterion.loss.is_smooth() && size <= 1_200 && spec.curvature_work(rows) < 3e9 {
-            (spec.method, spec.evidence, spec.precision) =
-                (Some(Method::LM), true, Precision::Float64);
-            spec.stopping = Stopping { max_iter: 25, tol: 1e-3, patience: usize::MAX };
+    pub fn linear<S>(context: &FitContext<S>, features: Features, rows: usize) -> Result<Self> {
+        let mut spec =
+            Self::plain(context, NetworkShape::new(features, Vec::new(), context.heads)?);
+        spec.alpha *= linear::ALPHA_FACTOR;
+        let curvature_is_cheap = spec.architecture.n_weights() <= linear::MOST_WEIGHTS_FOR_EVIDENCE
+            && spec.curvature_work(rows) < linear::MOST_CURVATURE_WORK;
+        Ok(if can_solve_directly(context.heads, rows, spec.features.len()) {
+            Self { method: None, evidence: true, ..spec }
+        } else if context.heads.is_smooth() && curvature_is_cheap {
+            Self {
+                method: Some(Method::LM),
+                evidence: true,
+                precision: Precision::Float64,
+                stopping: linear::WITH_EVIDENCE,
+                ..spec
+            }
         } else {
-            spec.stopping = Stopping { max_iter: 100, tol: 1e-5, patience: 20 };
-        }
-        Ok(spec)
+            Self { stopping: linear::BY_GRADIENT, ..spec }
+        })
     }
 
     /// Multiply-adds to form and factor the Gauss-Newton matrix, doubled.
@@ -130,7 +159,7 @@ impl NetworkSpec {
         self.method.map_or("direct", Method::name)
     }
 
-    pub fn random_start(&self, context: &FitContext, seed: Seed) -> Start {
+    pub fn random_start<S>(&self, context: &FitContext<S>, seed: Seed) -> Start {
         let mut weights = self.architecture.random_weights(&mut seed.child(0).rng());
         if self.architecture.hidden.is_empty() {
             weights.fill(0.0);
@@ -140,22 +169,21 @@ impl NetworkSpec {
         Start::at(weights, seed.child(1))
     }
 
-    pub fn setup<'a>(&'a self, context: &FitContext<'a>) -> Setup<'a> {
-        Setup {
-            job: context.job,
-            data: context.data,
-            input_layer: Some(InputLayer { features: &self.features, basis: self.basis.as_ref() }),
+    pub fn network_loss<'a>(&'a self, heads: &'a Heads) -> NetworkLoss<'a> {
+        NetworkLoss {
+            input_layer: InputLayer { features: &self.features, basis: self.basis.as_ref() },
             architecture: &self.architecture,
-            criterion: context.response.criterion,
+            terms: heads.terms(),
             precision: self.precision,
             dropout: self.dropout,
         }
     }
 
-    pub fn problem<'a>(
+    /// `found` has any alphas from earlier evidence.
+    pub fn problem<'a, S: RowSource>(
         &'a self,
-        context: &FitContext<'a>,
-        rows: &'a [u32],
+        context: &FitContext<'a, S>,
+        set: &'a [S::Unit],
         found: Option<&Prior>,
     ) -> Problem<'a> {
         let mut prior =
@@ -170,78 +198,93 @@ impl NetworkSpec {
             Some(_) => {}
             None => prior.alpha.extend(self.features.parameters().iter().map(|_| self.alpha)),
         }
-        Problem::new(context.job, context.objective(self.setup(context), rows), prior)
+        let objective =
+            context.source.objective(context.job, self.network_loss(context.heads), set);
+        Problem::new(context.job, objective, prior)
     }
 
-    /// The mean loss of these weights on these rows, with no penalty.
-    pub fn loss(&self, context: &FitContext, weights: &[f64], rows: &[u32]) -> Result<f64> {
-        let mut objective = context.objective(self.setup(context), rows);
+    /// Of these weights on these rows, with no penalty.
+    pub fn mean_loss<S: RowSource>(
+        &self,
+        context: &FitContext<S>,
+        weights: &[f64],
+        set: &[S::Unit],
+    ) -> Result<f64> {
+        let mut objective =
+            context.source.objective(context.job, self.network_loss(context.heads), set);
         Ok(objective.evaluate(weights, None)? / objective.total_weight())
     }
 
     /// A run for the caller to step. A direct solve has no steps, so L-BFGS stands in for it.
-    pub fn begin<'a>(
+    pub fn begin<'a, S: RowSource>(
         &'a self,
-        context: &FitContext<'a>,
-        task: Task<'a>,
+        context: &FitContext<'a, S>,
+        rows: RunRows<'a, S::Unit>,
         start: Start,
     ) -> Result<Run<'a>> {
         let method = self.method.unwrap_or(Method::LBFGS);
         let evidence = self.evidence.then(|| {
-            let every = match method {
-                Method::LevenbergMarquardt {} => 2,
-                _ => 20,
+            let period = match method {
+                Method::LevenbergMarquardt {} => single::EVIDENCE_PERIOD_BY_CURVATURE,
+                _ => single::EVIDENCE_PERIOD,
             };
             let by_column = self.ard.then_some(&self.features.inputs[..]);
-            Evidence::new(&self.architecture, by_column, &self.masked, context.information, every)
+            Evidence::new(&self.architecture, by_column, &self.masked, context.information, period)
         });
-        let problem = self.problem(context, task.train, start.prior.as_ref());
-        let solver = match (method, context.elsewhere) {
-            (Method::Descent(descent), Some(elsewhere)) => {
-                let solver = Stochastic::new(descent, start.seed, start.memory);
-                elsewhere.tour(self.setup(context), task.train, solver, start.seed)
-            }
-            _ => method.solver(start.seed, start.memory),
-        };
+        let loss = self.network_loss(context.heads);
+        let problem = self.problem(context, rows.train, start.prior.as_ref());
+        let solver = context.source.solver(loss, rows.train, method, start.seed, start.memory);
         let mut run =
-            Run::new(problem, solver, start.weights, self.stopping, evidence, task.share)?;
-        if !task.held_out.is_empty() {
-            run.validate_on(context.validator(self.setup(context), task.held_out), self.slack)?;
+            Run::new(problem, solver, start.weights, self.stopping, evidence, rows.share)?;
+        if !rows.held_out.is_empty() {
+            run.validate_on(
+                context.source.validator(context.job, loss, rows.held_out),
+                self.slack,
+            )?;
         }
         Ok(run)
     }
 
-    pub fn train(&self, context: &FitContext, task: Task, start: Start) -> Result<Outcome> {
+    pub fn train<S: RowSource>(
+        &self,
+        context: &FitContext<S>,
+        rows: RunRows<S::Unit>,
+        start: Start,
+    ) -> Result<Outcome> {
         if self.method.is_some() {
-            return self.begin(context, task, start)?.finish();
+            return self.begin(context, rows, start)?.finish();
         }
-        let setup = self.setup(context);
-        let factored = Factored::new(&setup, &context.triangle(&setup, task.train)?)?;
+        let loss = self.network_loss(context.heads);
+        let triangle = context.source.triangle(context.job, loss, rows.train)?;
+        let factored = Factored::new(context.job, &triangle, loss)?;
         let posterior = self.evidence.then(|| match self.basis {
             Some(_) => factored.least_gcv(context.information),
             None => factored.most_probable(context.information),
         });
         let alpha = posterior.as_ref().map_or(self.alpha, |posterior| posterior.alpha);
-        self.solved(context, task, factored.solve(alpha), alpha, posterior)
+        self.solved(context, rows, factored.solve(alpha), alpha, posterior)
     }
 
     /// As `train`, and enters the weights along the way in a contest among the held-out rows.
-    pub fn train_in_contest(
+    pub fn train_in_contest<S: RowSource>(
         &self,
-        context: &FitContext,
-        task: Task,
+        context: &FitContext<S>,
+        rows: RunRows<S::Unit>,
         start: Start,
-        contest: &mut Contest<Vec<f64>>,
+        contest: &mut Contest<Vec<f64>, S::Unit>,
     ) -> Result<Outcome> {
+        let loss = self.network_loss(context.heads);
         let parts = contest.parts.0.iter();
-        let mut validators: Vec<_> =
-            parts.map(|part| context.validator(self.setup(context), &part.rows)).collect();
-        let (mut run, mut due) = (self.begin(context, task, start)?, 0.0);
+        let mut validators = Vec::from_iter(
+            parts.map(|part| context.source.validator(context.job, loss, &part.rows)),
+        );
+        let mut run = self.begin(context, rows, start)?;
+        let mut next_entry = 0.0;
         loop {
-            if run.iterations() as f64 >= due || run.stopped.is_some() {
+            if run.iterations() as f64 >= next_entry || run.stopped.is_some() {
                 let losses = validators.iter_mut().map(|part| part.evaluate(run.weights(), None));
                 contest.enter(&losses.collect::<Result<Vec<f64>>>()?, |_| run.weights().to_vec());
-                due = ENTRY_GROWTH * run.iterations() as f64;
+                next_entry = ENTRY_GROWTH * run.iterations() as f64;
             }
             if run.stopped.is_some() {
                 return run.finish();
@@ -251,22 +294,21 @@ impl NetworkSpec {
     }
 
     /// The outcome for weights that came from a direct solve.
-    pub fn solved(
+    pub fn solved<S: RowSource>(
         &self,
-        context: &FitContext,
-        task: Task,
+        context: &FitContext<S>,
+        rows: RunRows<S::Unit>,
         weights: Vec<f64>,
         alpha: f64,
         posterior: Option<Posterior>,
     ) -> Result<Outcome> {
         let prior = Prior::new(&self.architecture, Penalty::L2, alpha, Vec::new());
-        let train_loss = self.loss(context, &weights, task.train)?;
-        let objective = train_loss
-            + prior.value(&weights) / context.data.total_weight(Rows::Listed(task.train));
-        let validation = (!task.held_out.is_empty())
-            .then(|| self.loss(context, &weights, task.held_out))
+        let train_loss = self.mean_loss(context, &weights, rows.train)?;
+        let objective = train_loss + prior.value(&weights) / context.weight(rows.train);
+        let validation = (!rows.held_out.is_empty())
+            .then(|| self.mean_loss(context, &weights, rows.held_out))
             .transpose()?;
-        context.job.advance(task.share);
+        context.job.advance(rows.share);
         Ok(Outcome {
             weights,
             history: History {
@@ -292,7 +334,7 @@ impl NetworkSpec {
             Some(_) => {}
             None => features.set_parameters(&parameters),
         }
-        let networks = vec![Network { architecture: self.architecture.clone(), weights }];
-        Member { weight: 1.0, fold: None, features, basis, networks }
+        let network = Network { architecture: self.architecture.clone(), weights };
+        Member::alone(features, self.member_precision, MemberKind::of(network, basis))
     }
 }

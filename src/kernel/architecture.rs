@@ -64,6 +64,7 @@ impl Links {
     }
 }
 
+/// The layers of a feed-forward network, and the links between them.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Architecture {
     pub n_inputs: usize,
@@ -99,6 +100,13 @@ impl Architecture {
         limits::check(architecture.n_weights(), limits::WEIGHTS, "weights")?;
         limits::room_for_weights(architecture.n_weights())?;
         Ok(architecture)
+    }
+
+    /// Whether the links of one that was read from a file are those that its layers imply.
+    pub fn is_sound(&self) -> bool {
+        let has_skip = self.skip_links().is_some();
+        let built = Self::new(self.n_inputs, self.hidden.clone(), self.n_outputs, has_skip);
+        built.is_ok_and(|built| built.links == self.links)
     }
 
     pub fn n_weights(&self) -> usize {

@@ -106,7 +106,8 @@ impl Basis {
 
     /// Fills `offsets` and `whitened` for one centre.
     pub fn whiten(&self, isa: Isa, centre: usize, space: &mut Workspace, rows: usize) {
-        let (dims, size) = (self.dims, self.shape.size(self.dims));
+        let dims = self.dims;
+        let size = self.shape.size(self.dims);
         let scales = &self.scales[centre * size..][..size];
         space.offsets.resize(dims, Line::ONES);
         space.whitened.resize(dims, Line::ONES);
@@ -306,11 +307,15 @@ mod tests {
 
     #[test]
     fn the_gradient_in_centres_and_scales_matches_finite_differences() {
-        let (job, mut rng) = (Job::new(Some(1), 0, None), Seed(0).rng());
+        let job = Job::new(Some(1), 0, None);
+        let mut rng = Seed(0).rng();
         let mut draw =
             |count: usize| (0..count).map(|_| rng.random_range(-1.5..1.5)).collect::<Vec<f64>>();
-        let (rows, dims, count) = (70, 3, 5);
-        let (x, y) = (draw(rows * dims), (0..rows).map(|row| (row % 3) as f64).collect::<Vec<_>>());
+        let rows = 70;
+        let dims = 3;
+        let count = 5;
+        let x = draw(rows * dims);
+        let y = (0..rows).map(|row| (row % 3) as f64).collect::<Vec<_>>();
         let weights: Vec<f64> = draw(rows).iter().map(|weight| weight.abs()).collect();
         let data = Data {
             x: Matrix::new(&x, dims),
@@ -322,7 +327,8 @@ mod tests {
         for case in 0..48 {
             let shape = [Shape::Spherical, Shape::Diagonal, Shape::Full][case / 16];
             let kernel = if case & 1 == 0 { Kernel::Gaussian } else { Kernel::Compact };
-            let (centres, scales) = (draw(count * dims), draw(count * shape.size(dims)));
+            let centres = draw(count * dims);
+            let scales = draw(count * shape.size(dims));
             let basis = Basis {
                 dims,
                 count,

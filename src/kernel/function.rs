@@ -21,7 +21,8 @@ impl Function<'_> {
         let width = self.architecture.n_outputs;
         self.by_tile(x, rows, width, |pass: &mut Pass<T>, weights, tile, result| {
             pass.forward(weights);
-            let (isa, outputs) = (pass.isa, pass.outputs_and_deltas().0);
+            let isa = pass.isa;
+            let outputs = pass.outputs_and_deltas().0;
             self.link.invert(isa, outputs, tile.rows);
             write_rows(outputs, result, width);
         })
@@ -29,12 +30,14 @@ impl Function<'_> {
 
     /// Rows × outputs × weights: the derivatives of [`Self::predict`].
     pub fn jacobian<T: Real>(self, x: Matrix, rows: usize) -> Result<Vec<T>> {
-        let (n_outputs, size) = (self.architecture.n_outputs, self.weights.len());
+        let n_outputs = self.architecture.n_outputs;
+        let size = self.weights.len();
         self.by_tile(x, rows, n_outputs * size, |pass: &mut Pass<T>, weights, tile, result| {
             let mut columns = vec![T::ZERO; size * TILE];
             for output in 0..n_outputs {
                 pass.forward_with_slopes(weights, None);
-                let (isa, (means, deltas)) = (pass.isa, pass.outputs_and_deltas());
+                let isa = pass.isa;
+                let (means, deltas) = pass.outputs_and_deltas();
                 self.link.invert(isa, means, tile.rows);
                 self.link.seed_slope(output, means, deltas);
                 pass.backward(weights);
@@ -57,7 +60,8 @@ impl Function<'_> {
         task: impl Fn(&mut Pass<T>, &[T], &Tile, &mut [T]) + Sync,
     ) -> Result<Vec<T>> {
         let weights: Vec<T> = self.weights.iter().map(|&weight| T::of(weight)).collect();
-        let (isa, work) = (Isa::current(), self.architecture.work() + 8 * width);
+        let isa = Isa::current();
+        let work = self.architecture.work() + 8 * width;
         let make = || Pass::new(isa, self.architecture);
         self.job.map_tiles(Rows::First(rows), width, work, make, |pass, tile, result| {
             pass.load(&x, None, tile);

@@ -1,5 +1,7 @@
 //! Output links and losses, with their first and (Gauss-Newton) second derivatives.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
 use crate::simd::{Backend, Isa, Line, Real, TILE, V, flat, flat_mut, kernel, vectorised, vectors};
@@ -14,6 +16,7 @@ pub enum Link {
     Softmax,
 }
 
+/// What a prediction costs, given its target.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Loss {
@@ -38,7 +41,8 @@ impl Loss {
 
     /// Twice the pinball loss, so that the median's is |r|.
     pub fn quantile(q: f64) -> Self {
-        let (over, under) = ((1.0 - q) / Self::CORNER, q / Self::CORNER);
+        let over = (1.0 - q) / Self::CORNER;
+        let under = q / Self::CORNER;
         Self::Residual { threshold: Self::CORNER, over, under }
     }
 
@@ -52,6 +56,36 @@ impl Loss {
     }
 }
 
+/// Some of a network's outputs, the columns of targets that they are compared with, and how.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LossTerm {
+    pub criterion: Criterion,
+    pub outputs: Range<usize>,
+    pub targets: Range<usize>,
+}
+
+/// How all of a network's outputs are scored.
+#[derive(Clone, Copy)]
+pub enum Scoring<'a> {
+    Uniform(Criterion),
+    /// By a sum of terms, which between them have each output once.
+    ByTerms(&'a [LossTerm]),
+}
+
+impl<'a> Scoring<'a> {
+    pub fn terms(self, n_outputs: usize, n_targets: usize) -> impl Iterator<Item = LossTerm> + 'a {
+        let (whole, listed) = match self {
+            Self::Uniform(criterion) => (
+                Some(LossTerm { criterion, outputs: 0..n_outputs, targets: 0..n_targets }),
+                &[][..],
+            ),
+            Self::ByTerms(terms) => (None, terms),
+        };
+        whole.into_iter().chain(listed.iter().cloned())
+    }
+}
+
+/// A loss, and the link through which outputs reach it.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Criterion {
     pub loss: Loss,
@@ -68,7 +102,8 @@ impl Criterion {
     /// The loss of one output z against y, its derivative, and its curvature.
     #[inline(always)]
     fn terms<T: Real, S: Backend>(self, z: V<T, S>, y: V<T, S>) -> [V<T, S>; 3] {
-        let (zero, one) = (z.constant(0.0), z.constant(1.0));
+        let zero = z.constant(0.0);
+        let one = z.constant(1.0);
         let (mean, slope) = self.link.mean_and_slope(z);
         match self.loss {
             Loss::Residual { threshold, over, under } => {
@@ -113,8 +148,8 @@ impl Criterion {
             flat_mut(&mut lines)[..values.len()].copy_from_slice(values);
             lines
         };
-        let (criterion, mut losses) =
-            (Self { link: Link::Identity, ..self }, in_lines(predictions));
+        let criterion = Self { link: Link::Identity, ..self };
+        let mut losses = in_lines(predictions);
         to_losses(Isa::current(), criterion, &in_lines(targets), &mut losses);
         flat(&losses)[..predictions.len()].to_vec()
     }
@@ -130,8 +165,8 @@ impl Criterion {
         weights: &Line<T>,
         deltas: &mut [Line<T>],
     ) {
-        let (bends, mut roots) =
-            (output.map_or(Line::ONES, |output| curvature[output]), [0.0; TILE]);
+        let bends = output.map_or(Line::ONES, |output| curvature[output]);
+        let mut roots = [0.0; TILE];
         // diag(p) − ppᵀ = Σₖ pₖ(eₖ − p)(eₖ − p)ᵀ
         let shared = f64::from(self.link == Link::Softmax);
         vectorised! {
@@ -173,7 +208,8 @@ impl Link {
                 continue;
             }
             for row in 0..TILE {
-                let (mean, other) = (means[output].0[row].widen(), means[k].0[row].widen());
+                let mean = means[output].0[row].widen();
+                let other = means[k].0[row].widen();
                 delta.0[row] = T::of(match self {
                     Self::Identity => own,
                     Self::Log => own * mean,
@@ -285,7 +321,8 @@ kernel! {
             for (k, (output, delta)) in outputs.iter().zip(deltas.iter_mut()).enumerate() {
                 let z = output.get(simd, vector);
                 let [loss, slope, bend] = if let Some([largest, log_total]) = normaliser {
-                    let (y, p) = (targets.of_class(simd, k, vector), delta.get(simd, vector));
+                    let y = targets.of_class(simd, k, vector);
+                    let p = delta.get(simd, vector);
                     [y * (largest - z + log_total), p - y, p]
                 } else {
                     criterion.terms(z, targets.y[k].get(simd, vector))

@@ -19,8 +19,10 @@ enum Lanes {
 impl Lanes {
     /// Compares rough counts of vector operations for a run of `rows` rows between folds.
     fn cheapest(links: &Links, lanes: usize, bytes: usize, rows: usize) -> Self {
-        let (weights, stride) = (links.weights().len(), links.nodes.next_multiple_of(lanes));
-        let (tiles, vectors) = (rows.div_ceil(TILE), rows.div_ceil(lanes));
+        let weights = links.weights().len();
+        let stride = links.nodes.next_multiple_of(lanes);
+        let tiles = rows.div_ceil(TILE);
+        let vectors = rows.div_ceil(lanes);
         let update = if weights * lanes * bytes <= 16_384 { 2 } else { 6 };
         let along_rows = weights * (vectors + update * tiles + 6);
         let along_nodes =
@@ -57,7 +59,9 @@ impl<T: Real> GradientSums<T> {
     /// Adds a tile on which the backward pass has run.
     pub fn add(&mut self, pass: &Pass<T>) {
         for (links, layout, sums) in &mut self.parts {
-            let (sources, deltas, sums) = (pass.sources(links), pass.deltas(links), flat_mut(sums));
+            let sources = pass.sources(links);
+            let deltas = pass.deltas(links);
+            let sums = flat_mut(sums);
             match *layout {
                 Lanes::AlongRows => add_products(self.isa, sources, deltas, pass.rows, sums),
                 Lanes::AlongNodes { stride } => {
@@ -76,7 +80,8 @@ impl<T: Real> GradientSums<T> {
     /// Adds the sums to `gradient` and clears them.
     pub fn flush(&mut self, gradient: &mut [f64]) {
         for (links, layout, sums) in &mut self.parts {
-            let (gradient, sums) = (&mut gradient[links.weights()], flat_mut(sums));
+            let gradient = &mut gradient[links.weights()];
+            let sums = flat_mut(sums);
             match *layout {
                 Lanes::AlongRows => fold(self.isa, sums, gradient),
                 Lanes::AlongNodes { stride } => {

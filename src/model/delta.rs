@@ -8,18 +8,18 @@ use std::sync::OnceLock;
 use faer::{Mat, Side};
 use serde::{Deserialize, Serialize};
 
-use super::predictor::Scratch;
-use super::{Member, Source};
 use crate::data::{Matrix, Rows};
 use crate::error::{Error, Result};
-use crate::kernel::loss::Link;
+use crate::heads::Heads;
+use crate::members::{Member, Network, Source, TileSpace, add_lines};
 use crate::parallel::Job;
 use crate::simd::product::{Scalars, Shape, Update, product};
-use crate::simd::{Isa, TILE, flat, flat_mut, lines, vectorised};
+use crate::simd::{Line, TILE, flat, flat_mut, lines, vectorised};
 
 /// Eigenvalues below this fraction of the largest are rounding, and count as zero.
 const ROUNDING: f64 = 1e-14;
 
+/// What the delta method needs of one network's fit.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Delta {
     /// G's lower triangle, column by column. If it is empty, every weight counts as a parameter
@@ -38,6 +38,7 @@ pub struct Delta {
     pub factored: OnceLock<Factored>,
 }
 
+/// The weights' covariance, less the noise's variance as a factor.
 #[derive(Clone, Debug)]
 pub struct Factored {
     /// A⁻¹·G·A⁻¹, row-major.
@@ -65,7 +66,8 @@ fn factor(
         )
         .self_adjoint_eigen(Side::Lower)
         .ok()?;
-    let (vectors, values) = (eigen.U(), eigen.S().column_vector());
+    let vectors = eigen.U();
+    let values = eigen.S().column_vector();
     let inverse_of =
         |value: f64| if value > ROUNDING * values[size - 1] { value.recip() } else { 0.0 };
     let inverse = Mat::from_fn(size, size, |i, j| vectors[(i, j)] * inverse_of(values[j]))
@@ -93,7 +95,9 @@ impl Delta {
                 .factored
                 .get_or_init(|| Factored { covariance: Vec::new(), parameters }));
         }
-        let (size, alpha, n_outputs) = (self.alpha.len(), self.alpha.clone(), self.rss.len());
+        let size = self.alpha.len();
+        let alpha = self.alpha.clone();
+        let n_outputs = self.rss.len();
         let gram = Mat::from_fn(size, size, |i, j| {
             self.gram[i.min(j) * (2 * size - i.min(j) - 1) / 2 + i.max(j)]
         });
@@ -112,50 +116,60 @@ impl Delta {
         &self,
         job: &Job,
         member: &Member,
-        link: Link,
-        (source, rows): (Source, Rows),
+        heads: &Heads,
+        source: Source,
+        rows: Rows,
         offset: Option<Matrix>,
     ) -> Result<Vec<f64>> {
         if self.gram.is_empty() {
             let average = self.factored(job)?.parameters / self.total_weight;
             return Ok(vec![average; rows.len() * self.rss.len()]);
         }
-        let (covariance, weights) = (&self.factored(job)?.covariance, &member.networks[0].weights);
-        let (isa, size, width) = (Isa::current(), weights.len(), self.rss.len());
-        let make = || {
-            (Scratch::<f64>::new(isa, source, member), lines::<f64>(width), lines::<f64>(2 * size))
+        let covariance = &self.factored(job)?.covariance;
+        let Network { architecture, weights } = member.network()?;
+        let size = weights.len();
+        let width = self.rss.len();
+        let make = || Buffers {
+            space: TileSpace::new(source),
+            offsets: lines(width),
+            slopes: lines(size),
+            spreads: lines(size),
         };
-        job.map_tiles(
-            rows,
-            width,
-            width * size * (size + 40),
-            make,
-            |(scratch, offsets, jacobian), tile, result| {
-                scratch.load(source, tile);
-                offset.inspect(|offset| offset.load(isa, tile, offsets, &mut Vec::new()));
-                scratch.enter(member, 0, tile.rows);
-                for output in 0..width {
-                    scratch.pass.forward_with_slopes(weights, None);
-                    let (means, deltas) = scratch.pass.outputs_and_deltas();
-                    super::predictor::add_lines(means, 1.0, offsets);
-                    link.invert(isa, means, tile.rows);
-                    link.seed_slope(output, means, deltas);
-                    scratch.pass.backward(weights);
-                    let (slopes, spread) = jacobian.split_at_mut(size);
-                    scratch.pass.jacobian(flat_mut(slopes), TILE);
-                    let matrix = Scalars { values: covariance, row_step: size, depth_step: 1 };
-                    let shape = Shape { rows: size, depth: size, width: tile.rows, stride: TILE };
-                    product(isa, matrix, flat(slopes), flat_mut(spread), shape, Update::Set);
-                    let mut sums = [0.0; TILE];
-                    vectorised! {
-                        for (slope, spread) in slopes.iter().zip(&*spread) {
-                            (0..TILE).for_each(|row| sums[row] += slope.0[row] * spread.0[row]);
-                        }
+        job.map_tiles(rows, width, width * size * (size + 40), make, |buffers, tile, result| {
+            let Buffers { space, offsets, slopes, spreads } = buffers;
+            let isa = space.isa;
+            space.move_to(tile);
+            offset.inspect(|offset| offset.load(isa, tile, offsets, &mut Vec::new()));
+            let pass = space.pass::<f64>(member.input_layer(), architecture);
+            for output in 0..width {
+                pass.forward_with_slopes(weights, None);
+                let (means, deltas) = pass.outputs_and_deltas();
+                add_lines(means, 1.0, offsets);
+                heads.invert_links(isa, means, tile.rows);
+                heads.prediction_slopes(output, means, deltas);
+                pass.backward(weights);
+                pass.jacobian(flat_mut(slopes), TILE);
+                let matrix = Scalars { values: covariance, row_step: size, depth_step: 1 };
+                let shape = Shape { rows: size, depth: size, width: tile.rows, stride: TILE };
+                product(isa, matrix, flat(slopes), flat_mut(spreads), shape, Update::Set);
+                let mut sums = [0.0; TILE];
+                vectorised! {
+                    for (slope, spread) in slopes.iter().zip(&*spreads) {
+                        (0..TILE).for_each(|row| sums[row] += slope.0[row] * spread.0[row]);
                     }
-                    let own = result[output..].iter_mut().step_by(width);
-                    own.zip(sums).for_each(|(leverage, sum)| *leverage = sum.max(0.0));
                 }
-            },
-        )
+                let own = result[output..].iter_mut().step_by(width);
+                own.zip(sums).for_each(|(leverage, sum)| *leverage = sum.max(0.0));
+            }
+        })
     }
+}
+
+/// One thread's buffers.
+struct Buffers<'a> {
+    space: TileSpace<'a>,
+    offsets: Vec<Line<f64>>,
+    /// For each weight: g, and the covariance times g.
+    slopes: Vec<Line<f64>>,
+    spreads: Vec<Line<f64>>,
 }

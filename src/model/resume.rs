@@ -1,12 +1,13 @@
 //! What `warm_start` and `partial_fit` need beyond the members.
 
-use super::Member;
 use crate::encoding::Scale;
+use crate::members::Member;
 use crate::optim::objective::Prior;
 use crate::optim::solver::Memory;
 use crate::random::Seed;
 use crate::rbf::Recursion;
 
+/// The state from which a model goes on learning.
 #[derive(Clone, Debug)]
 pub struct Resume {
     /// Repeats the hold-out split, so that a later call does not validate on rows already trained
@@ -26,8 +27,16 @@ pub struct Resume {
 
 impl Resume {
     pub fn new(seed: Seed, weight: f64) -> Self {
-        let (prior, memory, recursion, challenger, drifts) = Default::default();
-        Self { seed, streaming: false, weight, prior, memory, recursion, challenger, drifts }
+        Self {
+            seed,
+            streaming: false,
+            weight,
+            prior: None,
+            memory: None,
+            recursion: None,
+            challenger: None,
+            drifts: Vec::new(),
+        }
     }
 }
 
@@ -51,10 +60,13 @@ impl Challenger {
     }
 
     pub fn restart_trial(&mut self) {
-        (self.lead, self.squares, self.weight) = (0.0, 0.0, 0.0);
+        self.lead = 0.0;
+        self.squares = 0.0;
+        self.weight = 0.0;
     }
 }
 
+/// A column or a response, by its position.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Variable {
     Column(usize),

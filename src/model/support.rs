@@ -10,7 +10,6 @@ use rand::RngExt;
 use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
 
-use super::Source;
 use super::density::{
     FALSE_ALARMS, LEAST_ROWS, MOST_GAUSSIANS, Parts, extent, gaps, gaussians, nearest, shape_for,
     widen,
@@ -20,6 +19,7 @@ use crate::encoding::{Encoding, Kind, sample_list};
 use crate::error::Result;
 use crate::features::{Features, Form, Style};
 use crate::kernel::{Basis, Workspace};
+use crate::members::Source;
 use crate::parallel::Job;
 use crate::random::{Rng, Seed};
 use crate::rbf::kmeans::Points;
@@ -30,6 +30,7 @@ const SAMPLE: usize = 1_500;
 /// The score of a level, or of a missing cell, that training never had.
 const UNKNOWN: f64 = 2.0;
 
+/// The region that the training rows filled.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Support {
     pub(crate) features: Features,
@@ -150,7 +151,8 @@ impl Support {
     fn by_tile(
         &self,
         job: &Job,
-        (source, rows): (Source, Rows),
+        source: Source,
+        rows: Rows,
         width: usize,
         write: impl Fn(&mut Workspace, &[(f64, Cause)], &mut [f64]) + Sync,
     ) -> Result<Vec<f64>> {
@@ -248,7 +250,7 @@ impl Support {
 
     /// Above one for a row outside what training has seen.
     pub fn scores(&self, job: &Job, source: Source, rows: Rows) -> Result<Vec<f64>> {
-        self.by_tile(job, (source, rows), 1, |_, judged, result| {
+        self.by_tile(job, source, rows, 1, |_, judged, result| {
             result.iter_mut().zip(judged).for_each(|(score, judged)| *score = judged.0);
         })
     }
@@ -256,7 +258,7 @@ impl Support {
     /// Rows × columns: each row's score, shared among the columns by their parts in the distance.
     pub fn blame(&self, job: &Job, source: Source, rows: Rows) -> Result<Vec<f64>> {
         let width = source.columns();
-        self.by_tile(job, (source, rows), width, |space, judged, result| {
+        self.by_tile(job, source, rows, width, |space, judged, result| {
             for (lane, (shares, &(score, cause))) in
                 result.chunks_mut(width).zip(judged).enumerate()
             {

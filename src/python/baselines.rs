@@ -50,7 +50,8 @@ impl Design {
         y: PyReadonlyArray2<f64>,
         weights: Option<PyReadonlyArray1<f64>>,
     ) -> PyResult<Self> {
-        let (table, y) = (table::view(&blocks)?, y.as_array());
+        let table = table::view(&blocks)?;
+        let y = y.as_array();
         ensure!(y.nrows() == table.rows, Data, "X and y differ in length");
         let weights = slice(&weights, table.rows)?;
         call::run(py, Some(1), usize::MAX, None, |job| {
@@ -60,11 +61,13 @@ impl Design {
     }
 
     fn apply<'py>(&self, py: Python<'py>, blocks: Vec<Block<'py>>) -> PyResult<WithNotes<'py>> {
-        let (table, inputs) = (table::view(&blocks)?, self.0.features(Style::Fenced));
-        let (rows, columns) = (Rows::First(table.rows), table.columns.len());
+        let table = table::view(&blocks)?;
+        let inputs = self.0.features(Style::Fenced);
+        let rows = Rows::First(table.rows);
+        let columns = table.columns.len();
         let (values, notes) = call::run(py, Some(1), 30 * table.rows * columns, None, |job| {
-            let (encoder, mut encoded) =
-                (Encoder::new(&self.0, &table)?, limits::zeros::<f64>(table.rows, columns)?);
+            let encoder = Encoder::new(&self.0, &table)?;
+            let mut encoded = limits::zeros::<f64>(table.rows, columns)?;
             encoder.fill_matrix(job, &mut encoded)?;
             Ok((inputs.matrix(job, &Matrix::new(&encoded, columns), rows)?, encoder.review(rows)?))
         })?;
@@ -104,8 +107,11 @@ pub fn folds<'py>(
     count: usize,
     seed: u64,
 ) -> PyResult<Vec<(Positions<'py>, Positions<'py>)>> {
-    let (py, table, y) = (y.py(), table::view(&blocks)?, y.as_array());
-    let (groups, order) = (slice(&groups, table.rows)?, order(slice(&time, table.rows)?, false));
+    let py = y.py();
+    let table = table::view(&blocks)?;
+    let y = y.as_array();
+    let groups = slice(&groups, table.rows)?;
+    let order = order(slice(&time, table.rows)?, false);
     ensure!(y.nrows() == table.rows, Data, "X and y differ in length");
     let folds = call::run(py, Some(1), usize::MAX, None, |job| {
         let rows = &Vec::from_iter(0..table.rows as u32);
@@ -155,7 +161,9 @@ pub fn fit_baseline<'py>(
     sample: Arrays<'py>,
     n_jobs: Option<isize>,
 ) -> PyResult<Bound<'py, PyAny>> {
-    let (py, method, seed) = (method.py(), call::parse(method)?, Seed(sample.seed));
+    let py = method.py();
+    let method = call::parse(method)?;
+    let seed = Seed(sample.seed);
     let folds: Vec<Fold> = sample.folds.iter().map(super::fit::fold).collect();
     let sample = Sample {
         x: owned(&sample.x),
@@ -170,7 +178,7 @@ pub fn fit_baseline<'py>(
             Pursuit::fit(job, sample, &folds, count, seed).map(Fitted::Pursuit)
         }
         Method::NonlinearPls { count, nodes } => {
-            NonlinearPls::fit(job, sample, &folds, (count, nodes), seed).map(Fitted::NonlinearPls)
+            NonlinearPls::fit(job, sample, &folds, count, nodes, seed).map(Fitted::NonlinearPls)
         }
     })?;
     plain(py, &fitted)
@@ -181,8 +189,10 @@ pub fn predict_baseline<'py>(
     fitted: &Bound<'py, PyAny>,
     x: PyReadonlyArray2<'py, f64>,
 ) -> PyResult<Bound<'py, PyArray2<f64>>> {
-    let (py, fitted, (rows, inputs)) =
-        (fitted.py(), call::parse(fitted)?, (x.shape()[0], x.shape()[1]));
+    let py = fitted.py();
+    let fitted = call::parse(fitted)?;
+    let rows = x.shape()[0];
+    let inputs = x.shape()[1];
     ensure!(x.is_c_contiguous(), Data, "the inputs must be row-major");
     let x = MatRef::from_row_major_slice(x.as_slice()?, rows, inputs);
     let values = call::run(py, Some(1), 500 * rows, None, |job| {

@@ -17,9 +17,10 @@ pub fn doubts<'py>(
     blocks: Option<Vec<Block<'py>>>,
     weights: Option<PyReadonlyArray1<'py, f64>>,
 ) -> PyResult<Bound<'py, PyAny>> {
-    let (py, y) = (y.py(), y.as_array());
-    let (table, weights) =
-        (blocks.as_deref().map(table::view).transpose()?, slice(&weights, y.nrows())?);
+    let py = y.py();
+    let y = y.as_array();
+    let table = blocks.as_deref().map(table::view).transpose()?;
+    let weights = slice(&weights, y.nrows())?;
     ensure!(table.iter().all(|table| table.rows == y.nrows()), Data, "X and y differ in length");
     let doubts = call::run(py, Some(1), 30 * y.len(), None, |job| {
         limits::room_for_rows(y.nrows(), 0)?;

@@ -6,11 +6,11 @@ use pyo3::prelude::*;
 use super::call::{self, plain};
 use super::held_out::HeldOut;
 use super::model::{Model, slice};
+use super::settings::Settings;
 use super::table::{self, Block};
-use crate::encoding::Observed;
 use crate::error::Result;
-use crate::fit::settings::Settings;
 use crate::fit::split::{Fold, Order};
+use crate::heads::Observed;
 use crate::source::request::Request;
 
 /// Read from the attributes of `ogive._input.request.Request`.
@@ -48,23 +48,25 @@ pub fn order(time: Option<&[f64]>, is_shuffled: bool) -> Order<'_> {
 impl Arguments<'_> {
     pub fn with_request<R>(
         &self,
-        settings: Settings,
+        settings: &Settings,
         previous: Option<&Model>,
         task: impl FnOnce(&Request) -> PyResult<R>,
     ) -> PyResult<R> {
         let tables: Vec<_> =
             self.tables.iter().map(|blocks| table::view(blocks)).collect::<Result<_>>()?;
-        let (y, offset) = (self.y.as_array(), self.offset.as_ref().map(|offset| offset.as_array()));
+        let y = self.y.as_array();
+        let offset = self.offset.as_ref().map(|offset| offset.as_array());
         let rows = y.nrows();
+        let head = settings.0.loss().head(self.n_classes.unwrap_or(0));
         task(&Request {
-            settings,
+            settings: &settings.0,
             names: &self.names,
             tables: &tables,
             centres: self.centres.as_deref().map(table::view).transpose()?,
             response_names: &self.response_names,
             observed: Observed { y, offset, weights: slice(&self.weights, rows)? },
             sample_weights: slice(&self.sample_weights, rows)?,
-            n_classes: self.n_classes,
+            heads: std::iter::repeat_n(head, y.ncols()).collect(),
             roles: slice(&self.roles, rows)?,
             fraction: self.fraction,
             folds: self.folds.iter().map(fold).collect(),
@@ -79,14 +81,14 @@ impl Arguments<'_> {
 pub fn fit<'py>(
     py: Python<'py>,
     arguments: Arguments<'py>,
-    settings: &Bound<'py, PyAny>,
+    settings: &Settings,
     previous: Option<&Model>,
     n_jobs: Option<isize>,
     progress: Option<Py<PyAny>>,
 ) -> PyResult<(Model, Bound<'py, PyAny>, HeldOut)> {
-    let settings: Settings = call::parse(settings)?;
     // A step of a stream is often tiny; any other fit may be long, however few its rows.
-    let work = if settings.partial && (previous.is_some() || settings.radial.is_none()) {
+    let work = if settings.0.is_network_stream() || (settings.0.is_partial() && previous.is_some())
+    {
         let rows = arguments.y.as_array().nrows();
         rows.saturating_mul(3 * previous.map_or(10_000, |model| model.0.work()))
     } else {
@@ -97,5 +99,5 @@ pub fn fit<'py>(
             crate::source::memory::fit(job, request)
         })
     })?;
-    Ok((Model::new(py, model), plain(py, &summary)?, HeldOut(summary.held_out)))
+    Ok((Model::new(py, model), plain(py, &summary)?, HeldOut(summary.findings.held_out)))
 }

@@ -9,7 +9,7 @@ use super::table::Block;
 use crate::fit;
 
 #[pyclass(frozen, module = "ogive._core")]
-pub struct HeldOut(pub fit::assess::HeldOut);
+pub struct HeldOut(pub fit::report::HeldOut);
 
 #[pymethods]
 impl HeldOut {
@@ -33,8 +33,9 @@ impl HeldOut {
         n_jobs: Option<isize>,
     ) -> PyResult<WithNotes<'py>> {
         let part = self.0.cross_fit.0.get(part).ok_or_else(|| PyIndexError::new_err(part))?;
-        let (py, model) = (model.py(), model.get());
-        model.by_row(py, (blocks, offset), (n_jobs, 1), |job, table, offset| {
+        let py = model.py();
+        let model = model.get();
+        model.by_row(py, blocks, offset, n_jobs, 1, |job, table, offset| {
             model.0.predict_by(job, &part.members, table, offset)
         })
     }

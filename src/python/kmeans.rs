@@ -116,7 +116,7 @@ pub fn kmeans_partitions<'py>(
         let init = options.init::<T>()?;
         limits::check(k * dims, limits::WEIGHTS, "numbers in the centres")?;
         let found = drive(store, None, |driver| {
-            partitions::kmeans::cluster(driver, lloyd, (*k, dims), init, (*n_init, Seed(*seed)))
+            partitions::kmeans::cluster(driver, lloyd, *k, dims, init, *n_init, Seed(*seed))
         })?;
         let shape = (found.centres.len() / dims, dims);
         Ok((matrix(store.py(), found.centres, shape).into_any(), found.inertia, found.n_iter))

@@ -13,11 +13,15 @@ mod model;
 mod network;
 mod partitions;
 mod row;
+mod settings;
 mod stepper;
 mod table;
 
 use pyo3::prelude::*;
 
+use crate::fit::report::Role;
+use crate::heads::LossName;
+use crate::limits;
 use crate::simd::Isa;
 
 /// The instruction sets that this machine has, best first.
@@ -45,6 +49,38 @@ fn fma_peak(py: Python, dtype: &Bound<PyAny>, n_jobs: isize) -> PyResult<f64> {
     call::run(py, Some(n_jobs), usize::MAX, None, |job| crate::peak::gigaflops(job, precision))
 }
 
+/// What Python must agree with the core on.
+#[derive(serde::Serialize)]
+struct Constants {
+    /// In the order of their codes.
+    roles: [Role; 3],
+    losses: &'static [LossName],
+    limits: Limits,
+}
+
+#[derive(serde::Serialize)]
+struct Limits {
+    nodes: usize,
+    centres: usize,
+    classes: usize,
+    threads: usize,
+    lag: usize,
+    magnitude: f64,
+}
+
+#[pyfunction]
+fn constants(py: Python<'_>) -> PyResult<Bound<'_, PyAny>> {
+    let limits = Limits {
+        nodes: limits::NODES,
+        centres: limits::CENTRES,
+        classes: limits::CLASSES,
+        threads: limits::THREADS,
+        lag: limits::LAG,
+        magnitude: limits::MAGNITUDE,
+    };
+    call::plain(py, &Constants { roles: Role::ALL, losses: LossName::OF_NUMBERS, limits })
+}
+
 #[pymodule(name = "_core")]
 mod core {
     #[pymodule_export]
@@ -67,15 +103,17 @@ mod core {
         sketch_table, sum_table,
     };
     #[pymodule_export]
-    const GROUP_BUCKETS: u32 = crate::source::partitions::GROUP_BUCKETS;
+    const GROUP_BUCKETS: usize = crate::source::partitions::DEALT;
+    #[pymodule_export]
+    const OF_ONE_NETWORK: &[&str] = crate::fit::settings::OF_ONE_NETWORK;
     #[pymodule_export]
     use super::network::Network;
     #[pymodule_export]
     use super::stepper::Stepper;
     #[pymodule_export]
-    use super::{fit::fit, held_out::HeldOut, model::Model, model::to_bounds};
+    use super::{constants, fma_peak, instruction_sets, threads, use_instruction_set};
     #[pymodule_export]
-    use super::{fma_peak, instruction_sets, threads, use_instruction_set};
+    use super::{fit::fit, held_out::HeldOut, model::Model, settings::Settings};
 
     #[pymodule_export]
     #[allow(non_upper_case_globals)]

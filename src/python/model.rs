@@ -1,6 +1,7 @@
 //! A model fitted to a table.
 
 use std::cell::Cell;
+use std::collections::BTreeSet;
 
 use ndarray::{Array2, Array3};
 use numpy::{
@@ -15,14 +16,34 @@ use super::call::{self, plain};
 use super::row::Keys;
 use super::table::{self, Block};
 use crate::data::{Rows, View2};
-use crate::encoding::{self, Observed, Table};
+use crate::encoding;
+use crate::encoding::Table;
 use crate::error::{Result, ensure};
-use crate::fit::distill::distill;
+use crate::features::Form;
+use crate::fit::distill::{Distilled, distill};
 use crate::fit::split::repeats::row_hashes;
-use crate::model::{Scored, Scorer};
+use crate::heads::{LoweredHeads, Observed, Scored};
+use crate::kernel::Basis;
+use crate::members::{LoweredMember, Member, Network};
+use crate::model::Scorer;
 use crate::parallel::Job;
 use crate::random::Seed;
 
+#[derive(Serialize)]
+struct LoweredModel<'a> {
+    members: Vec<LoweredMember<'a>>,
+    heads: Vec<LoweredHeads>,
+}
+
+#[derive(Serialize)]
+struct LeadingMember<'a> {
+    input_names: Vec<String>,
+    input_columns: Vec<usize>,
+    basis: Option<&'a Basis>,
+    networks: &'a [Network],
+}
+
+/// A fitted model, with its columns' names as Python's own strings.
 #[pyclass(frozen, module = "ogive._core")]
 pub struct Model(pub crate::model::Model, Keys);
 
@@ -54,12 +75,14 @@ impl Model {
     pub fn by_row<'py, Notes: Serialize + Send>(
         &self,
         py: Python<'py>,
-        (blocks, offset): (Vec<Block<'py>>, Offset<'py>),
-        (n_jobs, passes): (Option<isize>, usize),
+        blocks: Vec<Block<'py>>,
+        offset: Offset<'py>,
+        n_jobs: Option<isize>,
+        passes: usize,
         task: impl FnOnce(&Job, &Table, Option<View2<f64>>) -> Result<(Vec<f64>, Notes)> + Send,
     ) -> PyResult<WithNotes<'py>> {
-        let (table, offset) =
-            (table::view(&blocks)?, offset.as_ref().map(|offset| offset.as_array()));
+        let table = table::view(&blocks)?;
+        let offset = offset.as_ref().map(|offset| offset.as_array());
         let work = table.rows.saturating_mul(self.0.work()).saturating_mul(passes);
         let (values, notes) = call::run(py, n_jobs, work, None, |job| task(job, &table, offset))?;
         let shape = (table.rows, values.len() / table.rows.max(1));
@@ -76,7 +99,7 @@ impl Model {
         offset: Offset<'py>,
         n_jobs: Option<isize>,
     ) -> PyResult<WithNotes<'py>> {
-        self.by_row(py, (blocks, offset), (n_jobs, 1), |job, table, offset| {
+        self.by_row(py, blocks, offset, n_jobs, 1, |job, table, offset| {
             self.0.predict(job, table, offset)
         })
     }
@@ -84,11 +107,12 @@ impl Model {
     /// An array, or with `reduce` the one prediction or the likeliest class's position. `None` if
     /// the row needs reading as a table.
     fn predict_one(&self, row: &Bound<PyAny>, reduce: bool) -> PyResult<Option<Py<PyAny>>> {
-        let (py, encoding, mut scorer) =
-            (row.py(), &self.0.encoding, SCORER.take().unwrap_or_default());
-        scorer.encoded.resize(encoding.columns.len(), 0.0);
+        let py = row.py();
+        let encoding = &self.0.encoding;
+        let mut scorer = SCORER.take().unwrap_or_default();
+        let encoded = scorer.next_row(&self.0);
         let take = |column: usize, cell: encoding::Cell| {
-            encoding.encode_cell(column, cell).map(|value| scorer.encoded[column] = value)
+            encoding.encode_cell(column, cell).map(|value| encoded[column] = value)
         };
         let answer =
             self.1.read(encoding, row, take).map(|()| match scorer.score_encoded(&self.0) {
@@ -109,7 +133,7 @@ impl Model {
         layer: usize,
         n_jobs: Option<isize>,
     ) -> PyResult<WithNotes<'py>> {
-        self.by_row(py, (blocks, None), (n_jobs, 1), |job, table, _| {
+        self.by_row(py, blocks, None, n_jobs, 1, |job, table, _| {
             self.0.transform(job, table, layer)
         })
     }
@@ -122,7 +146,7 @@ impl Model {
         offset: Offset<'py>,
         n_jobs: Option<isize>,
     ) -> PyResult<WithNotes<'py>> {
-        self.by_row(py, (blocks, offset), (n_jobs, 3), |job, table, offset| {
+        self.by_row(py, blocks, offset, n_jobs, 3, |job, table, offset| {
             self.0.gradient(job, table, offset)
         })
     }
@@ -138,14 +162,14 @@ impl Model {
         level: f64,
         of_mean: bool,
     ) -> PyResult<Spread<'py>> {
-        let (table, offset) =
-            (table::view(&blocks)?, offset.as_ref().map(|offset| offset.as_array()));
+        let table = table::view(&blocks)?;
+        let offset = offset.as_ref().map(|offset| offset.as_array());
         let size = self.0.uncertainty.delta.as_ref().map_or(0, |delta| delta.alpha.len());
         let work = table.rows.max(size).saturating_mul(5 * self.0.work() + size * size);
         let found = call::run(py, n_jobs, work, None, |job| {
             self.0.spread(job, &table, offset, level, of_mean)
         })?;
-        let shape = (table.rows, self.0.response.n_outputs, 2);
+        let shape = (table.rows, found.multiples.len(), 2);
         let pairs = Array3::from_shape_vec(shape, found.pairs).expect("the core fills whole rows");
         Ok((pairs.into_pyarray(py), plain(py, &found.multiples)?, plain(py, &found.notes)?))
     }
@@ -159,9 +183,10 @@ impl Model {
         n_jobs: Option<isize>,
         progress: Option<Py<PyAny>>,
     ) -> PyResult<(Self, Bound<'py, PyAny>)> {
-        let (py, hidden, table) =
-            (hidden.py(), call::parse(hidden)?, blocks.as_deref().map(table::view).transpose()?);
-        let (model, summary, fidelity) =
+        let py = hidden.py();
+        let hidden = call::parse(hidden)?;
+        let table = blocks.as_deref().map(table::view).transpose()?;
+        let Distilled { model, summary, fidelity } =
             call::run(py, n_jobs, usize::MAX, progress.as_ref(), |job| {
                 distill(job, &self.0, hidden, table.as_ref(), Seed(seed))
             })?;
@@ -179,26 +204,39 @@ impl Model {
         y: PyReadonlyArray2<'py, f64>,
         n_jobs: Option<isize>,
     ) -> PyResult<Bound<'py, PyArray1<u64>>> {
-        let (py, table, y) = (y.py(), table::view(&blocks)?, y.as_array());
+        let py = y.py();
+        let table = table::view(&blocks)?;
+        let y = y.as_array();
         ensure!(y.nrows() == table.rows, Data, "X and y differ in length");
         let work = table.rows.saturating_mul(60 * table.columns.len());
         let hash = |job: &Job| row_hashes(job, &self.0.encoding, &table, y);
         Ok(call::run(py, n_jobs, work, None, hash)?.into_pyarray(py))
     }
 
-    /// The members, the response's scale and the precision: with the encoding, all that prediction
-    /// uses.
-    fn structure<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        plain(py, &(&self.0.members, &self.0.response, self.0.precision))
+    /// The members and the heads as steps. With the encoding, that is all that prediction uses.
+    fn lower<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        let members = self.0.members.iter().map(Member::lower).collect();
+        plain(py, &LoweredModel { members, heads: self.0.heads.lower() })
+    }
+
+    /// The columns that some member keeps within limits.
+    fn limited_columns(&self) -> BTreeSet<usize> {
+        let inputs = self.0.members.iter().flat_map(|member| &member.features.inputs);
+        inputs
+            .filter(|input| matches!(input.form, Form::Limited { .. }))
+            .map(|input| input.column)
+            .collect()
+    }
+
+    /// Turns the result of `spread` into lower and upper bounds, in place.
+    fn to_bounds(&self, mut pairs: PyReadwriteArray3<f64>, multiples: Vec<f64>) -> PyResult<()> {
+        self.0.to_bounds(pairs.as_slice_mut()?, &multiples);
+        Ok(())
     }
 
     /// Whether `partial_fit` began it.
     fn is_stream(&self) -> bool {
         self.0.resume.streaming
-    }
-
-    fn link<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        plain(py, &self.0.response.criterion.link)
     }
 
     /// The measures of these predictions, on the rows with a weight above zero.
@@ -209,8 +247,10 @@ impl Model {
         predictions: PyReadonlyArray2<'py, f64>,
         weights: Option<PyReadonlyArray1<'py, f64>>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let (y, predictions, response) = (y.as_array(), predictions.as_array(), &self.0.response);
-        let columns = if response.is_classes() { 1 } else { response.n_outputs };
+        let y = y.as_array();
+        let predictions = predictions.as_array();
+        let heads = &self.0.heads;
+        let columns = heads.len();
         ensure!(
             y.ncols() == columns,
             Data,
@@ -221,9 +261,9 @@ impl Model {
         let weight = |row: usize| weights.map_or(1.0, |weights| weights[row]);
         let rows: Vec<u32> =
             (0..y.nrows() as u32).filter(|&row| weight(row as usize) > 0.0).collect();
-        Observed { y, offset: None, weights }.check(
+        heads.check(
             &vec!["y".to_owned(); y.ncols()],
-            response.criterion,
+            &Observed { y, offset: None, weights },
             Rows::Listed(&rows),
         )?;
         let predictions: Vec<f64> =
@@ -232,7 +272,7 @@ impl Model {
         plain(
             py,
             &call::run(py, Some(1), 100 * predictions.len(), None, |job| {
-                scored.measure(job, response)
+                heads.measure(job, scored)
             })?,
         )
     }
@@ -245,10 +285,8 @@ impl Model {
         n_jobs: Option<isize>,
     ) -> PyResult<Bound<'py, PyArray2<f64>>> {
         let table = table::view(&blocks)?;
-        let (width, work) = (
-            if by_column { table.columns.len() } else { 1 },
-            table.rows.saturating_mul(500 * table.columns.len()),
-        );
+        let width = if by_column { table.columns.len() } else { 1 };
+        let work = table.rows.saturating_mul(500 * table.columns.len());
         let values =
             call::run(py, n_jobs, work, None, |job| self.0.extrapolation(job, &table, by_column))?;
         Ok(matrix(py, values, (table.rows, width)))
@@ -258,12 +296,17 @@ impl Model {
         plain(py, &self.0.centres())
     }
 
-    /// The inputs' names, and the networks, of the member that `transform` reads.
+    /// The member that `transform` reads and `weights_` shows.
     fn leading_member<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         let member = self.0.leading_member();
-        let names: Vec<String> =
-            member.features.inputs.iter().map(|input| self.0.encoding.input_name(input)).collect();
-        plain(py, &(names, &member.networks))
+        let inputs = member.features.inputs.iter();
+        let described = LeadingMember {
+            input_names: inputs.clone().map(|input| self.0.encoding.input_name(input)).collect(),
+            input_columns: inputs.map(|input| input.column).collect(),
+            basis: member.function().basis(),
+            networks: member.function().networks(),
+        };
+        plain(py, &described)
     }
 
     fn encoding<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
@@ -277,17 +320,6 @@ impl Model {
     fn coefficients<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         plain(py, &self.0.coefficients())
     }
-}
-
-/// Turns the result of `Model.spread` into lower and upper bounds, in place.
-#[pyfunction]
-pub fn to_bounds(mut pairs: PyReadwriteArray3<f64>, multiples: Vec<f64>) -> PyResult<()> {
-    for (pair, multiple) in
-        pairs.as_slice_mut()?.as_chunks_mut::<2>().0.iter_mut().zip(multiples.iter().cycle())
-    {
-        (pair[0], pair[1]) = (pair[0] - multiple * pair[1], pair[0] + multiple * pair[1]);
-    }
-    Ok(())
 }
 
 pub fn slice<'a, T: numpy::Element>(

@@ -59,7 +59,8 @@ impl<'py> Floats<'py> {
 
 impl Network {
     fn weights<'a>(&self, weights: &'a PyReadonlyArray1<f64>) -> PyResult<&'a [f64]> {
-        let (weights, size) = (weights.as_slice()?, self.architecture.n_weights());
+        let weights = weights.as_slice()?;
+        let size = self.architecture.n_weights();
         ensure!(
             weights.len() == size,
             Data,
@@ -118,8 +119,10 @@ impl Network {
         jacobian: bool,
         n_jobs: Option<isize>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let (architecture, link, weights, x) =
-            (&self.architecture, self.criterion.link, self.weights(&weights)?, Floats::new(x)?);
+        let architecture = &self.architecture;
+        let link = self.criterion.link;
+        let weights = self.weights(&weights)?;
+        let x = Floats::new(x)?;
         let (x, rows) = x.matrix("X", &[architecture.n_inputs])?;
         let width = architecture.n_outputs * if jacobian { weights.len() } else { 1 };
         let work = rows.saturating_mul(architecture.work() + 8 * width);
@@ -141,8 +144,10 @@ impl Network {
         sample_weight: Option<PyReadonlyArray1<'py, f64>>,
         n_jobs: Option<isize>,
     ) -> PyResult<(f64, Bound<'py, PyArray1<f64>>)> {
-        let (architecture, weights, x, y) =
-            (&self.architecture, self.weights(&weights)?, Floats::new(x)?, Floats::new(y)?);
+        let architecture = &self.architecture;
+        let weights = self.weights(&weights)?;
+        let x = Floats::new(x)?;
+        let y = Floats::new(y)?;
         let (x, rows) = x.matrix("X", &[architecture.n_inputs])?;
         let codes = if self.criterion.link == Link::Softmax { 1 } else { architecture.n_outputs };
         let (y, y_rows) = y.matrix("y", &[architecture.n_outputs, codes])?;

@@ -9,12 +9,13 @@ use pyo3::pybacked::PyBackedBytes;
 use super::call::{self, plain};
 use super::fit::Arguments;
 use super::model::Model;
+use super::settings::Settings;
 use super::table::{self, Block};
 use crate::error::{Error, Result};
 use crate::parallel::Job;
 use crate::random::Seed;
 use crate::source::partitions::{
-    self, Cluster, Driver, Part, Reading, Sketch, Target, decode, encode,
+    self, Cluster, Collection, Driver, Part, Reading, Sketch, Target, decode, encode,
 };
 
 type Words<'py> = Bound<'py, PyArray1<u64>>;
@@ -78,8 +79,10 @@ pub fn drive<R: Send>(
     progress: Option<&Py<PyAny>>,
     task: impl FnOnce(Driver) -> Result<R> + Send,
 ) -> PyResult<R> {
-    let (threads, raised) = (store.getattr("at_once")?.extract()?, Mutex::new(None));
-    let (py, store) = (store.py(), store.as_unbound());
+    let threads = store.getattr("at_once")?.extract()?;
+    let raised = Mutex::new(None);
+    let py = store.py();
+    let store = store.as_unbound();
     let result = call::run(py, Some(threads), usize::MAX, progress, |job| {
         task(Driver { job, cluster: &Store { store, job, raised: &raised } })
     });
@@ -89,22 +92,22 @@ pub fn drive<R: Send>(
 #[pyfunction]
 pub fn fit_partitions<'py>(
     store: &Bound<'py, PyAny>,
-    settings: &Bound<'py, PyAny>,
-    table: (Vec<String>, Option<Vec<Block<'py>>>, bool),
+    settings: &Settings,
+    names: Vec<String>,
+    centres: Option<Vec<Block<'py>>>,
+    has_groups: bool,
     sketch: &[u8],
     progress: Option<Py<PyAny>>,
 ) -> PyResult<(Model, Bound<'py, PyAny>)> {
-    let (names, centres, has_groups) = table;
-    let (py, centres) = (store.py(), centres.as_deref().map(table::view).transpose()?);
-    let request = partitions::Request {
-        settings: call::parse(settings)?,
-        names: &names,
-        centres,
-        has_groups,
-        sketch: decode(sketch)?,
-    };
-    let (model, summary) =
-        drive(store, progress.as_ref(), |driver| partitions::fit(driver, &request))?;
+    let py = store.py();
+    let centres = centres.as_deref().map(table::view).transpose()?;
+    let sketch = &decode(sketch)?;
+    let (model, summary) = drive(store, progress.as_ref(), |driver| {
+        partitions::fit(
+            Collection { driver, settings: &settings.0, names: &names, has_groups, sketch },
+            centres.as_ref(),
+        )
+    })?;
     Ok((Model::new(py, model), plain(py, &summary)?))
 }
 
@@ -121,11 +124,11 @@ pub fn merge_sketches(first: &[u8], second: &[u8]) -> PyResult<Vec<u8>> {
 
 fn read<R: Send>(
     arguments: &Arguments,
-    settings: &Bound<PyAny>,
+    settings: &Bound<Settings>,
     index: usize,
     task: impl FnOnce(Reading) -> Result<R> + Send,
 ) -> PyResult<R> {
-    arguments.with_request(call::parse(settings)?, None, |request| {
+    arguments.with_request(settings.get(), None, |request| {
         call::run(settings.py(), Some(1), usize::MAX, None, |job| {
             task(Reading { job, request, index })
         })
@@ -135,7 +138,7 @@ fn read<R: Send>(
 #[pyfunction]
 pub fn sketch_table(
     arguments: Arguments,
-    settings: &Bound<PyAny>,
+    settings: &Bound<Settings>,
     index: usize,
     count: usize,
 ) -> PyResult<Vec<u8>> {
@@ -145,7 +148,7 @@ pub fn sketch_table(
 #[pyfunction]
 pub fn sum_table(
     arguments: Arguments,
-    settings: &Bound<PyAny>,
+    settings: &Bound<Settings>,
     index: usize,
     query: &[u8],
 ) -> PyResult<Vec<u8>> {
@@ -155,7 +158,7 @@ pub fn sum_table(
 #[pyfunction]
 pub fn pack_table<'py>(
     arguments: Arguments,
-    settings: &Bound<'py, PyAny>,
+    settings: &Bound<'py, Settings>,
     index: usize,
     query: &[u8],
 ) -> PyResult<Words<'py>> {

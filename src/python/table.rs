@@ -31,7 +31,8 @@ impl<'py> FromPyObject<'_, 'py> for Block<'py> {
 }
 
 pub fn view<'a>(blocks: &'a [Block]) -> Result<Table<'a>> {
-    let (mut columns, mut lengths) = (Vec::new(), Vec::new());
+    let mut columns = Vec::new();
+    let mut lengths = Vec::new();
     macro_rules! split {
         ($array:expr, $cells:path) => {{
             let array = $array.as_array();

@@ -9,6 +9,7 @@ from typing import cast
 
 import numpy as np
 
+from ogive._common.constants import LIMITS
 from ogive.errors import LimitError, SettingError
 
 
@@ -71,7 +72,7 @@ def threads(n_jobs: object) -> int | None:
         return 1 if is_dask_task() else None
     if n_jobs == 0:
         raise SettingError("n_jobs=0 has no meaning; use None for every usable core")
-    return count("n_jobs", n_jobs, least=-1024, most=1024)
+    return count("n_jobs", n_jobs, least=-LIMITS["threads"], most=LIMITS["threads"])
 
 
 def seed(random_state: object) -> int:

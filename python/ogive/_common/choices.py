@@ -4,6 +4,8 @@ from ogive._common import checks
 from ogive._common.messages import warn
 from ogive.errors import ExtrapolationError, ExtrapolationWarning
 
+_LARGEST_ALPHA = 1e30
+
 
 def effort(value: object) -> str:
     return checks.choice("effort", value, ("fast", "normal", "thorough"))
@@ -11,6 +13,10 @@ def effort(value: object) -> str:
 
 def penalty(value: object) -> str:
     return checks.choice("penalty", value, ("l2", "l1", "elimination"))
+
+
+def fixed_alpha(value: object) -> float:
+    return checks.number("alpha", value, "[]", 0, _LARGEST_ALPHA)
 
 
 def on_extrapolation(value: object) -> str:

@@ -19,30 +19,27 @@ from ogive._input import suspects, text, validation
 from ogive._input.arguments import Arguments
 from ogive._input.encoding import learnt_schema
 from ogive._input.problems import Problem
-from ogive._input.tables import Block, Schema
+from ogive._input.request import ColumnSettings
+from ogive._input.tables import Schema
 from ogive.errors import DataError, SettingError
 
 
-def takes(given: Arguments, settings: dict[str, Any], *, continues: bool) -> bool:
+def takes(given: Arguments, settings: _core.Settings) -> bool:
     """Whether X is to be fitted in partitions. A file falls back on memory for what those lack."""
     is_lazy = source.is_lazy(given.X)
     if not is_lazy and not source.is_large_file(given.X):
         return False
-    lacking = {
-        "partial_fit": settings["partial"],
-        "warm_start": continues,
-        "boost": settings["boost"],
-        "projection": settings["projection"],
-        "a splitter as validation": hasattr(given.validation, "get_n_splits"),
-        "time": given.time is not None,
-    }
-    for name, is_asked in lacking.items():
-        if is_asked and is_lazy:
-            raise SettingError(
-                f"{name} needs the rows in memory, not a Dask collection; pass X.compute(), or a "
-                "sample"
-            )
-    return not any(lacking.values())
+    lacking = settings.needs_memory
+    if not lacking and hasattr(given.validation, "get_n_splits"):
+        lacking = "a splitter as validation"
+    if not lacking and given.time is not None:
+        lacking = "time"
+    if lacking and is_lazy:
+        raise SettingError(
+            f"{lacking} needs the rows in memory, not a Dask collection; pass X.compute(), or a "
+            "sample"
+        )
+    return not lacking
 
 
 def _partitions(given: Arguments) -> list[Partition]:
@@ -97,29 +94,30 @@ def _merged(surveys: Iterator[Survey | None]) -> Survey:
 
 def fit(
     estimator: Any,
-    settings: dict[str, Any],
+    settings: _core.Settings,
     given: Arguments,
     responses: ResponseReader,
-    complete: Callable[[dict[str, Any], Schema], list[Block] | None],
+    column_settings: Callable[[Schema], ColumnSettings],
     show: Callable[[float], None] | None,
 ) -> Fitted:
     name = type(estimator).__name__
     has_groups = given.groups is not None
     with Store(given.X, _partitions(given), checks.threads(estimator.n_jobs)) as store:
-        reader = PartitionReader(name, dict(settings), len(store.partitions), responses)
+        reader = PartitionReader(name, settings, len(store.partitions), responses)
         if has_groups and given.validation is not False and isinstance(given.validation, Real):
             fraction = validation.fraction(given.validation)
-            reader = replace(reader, held_out=_hold_out_groups(store, fraction, settings["seed"]))
+            reader = replace(reader, held_out=_hold_out_groups(store, fraction, settings.seed))
         found = _merged(store.scan(reader.survey))
         # A Dask column's categories are those of its empty sample.
         head, responses = found.responses.conclude(getattr(given.y, "_meta", given.y))
-        centres = complete(settings, found.schema)
-        settings["identifiers"] = sorted(found.identifiers)
+        by_column = column_settings(found.schema)
+        settings = settings.for_columns(by_column.mask, sorted(found.identifiers))
         reader = replace(reader, schema=found.schema, responses=responses)
         store.sum_table = reader.sum_table
         store.pack_table = reader.pack_table
-        table = (found.schema.names, centres, has_groups)
-        model, summary = _core.fit_partitions(store, settings, table, found.sketch, show)
+        model, summary = _core.fit_partitions(
+            store, settings, found.schema.names, by_column.centres, has_groups, found.sketch, show
+        )
     suspects.warn_of(found.suspects.conclude(), head.titles)
     del summary["notes"]
     schema = learnt_schema(found.schema, model, found.inspection, found.first_row)

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ogive import _core
+from ogive._common.constants import VALIDATION
 from ogive._dask.source import Partition
 from ogive._heads.base import ResponseReader, ResponseSurvey
 from ogive._input import columns as _columns
@@ -21,7 +22,6 @@ from ogive._input.request import Request
 from ogive._input.responses import GivenResponses, Responses
 from ogive._input.suspects import PartitionSuspects
 from ogive._input.tables import Schema
-from ogive._input.validation import VALIDATION
 from ogive.errors import DataError
 
 NO_ROWS = np.empty(0, np.uint64)
@@ -91,7 +91,7 @@ class PartitionReader:
     """The tasks that read the user's partitions. It travels to the workers with them."""
 
     estimator: str
-    settings: dict[str, Any]
+    settings: _core.Settings
     partitions: int
     responses: ResponseReader
     # Under a validation fraction with groups, the buckets that are held out.

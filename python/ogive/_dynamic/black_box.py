@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ogive._common import checks, choices
+from ogive._common.constants import LIMITS
 from ogive._common.mappings import Record
 from ogive._common.messages import listed
 from ogive._dynamic import forecast, series
@@ -19,7 +20,7 @@ from ogive._estimators import layers
 from ogive._views.dynamic_fit import Family, RecurrentFamily
 from ogive.errors import SettingError
 
-_LONGEST_LAG = 10_000
+_LONGEST_LAG = LIMITS["lag"]
 _MOST_STATES = 200
 
 

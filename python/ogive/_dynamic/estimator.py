@@ -65,11 +65,7 @@ class DynamicEstimator(Base[FittedDynamic]):
         solver = solvers._resolve(self.solver)
         if isinstance(self.alpha, str):
             checks.choice("alpha", self.alpha, ("auto", "evidence"), " or a number")
-        alpha = (
-            None
-            if isinstance(self.alpha, str)
-            else checks.number("alpha", self.alpha, "[]", 0, 1e30)
-        )
+        alpha = None if isinstance(self.alpha, str) else choices.fixed_alpha(self.alpha)
         is_damped = solver is None or isinstance(solver, solvers.LevenbergMarquardt)
         for name, is_idle, reason in (
             ("activation", hidden == [], "with no hidden layer"),
@@ -83,7 +79,7 @@ class DynamicEstimator(Base[FittedDynamic]):
                 "without solver='lm' and penalty='l2'",
             ),
         ):
-            if is_idle and name in given and parameters.is_changed(self, name):
+            if is_idle and name in given and name in parameters.changed(self):
                 raise SettingError(f"{name}={given[name]!r} cannot take effect {reason}")
         stops = self.early_stopping
         step = given.get("max_step", "auto")

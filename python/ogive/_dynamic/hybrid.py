@@ -90,7 +90,7 @@ class HybridRegressor(DynamicEstimator):
             raise SettingError("latent must be a dict of states and their first values")
         if self.latent and not self.balance:
             raise SettingError("latent cannot take effect without balance=True")
-        if self.latent and self.horizon != 1 and parameters.is_changed(self, "horizon"):
+        if self.latent and self.horizon != 1 and "horizon" in parameters.changed(self):
             raise SettingError(
                 "with latent states a free run is a whole experiment, so horizon must be 'auto' or "
                 "1"

@@ -8,6 +8,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 
+from ogive._common.constants import LIMITS
 from ogive._common.messages import counted, listed
 from ogive._dynamic import index
 from ogive._dynamic.calendar import Calendar
@@ -190,7 +191,7 @@ class Form:
             )
         for title, column in zip(titles, matrix.T, strict=True):
             vectors.reject_rows(
-                np.abs(column) > 1e140,
+                np.abs(column) > LIMITS["magnitude"],
                 name if title == name else f"{name} (column {title!r})",
                 "infinite value",
                 "Set such cells to NaN to mark them as not measured",

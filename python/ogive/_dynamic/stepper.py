@@ -7,6 +7,7 @@ import numpy as np
 
 from ogive import _core
 from ogive._common import checks
+from ogive._common.constants import LIMITS
 from ogive._common.messages import listed, warn
 from ogive._dynamic.fitted import FittedDynamic
 from ogive._dynamic.series import Series
@@ -16,7 +17,7 @@ from ogive._views.stepper import StepperState
 from ogive.errors import DataError, ExtrapolationWarning, SettingError
 
 # A larger number, or an infinite one, counts as missing.
-_LARGEST = 1e140
+_LARGEST = LIMITS["magnitude"]
 
 
 def _or_missing(cell: Any) -> Any:

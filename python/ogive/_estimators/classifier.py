@@ -17,9 +17,8 @@ from ogive._estimators.fitted import Fitted
 from ogive._heads.classes import ClassHead, ClassReader
 from ogive._input.alignment import check_row_order
 from ogive._input.arguments import Arguments, named_column
+from ogive._views.settings import Criterion
 from ogive.errors import SettingError
-
-LOG_LOSS = {"loss": "log_loss", "link": "softmax", "quantile": 0.5}
 
 
 def _classes(fitted: Fitted) -> NDArray[Any]:
@@ -32,6 +31,9 @@ class Classifier(ClassifierMixin, Estimator):
     """A model of a categorical response."""
 
     class_weight: Mapping[Any, float] | str | None
+
+    def _criterion(self) -> Criterion:
+        return {"loss": "log_loss", "link": None, "quantile": 0.5}
 
     def _class_reader(self, classes: Any = None) -> ClassReader:
         class_weight = self.class_weight

@@ -16,7 +16,7 @@ from ogive._dask import fit as partitioned
 from ogive._dask import lazy
 from ogive._dask.source import is_lazy
 from ogive._estimators import held_out as _held_out
-from ogive._estimators import layers, results
+from ogive._estimators import layers, parameters, results
 from ogive._estimators.base import Base
 from ogive._estimators.fitted import Fitted
 from ogive._estimators.locks import fit_lock
@@ -26,11 +26,13 @@ from ogive._input import leaks, suspects
 from ogive._input.arguments import Arguments
 from ogive._input.encoding import learnt_schema, warn_of_cells
 from ogive._input.read import Dataset, read_table
-from ogive._input.tables import Block, Schema, few_rows, plain_blocks
+from ogive._input.request import ColumnSettings
+from ogive._input.tables import Schema, few_rows, plain_blocks
 from ogive._inspect.observations import Observations
 from ogive._inspect.summary import summarise
 from ogive._io.streams import PathOrFile
 from ogive._views.fit import FitSummary, TrainingReport
+from ogive._views.settings import Criterion, EstimatorParameters
 
 # A column carries the fit if shuffling it lowers R² by this much, and by this share of it.
 _CARRIED_R2 = 0.1
@@ -90,12 +92,13 @@ class Estimator(TransformerMixin, Base[Fitted]):
     n_jobs: int | None
     verbose: bool | int | str
     on_extrapolation: str
+    random_state: Any
 
-    def _settings(self, *, partial: bool, follows_fit: bool = False) -> dict[str, Any]:
-        """The core's settings, as far as they can be checked without the data.
+    def _parameters(self) -> EstimatorParameters:
+        """Its own, each checked alone."""
+        raise NotImplementedError
 
-        `follows_fit` if this is `partial_fit` of a model that `fit` made.
-        """
+    def _criterion(self) -> Criterion:
         raise NotImplementedError
 
     def _continues(self) -> bool:
@@ -105,12 +108,25 @@ class Estimator(TransformerMixin, Base[Fitted]):
     def _takes_batches(self) -> bool:
         return True
 
-    def _complete(self, settings: dict[str, Any], schema: Schema) -> list[Block] | None:
-        """Adds whatever needs the columns, and gives any centres."""
+    def _column_settings(self, schema: Schema) -> ColumnSettings:
         raise NotImplementedError
 
-    def _review(self, fitted: Fitted, settings: dict[str, Any]) -> None:
-        """Warns of any way in which a new model is not what the settings asked for."""
+    def _review(self, fitted: Fitted) -> None:
+        """Warns of any way in which a new model is not what the parameters asked for."""
+
+    def _settings(self, given: Arguments, previous: Fitted | None, partial: bool) -> _core.Settings:
+        """As far as they can be checked without the data."""
+        return _core.Settings.check(
+            {
+                **self._criterion(),
+                "estimator": self._parameters(),
+                "partial": partial,
+                "follows_fit": partial and previous is not None and not previous.model.is_stream(),
+                "validates": given.validation is not False,
+                "seed": checks.seed(self.random_state),
+                "changed": parameters.changed(self),
+            }
+        )
 
     def _fit(self, reader: ResponseReader, given: Arguments, *, partial: bool = False) -> Self:
         time_name = given.time_name()
@@ -119,26 +135,24 @@ class Estimator(TransformerMixin, Base[Fitted]):
             previous: Fitted | None = (
                 vars(self).get("_fitted") if partial or self._continues() else None
             )
-            follows_fit = partial and previous is not None and not previous.model.is_stream()
-            settings = self._settings(partial=partial, follows_fit=follows_fit)
-            settings["validates"] = given.validation is not False
+            settings = self._settings(given, previous, partial)
             self._on_extrapolation()
-            if given.y is not None and partitioned.takes(
-                given, settings, continues=self._continues()
-            ):
+            if given.y is not None and partitioned.takes(given, settings):
                 with progress(self.verbose) as show:
-                    fitted = partitioned.fit(self, settings, given, reader, self._complete, show)
+                    fitted = partitioned.fit(
+                        self, settings, given, reader, self._column_settings, show
+                    )
             else:
                 fitted = self._fit_in_memory(reader, settings, previous, given, time_name)
             if not previous:
-                self._review(fitted, settings)
+                self._review(fitted)
             self._fitted = fitted
         return self
 
     def _fit_in_memory(
         self,
         reader: ResponseReader,
-        settings: dict[str, Any],
+        settings: _core.Settings,
         previous: Fitted | None,
         given: Arguments,
         time_name: object,
@@ -148,26 +162,29 @@ class Estimator(TransformerMixin, Base[Fitted]):
         if previous:
             previous.require_offset(given.offset)
             data = read_table(name, given, reader.for_head(previous.head).read, previous.schema)
+            identifiers = []
         else:
             data = read_table(name, given, reader.read)
-            settings["identifiers"] = data.identifiers()
-            data.blank(settings["identifiers"])
+            identifiers = data.identifiers()
+            data.blank(identifiers)
+        by_column = self._column_settings(data.schema)
+        settings = settings.for_columns(by_column.mask, identifiers)
         request = data.request
-        request.centres = self._complete(settings, data.schema)
+        request.centres = by_column.centres
         with progress(self.verbose) as show, data.naming_all_bad_columns():
             model, summary, held_out = _core.fit(
                 request, settings, previous.model if previous else None, n_jobs, show
             )
         # The notes name cells, so they must not stay in the summary, which is saved.
         warn_of_cells(model, summary.pop("notes"))
-        found = suspects.find(request, settings["loss"], settings["link"])
+        found = suspects.find(request, settings.loss, settings.link)
         suspects.warn_of(found, data.head.titles)
         if not previous:
             fitted = _new_fitted(name, data, model, summary, held_out, n_jobs)
             observed = Observations.of_request(fitted, request, n_jobs)
             _warn_of_counters(observed, data.is_training(), time_name)
             return fitted
-        if not settings["partial"] and len(previous.summary["members"]) > 1:
+        if not settings.is_partial and len(previous.summary["members"]) > 1:
             warn("training goes on from the committee's leading network, which now stands alone")
         # The core describes no members where they are still the earlier ones.
         summary["members"] = summary["members"] or previous.summary["members"]
@@ -348,7 +365,7 @@ class Estimator(TransformerMixin, Base[Fitted]):
     @property
     def weights_(self) -> NDArray[np.float64]:
         """The flat weights, as in `Network`, of the network or a committee's heaviest one."""
-        networks = self._state().model.leading_member()[1]
+        networks = self._state().model.leading_member()["networks"]
         return np.concatenate([network["weights"] for network in networks])
 
     @property

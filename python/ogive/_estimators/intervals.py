@@ -4,15 +4,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri, stdtrit
 
-from ogive import _core
 from ogive._common import checks
 from ogive._common.messages import warn
 from ogive._estimators.fitted import Fitted, Inputs
 from ogive._input.encoding import warn_of_cells
 from ogive._views.intervals import Multiplier
 from ogive.errors import IntervalError
-
-_RANGES = {"log": (0.0, np.inf), "logit": (0.0, 1.0)}
 
 
 def checked_level(level: object) -> float:
@@ -41,9 +38,8 @@ def bounds(fitted: Fitted, inputs: Inputs, level: float, *, of_mean: bool) -> ND
     level = checked_level(level)
     both, multipliers, notes = fitted.model.spread(*inputs, level, of_mean)
     warn_of_cells(fitted.model, notes)
-    _core.to_bounds(both, [_multiple(multiplier, level) for multiplier in multipliers])
-    limits = _RANGES.get(fitted.model.link())
-    return both if limits is None else both.clip(*limits, out=both)
+    fitted.model.to_bounds(both, [_multiple(multiplier, level) for multiplier in multipliers])
+    return both
 
 
 def sets(fitted: Fitted, inputs: Inputs, level: float) -> NDArray[np.bool_]:

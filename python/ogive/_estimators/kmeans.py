@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from ogive import _core
 from ogive._common import checks
+from ogive._common.constants import LIMITS
 from ogive._common.messages import counted, warn
 from ogive._dask import lazy, source
 from ogive._dask.reading import NO_ROWS, naming
@@ -36,7 +37,7 @@ def _points(values: Any, name: str, dtype: Any = None) -> NDArray[np.floating[An
     table = Table(values)
     points = np.ascontiguousarray(table.numbers(), dtype)
     # Beyond this, sums of squared distances overflow.
-    limit = 1e12 if points.dtype == np.float32 else 1e140
+    limit = 1e12 if points.dtype == np.float32 else LIMITS["magnitude"]
     if not -limit <= points.min() <= points.max() <= limit:
         is_bad = ~(np.abs(points) <= limit)
         advice = f"k-means needs numbers within ±{limit:g} in every cell"

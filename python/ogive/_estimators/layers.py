@@ -4,10 +4,11 @@ from collections.abc import Mapping, Sequence
 
 from ogive import _core
 from ogive._common import checks
+from ogive._common.constants import LIMITS
 from ogive._views.network import Runs
 
 ACTIVATIONS = tuple(_core.ACTIVATIONS)
-MOST_NODES = 100_000
+MOST_NODES = LIMITS["nodes"]
 
 type Layer = int | Mapping[str, int]
 type Hidden = Layer | Sequence[Layer]

@@ -7,40 +7,34 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ogive import solvers
+from ogive import _core, solvers
 from ogive._common import checks
+from ogive._common.constants import LOSSES
 from ogive._common.mappings import Record
 from ogive._common.progress import progress
 from ogive._estimators import layers, parameters, results
-from ogive._estimators.classifier import LOG_LOSS, Classifier
+from ogive._estimators.classifier import Classifier
 from ogive._estimators.estimator import Estimator
 from ogive._estimators.regressor import Regressor
+from ogive._input.request import ColumnSettings
 from ogive._input.tables import Schema
 from ogive._inspect.observations import Observations
 from ogive._views.fit import Distillation
+from ogive._views.settings import Criterion, EstimatorParameters
 from ogive.errors import SettingError
-
-_LOSSES = ("squared_error", "huber", "absolute_error", "quantile", "expectile", "poisson")
 
 
 class NeuralEstimator(parameters.Parameters, Estimator):
     """What the neural regressor and classifier share."""
 
-    def _criterion(self) -> dict[str, Any]:
-        return LOG_LOSS
-
-    def _settings(self, *, partial: bool, follows_fit: bool = False) -> dict[str, Any]:
-        if follows_fit:
-            # The parameters took effect in that fit, so none of them is idle.
-            settings = parameters.resolve(self, self._criterion(), partial=False)
-            return settings | {"partial": True, "committee": None}
-        return parameters.resolve(self, self._criterion(), partial=partial)
+    def _parameters(self) -> EstimatorParameters:
+        return {"neural": parameters.for_core(self)}
 
     def _continues(self) -> bool:
         return self.warm_start
 
-    def _complete(self, settings: dict[str, Any], schema: Schema) -> None:
-        settings["mask"] = parameters.mask_columns(self.mask, schema.names)
+    def _column_settings(self, schema: Schema) -> ColumnSettings:
+        return ColumnSettings(mask=parameters.mask_columns(self.mask, schema.names))
 
     def _takes_batches(self) -> bool:
         is_stochastic = isinstance(self.solver, solvers.Momentum | solvers.Adam)
@@ -98,7 +92,7 @@ class NeuralEstimator(parameters.Parameters, Estimator):
             "dtype",
             "boost_rate",
             "n_components",
-            *parameters.OF_ONE_NETWORK,
+            *_core.OF_ONE_NETWORK,
         }
         student = type(self)(hidden, **{name: getattr(self, name) for name in kept})
         student._fitted = small
@@ -138,7 +132,7 @@ class NeuralEstimator(parameters.Parameters, Estimator):
         fitted = self._state()
         member = results.leading_member(fitted)
         if not member["hidden"]:
-            return np.array(fitted.model.leading_member()[0], dtype=object)
+            return np.array(fitted.model.leading_member()["input_names"], dtype=object)
         nodes = member["stages"] * sum(count for _, count in member["hidden"][-1])
         return np.array([f"node{index}" for index in range(nodes)], dtype=object)
 
@@ -256,17 +250,11 @@ class NeuralRegressor(NeuralEstimator, Regressor):
     quantile: float = 0.5
     link: str = "auto"
 
-    def _criterion(self) -> dict[str, Any]:
-        loss = checks.choice("loss", self.loss, _LOSSES)
+    def _criterion(self) -> Criterion:
+        loss = checks.choice("loss", self.loss, LOSSES)
         link = checks.choice("link", self.link, ("auto", "identity", "log", "logit"))
         quantile = checks.number("quantile", self.quantile, "()", 0, 1)
-        if parameters.is_changed(self, "quantile") and loss not in ("quantile", "expectile"):
-            raise SettingError(f"quantile={quantile} cannot take effect with loss={loss!r}")
-        if loss == "poisson" and link not in ("auto", "log"):
-            raise SettingError(f"loss='poisson' needs link='log', not {link!r}")
-        if link == "auto":
-            link = "log" if loss == "poisson" else "identity"
-        return {"loss": loss, "link": link, "quantile": quantile}
+        return {"loss": loss, "link": None if link == "auto" else link, "quantile": quantile}
 
 
 @dataclass(eq=False, repr=False)

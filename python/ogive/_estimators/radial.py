@@ -3,23 +3,26 @@
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Number
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ogive import solvers
-from ogive._common import checks
+from ogive._common import checks, choices
+from ogive._common.constants import LIMITS
 from ogive._common.messages import counted, warn
-from ogive._estimators import parameters
-from ogive._estimators.classifier import LOG_LOSS, Classifier
+from ogive._estimators import parameters, results
+from ogive._estimators.classifier import Classifier
 from ogive._estimators.estimator import Estimator
 from ogive._estimators.fitted import Fitted
 from ogive._estimators.regressor import Regressor
-from ogive._input.tables import Block, Schema, Table
-from ogive.errors import SettingError
+from ogive._input.request import ColumnSettings
+from ogive._input.tables import Schema, Table
+from ogive._views.settings import Count, EstimatorParameters, Fixed, RadialParameters, Refinement
 
-_LEAST_SQUARES = {"loss": "squared_error", "link": "identity", "quantile": 0.5}
+_LEAST_WIDTH = 1e-30
+_MOST_WIDTH = 1e30
 
 
 @dataclass(eq=False, repr=False)
@@ -44,65 +47,58 @@ class RadialEstimator(Estimator):
     verbose: bool | int | str = "auto"
     on_extrapolation: str = "ignore"
 
-    def _settings(self, *, partial: bool, follows_fit: bool = False) -> dict[str, Any]:
-        if isinstance(self.alpha, str):
-            checks.choice("alpha", self.alpha, ("auto",), " or a number")
-        linear = parameters.Parameters(
-            (),
-            solver=self.solver,
-            alpha=self.alpha,
-            max_iter=self.refine_iter,
-            random_state=self.random_state,
-        )
-        criterion = LOG_LOSS if isinstance(self, Classifier) else _LEAST_SQUARES
-        settings = parameters.resolve(linear, criterion, partial=partial)
-        if isinstance(self.width, str):
-            width: object = checks.choice(
-                "width", self.width, ("auto", "half_nearest"), " or a number"
-            )
-        else:
-            width = {"fixed": checks.number("width", self.width, "[]", 1e-30, 1e30)}
-        settings["radial"] = {
-            "count": self._count(),
-            "width": width,
+    def _parameters(self) -> EstimatorParameters:
+        refinement: Refinement = {
+            "solver": parameters.method(self.solver),
+            "max_iter": parameters.optional_count("refine_iter", self.refine_iter, least=0),
+        }
+        radial: RadialParameters = {
+            "alpha": self._alpha(),
+            "width": self._width(),
+            "centres": self._centres(),
             "shape": checks.choice("shape", self.shape, ("spherical", "diagonal", "full")),
             "kernel": checks.choice("basis", self.basis, ("gaussian", "compact")),
             "normalised": checks.flag("normalize", self.normalize),
             "tail": checks.flag("linear_tail", self.linear_tail),
-            "refine": checks.flag("refine", self.refine),
+            "refinement": refinement if checks.flag("refine", self.refine) else None,
             "forgetting": checks.number("forgetting", self.forgetting, "(]", 0, 1),
             "standardise": checks.flag("standardize", self.standardize),
         }
-        for name in ("solver", "refine_iter"):
-            if not self.refine and parameters.is_changed(self, name):
-                raise SettingError(
-                    f"{name}={getattr(self, name)!r} cannot take effect without refine=True"
-                )
-        if "levenberg_marquardt" in (settings["method"] or {}):
-            raise SettingError(
-                "refine=True works by gradient: use 'lbfgs', 'cg', 'adam' or 'momentum'"
-            )
-        return settings
+        return {"radial": radial}
 
-    def _count(self) -> int | None:
+    def _alpha(self) -> float | None:
+        if isinstance(self.alpha, str):
+            checks.choice("alpha", self.alpha, ("auto",), " or a number")
+            return None
+        return choices.fixed_alpha(self.alpha)
+
+    def _width(self) -> str | Fixed:
+        if isinstance(self.width, str):
+            return checks.choice("width", self.width, ("auto", "half_nearest"), " or a number")
+        return {"fixed": checks.number("width", self.width, "[]", _LEAST_WIDTH, _MOST_WIDTH)}
+
+    def _centres(self) -> Literal["auto", "given"] | Count:
         if isinstance(self.n_centers, str):
             checks.choice("n_centers", self.n_centers, ("auto",), ", a count or the centres")
-        elif isinstance(self.n_centers, Number):
-            return checks.count("n_centers", self.n_centers, most=4_000)
-        return None
+            return "auto"
+        if isinstance(self.n_centers, Number):
+            return {"count": checks.count("n_centers", self.n_centers, most=LIMITS["centres"])}
+        return "given"
 
-    def _complete(self, settings: dict[str, Any], schema: Schema) -> list[Block] | None:
-        if isinstance(self.n_centers, str | Number):
-            return None
-        table = Table(self.n_centers)
-        settings["radial"]["count"] = int(table.rows)
+    def _column_settings(self, schema: Schema) -> ColumnSettings:
+        if self._centres() != "given":
+            return ColumnSettings()
         # An array's columns are taken in order.
-        return table.blocks_like(replace(schema, is_named=False), "n_centers")
+        in_order = replace(schema, is_named=False)
+        return ColumnSettings(centres=Table(self.n_centers).blocks_like(in_order, "n_centers"))
 
-    def _review(self, fitted: Fitted, settings: dict[str, Any]) -> None:
-        names, centres, _ = fitted.model.centres()
-        asked, placed = settings["radial"]["count"], len(centres) // max(len(names), 1)
-        if asked is not None and placed < asked:
+    def _review(self, fitted: Fitted) -> None:
+        centres = self._centres()
+        if centres == "auto":
+            return
+        asked = Table(self.n_centers).rows if centres == "given" else centres["count"]
+        placed = results.centres(fitted)["count"]
+        if placed < asked:
             given = (
                 "X has too few distinct rows" if np.isscalar(self.n_centers) else "some are equal"
             )
@@ -114,28 +110,29 @@ class RadialEstimator(Estimator):
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         """The names of the columns that `transform` gives."""
-        names, (network,) = self._state().model.leading_member()
+        member = self._state().model.leading_member()
         functions = [f"center{index}" for index in range(len(self.centers_))]
-        return np.array([*functions, *names][: network["architecture"]["n_inputs"]], dtype=object)
+        tail = member["input_names"] if member["basis"] and member["basis"]["tail"] else []
+        return np.array([*functions, *tail], dtype=object)
 
-    def _by_centre(self, part: int) -> NDArray[np.float64]:
-        described = self._state().model.centres()
-        return np.array(described[part]).reshape(-1 if described[0] else 0, len(described[0]))
+    def _by_centre(self, part: Literal["places", "widths"]) -> NDArray[np.float64]:
+        centres = results.centres(self._state())
+        return np.reshape(centres[part], (centres["count"], len(centres["names"])))
 
     @property
     def centers_(self) -> NDArray[np.float64]:
         """In the user's units, with a column for each of `center_names_`."""
-        return self._by_centre(1)
+        return self._by_centre("places")
 
     @property
     def widths_(self) -> NDArray[np.float64]:
         """Each function's σ along each input, shaped as `centers_` and in the same units."""
-        return self._by_centre(2)
+        return self._by_centre("widths")
 
     @property
     def center_names_(self) -> NDArray[np.object_]:
         """The numeric columns that vary, and an indicator for each level."""
-        return np.array(self._state().model.centres()[0], dtype=object)
+        return np.array(results.centres(self._state())["names"], dtype=object)
 
 
 @dataclass(eq=False, repr=False)

@@ -19,6 +19,7 @@ from ogive._input import vectors
 from ogive._input.alignment import check_row_order
 from ogive._input.arguments import Arguments, named_column
 from ogive._input.encoding import warn_of_cells
+from ogive._views.settings import Criterion
 
 type Floats = NDArray[np.float64]
 
@@ -30,6 +31,9 @@ def _layout(fitted: Fitted, *more: list[str]) -> lazy.Layout:
 
 class Regressor(RegressorMixin, Estimator):
     """A model of one or more numeric responses."""
+
+    def _criterion(self) -> Criterion:
+        return {"loss": "squared_error", "link": None, "quantile": 0.5}
 
     def fit(
         self,

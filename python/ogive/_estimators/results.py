@@ -10,6 +10,7 @@ from ogive._common.mappings import Record
 from ogive._estimators.fitted import Fitted
 from ogive._views.encoding import Column, Levels
 from ogive._views.fit import History, MemberReport
+from ogive._views.model import Centres
 
 
 def required[Value](value: Value | None, needs: str) -> Value:
@@ -43,6 +44,10 @@ def leading_member(fitted: Fitted) -> MemberReport:
     """The heaviest network, or else the heaviest member."""
     members = fitted.summary["members"]
     return next((member for member in members if member["hidden"] and member["weight"]), members[0])
+
+
+def centres(fitted: Fitted) -> Centres:
+    return required(fitted.model.centres(), "radial basis functions")
 
 
 def columns(fitted: Fitted) -> list[Column]:
@@ -110,11 +115,12 @@ def history(fitted: Fitted) -> dict[str, NDArray[np.float64]]:
         more["cv_train_loss"] = _padded([fold["train_loss"] for fold in folds], length)
         more["cv_validation_loss"] = _padded([fold["validation_loss"] for fold in folds], length)
     if path := report["alpha_path"]:
-        more["alpha"], more["alpha_loss"] = zip(*path, strict=True)
+        more["alpha"] = [trial["alpha"] for trial in path]
+        more["alpha_loss"] = [trial["loss"] for trial in path]
     if rounds := report["pruning"]:
-        more["pruning_links"], more["pruning_nodes"], more["pruning_loss"] = zip(
-            *rounds, strict=True
-        )
+        more["pruning_links"] = [each["links"] for each in rounds]
+        more["pruning_nodes"] = [each["nodes"] for each in rounds]
+        more["pruning_loss"] = [each["loss"] for each in rounds]
     if report["stage_losses"]:
         more["stage_loss"] = report["stage_losses"]
     return curves(report["history"]) | {name: np.array(values) for name, values in more.items()}

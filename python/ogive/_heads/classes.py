@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from ogive._common.constants import NO_ROLE, TRAIN
 from ogive._common.display import Grid, number
 from ogive._common.mappings import Record
 from ogive._common.messages import counted, listed, warn
@@ -16,7 +17,6 @@ from ogive._heads.measures import Measure
 from ogive._input import columns, vectors
 from ogive._input import labels as _labels
 from ogive._input.responses import GivenResponses, Responses
-from ogive._input.validation import NO_ROLE, TRAIN
 from ogive._io import values
 from ogive._views.notes import HeadNotes
 from ogive.errors import DataError

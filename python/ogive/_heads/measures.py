@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ogive._common.mappings import Record
-from ogive._views.measures import Measures, MeasuresByRole
+from ogive._views.measures import HeadMeasures, Measures, MeasuresByRole, Outliers
 
 
 class Measure(NamedTuple):
@@ -15,22 +15,16 @@ class Measure(NamedTuple):
     label: str
 
 
-class Outliers(NamedTuple):
-    """The residuals of one response that are far from the rest."""
-
-    n_rows: int
-    worst_row: int
+def _of_head(measures: HeadMeasures) -> Record:
+    if "categorical" in measures:
+        found = measures["categorical"]
+        return {**found, "confusion": np.array(found["confusion"])}
+    return {name: value for name, value in measures["continuous"].items() if name != "outliers"}
 
 
 def describe(measures: Measures) -> Record:
     """With several responses, each measure is an array."""
-    if "categorical" in measures:
-        found = measures["categorical"]
-        return {**found, "confusion": np.array(found["confusion"])}
-    responses = [
-        {name: value for name, value in own.items() if name != "outliers"}
-        for own in measures["continuous"]
-    ]
+    responses = list(map(_of_head, measures))
     if len(responses) == 1:
         return responses[0]
     return {name: np.array([own[name] for own in responses]) for name in responses[0]}
@@ -42,4 +36,4 @@ def by_role(measures: MeasuresByRole) -> dict[str, Record]:
 
 def outliers(measures: Measures) -> list[Outliers]:
     """For each response that has residuals."""
-    return [Outliers(*own["outliers"]) for own in measures.get("continuous", [])]
+    return [own["continuous"]["outliers"] for own in measures if "continuous" in own]

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ogive._common.constants import LIMITS
 from ogive._common.messages import listed
 from ogive._input import columns, vectors
 from ogive._input import text as _text
 from ogive._input.tables import as_frame
 from ogive.errors import DataError, LimitError, SettingError
 
-MOST_CLASSES = 2_000
+MOST_CLASSES = LIMITS["classes"]
 UNKNOWN = -1
 
 

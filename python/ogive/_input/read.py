@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from ogive._common.constants import TRAIN, VALIDATION
 from ogive._input import clock, constants, leaks, vectors
 from ogive._input import validation as _validation
 from ogive._input.alignment import check_row_order
@@ -15,7 +16,6 @@ from ogive._input.inspection import Inspection
 from ogive._input.request import Request
 from ogive._input.responses import GivenResponses, GivenY, Responses
 from ogive._input.tables import Block, Schema, Table, by_column, kinds, named_columns
-from ogive._input.validation import TRAIN, VALIDATION
 from ogive.errors import DataError, SettingError
 
 

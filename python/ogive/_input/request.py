@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from ogive._common.constants import TRAIN
 from ogive._input.tables import Block
-from ogive._input.validation import TRAIN
 
 
 @dataclass
@@ -37,3 +37,12 @@ class Request:
         """For each row of every table."""
         has_role = np.full(len(self.y), True) if self.roles is None else self.roles == TRAIN
         return np.asarray(has_role if self.weights is None else has_role & (self.weights > 0))
+
+
+@dataclass(frozen=True)
+class ColumnSettings:
+    """The parameters that name columns or hold rows, and so can be read only once X has been."""
+
+    # The groups of columns that may interact, by position.
+    mask: list[list[int]] | None = None
+    centres: list[Block] | None = None

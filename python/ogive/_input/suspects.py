@@ -2,16 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ogive import _core
+from ogive._common.constants import NO_ROLE
 from ogive._common.messages import counted, warn
 from ogive._input.request import Request
 from ogive._input.tables import count_rows
-from ogive._input.validation import NO_ROLE
 
 # Fewer rows than this cannot show that a value is wild.
 _LEAST_ROWS = 20
@@ -72,8 +71,8 @@ class PartitionSuspects:
     ends: NDArray[np.float64]
 
     @classmethod
-    def of(cls, request: Request, settings: dict[str, Any]) -> PartitionSuspects:
-        suspects = find(request, settings["loss"], settings["link"])
+    def of(cls, request: Request, settings: _core.Settings) -> PartitionSuspects:
+        suspects = find(request, settings.loss, settings.link)
         y = request.y
         is_plain = np.isfinite(y) & ~np.isin(y, [suspect.value for suspect in suspects])
         ends = [y.min(0, where=is_plain, initial=np.inf), y.max(0, where=is_plain, initial=-np.inf)]

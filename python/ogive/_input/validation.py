@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ogive._common import checks
+from ogive._common.constants import NO_ROLE, TEST, TRAIN, VALIDATION
 from ogive._common.messages import counted, warn
 from ogive._input import columns, vectors
 from ogive._input.alignment import check_row_order
 from ogive._input.tables import Table
 from ogive.errors import DataError
 
-TRAIN, VALIDATION, TEST, NO_ROLE = range(4)
 _ROLES = {
     **dict.fromkeys(("train", "training", "0"), TRAIN),
     **dict.fromkeys(("validation", "1"), VALIDATION),

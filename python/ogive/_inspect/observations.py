@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ogive._common import checks
+from ogive._common.constants import NO_ROLE, ROLE_NAMES, TRAIN, VALIDATION
 from ogive._common.mappings import Record
 from ogive._estimators import held_out as _held_out
 from ogive._estimators.fitted import Fitted
@@ -19,10 +20,8 @@ from ogive._input.arguments import Arguments, named_column
 from ogive._input.read import read_table
 from ogive._input.request import Request
 from ogive._input.tables import Block, by_column, join, take
-from ogive._input.validation import NO_ROLE, TRAIN, VALIDATION
 from ogive.errors import DataError, SettingError
 
-ROLE_NAMES = ("train", "validation", "test")
 # What rows are called where they have no roles.
 HELD_OUT, TRAINING, OTHER, ALL = "held-out rows", "training rows", "other rows", "all rows"
 # Importance shuffles about this many rows, in as many rounds as that takes.

@@ -75,8 +75,7 @@ def _model(fitted: Fitted) -> list[str | Grid]:
     member = members[0]
     iterations = len(report["history"]["objective"])
     if member["family"] == "radial":
-        names, centres, _ = fitted.model.centres()
-        shape = counted(len(centres) // max(len(names), 1), "radial basis function")
+        shape = counted(results.centres(fitted)["count"], "radial basis function")
     else:
         shape = (
             f"hidden layers of {layers(member['hidden'])}" if member["hidden"] else "a linear model"
@@ -165,8 +164,9 @@ def _cautions(fitted: Fitted, measures: dict[str, Record]) -> list[str]:
         cautions.append("No rows were held out, so overfitting would not show in these measures.")
     for role, raw in fitted.summary["measures"]:
         outliers = _measures.outliers(raw) if role in measures else []
-        for title, (count, row) in zip(fitted.head.titles, outliers, strict=False):
-            if count:
+        for title, found in zip(fitted.head.titles, outliers, strict=False):
+            if count := found["count"]:
+                row = found["row_of_largest"]
                 cautions.append(
                     f"Outliers: {counted(count, 'residual')} of {title} in the {role} rows "
                     f"{'is' if count == 1 else 'are'} far from the rest, the largest in row {row}, "
@@ -227,13 +227,7 @@ def summarise(fitted: Fitted, *, test: bool) -> Summary:
         for role, each in _measures.by_role(fitted.summary["measures"]).items()
         if test or role != "test"
     }
-    members = fitted.model.structure()[0]
-    limited = {
-        each["column"]
-        for member in members
-        for each in member["inputs"]
-        if "limited" in each["form"]
-    }
+    limited = fitted.model.limited_columns()
     columns = [
         [column["name"], _treatment(column["kind"], index in limited)]
         for index, column in enumerate(results.columns(fitted))

@@ -13,15 +13,33 @@ from ogive import _core
 type Notes = Any
 
 
+def _named(values: Notes, *names: str) -> Notes:
+    return dict(zip(names, values, strict=True))
+
+
+def _measures_by_head(measures: Notes) -> Notes:
+    if "categorical" in measures:
+        return [measures]
+    return [
+        {"continuous": own | {"outliers": _named(own["outliers"], "count", "row_of_largest")}}
+        for own in measures["continuous"]
+    ]
+
+
 def _from_version_1(notes: Notes) -> Notes:
     # A dynamic model has these in its form.
     holder = notes.get("form", notes)
     holder["schema"] |= {"level_orders": None, "shortens_floats": False, "constants": None}
     holder["outputs"] |= {"class_order": None}
     notes["summary"].pop("notes", None)
-    # Its validation measures were of the rows that steered it.
+    for role_and_measures in notes["summary"]["measures"]:
+        role_and_measures[1] = _measures_by_head(role_and_measures[1])
     if "form" not in notes:
+        # Its validation measures were of the rows that steered it.
         notes["summary"]["is_steered"] = True
+        report = notes["summary"]["report"]
+        report["alpha_path"] = [_named(each, "alpha", "loss") for each in report["alpha_path"]]
+        report["pruning"] = [_named(each, "links", "nodes", "loss") for each in report["pruning"]]
         return notes
     notes["form"]["calendar"] = None
     notes["summary"] |= {"validation_steps": 0, "by_horizon": [], "left_out": []}

@@ -87,12 +87,19 @@ class Indicator(TypedDict):
     share: float
 
 
+class TableEntry(TypedDict):
+    """The level's value in this one of the features' tables."""
+
+    table: int
+
+
 class InputForm(TypedDict, total=False):
     limited: Limited
     soft: Soft
     level: LevelIndicator
     missing: Indicator
     coded: Indicator
+    lookup: TableEntry
 
 
 class Input(TypedDict):
@@ -100,6 +107,19 @@ class Input(TypedDict):
 
     column: int
     form: Literal["value"] | InputForm
+
+
+class LookupTable(TypedDict):
+    # By the level's code.
+    values: list[float]
+    is_trained: bool
+
+
+class Features(TypedDict):
+    """What a member reads of each row."""
+
+    inputs: list[Input]
+    tables: list[LookupTable]
 
 
 class CellNote(TypedDict):

@@ -24,6 +24,20 @@ class Posterior(TypedDict):
     alpha: float
 
 
+class AlphaTrial(TypedDict):
+    alpha: float
+    # Cross-validated.
+    loss: float
+
+
+class PruningRound(TypedDict):
+    """A network's size and validation loss after one round."""
+
+    links: int
+    nodes: int
+    loss: float
+
+
 class TrainingReport(TypedDict):
     """How the one network, or a committee's heaviest member, was trained."""
 
@@ -35,11 +49,9 @@ class TrainingReport(TypedDict):
     posterior: Posterior | None
     fold_histories: list[History]
     mean_validation_loss: list[float]
-    # (alpha, cross-validated loss).
-    alpha_path: list[tuple[float, float]]
+    alpha_path: list[AlphaTrial]
     candidate_losses: list[float]
-    # (links, nodes, validation loss) after each round.
-    pruning: list[tuple[int, int, float]]
+    pruning: list[PruningRound]
     stage_losses: list[float]
 
 

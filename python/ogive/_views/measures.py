@@ -5,6 +5,13 @@ from typing import Literal, TypedDict
 type Role = Literal["train", "validation", "test"]
 
 
+class Outliers(TypedDict):
+    """The residuals of one response that are far from the rest."""
+
+    count: int
+    row_of_largest: int
+
+
 class Continuous(TypedDict):
     r2: float
     rmse: float
@@ -12,8 +19,7 @@ class Continuous(TypedDict):
     sse: float
     log_likelihood: float
     n: float
-    # How many residuals are far from the rest, and the row of the largest.
-    outliers: tuple[int, int]
+    outliers: Outliers
 
 
 class Categorical(TypedDict):
@@ -27,10 +33,10 @@ class Categorical(TypedDict):
     confusion: list[list[float]]
 
 
-class Measures(TypedDict, total=False):
-    # One for each response.
-    continuous: list[Continuous]
+class HeadMeasures(TypedDict, total=False):
+    continuous: Continuous
     categorical: Categorical
 
 
+type Measures = list[HeadMeasures]
 type MeasuresByRole = list[tuple[Role, Measures]]

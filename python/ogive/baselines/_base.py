@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ogive import _core
 from ogive._common import checks
+from ogive._common.constants import LIMITS
 from ogive._common.mappings import ByName
 from ogive._common.sklearn import ClassifierMixin, RegressorMixin
 from ogive._estimators import scores
@@ -139,7 +140,7 @@ class Baseline(HasState[FittedBaseline]):
         request = data.request
         weights = np.ones(len(request.y)) if request.weights is None else request.weights
         for name, column in zip(request.response_names, request.y.T, strict=True):
-            is_bad = ~(np.abs(column) <= 1e140) & (weights > 0)
+            is_bad = ~(np.abs(column) <= LIMITS["magnitude"]) & (weights > 0)
             vectors.reject_rows(is_bad, name, "missing (NaN) or infinite value", "Drop those rows")
         rows = slice(None) if weights.all() else np.flatnonzero(weights)
         blocks = tables.take(request.tables[0], rows)

@@ -16,6 +16,7 @@ from ogive.export._program import (
     Dense,
     Gather,
     Given,
+    Lookup,
     Memory,
     Number,
     Op,
@@ -226,9 +227,12 @@ class _Printer:
                 if cell.levels:
                     levels = self.table("char *const", map(_string, cell.levels))
                     text = f"text{self._columns[cell.column]}"
+                    worth = "1"
+                    if isinstance(cell, Lookup):
+                        worth = f"{self.table('double', map(repr, cell.values))}[i]"
                     self.loop(
                         len(cell.levels),
-                        f"if ($_equals({text}, {levels}[i])) {to}[{index}] = 1;",
+                        f"if ($_equals({text}, {levels}[i])) {to}[{index}] = {worth};",
                     )
             else:
                 found = (

@@ -7,7 +7,7 @@ from ogive._common.extras import extra
 from ogive._input.text import WHITE_SPACE
 from ogive.errors import LimitError
 from ogive.export._formulas import ARITHMETIC, Dialect, Formulas
-from ogive.export._program import Among, Number, Present, Program
+from ogive.export._program import Among, Lookup, Number, Present, Program
 
 MOST_WEIGHTS = 10_000
 MOST_COLUMNS = 16_384
@@ -76,10 +76,14 @@ def render(program: Program, rows: list[list[Any]]) -> bytes:
     ]
     first_working = len(inputs) + len(titles) + 1
 
+    def listed(cells: tuple[Any, ...]) -> str:
+        levels.extend(cells)
+        return f"Levels!$A${len(levels) - len(cells) + 1}:$A${len(levels)}"
+
     def among(cell: Among, value: str) -> str:
-        levels.extend(cell.levels)
-        span = f"Levels!$A${len(levels) - len(cell.levels) + 1}:$A${len(levels)}"
-        found = f'SUMPRODUCT(--EXACT({span},{value}&""))' if cell.levels else "0"
+        matches = f'--EXACT({listed(cell.levels)},{value}&"")'
+        worth = f",{listed(cell.values)}" if isinstance(cell, Lookup) else ""
+        found = f"SUMPRODUCT({matches}{worth})" if cell.levels else "0"
         return f'IF({value}&""="",{int(cell.counts_missing)},{found})'
 
     dialect = Dialect(

@@ -1,19 +1,33 @@
 """The parts of a model as operations: inputs, networks, basis functions and links."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from itertools import accumulate
+from operator import add
 from typing import Any
 
 import numpy as np
 
 from ogive import _core
+from ogive._views.encoding import (
+    Column,
+    Features,
+    Input,
+    InputForm,
+    LevelIndicator,
+    Levels,
+    LookupTable,
+    Numeric,
+)
+from ogive._views.model import Basis, Network
 from ogive._views.network import Architecture
 from ogive.export._program import (
     FAR,
     Among,
     Cell,
     Entry,
+    Lookup,
     Number,
     Op,
     Present,
@@ -62,17 +76,14 @@ LINKS: dict[str, Callable[[Op], Op]] = {
 }
 
 
-def _spellings(levels: Sequence[str], named: Sequence[str]) -> tuple[str, ...]:
-    """A level that is a number or a boolean may reach a target as other text."""
+def _meanings(named: Sequence[str]) -> dict[str, str]:
+    """The level for each text. A number or a boolean may reach a target spelt in other ways."""
     known = set(named)
-
-    def meaning(text: str) -> str:
-        return next(each for each in (text, *_core.spellings(text)) if each in known)
-
-    others = (
-        other for level in levels for other in _core.spellings(level) if meaning(other) == level
-    )
-    return tuple(dict.fromkeys((*levels, *others)))
+    meanings = {level: level for level in named}
+    for level in named:
+        for text in _core.spellings(level):
+            meanings[text] = next(each for each in (text, *_core.spellings(text)) if each in known)
+    return meanings
 
 
 @dataclass(frozen=True)
@@ -92,9 +103,12 @@ class _Term:
 class Columns:
     """Reads each cell of a row once, however many members use it."""
 
-    def __init__(self, encoding: Sequence[Mapping[str, Any]]) -> None:
-        self._encoding, self._positions = encoding, dict[Cell, int]()
-        self._read, self._inputs = Read(0, (), []), dict[str, Op]()
+    def __init__(self, encoding: Sequence[Column]) -> None:
+        self._encoding = encoding
+        self._positions: dict[Cell, int] = {}
+        self._read = Read(0, (), [])
+        self._inputs: dict[str, Op] = {}
+        self._spellings: dict[str, dict[str, list[str]]] = {}
         self._shared: dict[tuple[str, str], Entry] = {}
         kinds = {column["name"]: next(iter(column["kind"])) for column in encoding}
         self.is_text = {name: kind == "levels" for name, kind in kinds.items() if kind != "ignored"}
@@ -106,12 +120,24 @@ class Columns:
             self._read.size += 1
         return self._read, self._positions[cell]
 
-    def _level_term(self, name: str, levels: dict[str, Any], form: dict[str, Any]) -> _Term:
-        kept, has_pool = levels["kept"], levels["rare"]["has_pool"]
-        named, code, scale = [*kept, *levels["pooled"]], form["code"], form["scale"]
+    def _texts(self, name: str, group: Sequence[str], named: Sequence[str]) -> tuple[str, ...]:
+        """All that mean one of this group of a column's levels."""
+        if name not in self._spellings:
+            by_level = self._spellings[name] = {}
+            for text, level in _meanings(named).items():
+                by_level.setdefault(level, []).append(text)
+        return tuple(text for level in group for text in self._spellings[name][level])
+
+    def _level_term(self, name: str, levels: Levels, form: LevelIndicator) -> _Term:
+        kept = levels["kept"]
+        has_pool = levels["rare"]["has_pool"]
+        named = [*kept, *levels["pooled"]]
+        code = form["code"]
+        scale = form["scale"]
 
         def among(group: Sequence[str], counts_missing: bool) -> Entry:
-            return self.cell(Among(name, _spellings(group, named), counts_missing, levels["trims"]))
+            texts = self._texts(name, group, named)
+            return self.cell(Among(name, texts, counts_missing, levels["trims"]))
 
         if not has_pool:
             gate = self._once((name, "known"), lambda: among(named, levels["has_missing"]))
@@ -125,7 +151,22 @@ class Columns:
         group = kept[code : code + 1] or (levels["pooled"] if code == len(kept) else [])
         return _Term(among(group, not group), gate, scale, off)
 
-    def _coded(self, name: str, numeric: dict[str, Any]) -> Op:
+    def _lookup_term(self, name: str, levels: Levels, values: list[float]) -> _Term:
+        """By code, `values` has the kept levels, then any pool, then any missing cells."""
+        kept = levels["kept"]
+        named = [*kept, *levels["pooled"]]
+        if_other = values[len(kept)] if levels["rare"]["has_pool"] else 0.0
+        if_missing = values[-1] if levels["has_missing"] else 0.0
+        meanings = _meanings(named)
+        codes = {level: min(position, len(kept)) for position, level in enumerate(named)}
+        differences = tuple(values[codes[level]] - if_other for level in meanings.values())
+        lookup = Lookup(name, tuple(meanings), False, levels["trims"], differences)
+        listed = gather([self.cell(lookup)]) if named else constant(0)
+        is_missing = self.cell(Among(name, (), True, levels["trims"]))
+        value = listed + gather([is_missing]) * (if_missing - if_other) + if_other
+        return _Term((value, 0), (constant(1), 0))
+
+    def _coded(self, name: str, numeric: Numeric) -> Op:
         """1 where the cell is within the reach of a code for "missing"."""
         lowest, highest = numeric["quantiles"][0], numeric["quantiles"][-1]
 
@@ -138,35 +179,40 @@ class Columns:
         matches = ((constant(1) - distances * distances) * _STEEP + 1).clamp(0, 1).reduce("max")
         return matches * gather([self.cell(Present(name))])
 
-    def _number_term(self, name: str, numeric: dict[str, Any], kind: str, form: Any) -> _Term:
+    def _number_term(self, name: str, numeric: Numeric, form: InputForm) -> _Term:
         gate = present = self.cell(Present(name))
-        if kind == "missing":
-            return _Term(present, present, slope=-1, lift=1 - form["share"])
+        if "missing" in form:
+            return _Term(present, present, slope=-1, lift=1 - form["missing"]["share"])
         if numeric["codes"]:
             coded = self._once((name, "coded"), lambda: (self._coded(name, numeric), 0))
-            if kind == "coded":
-                return _Term(coded, present, lift=-form["share"])
+            if "coded" in form:
+                return _Term(coded, present, lift=-form["coded"]["share"])
             gate = self._once((name, "known"), lambda: (gather([present]) - gather([coded]), 0))
         factor = numeric["spread"] and 1 / numeric["spread"]
         value = self.cell(Number(name, numeric["centre"], factor))
-        return _Term(value, gate, **({"bend": form["limit"] ** -2} if kind == "soft" else form))
+        if "soft" in form:
+            return _Term(value, gate, bend=form["soft"]["limit"] ** -2)
+        return _Term(value, gate, **form["limited"]) if "limited" in form else _Term(value, gate)
 
-    def _term(self, position: int, form: Any) -> _Term:
-        column = self._encoding[position]
-        (details,) = column["kind"].values()
-        ((kind, given),) = [(form, {})] if isinstance(form, str) else form.items()
-        if kind == "level":
-            return self._level_term(column["name"], details, given)
-        return self._number_term(column["name"], details, kind, given)
+    def _term(self, given: Input, tables: list[LookupTable]) -> _Term:
+        column = self._encoding[given["column"]]
+        name = column["name"]
+        form: InputForm = {} if given["form"] == "value" else given["form"]
+        if "level" in form:
+            return self._level_term(name, column["kind"]["levels"], form["level"])
+        if "lookup" in form:
+            values = tables[form["lookup"]["table"]]["values"]
+            return self._lookup_term(name, column["kind"]["levels"], values)
+        return self._number_term(name, column["kind"]["numeric"], form)
 
     def _once(self, key: tuple[str, str], make: Callable[[], Entry]) -> Entry:
         if key not in self._shared:
             self._shared[key] = make()
         return self._shared[key]
 
-    def inputs(self, inputs: Sequence[Mapping[str, Any]]) -> Op:
-        if (key := repr(inputs)) not in self._inputs:
-            terms = [self._term(each["column"], each["form"]) for each in inputs]
+    def inputs(self, features: Features) -> Op:
+        if (key := repr(features)) not in self._inputs:
+            terms = [self._term(each, features["tables"]) for each in features["inputs"]]
 
             def numbers(name: str) -> list[float]:
                 return [getattr(term, name) for term in terms]
@@ -201,7 +247,15 @@ def network(inputs: Op, architecture: Architecture, weights: Any) -> Op:
     return layers[-1]
 
 
-def basis_functions(x: Op, basis: dict[str, Any]) -> Op:
+def sum_of_networks(inputs: Op, networks: list[Network], precision: str) -> Op:
+    outputs = (
+        network(inputs, each["architecture"], np.array(each["weights"], precision))
+        for each in networks
+    )
+    return reduce(add, outputs)
+
+
+def basis_functions(x: Op, basis: Basis) -> Op:
     count, dims = basis["count"], basis["dims"]
     if not count:
         return x if basis["tail"] else gather([])
@@ -210,8 +264,8 @@ def basis_functions(x: Op, basis: dict[str, Any]) -> Op:
         np.reshape(basis["scales"], (count, -1)),
     )
     if basis["shape"] == "full":
-        scales = scales.reshape(count, dims, dims)
-        whitened = dense(x, scales.reshape(-1, dims).T, -(scales @ centres[..., None]).ravel())
+        matrices = scales.reshape(count, dims, dims)
+        whitened = dense(x, matrices.reshape(-1, dims).T, -(matrices @ centres[..., None]).ravel())
         squares = (whitened * whitened).reduce("sum", count)
     else:
         # Σ s²(x − c)² is linear in x and x².

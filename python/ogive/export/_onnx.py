@@ -15,6 +15,7 @@ from ogive.export._program import (
     Constant,
     Dense,
     Gather,
+    Lookup,
     Number,
     Op,
     Program,
@@ -126,14 +127,17 @@ class _Graph:
         column = self.column(cell.column)
         if isinstance(cell, Among):
             keys = [*cell.levels, *[missing] * cell.counts_missing]
+            is_lookup = isinstance(cell, Lookup)
             found = self.node(
                 "LabelEncoder",
                 self._trimmed[cell.column] if cell.trims else column,
                 domain="ai.onnx.ml",
                 keys_strings=keys,
-                values_int64s=[1] * len(keys),
+                values_int64s=list(range(1, len(keys) + 1)) if is_lookup else [1] * len(keys),
                 default_int64=0,
             )
+            if isinstance(cell, Lookup):
+                return self.node("Gather", self.tensor([0, *cell.values]), found)
             return self.node("Cast", found, to=_DOUBLE)
         is_present = self.node("Equal", column, column)
         if not isinstance(cell, Number):

@@ -40,6 +40,13 @@ class Among:
     trims: bool
 
 
+@dataclass(frozen=True)
+class Lookup(Among):
+    """The value of a text cell's level, and 0 for any other cell."""
+
+    values: tuple[float, ...]
+
+
 type Cell = Number | Present | Among
 
 

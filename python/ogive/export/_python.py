@@ -9,6 +9,7 @@ from ogive.export._program import (
     Dense,
     Gather,
     Given,
+    Lookup,
     Number,
     Op,
     Program,
@@ -46,11 +47,17 @@ def _trimmed(cell):
     return cell.strip({white_space}) if isinstance(cell, str) else cell
 
 
-def _among(cell, levels, counts_missing):
-    if _is_missing(cell):
-        return float(counts_missing)
+def _level(cell):
     is_whole = not isinstance(cell, str) and float(cell).is_integer()
-    return float(str(int(cell) if is_whole else cell) in levels)
+    return str(int(cell) if is_whole else cell)
+
+
+def _among(cell, levels, counts_missing):
+    return float(counts_missing if _is_missing(cell) else _level(cell) in levels)
+
+
+def _lookup(cell, values):
+    return 0.0 if _is_missing(cell) else values.get(_level(cell), 0.0)
 
 
 def _reduce(function, values, groups):
@@ -159,6 +166,9 @@ def _cell(cell: Cell, declare: Constants) -> str:
     value = f"row[{cell.column!a}]"
     if isinstance(cell, Number):
         return f"_number({value}, {cell.centre!r}, {cell.factor!r})"
+    if isinstance(cell, Lookup):
+        values = dict(zip(cell.levels, cell.values, strict=True))
+        return f"_lookup({value}, {declare(ascii(values))})"
     if isinstance(cell, Among):
         return f"_among({value}, {declare(f'frozenset({cell.levels!a})')}, {cell.counts_missing})"
     return f"1.0 - _is_missing({value})"

@@ -5,10 +5,11 @@ from collections import defaultdict
 from functools import partial
 from typing import Any
 
+from ogive._common.constants import LIMITS
 from ogive._input.text import WHITE_SPACE
 from ogive.errors import SettingError
 from ogive.export._formulas import ARITHMETIC, Dialect, Formulas
-from ogive.export._program import Among, Number, Present, Program, unique
+from ogive.export._program import Among, Lookup, Number, Present, Program, unique
 
 MOST_WEIGHTS = 10_000
 # SQLite allows 2,000 in a result, and PostgreSQL fewer.
@@ -55,10 +56,15 @@ def _numeric(cell: Number | Present, column: str) -> str:
         else "1e0"
     )
     is_blank = _is_blank(column)
-    return f"CASE WHEN {is_blank} THEN 0e0 WHEN ABS({value}) <= 1e140 THEN {found} ELSE 0e0 END"
+    is_usable = f"ABS({value}) <= {LIMITS['magnitude']}"
+    return f"CASE WHEN {is_blank} THEN 0e0 WHEN {is_usable} THEN {found} ELSE 0e0 END"
 
 
 def _among(blank_levels: set[str], cell: Among, column: str) -> str:
+    if isinstance(cell, Lookup):
+        pairs = zip(cell.levels, cell.values, strict=True)
+        cases = " ".join(f"WHEN {_text(level)} THEN {_number(value)}" for level, value in pairs)
+        return f"CASE CAST({column} AS VARCHAR) {cases} ELSE 0e0 END"
     tests = [f"CAST({column} AS VARCHAR) IN ({', '.join(map(_text, cell.levels))})"] * bool(
         cell.levels
     )

@@ -221,7 +221,7 @@ def lower_step(stepper: Stepper) -> Program:
     is_between = Given(1, (), "between")
 
     # The last inputs are held between samples, and in place of bad ones.
-    inputs = columns.inputs(scales["inputs"])
+    inputs = columns.inputs({"inputs": scales["inputs"], "tables": []})
     n_held = constant(0)
     if inputs.size:
         inputs = inputs.clamp(-LARGEST, LARGEST)

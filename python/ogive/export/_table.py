@@ -9,39 +9,64 @@ import numpy as np
 from ogive._estimators.fitted import Fitted
 from ogive._input import tables
 from ogive._inspect import profile
+from ogive._views.model import LoweredHeads, LoweredMember, Step
 from ogive.export import _layers
 from ogive.export._program import Number, Op, Program, constant, gather, unique
 
 
+def _outputs(member: LoweredMember, columns: _layers.Columns) -> Op:
+    values = columns.inputs(member["features"])
+    for operation in member["operations"]:
+        match operation["kind"]:
+            case "basis_functions":
+                values = _layers.basis_functions(values, operation["basis"])
+            case "sum_of_networks":
+                values = _layers.sum_of_networks(values, operation["networks"], member["precision"])
+    return values
+
+
+def _after(steps: list[Step], values: Op, offset: Op | float) -> Op:
+    for step in steps:
+        match step["kind"]:
+            case "add_offset":
+                values += offset
+            case "add":
+                values += step["values"]
+            case "subtract":
+                values -= step["values"]
+            case "multiply":
+                values *= step["values"]
+            case "mirror":
+                values = gather((values * -1).entries() + values.entries())
+            case "invert_link":
+                values = _layers.LINKS[step["link"]](values)
+    return values
+
+
+def _offsets(fitted: Fitted, columns: _layers.Columns) -> Op:
+    """A column for each output, under a name that X does not have."""
+    count = fitted.head.n_outputs
+    names = ["offset"] if count == 1 else [f"offset{index}" for index in range(count)]
+    return gather([columns.cell(Number(unique(name, fitted.schema.names), 0, 1)) for name in names])
+
+
 def lower_fitted(fitted: Fitted) -> Program:
-    (members, response, precision), head = fitted.model.structure(), fitted.head
-    columns, link = _layers.Columns(fitted.model.encoding()), response["criterion"]["link"]
-    names = (
-        ["offset"] if head.n_outputs == 1 else [f"offset{index}" for index in range(head.n_outputs)]
-    )
-    offsets = [unique(name, fitted.schema.names) for name in names] * fitted.has_offset
-    offset = gather([columns.cell(Number(name, 0, 1)) for name in offsets]) if offsets else 0
+    model = fitted.model.lower()
+    head = fitted.head
+    columns = _layers.Columns(fitted.model.encoding())
+    offsets = _offsets(fitted, columns) if fitted.has_offset else None
+    outputs = [_outputs(member, columns) for member in model["members"]]
 
-    def answer_of(member: dict[str, Any]) -> Op:
-        inputs = columns.inputs(member["inputs"])
-        inputs = _layers.basis_functions(inputs, member["basis"]) if member["basis"] else inputs
-        stages = (
-            _layers.network(inputs, each["architecture"], np.array(each["weights"], precision))
-            for each in member["networks"]
+    def predictions(heads: LoweredHeads) -> Op:
+        own = range(heads["outputs"]["start"], heads["outputs"]["end"])
+        offset = offsets.take(own) if offsets else 0
+        weighted = (
+            _after(heads["before_average"], values.take(own), offset) * member["weight"]
+            for member, values in zip(model["members"], outputs, strict=True)
         )
-        nets: Op = (
-            reduce(add, stages) + (0 if link == "identity" else offset) - response["offset_centres"]
-        )
-        if nets.size < head.n_predictions:
-            return _layers.LINKS["logit"](gather((nets * -1).entries() + nets.entries()))
-        return _layers.LINKS[link](nets)
+        return _after(heads["after_average"], reduce(add, weighted), offset)
 
-    answer = reduce(add, (answer_of(member) * member["weight"] for member in members))
-    if scales := response["scales"]:
-        answer = answer * [scale["spread"] for scale in scales] + [
-            scale["centre"] for scale in scales
-        ]
-        answer += offset if link == "identity" else 0
+    answer = gather([entry for heads in model["heads"] for entry in predictions(heads).entries()])
     is_array = not fitted.schema.is_labelled and not any(columns.is_text.values())
     return Program(
         columns.is_text,

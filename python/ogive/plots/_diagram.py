@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from ogive._common.extras import extra
 from ogive._estimators.fitted import Fitted, TableModel
 from ogive._estimators.network import Network
+from ogive._views.model import LeadingMember
 from ogive.plots import _common
 from ogive.plots._common import BLUE, GREY, ORANGE, text
 
@@ -26,12 +27,12 @@ def network(model: TableModel, *, ax: Any = None) -> Any:
 
 
 def _layers(
-    fitted: Fitted, member: dict[str, Any]
+    fitted: Fitted, member: LeadingMember
 ) -> tuple[list[list[str]], list[tuple[int, int, NDArray[Any]]]]:
     """Each layer's labels or activations, and (from, to, sources × nodes) for the links."""
     architecture = member["networks"][0]["architecture"]
     weights = np.array(member["networks"][0]["weights"])
-    columns, owners = np.unique([each["column"] for each in member["inputs"]], return_inverse=True)
+    columns, owners = np.unique(member["input_columns"], return_inverse=True)
     layers = [[fitted.schema.names[column] for column in columns]]
     layers += [
         [name for name, nodes in layer for _ in range(nodes)] for layer in architecture["hidden"]
@@ -71,11 +72,7 @@ def _glyph(name: str) -> Any:
 
 
 def draw_network(fitted: Fitted, ax: Any) -> Any:
-    members = fitted.model.structure()[0]
-    member = next(
-        (each for each in members if each["networks"][0]["architecture"]["hidden"]), members[0]
-    )
-    layers, links = _layers(fitted, member)
+    layers, links = _layers(fitted, fitted.model.leading_member())
     counts = [
         min(len(layer), _MOST_NODES if depth else _MOST_COLUMNS)
         for depth, layer in enumerate(layers)
@@ -145,8 +142,9 @@ def draw_network(fitted: Fitted, ax: Any) -> Any:
         )
     ax.set(xlim=(-0.1, last + 0.1), ylim=(-0.06, 1.01))
     ax.set_axis_off()
-    if len(members) > 1:
+    members = sum(member["weight"] > 0 for member in fitted.summary["members"])
+    if members > 1:
         ax.set_title(
-            f"The heaviest network of the committee's {len(members)} members", fontsize="medium"
+            f"The heaviest network of the committee's {members} members", fontsize="medium"
         )
     return ax

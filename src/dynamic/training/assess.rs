@@ -11,8 +11,8 @@ use crate::dynamic::run::runner::{Gates, Runner};
 use crate::dynamic::run::trace::Trace;
 use crate::dynamic::statistics::mean_squared_difference;
 use crate::error::{Error, Result};
-use crate::model::Scored;
-use crate::model::measures::Measures;
+use crate::heads::Scored;
+use crate::heads::measures::Measures;
 
 /// `None` for a run that blows up, or that has too little history.
 pub fn unless_refused<T>(result: Result<T>) -> Result<Option<T>> {
@@ -49,7 +49,11 @@ pub fn simulate(
 }
 
 /// On the cells that have both a measurement and a prediction; `None` if an output has none.
-pub fn measure(y: View2<f64>, predictions: &[f64], weights: Option<&[f64]>) -> Option<Measures> {
+pub fn measure(
+    y: View2<f64>,
+    predictions: &[f64],
+    weights: Option<&[f64]>,
+) -> Option<Vec<Measures>> {
     let of_output = |k: usize| {
         let cells =
             (0..y.nrows() as u32).zip(predictions.iter().skip(k).step_by(y.ncols()).copied());
@@ -62,9 +66,10 @@ pub fn measure(y: View2<f64>, predictions: &[f64], weights: Option<&[f64]>) -> O
             predictions: &predictions,
             weight: &|row| weights.map_or(1.0, |weights| weights[row]),
         };
-        (!rows.is_empty()).then(|| scored.continuous(0, false))
+        (!rows.is_empty())
+            .then(|| Measures::Continuous(scored.of_response(0, 0..1).continuous(false)))
     };
-    (0..y.ncols()).map(of_output).collect::<Option<_>>().map(Measures::Continuous)
+    (0..y.ncols()).map(of_output).collect()
 }
 
 /// The last standardised one-step residuals of these parts.

@@ -21,8 +21,8 @@ use crate::dynamic::run::trace::Trace;
 use crate::dynamic::scales::Scales;
 use crate::dynamic::statistics::mean;
 use crate::error::Result;
+use crate::heads::measures::Measures;
 use crate::kernel::Layer;
-use crate::model::measures::Measures;
 use crate::optim::solver::{History, StopReason};
 use crate::simd::slice;
 
@@ -62,7 +62,7 @@ pub struct Summary {
     /// Of a hybrid model, in the user's units.
     pub constants: Vec<f64>,
     /// Of free runs, of which the longest held-out one has `validation_steps`.
-    pub measures: Vec<(&'static str, Measures)>,
+    pub measures: Vec<(&'static str, Vec<Measures>)>,
     pub validation_steps: usize,
     pub by_horizon: Vec<HorizonReport>,
     pub left_out: Vec<Finding>,

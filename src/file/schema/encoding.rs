@@ -1,9 +1,8 @@
-//! Columns and responses, as they are stored.
+//! Columns, as they are stored.
 
 use super::stored;
 use crate::encoding;
 use crate::file::convert::{Convert, same_enums, same_structs};
-use crate::kernel::loss;
 
 stored! {
     pub struct Encoding {
@@ -67,30 +66,6 @@ stored! {
         pub weight: f64,
     }
 
-    pub struct Response {
-        pub criterion: Criterion,
-        pub n_outputs: usize,
-        pub scales: Vec<Scale>,
-        pub offset_centres: Vec<f64>,
-    }
-
-    pub struct Criterion {
-        pub loss: Loss,
-        pub link: Link,
-    }
-
-    pub enum Loss {
-        Residual { threshold: f64, over: f64, under: f64 },
-        Poisson,
-        Log,
-    }
-
-    pub enum Link {
-        Identity,
-        Log,
-        Logit,
-        Softmax,
-    }
 }
 
 same_structs! {
@@ -101,13 +76,9 @@ same_structs! {
     encoding::Levels { kept, pooled, rare, has_missing, shares, trims };
     encoding::Rare { count, has_pool, fingerprints };
     encoding::Scale { centre, spread, weight };
-    encoding::Response { criterion, n_outputs, scales, offset_centres };
-    loss::Criterion { loss, link };
 }
 
 same_enums! {
     encoding::Kind { Numeric(numeric), Levels(levels), Ignored(reason) };
     encoding::Reason { Constant, Empty, Identifier };
-    loss::Loss { Residual { threshold, over, under }, Poisson, Log };
-    loss::Link { Identity, Log, Logit, Softmax };
 }

@@ -2,15 +2,40 @@
 
 use super::{Features, stored};
 use crate::file::convert::{Convert, same_enums, same_structs};
-use crate::{kernel, model};
+use crate::{kernel, members, simd};
 
 stored! {
     pub struct Member {
         pub weight: f64,
         pub fold: Option<usize>,
         pub features: Features,
-        pub basis: Option<Basis>,
-        pub networks: Vec<Network>,
+        pub precision: Precision,
+        pub kind: MemberKind,
+    }
+
+    #[derive(Clone, Copy)]
+    pub enum Precision {
+        Float32,
+        Float64,
+    }
+
+    pub enum MemberKind {
+        Network(Multilayer),
+        Radial(Radial),
+        Linear(Linear),
+    }
+
+    pub struct Multilayer {
+        pub stages: Vec<Network>,
+    }
+
+    pub struct Radial {
+        pub basis: Basis,
+        pub network: Network,
+    }
+
+    pub struct Linear {
+        pub network: Network,
     }
 
     pub struct Network {
@@ -68,14 +93,19 @@ stored! {
 }
 
 same_structs! {
-    model::Member { weight, fold, features, basis, networks };
-    model::Network { architecture, weights };
+    members::Member { weight, fold, features, precision, kind };
+    members::Multilayer { stages };
+    members::Radial { basis, network };
+    members::Linear { network };
+    members::Network { architecture, weights };
     kernel::Architecture { n_inputs, hidden, n_outputs, links };
     kernel::Links { from, to, sources, nodes, has_bias, start };
     kernel::Basis { dims, count, centres, shape, scales, kernel, normalised, tail };
 }
 
 same_enums! {
+    members::MemberKind { Network(own), Radial(own), Linear(own) };
+    simd::Precision { Float32, Float64 };
     kernel::Activation { Tanh, Logistic, Arctan, Linear, Gaussian, Relu };
     kernel::Shape { Spherical, Diagonal, Full };
     kernel::Kernel { Gaussian, Compact };

@@ -7,12 +7,14 @@
 mod dynamic;
 mod encoding;
 mod features;
+mod heads;
 mod members;
 mod table;
 
 pub use dynamic::*;
 pub use encoding::*;
 pub use features::*;
+pub use heads::*;
 pub use members::*;
 pub use table::*;
 

@@ -4,27 +4,21 @@ use std::ops::Range;
 
 use rand::SeedableRng;
 
-use super::{Basis, Encoding, Features, Member, Response, Scale, stored};
+use super::{Basis, Encoding, Features, HeadKind, Member, Scale, stored};
 use crate::file::convert::{Convert, same_enums, same_structs};
 use crate::optim::{objective, solver};
 use crate::random::{Rng, Seed};
 use crate::rbf::placement;
-use crate::{model, rbf, simd};
+use crate::{heads, model, rbf};
 
 stored! {
     pub struct Model {
         pub encoding: Encoding,
-        pub response: Response,
+        pub heads: Vec<HeadKind>,
         pub members: Vec<Member>,
-        pub precision: Precision,
         pub support: Support,
         pub uncertainty: Uncertainty,
         pub resume: Resume,
-    }
-
-    pub enum Precision {
-        Float32,
-        Float64,
     }
 
     pub struct Support {
@@ -163,13 +157,13 @@ stored! {
 }
 
 same_structs! {
-    model::Model { encoding, response, members, precision, support, uncertainty, resume } with prepared;
+    model::Model { encoding, heads, members, support, uncertainty, resume } with on_rows;
     model::Support { features, floor, first, closed, later, outside, recent };
     model::Parts { local, overall, ranges, gaps };
     placement::Scatter { dims, sums, weight };
     model::Uncertainty { calibration, delta, needs_calibration, widens_new_levels };
     model::Calibration { scale, scores, jackknife, spreads, bias_share, independent };
-    model::Scores { sorted, count, rms };
+    heads::Scores { sorted, count, rms };
     model::Delta { gram, alpha, rss, total_weight, observations, includes_bias } with factored;
     model::Resume { seed, streaming, weight, prior, memory, recursion, challenger, drifts };
     model::Challenger { member, average, lead, squares, weight };
@@ -182,7 +176,6 @@ same_structs! {
 }
 
 same_enums! {
-    simd::Precision { Float32, Float64 };
     model::Variable { Column(column), Response(response) };
     objective::Penalty { L2, L1, Elimination };
 }

@@ -4,20 +4,17 @@
 use serde::{Deserialize, Serialize};
 
 use super::families::Candidate;
-use crate::encoding::sample_list;
 use crate::error::Result;
-use crate::fit::context::FitContext;
+use crate::fit::context::{FitContext, RowSource};
 use crate::fit::report::Report;
-use crate::fit::spec::{NetworkSpec, Task};
+use crate::fit::spec::{NetworkSpec, RunRows};
 use crate::fit::split::Fold;
-use crate::model::Member;
+use crate::fit::tuned::committee::SHRINKAGES;
+use crate::members::Member;
 use crate::optim::solver::{Outcome, StopReason};
 use crate::random::Seed;
 
-/// Where rows depend on each other, evidence overrates them. The checkpoints of a direct solve are
-/// then these shares of the way from the mean to its solution.
-const SHRINKAGES: [f64; 4] = [0.0, 0.3, 0.65, 1.0];
-
+/// A member as it stood after some iteration.
 #[derive(Serialize, Deserialize)]
 pub struct Checkpoint {
     pub member: Member,
@@ -26,6 +23,7 @@ pub struct Checkpoint {
     pub loss: f64,
 }
 
+/// One run of training, on one fold.
 #[derive(Serialize, Deserialize)]
 pub struct Checkpointed {
     /// At each of the candidate's stops that the run came to, and then where it ended.
@@ -38,35 +36,65 @@ pub struct Checkpointed {
 }
 
 impl Checkpointed {
-    pub fn train(
+    /// On a sample of the fold if the candidate asks for that, and through any projection.
+    pub fn train_in_memory(
         context: &FitContext,
         candidate: &Candidate,
         fold: &Fold,
         seed: Seed,
         share: f64,
     ) -> Result<Self> {
-        let (spec, train) = (&candidate.spec, sample_list(&fold.train, candidate.most_rows));
-        let context = &FitContext { intercepts: &context.intercepts_of(&train), ..*context };
-        let scores =
-            spec.projected.map(|projected| projected.fit(context, &train, false)).transpose()?;
-        let own = scores.as_ref().map_or(*context, |scores| scores.context(context));
-        let member = |weights: Vec<f64>| match &scores {
-            Some(scores) => scores.unproject(spec.member(weights)),
-            None => Ok(spec.member(weights)),
+        let train = &context.sample(&fold.train, candidate.most_rows);
+        let context =
+            &FitContext { intercepts: &RowSource::intercepts_of(context, train), ..*context };
+        let rows = RunRows { train, held_out: &fold.held_out, share };
+        let Some(projected) = candidate.spec.projected else {
+            return Self::train(context, candidate, rows, seed);
         };
-        let task = Task { train: &train, held_out: &fold.held_out, share };
-        let mut checkpoints = Vec::new();
-        let mut record = |weights: &[f64], iteration: usize, loss: f64| {
-            checkpoints.push(Checkpoint { member: member(weights.to_vec())?, iteration, loss });
-            Ok(())
+        let scores = projected.fit(context, train, false)?;
+        let (checkpoints, outcome) = run(&scores.context(context), candidate, rows, seed)?;
+        let unprojected = |checkpoint: Checkpoint| {
+            Ok(Checkpoint { member: scores.unproject(checkpoint.member)?, ..checkpoint })
         };
-        let outcome = match spec.method.is_some() && !fold.held_out.is_empty() {
-            true => iterate(&own, candidate, task, seed, &mut record)?,
-            false => solve(&own, spec, task, seed, &mut record)?,
-        };
-        let report = Report::new(spec, &outcome);
-        let best_predictions = context.predict(&[member(outcome.weights)?], &fold.held_out)?;
-        Ok(Self { checkpoints, report, best_loss: outcome.score, best_predictions })
+        let checkpoints = checkpoints.into_iter().map(unprojected).collect::<Result<_>>()?;
+        let best = scores.unproject(candidate.spec.member(outcome.weights.clone()))?;
+        Ok(Self::new(
+            checkpoints,
+            &candidate.spec,
+            &outcome,
+            context.predict(&[best], rows.held_out)?,
+        ))
+    }
+
+    /// On all of these rows, as they are.
+    pub fn train<S: RowSource>(
+        context: &FitContext<S>,
+        candidate: &Candidate,
+        rows: RunRows<S::Unit>,
+        seed: Seed,
+    ) -> Result<Self> {
+        let (checkpoints, outcome) = run(context, candidate, rows, seed)?;
+        let best = candidate.spec.member(outcome.weights.clone());
+        Ok(Self::new(
+            checkpoints,
+            &candidate.spec,
+            &outcome,
+            context.predict(&[best], rows.held_out)?,
+        ))
+    }
+
+    fn new(
+        checkpoints: Vec<Checkpoint>,
+        spec: &NetworkSpec,
+        outcome: &Outcome,
+        best_predictions: Vec<f64>,
+    ) -> Self {
+        Self {
+            checkpoints,
+            report: Report::new(spec, outcome),
+            best_loss: outcome.score,
+            best_predictions,
+        }
     }
 
     /// Past the end of the run, this is its last.
@@ -81,46 +109,47 @@ impl Checkpointed {
     }
 }
 
-type Record<'a> = &'a mut dyn FnMut(&[f64], usize, f64) -> Result<()>;
-
-fn iterate(
-    context: &FitContext,
+/// The checkpoints along a run, and where it ended.
+fn run<S: RowSource>(
+    context: &FitContext<S>,
     candidate: &Candidate,
-    task: Task,
+    rows: RunRows<S::Unit>,
     seed: Seed,
-    record: Record,
-) -> Result<Outcome> {
+) -> Result<(Vec<Checkpoint>, Outcome)> {
     let spec = &candidate.spec;
-    let mut run = spec.begin(context, task, spec.random_start(context, seed))?;
-    for &stop in &candidate.stops {
-        while run.iterations() < stop && run.stopped.is_none() {
-            run.step()?;
-        }
-        record(run.weights(), run.iterations(), run.validation_loss())?;
-        if run.stopped.is_some() {
-            break;
-        }
-    }
-    run.finish()
-}
-
-fn solve(
-    context: &FitContext,
-    spec: &NetworkSpec,
-    task: Task,
-    seed: Seed,
-    record: Record,
-) -> Result<Outcome> {
     let start = spec.random_start(context, seed);
-    let outcome = spec.train(context, task, start.clone())?;
-    if !context.splitter.is_dependent || task.held_out.is_empty() {
-        record(&outcome.weights, outcome.best_iter, outcome.score)?;
-        return Ok(outcome);
+    let checkpoint = |weights: &[f64], iteration, loss| Checkpoint {
+        member: spec.member(weights.to_vec()),
+        iteration,
+        loss,
+    };
+    let mut checkpoints = Vec::new();
+    if spec.method.is_some() && !rows.held_out.is_empty() {
+        let mut run = spec.begin(context, rows, start)?;
+        for &stop in &candidate.stops {
+            while run.iterations() < stop && run.stopped.is_none() {
+                run.step()?;
+            }
+            checkpoints.push(checkpoint(run.weights(), run.iterations(), run.validation_loss()));
+            if run.stopped.is_some() {
+                break;
+            }
+        }
+        return Ok((checkpoints, run.finish()?));
+    }
+
+    let outcome = spec.train(context, rows, start.clone())?;
+    if !context.splitter.is_dependent || rows.held_out.is_empty() {
+        return Ok((vec![checkpoint(&outcome.weights, outcome.best_iter, outcome.score)], outcome));
     }
     for share in SHRINKAGES {
         let ends = start.weights.iter().zip(&outcome.weights);
         let weights: Vec<f64> = ends.map(|(mean, solved)| mean + share * (solved - mean)).collect();
-        record(&weights, outcome.best_iter, spec.loss(context, &weights, task.held_out)?)?;
+        checkpoints.push(checkpoint(
+            &weights,
+            outcome.best_iter,
+            spec.mean_loss(context, &weights, rows.held_out)?,
+        ));
     }
-    Ok(outcome)
+    Ok((checkpoints, outcome))
 }

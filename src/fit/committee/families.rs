@@ -4,28 +4,23 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
 use crate::features::{Style, projection};
-use crate::fit::context::FitContext;
+use crate::fit::context::{FitContext, RowSource};
 use crate::fit::mask;
 use crate::fit::projected::Projected;
-use crate::fit::settings::{Effort, Settings};
-use crate::fit::spec::NetworkSpec;
-use crate::kernel::loss::Link;
-use crate::kernel::{Activation, Architecture, Layer};
+use crate::fit::settings::{CommitteeSettings, Effort};
+use crate::fit::spec::{NetworkShape, NetworkSpec};
+use crate::fit::tuned::committee::{FEW_ROWS, Folds, MANY_ROWS};
+use crate::fit::tuned::wide::{ByTask, Pulls};
+use crate::fit::tuned::{ByEffort, committee, linear, smooth, wide};
+use crate::heads::Task;
+use crate::kernel::{Activation, Layer};
 use crate::optim::solver::{Adam, Descent, Method, Rule, Schedule, Selection, Stopping};
 use crate::simd::Precision;
 
-/// From this many rows on there are fewer folds, larger batches and wider networks.
-const MANY_ROWS: usize = 20_000;
-/// Ramps are thinned to keep a network's inputs below this.
-const MOST_INPUTS: usize = 1_200;
-/// Columns get over twenty ramps each only up to this many in all.
-const FINE_INPUTS: usize = 320;
-/// Validation checks in the training of a wide network.
-const ROUNDS: usize = 50;
-/// A member has between so many stops, as far as their weights come to no more than that.
-const STOPS: [usize; 2] = [6, 14];
-const CHECKPOINT_WEIGHTS: usize = 500_000;
+/// Multiples of this are spread evenly between whole numbers.
+const GOLDEN_FRACTION: f64 = 0.618;
 
+/// A way to build and train a member. A family's position sets its seed, so new ones go last.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Family {
     Linear,
@@ -43,8 +38,8 @@ pub enum Family {
 }
 
 impl Family {
-    pub const ALL: [Self; 7] =
-        [Self::Linear, Self::Tanh, Self::Relu, Self::Ramps, Self::Sparse, Self::Pca, Self::Pls];
+    pub const ALL: &[Self] =
+        &[Self::Linear, Self::Tanh, Self::Relu, Self::Ramps, Self::Sparse, Self::Pca, Self::Pls];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -73,7 +68,8 @@ pub struct Candidate {
 
 impl Candidate {
     fn new(spec: NetworkSpec, most_rows: usize, work: f64) -> Self {
-        let count = (CHECKPOINT_WEIGHTS / spec.architecture.n_weights()).clamp(STOPS[0], STOPS[1]);
+        let count = committee::CHECKPOINTS
+            .limit(committee::CHECKPOINT_WEIGHTS / spec.architecture.n_weights());
         // The loss changes fastest at first, so the stops are closest there.
         let stop = |index: usize| (spec.stopping.max_iter * index * index).div_ceil(count * count);
         let mut stops: Vec<usize> = (0..=count).map(stop).collect();
@@ -82,84 +78,106 @@ impl Candidate {
     }
 }
 
-pub struct Builder<'a> {
-    pub context: &'a FitContext<'a>,
-    pub settings: &'a Settings,
-    pub effort: Effort,
+/// All that the families are sized by.
+pub struct Families<'a, S> {
+    pub context: &'a FitContext<'a, S>,
+    pub committee: &'a CommitteeSettings,
+    pub mask: Option<&'a [Vec<usize>]>,
     pub rows: usize,
     pub is_collinear: bool,
 }
 
-impl Builder<'_> {
-    /// (folds to cut, folds to fit). Small data gains most from training on a larger share.
-    pub fn folds(&self) -> (usize, usize) {
-        match (self.effort, self.rows) {
-            (Effort::Fast, ..MANY_ROWS) => (5, 3),
-            (Effort::Normal, 800..MANY_ROWS) => (5, 5),
-            (Effort::Thorough, ..800) => (15, 15),
-            (_, ..MANY_ROWS) => (10, 10),
-            (effort, rows) => {
-                // Partitions' folds are cut from their sample.
-                let most = if self.context.elsewhere.is_some() { 10 } else { 250 };
-                ((rows / MANY_ROWS).clamp(10, most), if effort == Effort::Thorough { 4 } else { 2 })
-            }
+impl<S: RowSource> Families<'_, S> {
+    fn at_effort<T>(&self, values: ByEffort<T>) -> T {
+        match self.committee.effort {
+            Effort::Fast => values.fast,
+            Effort::Normal => values.normal,
+            Effort::Thorough => values.thorough,
         }
     }
 
-    fn budget(&self) -> f64 {
-        match self.effort {
-            Effort::Fast => 0.35,
-            Effort::Normal => 1.0,
-            Effort::Thorough => 2.0,
+    fn by_task(&self) -> ByTask {
+        match self.context.heads.task() {
+            Task::Regression => wide::REGRESSION,
+            Task::Classification => wide::CLASSIFICATION,
+        }
+    }
+
+    fn n_inputs(&self, style: Style) -> usize {
+        self.context.encoding.features(style).len()
+    }
+
+    pub fn folds(&self) -> Folds {
+        let cuts = committee::CUTS_OF_MANY_ROWS;
+        match self.rows {
+            ..FEW_ROWS => self.at_effort(committee::FOLDS_OF_FEW_ROWS),
+            FEW_ROWS..MANY_ROWS => self.at_effort(committee::FOLDS),
+            rows => Folds {
+                cut: if S::IS_SAMPLED { cuts.least } else { cuts.limit(rows / MANY_ROWS) },
+                fitted: self.at_effort(committee::FITTED_OF_MANY_ROWS),
+            },
         }
     }
 
     /// `None` if the family does not suit this data, whatever the fold.
     pub fn candidate(&self, family: Family, fold: usize) -> Result<Option<Candidate>> {
-        let plain = self.context.encoding.features(Style::Fenced).len();
+        let plain = self.n_inputs(Style::Fenced);
         // Each fold has its knots in other places, so that their average is smoother than any one.
-        let phase = 0.9 * (0.5 + 0.618 * fold as f64).fract() - 0.45;
-        let style = |ramps| Style::Soft { limit: 5.0, ramps, phase };
-        let ramps = |most: usize| {
-            let added = self.context.encoding.features(style(most)).len() - plain;
-            Some(most.min(most * MOST_INPUTS.saturating_sub(plain) / added.max(1)))
-                .filter(|&count| count >= 3)
-                .map(style)
+        let phase = wide::KNOT_SHIFT * (0.5 + GOLDEN_FRACTION * fold as f64).fract()
+            - 0.5 * wide::KNOT_SHIFT;
+        let style = |ramps| Style::Soft { limit: wide::INPUT_LIMIT, ramps, phase };
+        let added_by = |ramps: usize| self.n_inputs(style(ramps)) - plain;
+        let with_ramps = |most: usize| {
+            let affordable = most * wide::MOST_INPUTS.saturating_sub(plain) / added_by(most).max(1);
+            Some(most.min(affordable)).filter(|&count| count >= wide::LEAST_RAMPS).map(style)
         };
-        let wide = if self.rows < MANY_ROWS && plain < 100 { 64 } else { 128 };
         match family {
             Family::Linear => self.linear().map(Some),
             _ if plain == 0 => Ok(None),
             Family::Tanh => self.smooth(),
             Family::Pca | Family::Pls if !self.is_collinear => Ok(None),
-            Family::Pca => self.projected(projection::Method::Pca, plain.min(20)),
-            Family::Pls => self.projected(projection::Method::Pls, plain.min(16)),
-            Family::Relu => self.wide(style(0), wide, None).map(Some),
+            Family::Pca => {
+                self.projected(projection::Method::Pca, plain.min(smooth::PCA_COMPONENTS))
+            }
+            Family::Pls => {
+                self.projected(projection::Method::Pls, plain.min(smooth::PLS_COMPONENTS))
+            }
+            Family::Relu => {
+                let is_large = self.rows >= MANY_ROWS || plain >= wide::INPUTS_FOR_WIDER;
+                self.wide(
+                    style(0),
+                    if is_large { wide::WIDER_NODES } else { wide::PLAIN_NODES },
+                    None,
+                )
+                .map(Some)
+            }
             Family::Ramps => {
                 // Finer ramps pay for a few numeric columns, on rows enough to place them.
-                let numeric = (self.context.encoding.features(style(20)).len() - plain) / 20;
-                let count = (FINE_INPUTS / numeric.max(1)).min(self.rows / 25).clamp(20, 64);
-                ramps(if self.context.response.is_classes() { 20 } else { count })
-                    .map(|style| self.wide(style, 64, Some((0.03, 0.08))))
-                    .transpose()
+                let ramps = self.by_task().fine_ramps;
+                let numeric_columns = added_by(ramps.least) / ramps.least;
+                let count = (wide::FINE_INPUTS / numeric_columns.max(1))
+                    .min(self.rows / wide::ROWS_PER_RAMP);
+                let candidate =
+                    |style| self.wide(style, wide::RAMPS_NODES, Some(wide::LIGHT_PULLS));
+                with_ramps(ramps.limit(count)).map(candidate).transpose()
             }
             Family::Sparse => {
-                self.wide(ramps(12).unwrap_or(style(0)), 48, Some((0.12, 0.12))).map(Some)
+                let style = with_ramps(wide::COARSE_RAMPS).unwrap_or(style(0));
+                self.wide(style, wide::SPARSE_NODES, Some(wide::HEAVY_PULLS)).map(Some)
             }
         }
     }
 
     fn linear(&self) -> Result<Candidate> {
         // Through any other link, a line that went on would explode or saturate.
-        let is_straight = self.context.response.criterion.link == Link::Identity;
-        let features = self.context.encoding.features(if is_straight {
-            Style::Straight
-        } else {
-            Style::Fenced
-        });
-        let most_rows = (2_000_000_000 / (features.len() + 1).pow(2)).clamp(10_000, 200_000);
-        let spec = NetworkSpec::linear(self.context, features, self.rows.min(most_rows))?;
-        let work = 5.0 * spec.curvature_work(self.rows.min(most_rows)).min(3e9);
+        let style = if self.context.heads.is_identity() { Style::Straight } else { Style::Fenced };
+        let features = self.context.encoding.features(style);
+        let most_rows =
+            linear::MEMBER_ROWS.limit(linear::MEMBER_WORK / (features.len() + 1).pow(2));
+        let rows = self.rows.min(most_rows);
+        let spec = NetworkSpec::linear(self.context, features, rows)?;
+        let work =
+            linear::USUAL_ITERATIONS * spec.curvature_work(rows).min(linear::MOST_CURVATURE_WORK);
         Ok(Candidate::new(spec, most_rows, work))
     }
 
@@ -171,98 +189,118 @@ impl Builder<'_> {
         widths: [usize; 2],
         per_group: usize,
     ) -> Result<NetworkSpec> {
-        let (features, groups) =
-            (self.context.encoding.features(style), self.settings.mask.as_deref());
-        let least =
-            groups.map_or(0, |groups| per_group * mask::complete(groups, &features.inputs).len());
+        let features = self.context.encoding.features(style);
+        let least = self
+            .mask
+            .map_or(0, |groups| per_group * mask::complete(groups, &features.inputs).len());
         let hidden = widths.map(|width| Layer::of(activation, width.max(least))).to_vec();
-        let architecture =
-            Architecture::new(features.len(), hidden, self.context.response.n_outputs, false)?;
-        let masked = mask::masked_weights(&architecture, &features.inputs, groups)?;
-        Ok(NetworkSpec { masked, ..NetworkSpec::plain(self.context, features, architecture) })
+        let shape = NetworkShape::new(features, hidden, self.context.heads)?;
+        let masked = mask::masked_weights(&shape.architecture, &shape.features.inputs, self.mask)?;
+        Ok(NetworkSpec { masked, ..NetworkSpec::plain(self.context, shape) })
     }
 
     fn smooth(&self) -> Result<Option<Candidate>> {
-        let style = Style::Soft { limit: 10.0, ramps: 0, phase: 0.0 };
-        let mut spec = self.network(style, Activation::Tanh, [16, 8], 3)?;
-        if self.rows < 3_000 || spec.architecture.n_weights() > 400 {
-            spec = self.network(style, Activation::Tanh, [10, 6], 3)?;
-        }
-        Ok(self.by_evidence(spec))
+        let style = Style::Soft { limit: smooth::INPUT_LIMIT, ramps: 0, phase: 0.0 };
+        let network =
+            |widths| self.network(style, Activation::Tanh, widths, smooth::NODES_PER_GROUP);
+        let larger = network(smooth::LARGER)?;
+        let suits = self.rows >= smooth::ROWS_FOR_LARGER
+            && larger.architecture.n_weights() <= smooth::MOST_WEIGHTS_OF_LARGER;
+        Ok(self.by_evidence(if suits { larger } else { network(smooth::SMALLER)? }))
     }
 
     fn projected(&self, method: projection::Method, count: usize) -> Result<Option<Candidate>> {
-        let projected = Projected { method, count: count.min(self.rows / 5) };
-        let hidden = vec![Layer::of(Activation::Tanh, if self.rows < 500 { 5 } else { 10 })];
-        let architecture =
-            Architecture::new(projected.count, hidden, self.context.response.n_outputs, false)?;
+        let projected =
+            Projected { method, count: count.min(self.rows / smooth::ROWS_PER_COMPONENT) };
+        let nodes = if self.rows < smooth::FEW_ROWS {
+            smooth::PROJECTED_NODES_OF_FEW_ROWS
+        } else {
+            smooth::PROJECTED_NODES
+        };
+        let shape = NetworkShape::new(
+            projected.features(),
+            vec![Layer::of(Activation::Tanh, nodes)],
+            self.context.heads,
+        )?;
         Ok(self.by_evidence(NetworkSpec {
             projected: Some(projected),
-            ..NetworkSpec::plain(self.context, projected.features(), architecture)
+            ..NetworkSpec::plain(self.context, shape)
         }))
     }
 
     /// Levenberg-Marquardt with a prior for each input, if that is affordable.
-    fn by_evidence(&self, mut spec: NetworkSpec) -> Option<Candidate> {
-        let (size, n_outputs) = (spec.architecture.n_weights(), spec.architecture.n_outputs);
-        let most_rows = (7e8 * self.budget()) as usize / (size * size * n_outputs);
-        if size > 550
-            || most_rows < self.rows.min(1_000)
-            || !self.context.response.criterion.loss.is_smooth()
-        {
+    fn by_evidence(&self, spec: NetworkSpec) -> Option<Candidate> {
+        let size = spec.architecture.n_weights();
+        let budget = self.at_effort(committee::BUDGET);
+        let most_rows = (smooth::CURVATURE_WORK * budget) as usize
+            / (size * size * spec.architecture.n_outputs);
+        let is_affordable =
+            size <= smooth::MOST_WEIGHTS && most_rows >= self.rows.min(smooth::LEAST_ROWS);
+        if !is_affordable || !self.context.heads.is_smooth() {
             return None;
         }
-        let max_iter = (160.0 * self.budget().sqrt()) as usize;
-        (spec.method, spec.evidence, spec.ard) = (Some(Method::LM), true, true);
-        spec.stopping = Stopping { max_iter, tol: 1e-3, patience: max_iter / 5 };
-        let work = 0.3 * max_iter as f64 * spec.curvature_work(self.rows.min(most_rows));
+        let max_iter = (smooth::ITERATIONS * budget.sqrt()) as usize;
+        let stopping = Stopping {
+            max_iter,
+            tol: smooth::TOLERANCE,
+            patience: max_iter / smooth::ITERATIONS_PER_PATIENCE,
+        };
+        let work =
+            smooth::USUAL_SHARE * max_iter as f64 * spec.curvature_work(self.rows.min(most_rows));
+        let spec =
+            NetworkSpec { method: Some(Method::LM), evidence: true, ard: true, stopping, ..spec };
         Some(Candidate::new(spec, most_rows, work))
     }
 
-    /// `pulls` are those of [`Selection`] at 2,000 rows; they fall as the noise in a gradient does.
-    fn wide(&self, style: Style, width: usize, pulls: Option<(f64, f64)>) -> Result<Candidate> {
-        let mut spec = self.network(style, Activation::Relu, [width; 2], 8)?;
-        let batch_size = if self.rows < MANY_ROWS { 64 } else { 256 };
-        let scale = match self.rows as f64 {
-            rows @ ..1_500.0 => (rows / 1_500.0).sqrt().max(0.25),
-            rows => (rows / 5_000.0).max(1.0).powf(0.7),
+    /// The rows that a wide network sees in all, counting repeats.
+    fn cases(&self) -> f64 {
+        let rows = self.rows as f64;
+        let scale = match rows < wide::ROWS_FOR_ALL_CASES {
+            true => (rows / wide::ROWS_FOR_ALL_CASES).sqrt().max(wide::LEAST_SHARE_OF_CASES),
+            false => (rows / wide::ROWS_FOR_MORE_CASES).max(1.0).powf(wide::GROWTH_OF_CASES),
         };
-        // Log loss rewards the caution of dropout, which in turn bears longer and fewer steps.
-        let is_classes = self.context.response.is_classes();
-        let (cases, rate) = if is_classes { (135_000.0, 0.007) } else { (192_000.0, 0.004) };
-        spec.dropout = if is_classes {
-            0.15
-        } else if pulls.is_none() && self.rows < MANY_ROWS {
-            0.1
-        } else {
-            0.0
-        };
-        let cases = (cases * scale * self.budget()).max(self.rows as f64);
-        let steps = (cases / (ROUNDS * batch_size) as f64).ceil() as usize;
-        let (links, noise) = (
-            spec.architecture.links[0],
-            (2_000.0 * batch_size as f64 / 64.0 / self.rows as f64).sqrt(),
-        );
-        let selection = pulls.map(|(by_input, by_link)| Selection {
-            inputs: links.fan_in(),
-            nodes: links.nodes,
-            by_input: by_input * noise,
-            by_link: by_link * noise,
+        (self.by_task().cases * scale * self.at_effort(committee::BUDGET)).max(rows)
+    }
+
+    fn wide(&self, style: Style, width: usize, pulls: Option<Pulls>) -> Result<Candidate> {
+        let spec = self.network(style, Activation::Relu, [width; 2], wide::NODES_PER_GROUP)?;
+        let by_task = self.by_task();
+        let batch_size = if self.rows < MANY_ROWS { wide::BATCH } else { wide::BATCH_OF_MANY_ROWS };
+        let steps = (self.cases() / (wide::ROUNDS * batch_size) as f64).ceil() as usize;
+        let gradient_noise =
+            (wide::ROWS_OF_PULLS * batch_size as f64 / wide::BATCH as f64 / self.rows as f64)
+                .sqrt();
+        let selection = pulls.map(|pulls| Selection {
+            inputs: spec.features.len(),
+            nodes: spec.architecture.hidden[0].nodes(),
+            by_input: pulls.by_input * gradient_noise,
+            by_link: pulls.by_link * gradient_noise,
         });
-        spec.method = Some(Method::Descent(Descent {
-            rule: Rule::Adam(Adam { weight_decay: 0.1, beta2: 0.99, ..Adam::DEFAULT }),
-            learning_rate: Some(rate),
+        let descent = Descent {
+            rule: Rule::Adam(Adam {
+                weight_decay: wide::WEIGHT_DECAY,
+                beta2: wide::BETA2,
+                ..Adam::DEFAULT
+            }),
+            learning_rate: Some(by_task.learning_rate),
             batch_size: Some(batch_size),
-            schedule: Schedule::Cosine { rounds: ROUNDS, steps },
-            span: Some(100.0),
+            schedule: Schedule::Cosine { rounds: wide::ROUNDS, steps },
+            span: Some(wide::AVERAGED_STEPS),
             selection,
-        }));
-        (spec.alpha, spec.precision) = (0.0, self.settings.precision.unwrap_or(Precision::Float32));
-        let patience = if is_classes || self.rows >= 800 { 12 } else { 20 };
-        spec.stopping = Stopping { max_iter: ROUNDS, tol: 0.0, patience };
-        // An average of members gains from training a little past each one's own best.
-        spec.slack = 0.02;
-        let work = 2.0 * cases * spec.architecture.work() as f64;
+        };
+        let is_unguarded = pulls.is_none() && self.rows < MANY_ROWS;
+        let patience =
+            if self.rows < FEW_ROWS { by_task.patience_of_few_rows } else { wide::PATIENCE };
+        let work = 2.0 * self.cases() * spec.architecture.work() as f64;
+        let spec = NetworkSpec {
+            method: Some(Method::Descent(descent)),
+            alpha: 0.0,
+            dropout: if is_unguarded { by_task.unguarded_dropout } else { by_task.dropout },
+            stopping: Stopping { max_iter: wide::ROUNDS, tol: 0.0, patience },
+            slack: wide::SLACK,
+            precision: self.committee.precision.unwrap_or(Precision::Float32),
+            ..spec
+        };
         Ok(Candidate::new(spec, usize::MAX, work))
     }
 }

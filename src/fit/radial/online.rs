@@ -7,12 +7,12 @@ use faer::Mat;
 
 use crate::data::{Data, Matrix, Rows};
 use crate::error::{Error, Result, ensure};
-use crate::fit::context::FitContext;
-use crate::fit::report::{MemberReport, Report, Trained};
-use crate::fit::spec::{NetworkSpec, Task};
-use crate::kernel::loss::Link;
+use crate::fit::context::{FitContext, RowSource};
+use crate::fit::report::{Report, Trained};
+use crate::fit::spec::{NetworkShape, NetworkSpec, RunRows};
 use crate::limits;
-use crate::model::{Member, Model, Predictor, Source};
+use crate::members::Member;
+use crate::model::Model;
 use crate::optim::objective::Setup;
 use crate::optim::solver::Outcome;
 use crate::optim::solver::direct::{Factored, design, merge, triangle};
@@ -26,6 +26,8 @@ use crate::rbf::placement::nearest_other;
 const REGIONS: usize = 24;
 /// A stream's rows are taken this many at a time.
 const STEP: usize = 256;
+/// For progress: the share of a first fit that is its last solve.
+const SOLVE_SHARE: f64 = 0.1;
 /// A floor on a row's curvature, so that one surprise cannot throw the weights far.
 const LEAST_CURVATURE: f64 = 0.02;
 
@@ -40,57 +42,49 @@ impl Working {
         let count = rows
             .iter()
             .max()
-            .filter(|_| context.response.is_classes())
+            .filter(|_| !context.heads.is_least_squares())
             .map_or(0, |&last| last as usize + 1);
         Ok(Self {
-            targets: limits::zeros(count, context.response.n_outputs)?,
+            targets: limits::zeros(count, context.heads.n_outputs())?,
             weights: vec![0.0; count],
         })
     }
 
     fn fill(&mut self, context: &FitContext, member: &Member, rows: &[u32]) -> Result<()> {
-        let (data, members, width) =
-            (&context.data, std::slice::from_ref(member), context.response.n_outputs);
-        let logits = Predictor {
-            members,
-            link: Link::Identity,
-            width,
-            precision: context.precision,
-            offset: data.offset,
-        };
-        let (logits, probabilities) = (
-            logits.run(context.job, Source::Encoded(data.x), Rows::Listed(rows))?,
-            context.predict(members, rows)?,
-        );
-        for ((row, logits), probabilities) in Rows::Listed(rows)
-            .iter()
-            .zip(logits.chunks(width))
-            .zip(probabilities.chunks(width.max(2)))
-        {
-            // One curvature serves all outputs: a bound on the largest, which for a softmax is 2p(1
-            // − p).
-            let largest = probabilities.iter().map(|p| p * (1.0 - p)).fold(0.0, f64::max);
-            let curvature = (largest * width.min(2) as f64).max(LEAST_CURVATURE);
-            for (output, logit) in logits.iter().enumerate() {
-                let class = output + usize::from(width == 1);
-                self.targets[row * width + output] = logit
-                    + (f64::from(data.y.get(row, 0) == class as f64) - probabilities[class])
-                        / curvature;
+        let heads = context.heads;
+        let members = std::slice::from_ref(member);
+        let outputs = context.outputs(members, Rows::Listed(rows))?;
+        let predictions = context.predict(members, rows)?;
+        let by_row =
+            outputs.chunks(heads.n_outputs()).zip(predictions.chunks(heads.n_predictions()));
+        for (row, (outputs, predictions)) in Rows::Listed(rows).iter().zip(by_row) {
+            // One curvature serves all the outputs: a bound on the largest.
+            let slopes =
+                heads.iter().map(|head| head.largest_slope(&predictions[head.predictions.clone()]));
+            let curvature = slopes.fold(LEAST_CURVATURE, f64::max);
+            for head in heads.iter() {
+                let target = context.data().y.get(row, head.response);
+                for (output, position) in head.outputs.clone().zip(head.predictions_with_outputs())
+                {
+                    let residual = head.ideal_prediction(target, position)
+                        - predictions[head.predictions.start + position];
+                    self.targets[row * outputs.len() + output] =
+                        outputs[output] + residual / curvature;
+                }
             }
             // Halved, since a sum of squares has twice the curvature of its weights.
-            self.weights[row] = 0.5 * curvature * data.weight(row);
+            self.weights[row] = 0.5 * curvature * context.data().weight(row);
         }
         Ok(())
     }
 
     fn setup<'a>(&'a self, context: &FitContext<'a>, spec: &'a NetworkSpec) -> Setup<'a> {
-        let y = Matrix::new(&self.targets, context.response.n_outputs);
-        let data = if context.response.is_classes() {
-            Data { y, weights: Some(&self.weights), ..context.data }
-        } else {
-            context.data
-        };
-        Setup { data, ..spec.setup(context) }
+        let mut data = *context.data();
+        if !context.heads.is_least_squares() {
+            data.y = Matrix::new(&self.targets, context.heads.n_outputs());
+            data.weights = Some(&self.weights);
+        }
+        spec.network_loss(context.heads).on(context.job, data)
     }
 }
 
@@ -103,7 +97,7 @@ fn regions_of(
     if sites.is_empty() {
         return Ok(vec![0; rows.len()]);
     }
-    let values = spec.features.matrix(context.job, &context.data.x, Rows::Listed(rows))?;
+    let values = spec.features.matrix(context.job, &context.data().x, Rows::Listed(rows))?;
     kmeans::labels(
         context.job,
         Points { values: &values, dims: spec.features.len(), weights: None },
@@ -148,15 +142,16 @@ pub fn triangles(
 }
 
 /// The state after these rows. For regression this is also the fit; for classes that is `logistic`.
-pub fn begin(
-    context: &FitContext,
+pub fn begin<S: RowSource>(
+    context: &FitContext<S>,
     spec: &NetworkSpec,
-    rows: &[u32],
+    rows: &[S::Unit],
     logistic: Option<Outcome>,
     sites: Vec<f64>,
     triangles: Vec<Mat<f64>>,
 ) -> Result<(Outcome, Recursion)> {
-    let (job, n_outputs) = (context.job, context.response.n_outputs);
+    let job = context.job;
+    let n_outputs = context.heads.n_outputs();
 
     let mut posterior = logistic.as_ref().and_then(|outcome| outcome.posterior.clone());
     if logistic.is_none() && spec.evidence {
@@ -170,9 +165,9 @@ pub fn begin(
     }
     let alpha = posterior.as_ref().map_or(spec.alpha, |posterior| posterior.alpha);
     let recursion = Recursion::new(job, triangles, sites, n_outputs, alpha)?;
-    let task = Task { train: rows, held_out: &[], share: 0.1 };
+    let rows = RunRows { share: SOLVE_SHARE, ..RunRows::all(rows) };
     let outcome = logistic
-        .map_or_else(|| spec.solved(context, task, recursion.solve(job)?, alpha, posterior), Ok)?;
+        .map_or_else(|| spec.solved(context, rows, recursion.solve(job)?, alpha, posterior), Ok)?;
     Ok((outcome, recursion))
 }
 
@@ -188,7 +183,7 @@ pub fn update(
         .recursion
         .clone()
         .ok_or_else(|| Error::Setting("the model is not a radial basis network".into()))?;
-    let mut member = previous.members[0].clone();
+    let mut member = previous.leading_member().clone();
     let can_forget = !recursion.sites.is_empty() || member.features.is_empty();
     ensure!(
         forgetting == 1.0 || can_forget,
@@ -197,19 +192,21 @@ pub fn update(
          rows apart"
     );
     let spec = NetworkSpec {
-        basis: member.basis.clone(),
+        basis: member.function().basis().cloned(),
         method: None,
         alpha: recursion.alpha(),
         ..NetworkSpec::plain(
             context,
-            member.features.clone(),
-            member.networks[0].architecture.clone(),
+            NetworkShape {
+                features: member.features.clone(),
+                architecture: member.network()?.architecture.clone(),
+            },
         )
     };
     let mut working = Working::new(context, rows)?;
     for batch in rows.chunks(STEP) {
-        if context.response.is_classes() {
-            member.networks[0].weights = recursion.solve(context.job)?;
+        if !context.heads.is_least_squares() {
+            member.network_mut()?.weights = recursion.solve(context.job)?;
             working.fill(context, &member, batch)?;
         }
         let design = design(&working.setup(context, &spec), Rows::Listed(batch), 0..batch.len());
@@ -225,22 +222,19 @@ pub fn update(
         }
         context.job.advance(batch.len() as f64 / rows.len() as f64);
     }
-    let outcome = spec.solved(
-        context,
-        Task { train: rows, held_out: &[], share: 0.0 },
-        recursion.solve(context.job)?,
-        spec.alpha,
-        None,
-    )?;
-    let (report, members) = (Report::new(&spec, &outcome), vec![spec.member(outcome.weights)]);
-    let member_reports = vec![MemberReport::new(&members[0], &report, None)];
-    Ok(Trained { recursion: Some(recursion), ..Trained::new(members, member_reports, report) })
+    let outcome =
+        spec.solved(context, RunRows::all(rows), recursion.solve(context.job)?, spec.alpha, None)?;
+    let report = Report::new(&spec, &outcome);
+    Ok(Trained {
+        recursion: Some(recursion),
+        ..Trained::of_one(spec.member(outcome.weights), report, None)
+    })
 }
 
 /// The rows that a member can learn from. Centres do not move, so a radial basis network cannot
 /// learn where the nearest is further off than that centre's own nearest neighbour.
 pub fn within_reach(job: &Job, data: &Data, member: &Member, rows: &[u32]) -> Result<Vec<u32>> {
-    let Some(basis) = member.basis.as_ref().filter(|basis| basis.count > 0) else {
+    let Some(basis) = member.function().basis().filter(|basis| basis.count > 0) else {
         return Ok(rows.to_vec());
     };
     let values = member.features.matrix(job, &data.x, Rows::Listed(rows))?;

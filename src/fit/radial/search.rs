@@ -1,162 +1,194 @@
 //! Choosing the number of centres, their width and a classifier's penalty by validation.
 
+use super::fitter::{Fitter, Splits, Trial};
 use super::layout::Layout;
-use super::{Fitter, Splits, Trial};
 use crate::data::{Data, Matrix};
-use crate::encoding::Response;
 use crate::error::{Error, Result};
 use crate::fit::context::FitContext;
-use crate::fit::settings::{Alpha, Width};
+use crate::fit::crossfit::Contest;
+use crate::fit::settings::Width;
+use crate::fit::tuned::radial as tuned;
+use crate::heads::Heads;
 use crate::kernel::Basis;
 use crate::kernel::loss::Criterion;
 use crate::limits;
-use crate::model::Member;
+use crate::members::Member;
+
+/// One step of width, and its held-out loss.
+#[derive(Clone, Copy)]
+struct WidthTrial {
+    step: i32,
+    loss: f64,
+}
 
 impl Fitter<'_> {
     /// The numbers of centres to try, in rising order.
     pub fn counts(&self, rows: usize) -> Vec<usize> {
-        let response = self.context.response;
-        let mut most = (rows / 2).clamp(1, 800);
-        if response.is_classes() {
-            most = most.min((600 / response.n_outputs).clamp(60, 300));
+        let heads = self.context.heads;
+        let mut most = (rows / 2).clamp(1, tuned::MOST_CENTRES);
+        if !heads.is_least_squares() {
+            most = most.min(
+                tuned::CENTRES_FOR_ITERATION
+                    .limit(tuned::WEIGHTS_FOR_ITERATION / heads.n_outputs()),
+            );
         }
-        if self.radial.refine || self.radial.forgetting < 1.0 {
-            most = most.min(if self.radial.refine { 30 } else { 100 });
+        if self.radial.refinement.is_some() {
+            most = most.min(tuned::MOST_REFINED);
+        } else if self.radial.forgetting < 1.0 {
+            most = most.min(tuned::MOST_WITH_FORGETTING);
         }
-        let mut counts: Vec<usize> = std::iter::successors(Some(most), |count| {
-            Some(count * 2 / 5).filter(|&next| next >= 6)
-        })
-        .collect();
+        let fewer =
+            |count: &usize| Some(count * 2 / 5).filter(|&next| next >= tuned::LEAST_CENTRES);
+        let mut counts = Vec::from_iter(std::iter::successors(Some(most), fewer));
         counts.reverse();
         counts
     }
 
-    /// Climbs the widths at each number of centres, and adds centres while that helps. Gives the best
-    /// basis, and for each part the member that the others prefer.
-    fn search(
-        &self,
-        context: &FitContext,
-        layouts: impl Iterator<Item = Result<Layout>>,
-        splits: Splits,
-        share: f64,
-    ) -> Result<(Basis, Vec<Member>)> {
-        let (width, widest) = (self.radial.width, self.widest);
-        let (mut best, mut step, mut failures) = (None::<(f64, Basis)>, 3, 0);
-        let mut contest = splits.parts.contest();
-        for layout in layouts {
-            let (layout, mut tried) = (layout?, Vec::<(i32, f64)>::new());
-            loop {
-                // Very wide functions are a plateau of their own, so two narrower widths are always
-                // tried.
-                let mut steps = if width == Width::Auto {
-                    vec![step - 1, step, step + 1, 2, 5]
-                } else {
-                    vec![step]
-                };
-                steps.retain(|next| {
-                    (0..=widest).contains(next) && tried.iter().all(|each| each.0 != *next)
-                });
-                steps.sort_unstable();
-                steps.dedup();
-                if steps.is_empty() {
-                    break;
-                }
-                let trials = context.job.map(steps.len(), |index| {
-                    self.validate(context, &layout.basis(width, steps[index]), splits)
-                })?;
-                for trial in &trials {
-                    contest.enter(&trial.losses, |fold| trial.members[fold].clone());
-                }
-                tried.extend(steps.into_iter().zip(trials.iter().map(Trial::loss)));
-                tried.sort_by(|a, b| a.1.total_cmp(&b.1));
-                step = tried[0].0;
-            }
-            context.job.advance(share);
-            let loss = tried[0].1;
-            failures += 1;
-            if best.as_ref().is_none_or(|best| loss < 0.995 * best.0) {
-                (best, failures) = (Some((loss, layout.basis(width, step))), 0);
-            }
-            if failures == 2 {
-                break;
-            }
-        }
-        Ok((best.expect("there is at least one layout").1, contest.winners()))
-    }
-
-    /// For classes the search is by least squares on their indicators, which ranks bases much as
-    /// log loss does at a fraction of the cost.
-    pub fn choose(
+    /// The best basis, and for each part the member that the others prefer.
+    ///
+    /// Any other loss is replaced by least squares on the ideal predictions. For classes that ranks
+    /// bases much as log loss does, at a fraction of the cost.
+    pub fn search(
         &self,
         layouts: impl Iterator<Item = Result<Layout>>,
         splits: Splits,
         share: f64,
     ) -> Result<(Basis, Vec<Member>)> {
         let context = self.context;
-        if !context.response.is_classes() {
-            return self.search(context, layouts, splits, share);
+        if context.heads.is_least_squares() {
+            return self.add_centres(layouts, splits, share);
         }
-        let n_outputs = context.response.n_outputs;
-        let rows = splits
-            .folds
-            .iter()
-            .flat_map(|fold| fold.train.iter().chain(&fold.held_out))
-            .max()
-            .map_or(0, |&last| last as usize + 1);
-        let mut indicators: Vec<f64> = limits::zeros(rows, n_outputs)?;
-        for (at, value) in indicators.iter_mut().enumerate() {
-            *value = f64::from(
-                context.data.y.get(at / n_outputs, 0)
-                    == (at % n_outputs + usize::from(n_outputs == 1)) as f64,
-            );
+        let n_outputs = context.heads.n_outputs();
+        let rows = splits.folds.iter().flat_map(|fold| fold.train.iter().chain(&fold.held_out));
+        let mut ideal: Vec<f64> =
+            limits::zeros(rows.max().map_or(0, |&last| last as usize + 1), n_outputs)?;
+        for (row, values) in ideal.chunks_mut(n_outputs).enumerate() {
+            for head in context.heads.iter() {
+                let target = context.data().y.get(row, head.response);
+                for (output, position) in head.outputs.clone().zip(head.predictions_with_outputs())
+                {
+                    values[output] = head.ideal_prediction(target, position);
+                }
+            }
         }
-        let response = Response { criterion: Criterion::LEAST_SQUARES, ..context.response.clone() };
-        let (data, zeros) = (
-            Data { y: Matrix::new(&indicators, n_outputs), offset: None, ..context.data },
-            vec![0.0; n_outputs],
-        );
-        let context = FitContext { data, response: &response, intercepts: &zeros, ..*context };
-        self.search(&context, layouts, splits, share)
+        let data = Data { y: Matrix::new(&ideal, n_outputs), offset: None, ..*context.data() };
+        let context = &FitContext {
+            heads: &Heads::of_numbers(Criterion::LEAST_SQUARES, n_outputs),
+            intercepts: &vec![0.0; n_outputs],
+            ..context.with_data(data)
+        };
+        Fitter { context, alpha: None, ..*self }.add_centres(layouts, splits, share)
+    }
+
+    /// Goes on to more centres for as long as that helps.
+    fn add_centres(
+        &self,
+        layouts: impl Iterator<Item = Result<Layout>>,
+        splits: Splits,
+        share: f64,
+    ) -> Result<(Basis, Vec<Member>)> {
+        let mut contest = splits.parts.contest();
+        let mut best = None;
+        let mut lowest = f64::INFINITY;
+        let mut step = tuned::FIRST_STEP;
+        let mut failures = 0;
+        for layout in layouts {
+            let layout = layout?;
+            let found = self.climb_widths(&layout, step, splits, &mut contest)?;
+            self.context.job.advance(share);
+            step = found.step;
+            failures += 1;
+            if best.is_none() || found.loss < tuned::GAIN_OF_CENTRES * lowest {
+                best = Some(layout.basis(self.radial.width, step));
+                lowest = found.loss;
+                failures = 0;
+            }
+            if failures == tuned::PATIENCE {
+                break;
+            }
+        }
+        Ok((best.expect("there is at least one layout"), contest.winners()))
+    }
+
+    /// From one step of width to its neighbours, until neither is better.
+    fn climb_widths(
+        &self,
+        layout: &Layout,
+        mut step: i32,
+        splits: Splits,
+        contest: &mut Contest<Member>,
+    ) -> Result<WidthTrial> {
+        let width = self.radial.width;
+        // Best first.
+        let mut tried: Vec<WidthTrial> = Vec::new();
+        loop {
+            let mut steps = vec![step];
+            if width == Width::Auto {
+                steps.extend([step - 1, step + 1].into_iter().chain(tuned::STEPS_ALWAYS_TRIED));
+            }
+            steps.retain(|next| {
+                (0..=self.widest).contains(next) && tried.iter().all(|each| each.step != *next)
+            });
+            steps.sort_unstable();
+            steps.dedup();
+            if steps.is_empty() {
+                return Ok(tried[0]);
+            }
+            let trials = self.context.job.map(steps.len(), |index| {
+                self.validate(&layout.basis(width, steps[index]), splits)
+            })?;
+            for (step, trial) in steps.into_iter().zip(&trials) {
+                contest.enter(&trial.losses, |fold| trial.members[fold].clone());
+                tried.push(WidthTrial { step, loss: trial.loss() });
+            }
+            tried.sort_by(|a, b| a.loss.total_cmp(&b.loss));
+            step = tried[0].step;
+        }
     }
 
     /// A classifier's alpha. Evidence leaves probabilities too timid where classes are nearly
     /// separate, so alpha falls from there while the held-out loss does. Also gives, for each part,
     /// the logistic model on the basis of its winner of the search.
-    pub fn calibrate(
+    pub fn search_alpha(
         &self,
         basis: &Basis,
         winners: &[Member],
         splits: Splits,
-    ) -> Result<(Alpha, Vec<Member>)> {
-        let (context, mut contest) = (self.context, splits.parts.contest());
+    ) -> Result<(Option<f64>, Vec<Member>)> {
+        let mut contest = splits.parts.contest();
         let mut try_alpha = |alpha| {
-            let trial = Fitter { alpha, ..*self }.validate(context, basis, splits)?;
+            let trial: Trial = Fitter { alpha, ..*self }.validate(basis, splits)?;
             contest.enter(&trial.losses, |fold| (alpha, trial.members[fold].clone()));
             Ok::<_, Error>(trial.loss())
         };
-        let (mut best, mut lowest) = (self.alpha, try_alpha(self.alpha)?);
-        if self.alpha == Alpha::Auto {
-            let spec = self.spec(context, basis.clone())?;
-            let first = self
-                .train(context, &spec, &splits.folds[0].train)?
+        let mut best = self.alpha;
+        let mut lowest = try_alpha(best)?;
+        if self.alpha.is_none() {
+            let spec = self.spec(basis.clone())?;
+            let by_evidence = self
+                .train(&spec, &splits.folds[0].train)?
                 .posterior
                 .map_or(spec.alpha, |found| found.alpha);
-            for power in 1..=4 {
-                let alpha = Alpha::Fixed(first * 0.25f64.powi(power));
+            for falls in 1..=tuned::ALPHA_FALLS {
+                let alpha = Some(by_evidence * tuned::ALPHA_FALL.powi(falls));
                 let loss = try_alpha(alpha)?;
-                if loss > 0.999 * lowest {
+                if loss > tuned::GAIN_OF_ALPHA * lowest {
                     break;
                 }
-                (best, lowest) = (alpha, loss);
+                best = alpha;
+                lowest = loss;
             }
         }
         let preferred = contest.winners();
-        let members = context.job.map(winners.len().min(preferred.len()), |part| {
+        let members = self.context.job.map(winners.len().min(preferred.len()), |part| {
             let (alpha, member) = &preferred[part];
             let train = &splits.folds[splits.parts.0[part].fold].train;
-            match winners[part].basis.as_ref().filter(|own| own.parameters() != basis.parameters())
+            match winners[part]
+                .function()
+                .basis()
+                .filter(|own| own.parameters() != basis.parameters())
             {
-                Some(own) => Fitter { alpha: *alpha, ..*self }.member(context, own, train),
+                Some(own) => Fitter { alpha: *alpha, ..*self }.member(own, train),
                 None => Ok(member.clone()),
             }
         })?;

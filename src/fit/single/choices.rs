@@ -1,66 +1,92 @@
 //! The automatic choices for one network: size, solver, penalty, precision and when to stop.
 
-use crate::encoding::{Encoding, Response};
-use crate::error::{Result, ensure};
+use crate::encoding::Encoding;
+use crate::error::{Error, Result, ensure};
 use crate::features::{Features, Style};
-use crate::fit::context::{FitContext, LEAST_ROWS_TO_SPLIT};
+use crate::fit::context::FitContext;
 use crate::fit::mask;
 use crate::fit::projected::Projected;
-use crate::fit::settings::{Alpha, EarlyStopping, Settings};
-use crate::fit::spec::{NetworkSpec, can_solve_directly};
+use crate::fit::settings::{
+    Alpha, EarlyStopping, NetworkSettings, ProjectionSettings, Settings, Shapes,
+};
+use crate::fit::spec::{NetworkShape, NetworkSpec, can_solve_directly};
+use crate::fit::tuned::{single as tuned, splits};
+use crate::heads::Heads;
 use crate::kernel::{Activation, Architecture, Layer};
 use crate::limits;
+use crate::members::Member;
 use crate::optim::objective::Penalty;
 use crate::optim::solver::{Descent, Method, Schedule, Stopping};
 use crate::simd::Precision;
-
-/// The numbers of components that cross-validation chooses among.
-const COMPONENTS: [usize; 11] = [1, 2, 3, 4, 6, 8, 10, 13, 16, 20, 30];
 
 /// What is known before any row is encoded.
 #[derive(Clone, Copy)]
 pub struct Choices<'a> {
     pub settings: &'a Settings,
+    pub network: &'a NetworkSettings,
     pub encoding: &'a Encoding,
-    pub response: &'a Response,
+    pub heads: &'a Heads,
     pub rows: usize,
     /// How many splits the user's splitter made.
     pub given_folds: usize,
 }
 
 impl Choices<'_> {
-    /// Each candidate's inputs and architecture.
-    pub fn networks(&self) -> Result<Vec<(Features, Architecture)>> {
-        let (settings, mut networks) = (self.settings, Vec::new());
-        let given: Vec<_> = settings.architectures.iter().map(Some).collect();
-        for hidden in if given.is_empty() { vec![None] } else { given } {
+    /// Those to choose among.
+    pub fn shapes(&self) -> Result<Vec<NetworkShape>> {
+        let mut shapes = Vec::new();
+        let mut add = |is_linear: bool, hidden: &dyn Fn(usize) -> Vec<Layer>| {
             // A stream's first batch cannot say where the fences are.
-            let is_plain = settings.partial || hidden.is_some_and(Vec::is_empty);
-            let features =
-                self.encoding.features(if is_plain { Style::Plain } else { Style::Fenced });
-            for features in self.projections(features)? {
-                let sized = || vec![Layer::of(settings.activation, self.nodes(features.len()))];
-                let hidden = hidden.cloned().unwrap_or_else(sized);
+            let style =
+                if is_linear || self.settings.is_partial() { Style::Plain } else { Style::Fenced };
+            for features in self.projections(self.encoding.features(style))? {
                 let architecture = Architecture::new(
                     features.len(),
-                    hidden,
-                    self.response.n_outputs,
-                    settings.skip,
+                    hidden(features.len()),
+                    self.heads.n_outputs(),
+                    self.network.skip,
                 )?;
-                networks.push((features, architecture));
+                shapes.push(NetworkShape { features, architecture });
+            }
+            Ok::<_, Error>(())
+        };
+        match &self.network.shapes {
+            Shapes::Automatic(activation) => add(false, &|n_inputs| {
+                vec![Layer::of(*activation, self.nodes(n_inputs, *activation))]
+            })?,
+            Shapes::Given(given) => {
+                given.iter().try_for_each(|hidden| add(hidden.is_empty(), &|_| hidden.clone()))?
             }
         }
-        Ok(networks)
+        Ok(shapes)
     }
 
-    /// The inputs themselves, or the scores for each number of components that is to be tried.
-    fn projections(&self, features: Features) -> Result<Vec<Features>> {
-        let Some(method) = self.settings.projection else { return Ok(vec![features]) };
-        let (width, most) = (
-            features.len(),
-            features.len().min(self.rows / 4).clamp(1, COMPONENTS[COMPONENTS.len() - 1]),
+    /// That of a member that is to go on training, if the settings agree with it.
+    pub fn continued_shape(&self, member: &Member) -> Result<NetworkShape> {
+        let architecture = &member.network()?.architecture;
+        let has_layers = match &self.network.shapes {
+            Shapes::Automatic(_) => true,
+            Shapes::Given(given) => given.contains(&architecture.hidden) || self.network.prunes(),
+        };
+        let is_alike = has_layers
+            && (member.function().networks().len() == 1 || self.settings.is_partial())
+            && (self.network.skip == architecture.skip_links().is_some() || member.is_linear());
+        ensure!(
+            is_alike,
+            Setting,
+            "the architecture differs from that of the model that is being continued; fit a clone \
+             instead"
         );
-        let counts = match self.settings.n_components {
+        Ok(NetworkShape { features: member.features.clone(), architecture: architecture.clone() })
+    }
+
+    /// The features themselves, or the scores for each number of components that is to be tried.
+    fn projections(&self, features: Features) -> Result<Vec<Features>> {
+        let Some(ProjectionSettings { method, count }) = self.network.projection else {
+            return Ok(vec![features]);
+        };
+        let width = features.len();
+        let counts = match count {
             Some(count) => {
                 ensure!(
                     count <= width,
@@ -69,204 +95,213 @@ impl Choices<'_> {
                 );
                 vec![count]
             }
-            None if self.rows < LEAST_ROWS_TO_SPLIT => vec![1],
-            None => COMPONENTS.into_iter().filter(|&count| count < most).chain([most]).collect(),
+            None if self.rows < splits::LEAST_ROWS => vec![1],
+            None => {
+                let [.., largest] = tuned::COMPONENTS;
+                let most = width.min(self.rows / tuned::ROWS_PER_COMPONENT).clamp(1, largest);
+                tuned::COMPONENTS.into_iter().filter(|&count| count < most).chain([most]).collect()
+            }
         };
         Ok(counts.into_iter().map(|count| Projected { method, count }.features()).collect())
     }
 
-    fn nodes(&self, n_inputs: usize) -> usize {
-        let settings = self.settings;
-        let by_rows = (self.rows as f64).sqrt() as usize;
-        let needs_curvature = matches!(settings.method, Some(Method::LevenbergMarquardt {}))
-            || settings.alpha == Alpha::Evidence
-            || settings.ard
-            || settings.prunes();
-        let nodes = if settings.boost > 0 {
-            3
+    fn nodes(&self, n_inputs: usize, activation: Activation) -> usize {
+        let network = self.network;
+        let n_outputs = self.heads.n_outputs();
+        let root_of_rows = (self.rows as f64).sqrt() as usize;
+        let needs_curvature = matches!(network.solver, Some(Method::LevenbergMarquardt {}))
+            || network.alpha == Alpha::Evidence
+            || network.ard
+            || network.prunes();
+        let nodes = if network.boosts() {
+            tuned::NODES_OF_A_STAGE
         } else if needs_curvature {
-            (by_rows / 2).clamp(4, 24).min(800 / (n_inputs + self.response.n_outputs + 1)).max(2)
-        } else if settings.partial
-            || settings.activation == Activation::Relu
-            || settings.dropout > 0.0
+            let affordable = tuned::WEIGHTS_FOR_CURVATURE / (n_inputs + n_outputs + 1);
+            tuned::NODES_FOR_CURVATURE.limit(root_of_rows / 2).min(affordable).max(2)
+        } else if self.settings.is_partial()
+            || activation == Activation::Relu
+            || network.dropout > 0.0
         {
-            64
+            tuned::NODES.most
         } else {
-            (by_rows * 2 / 3).clamp(8, 64)
+            tuned::NODES.limit(root_of_rows * 2 / 3)
         };
-        let groups = settings.mask.as_ref().map_or(0, |groups| groups.len() + 1);
-        nodes
-            .max(if settings.boost > 0 { groups } else { 3 * groups })
-            .max(self.response.n_outputs.min(64))
+        let groups = self.settings.mask().map_or(0, |groups| groups.len() + 1);
+        let per_group = if network.boosts() { 1 } else { tuned::NODES_PER_GROUP };
+        nodes.max(per_group * groups).max(n_outputs.min(tuned::NODES.most))
     }
 
     pub fn early_stopping(&self, architecture: &Architecture) -> EarlyStopping {
-        let settings = self.settings;
-        let is_protected =
-            matches!(settings.alpha, Alpha::Cv | Alpha::Evidence) || settings.boost > 0;
-        match settings.early_stopping {
-            EarlyStopping::Auto
-                if is_protected || settings.partial || architecture.hidden.is_empty() =>
-            {
-                EarlyStopping::Off
-            }
-            EarlyStopping::Auto if self.given_folds > 1 && !settings.prunes() => EarlyStopping::Cv,
+        let network = self.network;
+        let has_no_use = network.has_other_guard()
+            || self.settings.is_partial()
+            || architecture.hidden.is_empty();
+        match network.early_stopping {
+            EarlyStopping::Auto if has_no_use => EarlyStopping::Off,
+            EarlyStopping::Auto if self.given_folds > 1 && !network.prunes() => EarlyStopping::Cv,
             EarlyStopping::Auto => EarlyStopping::Holdout,
             chosen => chosen,
         }
     }
 
-    /// `None` is the direct solve.
-    pub fn method(&self, architecture: &Architecture) -> Option<Method> {
-        let (settings, criterion, size) =
-            (self.settings, self.response.criterion, architecture.n_weights());
-        let is_linear = architecture.hidden.is_empty();
-        let is_ridge = is_linear
-            && settings.penalty == Penalty::L2
-            && !(settings.ard || settings.prunes())
-            && self.early_stopping(architecture) == EarlyStopping::Off;
-        let has_kinks = architecture
-            .hidden
-            .iter()
-            .flat_map(|layer| &layer.0)
-            .any(|run| run.0 == Activation::Relu);
-        let curvature_is_cheap = (criterion.loss.is_smooth() || !is_linear)
-            && size <= if is_linear { 1_500 } else { 600 }
-            && ((self.rows * architecture.n_outputs) as f64) * (size as f64).powi(2)
-                <= if is_linear { 1e10 } else { 1e9 };
-        let many_fits = settings.alpha == Alpha::Cv
-            || settings.boost > 0
-            || self.early_stopping(architecture) == EarlyStopping::Cv;
+    pub fn takes_batches(&self, architecture: &Architecture) -> bool {
+        matches!(self.method(architecture), Some(Method::Descent(_)))
+    }
 
-        let method = match settings.method {
-            Some(method) => method,
-            None if settings.partial || settings.dropout > 0.0 => Method::Descent(Descent::ADAM),
-            None if is_ridge && can_solve_directly(criterion, self.rows, architecture.n_inputs) => {
-                return None;
-            }
-            None if curvature_is_cheap && (is_linear || !(has_kinks || many_fits)) => Method::LM,
-            None if is_linear
-                || many_fits
-                || settings.penalty == Penalty::L1
-                || settings.alpha == Alpha::Evidence =>
-            {
-                Method::LBFGS
-            }
-            None if has_kinks || self.rows > 20_000 || size > 600 => Method::Descent(Descent::ADAM),
-            None => Method::LBFGS,
-        };
-        Some(match method {
+    /// `None` is the direct solve.
+    fn method(&self, architecture: &Architecture) -> Option<Method> {
+        Some(match self.network.solver.or_else(|| self.usual_solver(architecture))? {
             Method::Descent(mut descent) => {
-                if settings.partial {
+                if self.settings.is_partial() {
                     descent.schedule = Schedule::Constant;
                 }
-                Method::Descent(
-                    descent.sized(
-                        self.rows,
-                        architecture.links.iter().map(|links| links.sources).sum(),
-                    ),
-                )
+                let fan_in = architecture.links.iter().map(|links| links.sources).sum();
+                Method::Descent(descent.sized(self.rows, fan_in))
             }
             other => other,
         })
     }
 
+    fn usual_solver(&self, architecture: &Architecture) -> Option<Method> {
+        let network = self.network;
+        let size = architecture.n_weights();
+        let is_linear = architecture.hidden.is_empty();
+        let early_stopping = self.early_stopping(architecture);
+        let is_ridge = is_linear
+            && network.penalty == Penalty::L2
+            && !(network.ard || network.prunes())
+            && early_stopping == EarlyStopping::Off;
+        let has_kinks = architecture
+            .hidden
+            .iter()
+            .flat_map(Layer::activations)
+            .any(|each| each == Activation::Relu);
+        let affordable =
+            if is_linear { tuned::CURVATURE_OF_LINEAR } else { tuned::CURVATURE_OF_NETWORK };
+        let curvature_is_cheap = (self.heads.is_smooth() || !is_linear)
+            && size <= affordable.weights
+            && ((self.rows * architecture.n_outputs) as f64) * (size as f64).powi(2)
+                <= affordable.work;
+        let has_many_fits =
+            network.alpha == Alpha::Cv || network.boosts() || early_stopping == EarlyStopping::Cv;
+        let needs_full_batch = is_linear
+            || has_many_fits
+            || network.penalty == Penalty::L1
+            || network.alpha == Alpha::Evidence;
+        let is_large = self.rows > tuned::ROWS_FOR_ADAM || size > affordable.weights;
+
+        if self.settings.is_partial() || network.dropout > 0.0 {
+            Some(Method::Descent(Descent::ADAM))
+        } else if is_ridge && can_solve_directly(self.heads, self.rows, architecture.n_inputs) {
+            None
+        } else if curvature_is_cheap && (is_linear || !(has_kinks || has_many_fits)) {
+            Some(Method::LM)
+        } else if !needs_full_batch && (has_kinks || is_large) {
+            Some(Method::Descent(Descent::ADAM))
+        } else {
+            Some(Method::LBFGS)
+        }
+    }
+
     fn uses_evidence(&self, architecture: &Architecture, method: Option<Method>) -> bool {
-        let settings = self.settings;
+        let network = self.network;
         let is_second_order = matches!(method, None | Some(Method::LevenbergMarquardt {}));
-        let is_small_linear =
-            architecture.hidden.is_empty() && architecture.n_weights() <= 500 && !settings.partial;
+        let is_small_linear = architecture.hidden.is_empty()
+            && architecture.n_weights() <= tuned::LINEAR_WEIGHTS_FOR_EVIDENCE
+            && !self.settings.is_partial();
         let is_possible =
-            settings.penalty == Penalty::L2 && self.response.criterion.loss.is_smooth();
-        match settings.alpha {
-            Alpha::Auto => {
-                settings.ard
-                    || (is_possible && settings.boost == 0 && (is_second_order || is_small_linear))
-            }
+            network.penalty == Penalty::L2 && self.heads.is_smooth() && !network.boosts();
+        match network.alpha {
+            Alpha::Auto => network.ard || (is_possible && (is_second_order || is_small_linear)),
             alpha => alpha == Alpha::Evidence,
         }
     }
 
     /// Single precision where it saves real time and no matrix is factored. Also checks the limits.
-    pub fn precision(&self, networks: &[(Features, Architecture)]) -> Result<Precision> {
+    pub fn precision(&self, shapes: &[NetworkShape]) -> Result<Precision> {
         let mut is_heavy = false;
-        for (_, architecture) in networks {
-            let (method, size) = (self.method(architecture), architecture.n_weights());
+        for NetworkShape { architecture, .. } in shapes {
+            let method = self.method(architecture);
+            let size = architecture.n_weights();
             let factors = matches!(method, Some(Method::LevenbergMarquardt {}))
                 || (method.is_some() && self.uses_evidence(architecture, method))
-                || self.settings.prunes();
+                || self.network.prunes();
             if factors {
                 let what = "weights with solver='lm', evidence or pruning \
                             (try solver='lbfgs' and a numeric alpha)";
                 limits::check(size, limits::CURVATURE_WEIGHTS, what)?;
             }
             is_heavy |= !factors
-                && self.settings.projection.is_none()
+                && self.network.projection.is_none()
                 && !architecture.hidden.is_empty()
-                && self.rows.saturating_mul(size) >= 10_000_000;
+                && self.rows.saturating_mul(size) >= tuned::WORK_FOR_SINGLE_PRECISION;
         }
-        Ok(self.settings.precision.unwrap_or(if is_heavy {
-            Precision::Float32
-        } else {
-            Precision::Float64
-        }))
+        Ok(if is_heavy { Precision::Float32 } else { Precision::Float64 })
     }
 
     fn stopping(&self, is_linear: bool, method: Option<Method>, evidence: bool) -> Stopping {
-        let (max_iter, tol, patience) = match method {
-            Some(Method::Descent(descent)) => {
-                let steps = self.rows.div_ceil(descent.batch_size.unwrap_or(self.rows));
-                (
-                    (100_000 / steps).clamp(20, 2_000),
-                    if is_linear { 1e-8 } else { 1e-5 },
-                    (8_000 / steps).clamp(5, 300),
-                )
-            }
-            _ if self.settings.boost > 0 => (50, 1e-4, 20),
-            Some(Method::LevenbergMarquardt {}) => (200, if is_linear { 1e-12 } else { 1e-6 }, 30),
-            _ => (1_000, if is_linear { 1e-12 } else { 1e-6 }, 100),
+        let full_batch = |usual: Stopping| Stopping {
+            tol: if is_linear { tuned::LINEAR_TOLERANCE } else { usual.tol },
+            ..usual
         };
-        let settings = self.settings;
+        let mut usual = match method {
+            Some(Method::Descent(descent)) => {
+                let steps_per_epoch = self.rows.div_ceil(descent.batch_size.unwrap_or(self.rows));
+                Stopping {
+                    max_iter: tuned::EPOCHS.limit(tuned::STEPS / steps_per_epoch),
+                    tol: if is_linear {
+                        tuned::STOCHASTIC_LINEAR_TOLERANCE
+                    } else {
+                        tuned::STOCHASTIC_TOLERANCE
+                    },
+                    patience: tuned::PATIENCE_IN_EPOCHS
+                        .limit(tuned::PATIENCE_IN_STEPS / steps_per_epoch),
+                }
+            }
+            _ if self.network.boosts() => tuned::OF_A_STAGE,
+            Some(Method::LevenbergMarquardt {}) => full_batch(tuned::BY_CURVATURE),
+            _ => full_batch(tuned::BY_GRADIENT),
+        };
+        if evidence && !is_linear {
+            usual.tol *= tuned::TOLERANCE_FACTOR_OF_EVIDENCE;
+        }
         Stopping {
-            max_iter: if settings.partial { 1 } else { settings.max_iter.unwrap_or(max_iter) },
-            tol: settings.tol.unwrap_or(if evidence && !is_linear { 100.0 * tol } else { tol }),
-            patience: settings.patience.unwrap_or(patience),
+            max_iter: if self.settings.is_partial() {
+                1
+            } else {
+                self.network.max_iter.unwrap_or(usual.max_iter)
+            },
+            tol: self.network.tol.unwrap_or(usual.tol),
+            patience: self.network.patience.unwrap_or(usual.patience),
         }
     }
 
-    pub fn spec(
-        &self,
-        context: &FitContext,
-        (features, architecture): (Features, Architecture),
-    ) -> Result<NetworkSpec> {
-        let settings = self.settings;
-        let method = self.method(&architecture);
-        let evidence = self.uses_evidence(&architecture, method);
-        let stops_early = self.early_stopping(&architecture) != EarlyStopping::Off
-            && self.rows >= LEAST_ROWS_TO_SPLIT;
-        let alpha = match settings.alpha {
+    pub fn spec<S>(&self, context: &FitContext<S>, shape: NetworkShape) -> Result<NetworkSpec> {
+        let network = self.network;
+        let NetworkShape { features, architecture } = &shape;
+        let method = self.method(architecture);
+        let evidence = self.uses_evidence(architecture, method);
+        let stops_early = self.early_stopping(architecture) != EarlyStopping::Off
+            && self.rows >= splits::LEAST_ROWS;
+        let alpha = match network.alpha {
             Alpha::Fixed(alpha) => alpha,
-            _ if settings.partial => 0.0,
-            // Early stopping does most of the protecting, where there is any.
-            _ => (if stops_early { 0.01 } else { 0.1 }) / context.information.per_weight,
+            _ if self.settings.is_partial() => 0.0,
+            _ if stops_early => tuned::ALPHA_WITH_EARLY_STOPPING / context.information.per_weight,
+            _ => tuned::ALPHA / context.information.per_weight,
         };
         Ok(NetworkSpec {
-            masked: mask::masked_weights(
-                &architecture,
-                &features.inputs,
-                settings.mask.as_deref(),
-            )?,
+            masked: mask::masked_weights(architecture, &features.inputs, self.settings.mask())?,
             stopping: self.stopping(architecture.hidden.is_empty(), method, evidence),
-            projected: settings
+            projected: network
                 .projection
-                .map(|method| Projected { method, count: features.len() }),
+                .map(|projection| Projected { method: projection.method, count: features.len() }),
             method,
             alpha,
             evidence,
-            ard: settings.ard,
-            penalty: settings.penalty,
-            dropout: settings.dropout,
-            ..NetworkSpec::plain(context, features, architecture)
+            ard: network.ard,
+            penalty: network.penalty,
+            dropout: network.dropout,
+            ..NetworkSpec::plain(context, shape)
         })
     }
 }

@@ -1,32 +1,40 @@
 //! Starting weights that reproduce a linear model's predictions.
 
 use crate::error::{Result, ensure};
-use crate::fit::context::FitContext;
-use crate::fit::spec::{NetworkSpec, Start, Task};
+use crate::fit::context::{FitContext, RowSource};
+use crate::fit::spec::{NetworkSpec, RunRows, Start};
 use crate::kernel::Activation;
 use crate::optim::objective::Penalty;
 
 /// A carrier node's net input stays about this close to its activation's straight point.
 const REACH: f64 = 0.05;
+/// A linear predictor counts as at least this large, so that a flat one gets no huge gain.
+const LEAST_SIZE: f64 = 0.1;
 
 /// Fits the linear model, with `alpha` or by evidence, and writes it into `start`: in the skip
 /// links if there are any, and otherwise through one nearly linear node in each layer for each
 /// output.
-pub fn apply(
-    context: &FitContext,
+pub fn apply<S: RowSource>(
+    context: &FitContext<S>,
     spec: &NetworkSpec,
-    rows: &[u32],
+    rows: &[S::Unit],
     alpha: Option<f64>,
     start: &mut Start,
 ) -> Result<()> {
     let mut linear = NetworkSpec::linear(context, spec.features.clone(), context.count(rows))?;
     if let Some(alpha) = alpha.filter(|_| spec.penalty == Penalty::L2) {
-        (linear.alpha, linear.evidence, linear.stopping.tol) = (alpha, false, 1e-9);
+        linear.alpha = alpha;
+        linear.evidence = false;
+        linear.stopping.tol = 1e-9;
     }
-    let task = Task { train: rows, held_out: &[], share: 0.0 };
-    let fitted = linear.train(context, task, linear.random_start(context, start.seed))?.weights;
-    let (architecture, weights) = (&spec.architecture, &mut start.weights);
-    let (outputs, n_outputs) = (architecture.output_links(), architecture.n_outputs);
+
+    let fitted = linear
+        .train(context, RunRows::all(rows), linear.random_start(context, start.seed))?
+        .weights;
+    let architecture = &spec.architecture;
+    let weights = &mut start.weights;
+    let outputs = architecture.output_links();
+    let n_outputs = architecture.n_outputs;
     let (slopes, intercepts) = fitted.split_at(fitted.len() - n_outputs);
     weights[outputs.weights()].fill(0.0);
     weights[outputs.biases()].copy_from_slice(intercepts);
@@ -49,10 +57,11 @@ pub fn apply(
         let mut terms: Vec<(usize, f64)> =
             slopes.iter().skip(output).step_by(n_outputs).copied().enumerate().collect();
         let mut constant = 0.0;
-        let size = terms.iter().map(|term| term.1 * term.1).sum::<f64>().sqrt().max(0.1);
+        let size =
+            terms.iter().map(|(_, factor)| factor * factor).sum::<f64>().sqrt().max(LEAST_SIZE);
         for (layer, links) in architecture.hidden.iter().zip(&architecture.links) {
             let mut nodes: Vec<(usize, Activation)> = layer.activations().enumerate().collect();
-            nodes.sort_by_key(|node| node.1 != Activation::Linear);
+            nodes.sort_by_key(|&(_, activation)| activation != Activation::Linear);
             let (node, activation) = nodes[output];
             let (point, value, slope) = activation.straight_point();
             let gain = if activation == Activation::Linear { 1.0 } else { REACH / size };
@@ -61,9 +70,11 @@ pub fn apply(
                 .iter()
                 .for_each(|&(source, factor)| weights[links.at(source, node)] = gain * factor);
             weights[links.at(links.fan_in(), node)] = point + gain * constant;
-            (terms, constant) = (vec![(node, 1.0 / (gain * slope))], -value / (gain * slope));
+            terms = vec![(node, 1.0 / (gain * slope))];
+            constant = -value / (gain * slope);
         }
-        weights[outputs.at(terms[0].0, output)] = terms[0].1;
+        let (carrier, factor) = terms[0];
+        weights[outputs.at(carrier, output)] = factor;
         weights[outputs.at(outputs.fan_in(), output)] += constant;
     }
     Ok(())

@@ -4,9 +4,10 @@ use faer::linalg::solvers::Solve;
 use faer::{Mat, Side};
 
 use crate::error::Result;
-use crate::fit::context::FitContext;
-use crate::fit::settings::Settings;
-use crate::fit::spec::{NetworkSpec, Start, Task};
+use crate::fit::context::{FitContext, RowSource};
+use crate::fit::report::PruningRound;
+use crate::fit::settings::Pruning;
+use crate::fit::spec::{NetworkSpec, RunRows, Start};
 use crate::kernel::Architecture;
 use crate::optim::solver::Outcome;
 use crate::optim::solver::cholesky::Cholesky;
@@ -14,7 +15,8 @@ use crate::random::Seed;
 
 /// The smallest network whose validation loss is within this share of the best is kept, or on few
 /// rows within that over √rows: about a standard error of the difference.
-const TOLERANCE: [f64; 2] = [0.02, 0.6];
+const LEAST_TOLERANCE: f64 = 0.02;
+const TOLERANCE_OF_ONE_ROW: f64 = 0.6;
 /// Pruning stops after this many rounds in a row with a loss over this factor of the best. Less is
 /// often noise, or a network that is about to shed a whole node.
 const PATIENCE: usize = 3;
@@ -22,9 +24,6 @@ const HOPELESS: f64 = 1.3;
 /// Each round removes one in this many of what is left.
 const CUT: usize = 10;
 const RETRAINING_ITERATIONS: usize = 100;
-
-/// (links, hidden nodes, validation loss).
-pub type Round = (usize, usize, f64);
 
 /// The weights, and the inverse Hessian of those that are left.
 struct Surgeon {
@@ -98,24 +97,25 @@ fn existing(outcome: &Outcome) -> Vec<bool> {
 }
 
 /// One round. `None` when there is nothing left to remove.
-fn cut(
-    context: &FitContext,
+fn cut<S: RowSource>(
+    context: &FitContext<S>,
     spec: &NetworkSpec,
-    task: Task,
+    rows: RunRows<S::Unit>,
     from: &Outcome,
     whole_nodes: bool,
     seed: Seed,
 ) -> Result<Option<Outcome>> {
-    let (architecture, exists) = (&spec.architecture, existing(from));
+    let architecture = &spec.architecture;
+    let exists = existing(from);
     let count = parts(architecture, &exists, whole_nodes).len();
     if count == 0 {
         return Ok(None);
     }
     let mut spec = NetworkSpec { masked: from.prior.masked.clone(), ..spec.clone() };
     let hessian =
-        spec.problem(context, task.train, Some(&from.prior)).quadratic(&from.weights)?.hessian;
+        spec.problem(context, rows.train, Some(&from.prior)).quadratic(&from.weights)?.hessian;
     // The ridge keeps adjustments short in directions that the data leaves free.
-    let ridge = 1e-7 * context.data.total_weight(crate::data::Rows::Listed(task.train));
+    let ridge = 1e-7 * context.weight(rows.train);
     let factor = Cholesky::new(context.job, &hessian, ridge)?
         .map_or_else(|| Cholesky::steadied(context.job, &hessian), Ok)?;
     let root = factor.into_inverse_factor(context.job)?;
@@ -126,7 +126,8 @@ fn cut(
         let scored = parts(architecture, &surgeon.exists, whole_nodes)
             .into_iter()
             .map(|part| (surgeon.saliency(&part), part));
-        for index in scored.min_by(|a, b| a.0.total_cmp(&b.0)).into_iter().flat_map(|least| least.1)
+        for index in
+            scored.min_by(|(a, _), (b, _)| a.total_cmp(b)).into_iter().flat_map(|(_, part)| part)
         {
             surgeon.remove(index);
             context.job.check()?;
@@ -142,37 +143,44 @@ fn cut(
         .iter_mut()
         .for_each(|weights| spec.masked.iter().for_each(|&index| weights[index] = 0.0));
     let [adjusted, plain] = choices;
-    let helps =
-        spec.loss(context, &adjusted, task.train)? <= spec.loss(context, &plain, task.train)?;
+    let helps = spec.mean_loss(context, &adjusted, rows.train)?
+        <= spec.mean_loss(context, &plain, rows.train)?;
     let start = Start {
         prior: Some(from.prior.clone()),
         ..Start::at(if helps { adjusted } else { plain }, seed)
     };
-    spec.train(context, task, start).map(Some)
+    spec.train(context, rows, start).map(Some)
 }
 
 /// Gives the pruned network, and its size and loss after each round.
-pub fn prune(
-    context: &FitContext,
+pub fn prune<S: RowSource>(
+    context: &FitContext<S>,
     spec: &NetworkSpec,
-    settings: &Settings,
-    task: Task,
+    pruning: Pruning,
+    rows: RunRows<S::Unit>,
     mut kept: Outcome,
     seed: Seed,
-) -> Result<(Outcome, Vec<Round>)> {
+) -> Result<(Outcome, Vec<PruningRound>)> {
     let entry = |outcome: &Outcome| {
         let count = |whole_nodes| parts(&spec.architecture, &existing(outcome), whole_nodes).len();
-        (count(false), count(true), outcome.score)
+        PruningRound { links: count(false), nodes: count(true), loss: outcome.score }
     };
-    kept.score = spec.loss(context, &kept.weights, task.held_out)?;
-    let (mut rounds, mut lowest) = (vec![entry(&kept)], kept.score);
-    let tolerance =
-        1.0 + TOLERANCE[0].max(TOLERANCE[1] / (context.count(task.held_out) as f64).sqrt());
-    for (wanted, whole_nodes) in [(settings.prune_nodes, true), (settings.prune_links, false)] {
-        let (mut current, mut failures) = (kept.clone(), 0);
-        while wanted && failures < PATIENCE {
+    kept.score = spec.mean_loss(context, &kept.weights, rows.held_out)?;
+    let mut rounds = vec![entry(&kept)];
+    let mut lowest = kept.score;
+    let tolerance = 1.0
+        + LEAST_TOLERANCE.max(TOLERANCE_OF_ONE_ROW / (context.count(rows.held_out) as f64).sqrt());
+    let passes: &[bool] = match pruning {
+        Pruning::Nodes => &[true],
+        Pruning::Links => &[false],
+        Pruning::Both => &[true, false],
+    };
+    for &whole_nodes in passes {
+        let mut current = kept.clone();
+        let mut failures = 0;
+        while failures < PATIENCE {
             let Some(smaller) =
-                cut(context, spec, task, &current, whole_nodes, seed.child(rounds.len()))?
+                cut(context, spec, rows, &current, whole_nodes, seed.child(rounds.len()))?
             else {
                 break;
             };

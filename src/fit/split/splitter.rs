@@ -26,9 +26,9 @@ const TIE_BREAK: f64 = 1e-3;
 
 /// The numbers of the rows to train on, and of those to score on.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Fold {
-    pub train: Vec<u32>,
-    pub held_out: Vec<u32>,
+pub struct Fold<Unit = u32> {
+    pub train: Vec<Unit>,
+    pub held_out: Vec<Unit>,
 }
 
 /// Makes hold-outs and folds that respect classes, groups, copies and time.

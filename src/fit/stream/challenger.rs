@@ -11,11 +11,11 @@ use crate::data::{Data, Matrix, Rows};
 use crate::error::{Error, Result};
 use crate::fit::context::FitContext;
 use crate::fit::mask;
-use crate::fit::report::{MemberReport, Report, Trained};
-use crate::fit::settings::{Alpha, Settings};
-use crate::fit::spec::{NetworkSpec, Start, Task};
-use crate::kernel::loss::Link;
-use crate::model::{Challenger, Member, Model, Network, Predictor, Source};
+use crate::fit::report::{Report, Trained};
+use crate::fit::settings::{Alpha, NetworkSettings};
+use crate::fit::spec::{NetworkShape, NetworkSpec, RunRows, Start};
+use crate::members::{Member, MemberKind, Multilayer};
+use crate::model::{Challenger, Model};
 use crate::optim::solver::{Descent, Memory, Method, Outcome, Schedule, Stopping};
 use crate::random::Seed;
 
@@ -37,43 +37,49 @@ pub fn challenger_of(model: &Model) -> Challenger {
 /// Has member reports only if the challenger has taken over.
 pub fn update(
     context: &FitContext,
-    settings: &Settings,
+    network: &NetworkSettings,
+    mask: Option<&[Vec<usize>]>,
     previous: &Model,
     rows: &[u32],
 ) -> Result<Trained> {
-    let batch_weight = context.data.total_weight(Rows::Listed(rows));
+    let batch_weight = context.weight(rows);
     let mut trial = Trial {
         context,
-        settings,
+        network,
+        mask,
         challenger: challenger_of(previous),
         memory: previous.resume.memory.clone(),
     };
     let has_own_rate =
-        matches!(settings.method, Some(Method::Descent(Descent { learning_rate: Some(_), .. })));
+        matches!(network.solver, Some(Method::Descent(Descent { learning_rate: Some(_), .. })));
     let report = match trial.run(previous, rows) {
         Err(Error::Diverged { .. }) if !has_own_rate => {
-            (trial.challenger, trial.memory) = (Challenger::of(previous.leading_member()), None);
+            trial.challenger = Challenger::of(previous.leading_member());
+            trial.memory = None;
             None
         }
         other => Some(other?),
     };
     let Trial { mut challenger, memory, .. } = trial;
 
-    let (trained, weight) = match report {
+    let trained = match report {
         Some(report) if challenger.lead > CLEAR_LEAD * challenger.squares.sqrt() => {
-            let (member, weight) = (challenger.average.clone(), challenger.weight);
+            let weight = Some(challenger.weight);
             challenger.restart_trial();
-            let reports = vec![MemberReport::new(&member, &report, None)];
-            (Trained::new(vec![member], reports, report), weight)
+            Trained { weight, ..Trained::of_one(challenger.average.clone(), report, None) }
         }
         _ => {
             let weight = previous.resume.weight + batch_weight;
-            (nudge_all(context, &previous.members, rows, batch_weight / weight)?, weight)
+            Trained {
+                weight: Some(weight),
+                ..nudge_all(context, &previous.members, rows, batch_weight / weight)?
+            }
         }
     };
-    Ok(Trained { challenger: Some(challenger), weight: Some(weight), memory, ..trained })
+    Ok(Trained { challenger: Some(challenger), memory, ..trained })
 }
 
+/// Moves each member's last network this share of the way to its best on the rows.
 fn nudge_all(
     context: &FitContext,
     members: &[Member],
@@ -82,30 +88,35 @@ fn nudge_all(
 ) -> Result<Trained> {
     let nudged = context.job.map(members.len(), |index| {
         let mut member = members[index].clone();
+        if member.network().is_err() {
+            return Ok((member, None));
+        }
         let offset = earlier_stages(context, &member)?;
         let context = with_offset(context, offset.as_deref());
-        let mut spec = plain_spec(&context, &member);
-        let weights = &mut last_stage(&mut member).weights;
+        let mut spec = plain_spec(&context, &member)?;
+        let weights = &mut member.network_mut()?.weights;
         let iterations = 1 + rows.len() / (ROWS_PER_ITERATION * weights.len());
         spec.stopping.max_iter = iterations.min(MOST_ITERATIONS);
         // Links that were masked, pruned or selected away stay so.
         if !spec.architecture.hidden.is_empty() {
             spec.masked = zeros(weights);
         }
-        let task = Task { train: rows, held_out: &[], share: 0.5 / members.len() as f64 };
-        let outcome = spec.train(&context, task, Start::at(weights.clone(), Seed(0)))?;
+        let run_rows = RunRows { train: rows, held_out: &[], share: 0.5 / members.len() as f64 };
+        let outcome = spec.train(&context, run_rows, Start::at(weights.clone(), Seed(0)))?;
         for (weight, target) in weights.iter_mut().zip(&outcome.weights) {
             *weight += share * (target - *weight);
         }
-        Ok((member, Report::new(&spec, &outcome)))
+        Ok((member, Some(Report::new(&spec, &outcome))))
     })?;
-    let (members, mut reports): (Vec<_>, Vec<_>) = nudged.into_iter().unzip();
-    Ok(Trained::new(members, Vec::new(), reports.swap_remove(0)))
+    let (members, reports): (Vec<_>, Vec<_>) = nudged.into_iter().unzip();
+    let report = reports.into_iter().flatten().next().expect("the leading member is a network");
+    Ok(Trained::new(members, Vec::new(), report))
 }
 
 struct Trial<'a> {
     context: &'a FitContext<'a>,
-    settings: &'a Settings,
+    network: &'a NetworkSettings,
+    mask: Option<&'a [Vec<usize>]>,
     challenger: Challenger,
     memory: Option<Memory>,
 }
@@ -117,67 +128,70 @@ impl Trial<'_> {
         rows.shuffle(&mut champion.resume.seed.child(champion.resume.weight as usize).rng());
         let offset = earlier_stages(self.context, &self.challenger.member)?;
         let context = with_offset(self.context, offset.as_deref());
-        let (spec, mut last) = (self.spec(&context, rows.len())?, None);
+        let spec = self.spec(&context, rows.len())?;
+        let mut last = None;
         let runs = rows.len().div_ceil(RUN_ROWS).min(MOST_RUNS);
         for run in rows.chunks(rows.len().div_ceil(runs)) {
             self.score(&champion.members, run)?;
             let start = Start {
                 memory: self.memory.take(),
                 ..Start::at(
-                    last_stage(&mut self.challenger.member).weights.clone(),
+                    self.challenger.member.network_mut()?.weights.clone(),
                     champion.resume.seed,
                 )
             };
-            let task = Task { train: run, held_out: &[], share: 0.5 / runs as f64 };
+            let run_rows = RunRows { train: run, held_out: &[], share: 0.5 / runs as f64 };
             let spec = NetworkSpec { alpha: spec.alpha / runs as f64, ..spec.clone() };
-            let outcome = spec.train(&context, task, start)?;
+            let outcome = spec.train(&context, run_rows, start)?;
             last = Some(Report::new(&spec, &outcome));
-            self.take(outcome, steps(&spec, run.len()));
+            self.take(outcome, steps(&spec, run.len()))?;
         }
         Ok(last.expect("a batch has a row"))
     }
 
     /// One epoch at a constant rate.
     fn spec(&self, context: &FitContext, rows: usize) -> Result<NetworkSpec> {
-        let (settings, member) = (self.settings, &self.challenger.member);
-        let mut spec = plain_spec(context, member);
+        let network = self.network;
+        let member = &self.challenger.member;
+        let mut spec = plain_spec(context, member)?;
         let architecture = &spec.architecture;
-        let descent = match settings.method {
+        let descent = match network.solver {
             Some(Method::Descent(descent)) => descent,
             _ => Descent::ADAM,
         };
         let fan_in = architecture.links.iter().map(|links| links.sources).sum();
         let descent = Descent { schedule: Schedule::Constant, ..descent }.sized(rows, fan_in);
-        spec.masked = match settings.prunes() {
-            true => zeros(&member.networks[0].weights),
-            false => mask::masked_weights(
-                architecture,
-                &member.features.inputs,
-                settings.mask.as_deref(),
-            )?,
+        spec.masked = match network.prunes() {
+            true => zeros(&member.network()?.weights),
+            false => mask::masked_weights(architecture, &member.features.inputs, self.mask)?,
         };
-        if let Alpha::Fixed(alpha) = settings.alpha {
-            (spec.alpha, spec.penalty) = (alpha, settings.penalty);
+        if let Alpha::Fixed(alpha) = network.alpha {
+            spec.alpha = alpha;
+            spec.penalty = network.penalty;
         }
-        (spec.method, spec.dropout) = (Some(Method::Descent(descent)), settings.dropout);
+        spec.method = Some(Method::Descent(descent));
+        spec.dropout = network.dropout;
         Ok(spec)
     }
 
     /// Page's cumulative sum: the lead is counted from when it was last zero.
     fn score(&mut self, champion: &[Member], rows: &[u32]) -> Result<()> {
-        let (context, own) = (self.context, &mut self.challenger);
+        let context = self.context;
+        let own = &mut self.challenger;
         let losses = |members: &[Member]| {
-            Ok::<_, Error>(context.row_losses(rows, &context.predict(members, rows)?))
+            Ok::<_, Error>(
+                context.heads.row_losses(&context.predict(members, rows)?, &context.targets(rows)),
+            )
         };
-        let (champions, challengers) =
-            (losses(champion)?, losses(std::slice::from_ref(&own.average))?);
+        let champions = losses(champion)?;
+        let challengers = losses(std::slice::from_ref(&own.average))?;
         for (row, (champions, challengers)) in
             Rows::Listed(rows).iter().zip(champions.iter().zip(challengers))
         {
-            let gain = context.data.weight(row) * (champions - challengers);
+            let gain = context.data().weight(row) * (champions - challengers);
             own.lead += gain;
             own.squares += gain * gain;
-            own.weight += context.data.weight(row);
+            own.weight += context.data().weight(row);
         }
         if own.lead <= 0.0 || !own.squares.is_finite() {
             own.restart_trial();
@@ -185,14 +199,15 @@ impl Trial<'_> {
         Ok(())
     }
 
-    fn take(&mut self, outcome: Outcome, steps: usize) {
+    fn take(&mut self, outcome: Outcome, steps: usize) -> Result<()> {
         let share = 1.0 - (-(steps as f64) / AVERAGED_STEPS).exp();
-        let averages = &mut last_stage(&mut self.challenger.average).weights;
+        let averages = &mut self.challenger.average.network_mut()?.weights;
         for (average, weight) in averages.iter_mut().zip(&outcome.weights) {
             *average += share * (weight - *average);
         }
-        last_stage(&mut self.challenger.member).weights = outcome.weights;
+        self.challenger.member.network_mut()?.weights = outcome.weights;
         self.memory = outcome.memory;
+        Ok(())
     }
 }
 
@@ -204,43 +219,35 @@ fn steps(spec: &NetworkSpec, rows: usize) -> usize {
 }
 
 /// One iteration of L-BFGS with no penalty, for the member's last network.
-fn plain_spec(context: &FitContext, member: &Member) -> NetworkSpec {
-    let architecture = member.networks[member.networks.len() - 1].architecture.clone();
-    NetworkSpec {
+fn plain_spec(context: &FitContext, member: &Member) -> Result<NetworkSpec> {
+    let mut features = member.features.clone();
+    features.tables.iter_mut().for_each(|table| table.is_trained = false);
+    let shape = NetworkShape { features, architecture: member.network()?.architecture.clone() };
+    let plain = NetworkSpec::plain(context, shape);
+    Ok(NetworkSpec {
         alpha: 0.0,
-        stopping: Stopping { max_iter: 1, tol: 1e-6, patience: usize::MAX },
-        ..NetworkSpec::plain(context, member.features.clone(), architecture)
-    }
+        basis: member.function().basis().cloned(),
+        stopping: Stopping { max_iter: 1, ..plain.stopping },
+        ..plain
+    })
 }
 
 fn zeros(weights: &[f64]) -> Vec<usize> {
     (0..weights.len()).filter(|&index| weights[index] == 0.0).collect()
 }
 
-/// Of a boosted member only this network learns.
-fn last_stage(member: &mut Member) -> &mut Network {
-    member.networks.last_mut().expect("a member has a network")
-}
-
-/// The offset that a boosted member's other networks give its last one.
+/// Of a boosted member only the last network learns. This is the offset that the others give it.
 fn earlier_stages(context: &FitContext, member: &Member) -> Result<Option<Vec<f64>>> {
-    let networks = member.networks[..member.networks.len() - 1].to_vec();
-    if networks.is_empty() {
+    let [earlier @ .., _] = member.function().networks() else { return Ok(None) };
+    if earlier.is_empty() {
         return Ok(None);
     }
-    let predictor = Predictor {
-        members: &[Member { weight: 1.0, networks, ..member.clone() }],
-        link: Link::Identity,
-        width: context.response.n_outputs,
-        precision: context.precision,
-        offset: context.data.offset,
-    };
-    predictor
-        .run(context.job, Source::Encoded(context.data.x), Rows::First(context.n_rows))
-        .map(Some)
+    let kind = MemberKind::Network(Multilayer { stages: earlier.to_vec() });
+    let earlier = Member::alone(member.features.clone(), member.precision, kind);
+    context.outputs(&[earlier], Rows::First(context.source.n_rows)).map(Some)
 }
 
 fn with_offset<'a>(context: &FitContext<'a>, offset: Option<&'a [f64]>) -> FitContext<'a> {
-    let offset = offset.map(|values| Matrix::new(values, context.response.n_outputs));
-    FitContext { data: Data { offset: offset.or(context.data.offset), ..context.data }, ..*context }
+    let offset = offset.map(|values| Matrix::new(values, context.heads.n_outputs()));
+    context.with_data(Data { offset: offset.or(context.data().offset), ..*context.data() })
 }

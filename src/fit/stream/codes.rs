@@ -2,7 +2,8 @@
 
 use std::borrow::Cow;
 
-use super::Batch;
+use super::batch::Batch;
+use super::edit;
 use crate::data::Rows;
 use crate::encoding::Kind;
 use crate::error::Result;
@@ -11,10 +12,10 @@ use crate::model::Model;
 
 /// A column's first code brings an indicator, which begins with no effect.
 pub fn admit(batch: Batch, model: &mut Cow<Model>) -> Result<()> {
-    for (column, cells) in batch.request.tables[0].columns.iter().enumerate() {
+    for (column, cells) in batch.table.columns.iter().enumerate() {
         let Kind::Numeric(numeric) = &model.encoding.columns[column].kind else { continue };
-        let (new, had_none) =
-            (numeric.new_codes(cells, Rows::of(batch.rows)), numeric.codes.is_empty());
+        let new = numeric.new_codes(cells, Rows::of(batch.rows));
+        let had_none = numeric.codes.is_empty();
         if new.is_empty() {
             continue;
         }
@@ -23,10 +24,14 @@ pub fn admit(batch: Batch, model: &mut Cow<Model>) -> Result<()> {
             numeric.codes.extend(new);
         }
         if had_none {
-            for member in model.all_members() {
-                member.insert_input(Input { column, form: Form::Coded { share: 0.0 } }, &[])?;
+            for member in edit::all_members(model) {
+                edit::insert_input(
+                    member,
+                    Input { column, form: Form::Coded { share: 0.0 } },
+                    &[],
+                )?;
             }
-            model.forget_solver();
+            edit::forget_solver(model);
         }
     }
     Ok(())

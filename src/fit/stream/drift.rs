@@ -3,13 +3,15 @@
 
 use std::borrow::Cow;
 
-use super::{Batch, challenger};
+use super::batch::Batch;
+use super::{challenger, edit};
 use crate::data::Rows;
 use crate::encoding::{Kind, Numeric, QUANTILE_STEPS, Scale, Weighted};
 use crate::error::Result;
 use crate::features::Form;
 use crate::kernel::loss::Link;
-use crate::model::{Drift, Member, Model, Variable};
+use crate::members::{Member, Network};
+use crate::model::{Drift, Model, Variable};
 
 /// A variable has moved if, in so many rows from its first far value on, more than this share are
 /// beyond so many sd. No distribution with that sd has over 3% there.
@@ -22,20 +24,23 @@ const FENCE: f64 = 14.0;
 const STEEPEST: f64 = 2.0;
 
 pub fn follow(batch: Batch, model: &mut Cow<Model>) -> Result<()> {
-    let (rows, weights) = (Rows::of(batch.rows), batch.observed.weights);
+    let rows = Rows::of(batch.rows);
+    let weights = batch.observed.weights;
     // Responses go first, so that the inputs' weights are judged on the new scale.
-    let is_identity = model.response.criterion.link == Link::Identity;
-    for output in (0..model.response.scales.len()).filter(|_| is_identity) {
-        let scale = model.response.scales[output];
-        if is_fixed(model, scale) && output < batch.observed.y.ncols() {
-            let net = batch.observed.net(output, Link::Identity);
-            let values = Weighted::of(rows.iter(), |row| net[row], weights);
-            if let Some(moved) = watch(batch, model, Variable::Response(output), scale, &values)? {
-                rescale_response(model.to_mut(), output, both(scale, moved));
-            }
+    for response in 0..model.heads.len().min(batch.observed.y.ncols()) {
+        let head = &model.heads[response];
+        let is_identity = head.criterion().link == Link::Identity;
+        let Some(scale) = head.scale().filter(|&scale| is_identity && is_fixed(model, scale))
+        else {
+            continue;
+        };
+        let Some(net) = head.unscaled_values(batch.observed) else { continue };
+        let values = Weighted::of(rows.iter(), |row| net[row], weights);
+        if let Some(moved) = watch(batch, model, Variable::Response(response), scale, &values)? {
+            rescale_response(model.to_mut(), response, scale, both(scale, moved));
         }
     }
-    for (column, cells) in batch.request.tables[0].columns.iter().enumerate() {
+    for (column, cells) in batch.table.columns.iter().enumerate() {
         let Kind::Numeric(numeric) = &model.encoding.columns[column].kind else { continue };
         let Some(scale) = learner_scale(model, column, numeric) else { continue };
         let values = numeric.ordinary_values(cells, rows, weights);
@@ -100,22 +105,25 @@ fn both(old: Scale, new: Scale) -> Scale {
 }
 
 /// Every member goes on giving the same predictions.
-fn rescale_response(model: &mut Model, output: usize, new: Scale) {
-    let old = std::mem::replace(&mut model.response.scales[output], new);
-    for member in model.all_members() {
-        for network in &mut member.networks {
-            let architecture = &network.architecture;
+fn rescale_response(model: &mut Model, response: usize, old: Scale, new: Scale) {
+    model.heads = model.heads.changed(|index, head| {
+        head.scale_mut().filter(|_| index == response).into_iter().for_each(|scale| *scale = new);
+    });
+    let output = model.heads[response].outputs.start;
+    for member in edit::all_members(model) {
+        let stages = member.function_mut().networks_mut();
+        for Network { architecture, weights } in stages.iter_mut() {
             for links in &architecture.links[architecture.hidden.len()..] {
-                for source in 0..links.sources {
-                    network.weights[links.at(source, output)] *= old.spread / new.spread;
-                }
+                (0..links.sources).for_each(|source| {
+                    weights[links.at(source, output)] *= old.spread / new.spread
+                });
             }
         }
-        let first = &mut member.networks[0];
-        first.weights[first.architecture.output_links().biases()][output] +=
-            new.standardise(old.centre);
+        if let Some(Network { architecture, weights }) = stages.first_mut() {
+            weights[architecture.output_links().biases()][output] += new.standardise(old.centre);
+        }
     }
-    model.forget_solver();
+    edit::forget_solver(model);
     model.resume.challenger.iter_mut().for_each(|challenger| challenger.restart_trial());
 }
 
@@ -125,7 +133,8 @@ fn rescale_column(model: &mut Model, column: usize, old: Scale, moved: Scale) {
     let Kind::Numeric(numeric) = &mut model.encoding.columns[column].kind else { return };
     let new = both(old, moved);
     widen(numeric, moved, new);
-    let (slope, intercept) = (numeric.spread / new.spread, new.standardise(numeric.centre));
+    let slope = numeric.spread / new.spread;
+    let intercept = new.standardise(numeric.centre);
     let limit = if model.resume.streaming { Form::OPEN } else { FENCE };
     let form = Form::Limited { slope, intercept, low: -limit, high: limit };
     if model.resume.streaming {
@@ -136,14 +145,14 @@ fn rescale_column(model: &mut Model, column: usize, old: Scale, moved: Scale) {
         replace_input(&mut challenger.average, column, form, old, new);
         model.resume.challenger = Some(challenger);
     }
-    model.forget_solver();
+    edit::forget_solver(model);
 }
 
 /// Keeps the member's answer at the old centre and, unless that is too steep, its slope there.
 fn replace_input(member: &mut Member, column: usize, form: Form, old: Scale, new: Scale) {
     let Some(input) = value_input(member, column) else { return };
     member.features.inputs[input].form = form;
-    for network in &mut member.networks {
+    for network in member.function_mut().networks_mut() {
         let all_links = &network.architecture.links;
         for links in all_links.iter().filter(|links| links.from == 0) {
             // Skip links share the outputs' biases.

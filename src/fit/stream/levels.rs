@@ -3,12 +3,14 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use super::Batch;
+use super::batch::Batch;
+use super::edit;
 use crate::encoding::{Cells, Kind, Levels};
 use crate::error::Result;
 use crate::features::{Form, Input};
 use crate::fit::split::repeats::Identity;
-use crate::model::{Member, Model};
+use crate::members::Member;
+use crate::model::Model;
 
 /// A level that has just been given a code.
 #[derive(Clone, Copy)]
@@ -20,11 +22,11 @@ struct NewLevel {
 }
 
 pub fn admit(batch: Batch, model: &mut Cow<Model>) -> Result<()> {
-    let table = &batch.request.tables[0];
+    let table = batch.table;
     for (column, cells) in table.columns.iter().enumerate() {
         let Kind::Levels(levels) = &model.encoding.columns[column].kind else { continue };
         for (name, rows) in unnamed_rows(levels, cells, batch.rows) {
-            let identity = Identity::new(table, batch.request.observed.y, &rows);
+            let identity = Identity::new(table, batch.observed.y, &rows);
             let hashes = identity.hashes(batch.job, &rows)?;
             let share = rows.len() as f64 / (model.resume.weight + batch.rows.len() as f64);
             let model = model.to_mut();
@@ -57,11 +59,11 @@ fn unnamed_rows<'a>(
 }
 
 fn insert(model: &mut Model, level: NewLevel) -> Result<()> {
-    for member in model.all_members() {
+    for member in edit::all_members(model) {
         add_input(member, level)?;
     }
     model.support.features.insert_level(level.column, level.code, level.pool);
-    model.forget_solver();
+    edit::forget_solver(model);
     Ok(())
 }
 
@@ -82,5 +84,5 @@ fn add_input(member: &mut Member, level: NewLevel) -> Result<()> {
         return Ok(());
     }
     let form = Form::Level { code: level.code, share: 0.0, scale: 1.0 };
-    member.insert_input(Input { column: level.column, form }, &falls)
+    edit::insert_input(member, Input { column: level.column, form }, &falls)
 }

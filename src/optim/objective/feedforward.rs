@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use super::gram::{Gram, to_multinomial};
-use super::{Objective, Quadratic};
+use super::interface::{Objective, Quadratic};
 use crate::data::{Data, Matrix, Rows, Tile};
 use crate::error::{Result, ensure};
-use crate::kernel::loss::{Criterion, Link, Targets, evaluate};
+use crate::kernel::loss::{Criterion, Link, LossTerm, Scoring, Targets, evaluate};
 use crate::kernel::{Architecture, Basis, Dropout, GradientSums, InputLayer, Pass};
 use crate::parallel::{Job, blocks};
 use crate::random::Rng;
@@ -19,6 +19,37 @@ const CACHED_NUMBERS: usize = 500_000;
 /// Multiply-adds between checks for an interruption.
 const CHECK_WORK: usize = 20_000_000;
 
+/// A network and its loss, apart from any rows.
+#[derive(Clone, Copy)]
+pub struct NetworkLoss<'a> {
+    pub input_layer: InputLayer<'a>,
+    pub architecture: &'a Architecture,
+    pub terms: &'a [LossTerm],
+    pub precision: Precision,
+    pub dropout: f64,
+}
+
+impl<'a> NetworkLoss<'a> {
+    pub fn on(self, job: &'a Job<'a>, data: Data<'a>) -> Setup<'a> {
+        let Self { input_layer, architecture, terms, precision, dropout } = self;
+        Setup {
+            job,
+            data,
+            input_layer: Some(input_layer),
+            architecture,
+            scoring: Scoring::ByTerms(terms),
+            precision,
+            dropout,
+        }
+    }
+}
+
+/// See [`Objective::resolution`].
+pub fn resolution(precision: Precision) -> f64 {
+    if precision == Precision::Float32 { 5e-7 } else { 2e-14 }
+}
+
+/// A network and its loss, with the data that they are evaluated on.
 #[derive(Clone, Copy)]
 pub struct Setup<'a> {
     pub job: &'a Job<'a>,
@@ -26,7 +57,7 @@ pub struct Setup<'a> {
     /// `None` takes the columns of `data.x` as they are.
     pub input_layer: Option<InputLayer<'a>>,
     pub architecture: &'a Architecture,
-    pub criterion: Criterion,
+    pub scoring: Scoring<'a>,
     pub precision: Precision,
     /// Applies to batches only.
     pub dropout: f64,
@@ -41,12 +72,24 @@ impl<'a> Setup<'a> {
         criterion: Criterion,
         precision: Precision,
     ) -> Self {
-        Self { job, data, input_layer: None, architecture, criterion, precision, dropout: 0.0 }
+        Self {
+            job,
+            data,
+            input_layer: None,
+            architecture,
+            scoring: Scoring::Uniform(criterion),
+            precision,
+            dropout: 0.0,
+        }
     }
 
     /// See [`Objective::resolution`].
     pub fn resolution(&self) -> f64 {
-        if self.precision == Precision::Float32 { 5e-7 } else { 2e-14 }
+        resolution(self.precision)
+    }
+
+    fn terms(&self) -> impl Iterator<Item = LossTerm> + use<'a> {
+        self.scoring.terms(self.architecture.n_outputs, self.data.y.columns)
     }
 
     fn basis(&self) -> Option<&'a Basis> {
@@ -81,8 +124,14 @@ struct Feedforward<'a, T: Real> {
     /// The size of block that the workers' sums are laid out for.
     block_rows: usize,
     /// Each block's loss and gradient.
-    partials: Vec<(f64, Vec<f64>)>,
+    partials: Vec<Partial>,
     batch: Vec<u32>,
+}
+
+#[derive(Default)]
+struct Partial {
+    loss: f64,
+    gradient: Vec<f64>,
 }
 
 struct Worker<'a, T: Real> {
@@ -104,8 +153,9 @@ impl<'a, T: Real> Worker<'a, T> {
     }
 
     /// After a forward pass: the tile's loss, leaving its derivative in the outputs' deltas.
-    fn score(&mut self, setup: &Setup, tile: &Tile, curvature: Option<&mut [Line<T>]>) -> f64 {
-        let (isa, data) = (self.pass.isa, &setup.data);
+    fn score(&mut self, setup: &Setup, tile: &Tile, mut curvature: Option<&mut [Line<T>]>) -> f64 {
+        let isa = self.pass.isa;
+        let data = &setup.data;
         let (outputs, deltas) = self.pass.outputs_and_deltas();
         let (weights, y) = self.lines.split_at_mut(1);
         if let Some(offset) = data.offset {
@@ -120,8 +170,15 @@ impl<'a, T: Real> Worker<'a, T> {
             None => weights[0] = Line::ONES,
         }
         weights[0].0[tile.rows..].fill(T::ZERO);
-        let targets = Targets { y: &y[..data.y.columns], weights: &weights[0], rows: tile.rows };
-        evaluate(isa, setup.criterion, outputs, targets, deltas, curvature)
+        let mut loss = 0.0;
+        for term in setup.terms() {
+            let targets = Targets { y: &y[term.targets], weights: &weights[0], rows: tile.rows };
+            let curvature = curvature.as_mut().map(|lines| &mut lines[term.outputs.clone()]);
+            let deltas = &mut deltas[term.outputs.clone()];
+            loss +=
+                evaluate(isa, term.criterion, &outputs[term.outputs], targets, deltas, curvature);
+        }
+        loss
     }
 
     /// The loss of one block; its gradient is added to `gradient`.
@@ -129,12 +186,14 @@ impl<'a, T: Real> Worker<'a, T> {
         &mut self,
         setup: &Setup,
         weights: &[T],
-        (rows, block): (Rows, Range<usize>),
+        rows: Rows,
+        block: Range<usize>,
         mut gradient: Option<&mut [f64]>,
         mut dropout: Option<Dropout>,
     ) -> Result<f64> {
         let check_every = CHECK_WORK.div_ceil(TILE * setup.work());
-        let (mut loss, tiles) = (0.0, block.len().div_ceil(TILE));
+        let mut loss = 0.0;
+        let tiles = block.len().div_ceil(TILE);
         for (tile, count) in rows.tiles(block).zip(1usize..) {
             self.pass.load(&setup.data.x, setup.input_layer, &tile);
             match gradient {
@@ -171,28 +230,46 @@ impl<'a, T: Real> Worker<'a, T> {
         rows: Rows,
         block: Range<usize>,
     ) -> Result<Quadratic> {
-        let (size, n_outputs) = (weights.len(), setup.architecture.n_outputs);
+        let size = weights.len();
+        let n_outputs = setup.architecture.n_outputs;
         let mut total = Quadratic::zero(size);
         setup.job.check()?;
         let mut gram = Gram::<T>::new(size);
         setup.job.check()?;
         let mut curvature = lines(n_outputs);
-        let is_multinomial =
-            setup.architecture.hidden.is_empty() && setup.criterion.link == Link::Softmax;
+        let terms = Vec::from_iter(setup.terms());
+        // A linear softmax model needs one row of the Jacobian for each case, and others one for each output.
+        let is_multinomial = setup.architecture.hidden.is_empty()
+            && matches!(&terms[..], [only] if only.criterion.link == Link::Softmax);
+        let mut seeds = Vec::new();
+        for term in &terms {
+            match is_multinomial {
+                true => seeds.push((term, None)),
+                false => seeds.extend((0..term.outputs.len()).map(|output| (term, Some(output)))),
+            }
+        }
         for tile in rows.tiles(block) {
             self.pass.load(&setup.data.x, setup.input_layer, &tile);
             self.pass.forward_with_slopes(weights, None);
             total.loss += self.score(setup, &tile, Some(&mut curvature));
             self.pass.backward(weights);
             self.sums.add(&self.pass);
-            for output in 0..if is_multinomial { 1 } else { n_outputs } {
+            for &(term, output) in &seeds {
                 // With no hidden layer, the backward pass has used nothing up.
                 if !setup.architecture.hidden.is_empty() {
                     self.pass.forward_with_slopes(weights, None);
                 }
-                let (deltas, output) =
-                    (self.pass.outputs_and_deltas().1, (!is_multinomial).then_some(output));
-                setup.criterion.seed_curvature(output, &curvature, &self.lines[0], deltas);
+                let deltas = self.pass.outputs_and_deltas().1;
+                if terms.len() > 1 {
+                    bytemuck::fill_zeroes(deltas);
+                }
+                let own = term.outputs.clone();
+                term.criterion.seed_curvature(
+                    output,
+                    &curvature[own.clone()],
+                    &self.lines[0],
+                    &mut deltas[own],
+                );
                 self.pass.backward(weights);
                 if gram.append(&self.pass) {
                     gram.flush(&mut total.hessian);
@@ -240,8 +317,11 @@ impl<T: Real> Feedforward<'_, T> {
         mut gradient: Option<&mut [f64]>,
         noise: Option<&mut Rng>,
     ) -> Result<f64> {
-        let (setup, isa, size) = (self.setup, self.isa, weights.len());
-        let (architecture, parameters) = (setup.architecture, &weights[self.weights.len()..]);
+        let setup = self.setup;
+        let isa = self.isa;
+        let size = weights.len();
+        let architecture = setup.architecture;
+        let parameters = &weights[self.weights.len()..];
         let mut setup = setup;
         let (mut moved_basis, mut moved_features);
         if let Some(layer) = setup.input_layer.as_mut().filter(|_| !parameters.is_empty()) {
@@ -256,7 +336,8 @@ impl<T: Real> Feedforward<'_, T> {
             }
         }
         let blocks = self.prepare(weights, rows.len(), 3 * setup.work(), size);
-        let (weights, block_rows) = (&self.weights, self.block_rows);
+        let weights = &self.weights;
+        let block_rows = self.block_rows;
         let make = || Worker::new(isa, architecture, block_rows);
         gradient.iter_mut().for_each(|gradient| gradient.fill(0.0));
         if blocks.len() == 1 || noise.is_some() {
@@ -264,13 +345,7 @@ impl<T: Real> Feedforward<'_, T> {
                 self.workers.push(make());
             }
             let dropout = noise.map(|rng| Dropout { rate: setup.dropout, rng });
-            return self.workers[0].sweep(
-                &setup,
-                weights,
-                (rows, 0..rows.len()),
-                gradient,
-                dropout,
-            );
+            return self.workers[0].sweep(&setup, weights, rows, 0..rows.len(), gradient, dropout);
         }
 
         let wants_gradient = gradient.is_some();
@@ -282,17 +357,19 @@ impl<T: Real> Feedforward<'_, T> {
             make,
             |worker, _, (block, partial)| {
                 setup.job.check()?;
-                partial.1.clear();
-                partial.1.resize(if wants_gradient { size } else { 0 }, 0.0);
-                let gradient = wants_gradient.then_some(&mut partial.1[..]);
-                partial.0 = worker.sweep(&setup, weights, (rows, block), gradient, None)?;
+                partial.gradient.clear();
+                partial.gradient.resize(if wants_gradient { size } else { 0 }, 0.0);
+                let gradient = wants_gradient.then_some(&mut partial.gradient[..]);
+                partial.loss = worker.sweep(&setup, weights, rows, block, gradient, None)?;
                 Ok(())
             },
         )?;
         if let Some(gradient) = gradient {
-            self.partials.iter().for_each(|partial| slice::add_scaled(gradient, 1.0, &partial.1));
+            self.partials
+                .iter()
+                .for_each(|partial| slice::add_scaled(gradient, 1.0, &partial.gradient));
         }
-        Ok(self.partials.iter().map(|partial| partial.0).sum())
+        Ok(self.partials.iter().map(|partial| partial.loss).sum())
     }
 }
 
@@ -342,7 +419,10 @@ impl<T: Real> Objective for Feedforward<'_, T> {
     }
 
     fn quadratic(&mut self, weights: &[f64]) -> Result<Quadratic> {
-        let (setup, isa, rows, size) = (self.setup, self.isa, self.rows, weights.len());
+        let setup = self.setup;
+        let isa = self.isa;
+        let rows = self.rows;
+        let size = weights.len();
         ensure!(
             size == self.weights.len(),
             Setting,
@@ -350,7 +430,8 @@ impl<T: Real> Objective for Feedforward<'_, T> {
         );
         // Blocks are made long, since each clears and adds a whole matrix.
         let blocks = self.prepare(weights, rows.len(), size * size / 128, 2 * size * size);
-        let (weights, block_rows) = (&self.weights, self.block_rows);
+        let weights = &self.weights;
+        let block_rows = self.block_rows;
         let mut parts = vec![None; blocks.len()];
         setup.job.for_each_with(
             blocks.zip(&mut parts),

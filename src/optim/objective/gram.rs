@@ -38,7 +38,8 @@ impl<T: Real> Gram<T> {
     }
 
     pub fn flush(&mut self, hessian: &mut Mat<f64>) {
-        let (size, rows) = (hessian.nrows(), std::mem::take(&mut self.rows));
+        let size = hessian.nrows();
+        let rows = std::mem::take(&mut self.rows);
         if rows == 0 {
             return;
         }

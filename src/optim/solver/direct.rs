@@ -12,7 +12,7 @@ use crate::data::Rows;
 use crate::error::{Error, Result};
 use crate::kernel::Pass;
 use crate::limits;
-use crate::optim::objective::Setup;
+use crate::optim::objective::{NetworkLoss, Setup};
 use crate::parallel::{Job, blocks};
 use crate::simd::slice::{add_scaled, dot};
 use crate::simd::{Isa, Precision, TILE};
@@ -150,9 +150,9 @@ pub fn triangle(setup: &Setup, rows: Rows) -> Result<Mat<f64>> {
 
 impl Factored {
     /// `setup` has a network with no hidden layer; its precision is that of the stored data.
-    pub fn new(setup: &Setup, triangle: &Mat<f64>) -> Result<Self> {
-        let rounding = if setup.precision == Precision::Float32 { 1e-6 } else { 1e-13 };
-        Self::of_triangle(setup.job, triangle, setup.architecture.n_outputs, rounding)
+    pub fn new(job: &Job, triangle: &Mat<f64>, loss: NetworkLoss) -> Result<Self> {
+        let rounding = if loss.precision == Precision::Float32 { 1e-6 } else { 1e-13 };
+        Self::of_triangle(job, triangle, loss.architecture.n_outputs, rounding)
     }
 
     /// Singular values below `rounding` times the largest count as zero.

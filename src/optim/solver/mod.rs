@@ -25,4 +25,4 @@ pub use method::Method;
 pub use momentum::Momentum;
 pub use selection::Selection;
 pub use step::Solver;
-pub use stochastic::{Batches, Descent, Rule, Schedule, Stochastic};
+pub use stochastic::{Batches, Descent, Pace, Rule, Schedule, Stochastic};

@@ -264,12 +264,13 @@ impl Stochastic {
     }
 
     /// The rows in a batch, and the steps in an iteration.
-    pub fn pace(&self, rows: usize) -> (usize, usize) {
-        let size = self.descent.batch_size.unwrap_or(rows).min(rows);
-        match self.descent.schedule {
-            Schedule::Cosine { steps, .. } => (size, steps),
-            _ => (size, rows.div_ceil(size)),
-        }
+    pub fn pace(&self, rows: usize) -> Pace {
+        let batch_size = self.descent.batch_size.unwrap_or(rows).min(rows);
+        let steps = match self.descent.schedule {
+            Schedule::Cosine { steps, .. } => steps,
+            _ => rows.div_ceil(batch_size),
+        };
+        Pace { batch_size, steps }
     }
 
     fn run(
@@ -304,13 +305,19 @@ impl Stochastic {
         &mut self,
         problem: &mut Problem,
         weights: &mut [f64],
-        (size, steps): (usize, usize),
-        (seed, used): (Seed, usize),
+        Pace { batch_size, steps }: Pace,
+        seed: Seed,
+        used: usize,
     ) -> Result<Batches> {
         self.order = (0..problem.objective.n_rows() as u32).collect();
         self.used = used;
         self.order.shuffle(&mut seed.rng());
-        self.run(problem, weights, size, steps.min((self.order.len() - used).div_ceil(size)))
+        self.run(
+            problem,
+            weights,
+            batch_size,
+            steps.min((self.order.len() - used).div_ceil(batch_size)),
+        )
     }
 
     /// Ends an iteration. Its value is the mean over its batches.
@@ -325,11 +332,18 @@ impl Stochastic {
     }
 }
 
+/// So many steps, each on a batch of so many rows.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Pace {
+    pub batch_size: usize,
+    pub steps: usize,
+}
+
 impl Solver for Stochastic {
     /// An epoch, or a round of a fixed budget.
     fn step(&mut self, problem: &mut Problem, weights: &mut Vec<f64>) -> Result<Option<f64>> {
-        let (size, steps) = self.pace(problem.objective.n_rows());
-        let done = self.run(problem, weights, size, steps)?;
+        let Pace { batch_size, steps } = self.pace(problem.objective.n_rows());
+        let done = self.run(problem, weights, batch_size, steps)?;
         Ok(Some(self.conclude(problem, weights, done)))
     }
 

@@ -2,15 +2,13 @@
 
 use crate::error::{Error, Result, ensure};
 use crate::fit::context::Plan;
+use crate::fit::report::Role;
 use crate::fit::split::repeats::Identity;
 use crate::fit::split::{Dependence, Fold, Order, Splitter, Survey};
 use crate::parallel::Job;
 use crate::source::request::Request;
 
-pub const TRAIN: u8 = 0;
-pub const VALIDATION: u8 = 1;
-pub const TEST: u8 = 2;
-
+/// The rows of each role, and how the training rows may be split.
 pub struct Roles<'a> {
     pub train: Vec<u32>,
     pub validation: Vec<u32>,
@@ -27,26 +25,18 @@ pub struct Roles<'a> {
 impl<'a> Roles<'a> {
     /// Rows of weight zero get no role.
     pub fn new(job: &Job, request: &Request<'a>) -> Result<Self> {
-        let (observed, settings, total) =
-            (&request.observed, &request.settings, request.observed.y.nrows());
-        let has_role = |row: u32, role: u8| {
-            let row = row as usize;
-            request.roles.map_or(TRAIN, |roles| roles[row]) == role
-                && observed.weights.is_none_or(|weights| weights[row] > 0.0)
-        };
-        let with_role =
-            |role| (0..total as u32).filter(|&row| has_role(row, role)).collect::<Vec<u32>>();
+        let settings = request.settings;
         let usable = |rows: &[u32]| {
-            rows.iter().copied().filter(|&row| has_role(row, TRAIN)).collect::<Vec<u32>>()
+            Vec::from_iter(rows.iter().copied().filter(|&row| request.has_role(row, Role::Train)))
         };
         let folds = request
             .folds
             .iter()
             .map(|fold| Fold { train: usable(&fold.train), held_out: usable(&fold.held_out) });
         let mut roles = Self {
-            train: with_role(TRAIN),
-            validation: with_role(VALIDATION),
-            test: with_role(TEST),
+            train: request.rows_with(Role::Train),
+            validation: request.rows_with(Role::Validation),
+            test: request.rows_with(Role::Test),
             folds: folds
                 .filter(|fold| !fold.train.is_empty() && !fold.held_out.is_empty())
                 .collect(),
@@ -72,7 +62,7 @@ impl<'a> Roles<'a> {
             roles.is_forward = !roles.folds.is_empty();
         }
         if let Some(fraction) = request.fraction.filter(|_| !roles.is_forward) {
-            let seed = request.previous.map_or(settings.seed, |model| model.resume.seed);
+            let seed = request.previous.map_or(settings.seed(), |model| model.resume.seed);
             let fold = roles.splitter.hold_out(&roles.train, fraction, seed.child(usize::MAX));
             let too_few = || {
                 Error::Data(format!(
@@ -88,12 +78,14 @@ impl<'a> Roles<'a> {
     fn prepare_splits(&mut self, job: &Job, request: &Request<'a>) -> Result<()> {
         let looks_ahead = |fold: &Fold| fold.train.iter().max() < fold.held_out.iter().min();
         self.is_forward = self.folds.len() > 1 && self.folds.iter().all(looks_ahead);
-        let (table, y) = (&request.tables[0], request.observed.y);
+        let table = &request.tables[0];
+        let y = request.observed.y;
         let order = match request.order {
             Order::Unknown if self.is_forward => Order::Rows,
             order => order,
         };
-        let Request { groups, n_classes, .. } = *request;
+        let groups = request.groups;
+        let n_classes = request.heads.n_strata();
         (self.splitter, self.dependence) =
             Survey { table, y, n_classes, rows: &self.train, groups, order }.splitter(job)?;
         let may_unfold =
@@ -102,7 +94,8 @@ impl<'a> Roles<'a> {
             && let Some((listed, times)) =
                 Identity::new(table, y, &self.train).unfold(&self.train, counts)
         {
-            (self.train, self.listings) = (listed, Some(times));
+            self.train = listed;
+            self.listings = Some(times);
         }
         Ok(())
     }
@@ -116,6 +109,11 @@ impl<'a> Roles<'a> {
                 .map(|(weight, times)| weight / times)
                 .collect(),
         )
+    }
+
+    /// How many splits the user's splitter made.
+    pub fn given_folds(&self, request: &Request) -> usize {
+        if request.folds.is_empty() { 0 } else { self.folds.len() }
     }
 
     pub fn plan(&self) -> Plan<'_> {

@@ -1,11 +1,13 @@
-//! The encoding and the response's scale: learnt from the training rows, or carried over.
+//! The encoding and the responses' scales: learnt from the training rows, or carried over.
 
 use crate::data::Rows;
-use crate::encoding::{Encoding, Kind, Observed, Response, TrainingRows};
+use crate::encoding::{Encoding, TrainingRows};
 use crate::error::{Result, ensure};
-use crate::fit::settings::{LossName, Radial};
+use crate::heads::{Heads, LossName, Observed};
+use crate::model::Model;
 use crate::parallel::Job;
 use crate::source::request::Request;
+use crate::source::suit::{keeps_constants, suit_encoding, suit_heads};
 
 /// Fewer rows than this cannot say where a stream's centres and scales should be.
 const LEAST_FIRST_BATCH: usize = 5;
@@ -13,65 +15,51 @@ const LEAST_FIRST_BATCH: usize = 5;
 pub fn learn(
     job: &Job,
     request: &Request,
+    previous: Option<&Model>,
     observed: &Observed,
     rows: Rows,
-) -> Result<(Encoding, Response)> {
-    let (settings, table) = (&request.settings, &request.tables[0]);
-    let mut response = match request.n_classes {
-        Some(n_classes) => Response::of_classes(n_classes),
-        None => Response::of_numbers(job, settings.criterion(), observed, rows)?,
-    };
+) -> Result<(Encoding, Heads)> {
+    let settings = request.settings;
+    let heads = request.heads.scaled_to(job, observed, rows)?;
     let training = TrainingRows {
         weights: observed.weights,
         y: Some(observed.y.view()),
-        ..TrainingRows::new(request.names, table, rows)
+        ..TrainingRows::new(request.names, &request.tables[0], rows)
     };
-    let Some(previous) = request.previous else {
-        let Some(radial) = settings.radial else {
-            let encoding = Encoding::learn(job, &training, settings.partial)?;
-            return Ok((encoding.ignoring(&settings.identifiers), response));
-        };
+    let Some(previous) = previous else {
+        let needs_rows =
+            settings.radial().is_some_and(|radial| request.centres.is_none() || radial.standardise);
         ensure!(
-            !settings.partial
-                || rows.len() >= LEAST_FIRST_BATCH
-                || (request.centres.is_some() && !radial.standardise),
+            !(needs_rows && settings.is_partial()) || rows.len() >= LEAST_FIRST_BATCH,
             Data,
             "the first batch places the centres and sets the scales, so it should cover the \
              inputs' range. Begin with more rows, or give the centres and standardize=False"
         );
-        let mut encoding =
-            Encoding::learn(job, &training, !radial.standardise)?.ignoring(&settings.identifiers);
-        suit_radial(radial, &mut encoding, &mut response);
-        return Ok((encoding, response));
+        let encoding = Encoding::learn(job, &training, keeps_constants(settings))?;
+        return Ok((suit_encoding(settings, encoding), suit_heads(settings, &heads)));
     };
-    let (mut encoding, mut kept) = (previous.encoding.clone(), previous.response.clone());
-    let is_alike =
-        (kept.n_outputs, kept.criterion.link) == (response.n_outputs, response.criterion.link);
+
+    let outline = |heads: &Heads| {
+        Vec::from_iter(heads.iter().map(|head| (head.outputs.clone(), head.criterion().link)))
+    };
     ensure!(
-        is_alike,
+        outline(&heads) == outline(&previous.heads),
         Data,
         "the responses or the link differ from those of the model that is being continued"
     );
-    if settings.partial && previous.resume.streaming {
+    let is_settling = settings.is_partial() && previous.resume.streaming;
+    let mut encoding = previous.encoding.clone();
+    if is_settling {
         encoding.settle(job, &training)?;
-        kept.absorb(&response);
     }
-    if settings.loss != LossName::Huber {
-        kept.criterion = response.criterion;
-    }
-    Ok((encoding, kept))
-}
-
-pub fn suit_radial(radial: Radial, encoding: &mut Encoding, response: &mut Response) {
-    for column in encoding.columns.iter_mut().filter(|_| !radial.standardise) {
-        if let Kind::Numeric(numeric) = &mut column.kind {
-            numeric.spread = 1.0;
+    let kept = previous.heads.changed(|index, kept| {
+        if let Some(batch) = heads[index].scale().filter(|_| is_settling) {
+            kept.settle_scale(batch);
         }
-    }
-    // Ridge regression is the same on any scale of y, but later rows need one that is not zero.
-    response
-        .scales
-        .iter_mut()
-        .filter(|scale| scale.spread == 0.0)
-        .for_each(|scale| scale.spread = 1.0);
+        // Huber's threshold stays the one that the first fit found.
+        if settings.loss().name() != LossName::Huber {
+            kept.set_loss(heads[index].criterion().loss);
+        }
+    });
+    Ok((encoding, kept))
 }

@@ -2,12 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::cluster::{Driver, Target};
-use super::part::{BUCKETS, PINNED, Part};
-use super::query::Query;
+use super::part::{Bucket, Part};
 use crate::data::Rows;
 use crate::encoding::sample_list;
-use crate::error::Result;
 use crate::simd::slice::add_scaled;
 
 /// Parts are compared on this many of their rows, and are too small to compare with fewer.
@@ -15,12 +12,13 @@ const COMPARED_ROWS: usize = 20_000;
 const COMPARED_COLUMNS: usize = 100;
 const STANDARD_ERRORS: f64 = 5.0;
 
+/// The sums over one part, or over all of them.
 #[derive(Serialize, Deserialize)]
 pub struct BucketCounts {
     /// For each bucket: its rows, their weight, and the sum of their weights' squares.
-    pub rows: Vec<f64>,
-    pub weights: Vec<f64>,
-    pub squares: Vec<f64>,
+    rows: Vec<f64>,
+    weights: Vec<f64>,
+    squares: Vec<f64>,
     /// For each of some means, the range that lies within every part's confidence interval.
     agreed: Vec<[f64; 2]>,
 }
@@ -33,26 +31,13 @@ impl BucketCounts {
                 Some(weights) => weights[rows].iter().map(|weight| weight.powi(power)).sum(),
                 None => rows.len() as f64,
             };
-            (0..BUCKETS as u32).map(|bucket| sum(part.bucket(bucket))).collect()
+            Bucket::all().map(|bucket| sum(part.bucket(bucket))).collect()
         };
         let agreed = if compares { intervals(part) } else { Vec::new() };
         Self { rows: sums(0), weights: sums(1), squares: sums(2), agreed }
     }
 
-    /// `None` if there are no rows.
-    pub fn take(driver: Driver, target: Target, compares: bool) -> Result<Option<Self>> {
-        driver.fold(
-            target,
-            &Query::BucketCounts { compares },
-            4 * BUCKETS,
-            |total: &mut Self, part| {
-                total.merge(part);
-                Ok(())
-            },
-        )
-    }
-
-    fn merge(&mut self, other: Self) {
+    pub fn merge(&mut self, other: Self) {
         add_scaled(&mut self.rows, 1.0, &other.rows);
         add_scaled(&mut self.weights, 1.0, &other.weights);
         add_scaled(&mut self.squares, 1.0, &other.squares);
@@ -61,14 +46,23 @@ impl BucketCounts {
         }
     }
 
-    pub fn count(&self, buckets: &[u32]) -> usize {
-        buckets.iter().map(|&bucket| self.rows[bucket as usize] as usize).sum()
+    pub fn count(&self, buckets: &[Bucket]) -> usize {
+        sum(&self.rows, buckets) as usize
+    }
+
+    pub fn weight(&self, buckets: &[Bucket]) -> f64 {
+        sum(&self.weights, buckets)
+    }
+
+    /// Kish's: (Σweight)²/Σweight².
+    pub fn effective_rows(&self, buckets: &[Bucket]) -> f64 {
+        self.weight(buckets).powi(2) / sum(&self.squares, buckets)
     }
 
     /// The rows of these buckets, in the one part that was counted.
-    pub fn list(&self, buckets: &[u32]) -> Vec<u32> {
-        let start = |bucket: u32| self.rows[..bucket as usize].iter().sum::<f64>() as u32;
-        buckets.iter().flat_map(|&bucket| start(bucket)..start(bucket + 1)).collect()
+    pub fn list(&self, buckets: &[Bucket]) -> Vec<u32> {
+        let start = |index: usize| self.rows[..index].iter().sum::<f64>() as u32;
+        buckets.iter().flat_map(|bucket| start(bucket.index())..start(bucket.index() + 1)).collect()
     }
 
     /// Whether the parts could all be random samples of one table.
@@ -77,14 +71,19 @@ impl BucketCounts {
     }
 }
 
+fn sum(values: &[f64], buckets: &[Bucket]) -> f64 {
+    buckets.iter().map(|bucket| values[bucket.index()]).sum()
+}
+
 /// For the means of the weight, of y and its square, and of each column, its square and its product
 /// with y.
 fn intervals(part: &Part) -> Vec<[f64; 2]> {
-    let (data, all) = (part.data(), part.list(&Vec::from_iter(0..=PINNED)));
-    let (rows, stride) =
-        (sample_list(&all, COMPARED_ROWS), data.x.columns.div_ceil(COMPARED_COLUMNS));
-    let (mut sums, mut terms) =
-        (vec![[0.0; 2]; 3 + 3 * data.x.columns.div_ceil(stride)], Vec::new());
+    let data = part.data();
+    let all = part.list(&Vec::from_iter(Bucket::training()));
+    let rows = sample_list(&all, COMPARED_ROWS);
+    let stride = data.x.columns.div_ceil(COMPARED_COLUMNS);
+    let mut sums = vec![[0.0; 2]; 3 + 3 * data.x.columns.div_ceil(stride)];
+    let mut terms = Vec::new();
     for row in Rows::Listed(&rows).iter() {
         let y: f64 = (0..data.y.columns).map(|column| data.y.get(row, column)).sum();
         let cells = (0..data.x.columns).step_by(stride).map(|column| data.x.get(row, column));
@@ -99,7 +98,8 @@ fn intervals(part: &Part) -> Vec<[f64; 2]> {
     }
     let count = rows.len() as f64;
     let interval = |[sum, squares]: [f64; 2]| {
-        let (mean, variance) = (sum / count, (squares / count - (sum / count).powi(2)).max(0.0));
+        let mean = sum / count;
+        let variance = (squares / count - (sum / count).powi(2)).max(0.0);
         let reach = STANDARD_ERRORS * (variance / count).sqrt() + 1e-6 * mean.abs();
         match rows.len() {
             0 => [f64::MIN, f64::MAX],

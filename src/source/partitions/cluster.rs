@@ -1,5 +1,6 @@
-//! What a fit needs of whoever holds the partitions. Questions and answers cross as bytes.
+//! What a fit needs of whoever holds the partitions. Queries and answers cross as bytes.
 
+use faer::Mat;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -9,6 +10,7 @@ use crate::parallel::Job;
 /// Answers that are fetched at once hold about this many numbers.
 const NUMBERS_AT_ONCE: usize = 2_000_000;
 
+/// Who is to answer a query.
 #[derive(Clone, Copy, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Target {
@@ -19,6 +21,7 @@ pub enum Target {
     Sample,
 }
 
+/// Whoever holds the partitions, and runs work where they are.
 pub trait Cluster: Sync {
     /// Hands the answers to `take` in the partitions' order, fetching `at_once` at a time.
     fn ask(
@@ -52,10 +55,22 @@ pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
     })
 }
 
+/// A matrix as its columns.
+pub type Columns = Vec<Vec<f64>>;
+
+pub fn to_columns(matrix: &Mat<f64>) -> Columns {
+    (0..matrix.ncols()).map(|column| matrix.col_as_slice(column).to_vec()).collect()
+}
+
+pub fn from_columns(columns: &Columns) -> Mat<f64> {
+    Mat::from_fn(columns[0].len(), columns.len(), |row, column| columns[column][row])
+}
+
 pub fn unrepeatable() -> Error {
     Error::Data("the partitions' rows differ from one reading to the next; persist them".into())
 }
 
+/// The side of a fit that asks.
 #[derive(Clone, Copy)]
 pub struct Driver<'a> {
     pub job: &'a Job<'a>,
@@ -71,7 +86,8 @@ impl Driver<'_> {
         numbers: usize,
         mut merge: impl FnMut(&mut A, A) -> Result<()>,
     ) -> Result<Option<A>> {
-        let (mut total, at_once) = (None, (NUMBERS_AT_ONCE / numbers.max(1)).max(1));
+        let mut total = None;
+        let at_once = (NUMBERS_AT_ONCE / numbers.max(1)).max(1);
         self.cluster.ask(self.job, target, &encode(query), at_once, &mut |answer| {
             match (&mut total, answer.is_empty()) {
                 (_, true) => {}

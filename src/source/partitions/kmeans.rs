@@ -1,69 +1,21 @@
 //! k-means over parts: seeds from the sample, then Lloyd's algorithm on summed tallies.
 
-use serde::{Deserialize, Serialize};
-
-use super::bucket_counts::BucketCounts;
-use super::cluster::{Driver, Target, encode};
-use super::part::{BUCKETS, PINNED, Part, Sheet, Sheets};
-use super::query::Query;
-use super::sample_size;
-use crate::data::{Matrix, Values};
+use super::cluster::{Driver, Target};
+use super::kmeans_steps::{Step, narrow, widen};
+use super::part::{BUCKETS, Bucket, Sheets, sample_size};
+use super::query::{Query, count_buckets};
+use crate::data::Matrix;
 use crate::error::{Result, ensure};
-use crate::parallel::Job;
 use crate::random::Seed;
-use crate::rbf::kmeans::{Cloud, Clustering, Labelled, Lloyd, Points, Tally};
-use crate::rbf::seeding::plus_plus;
+use crate::rbf::kmeans::{Cloud, Clustering, Lloyd, Points, Tally};
 use crate::simd::Real;
-
-/// Centres travel as f64, which holds either precision exactly.
-#[derive(Serialize, Deserialize)]
-pub enum Step {
-    Seed(usize, Seed),
-    /// Gives the tally, and a checksum of the labels.
-    Assign(Vec<f64>),
-    Furthest(Vec<f64>, usize),
-}
-
-fn widen<T: Real>(values: &[T]) -> Vec<f64> {
-    values.iter().map(|value| value.widen()).collect()
-}
-
-fn narrow<T: Real>(values: &[f64]) -> Vec<T> {
-    values.iter().map(|&value| T::of(value)).collect()
-}
 
 pub fn pack<T: Real>(points: Points<T>) -> Result<Vec<u64>> {
     let mut buckets = vec![Vec::new(); BUCKETS];
-    buckets[PINNED as usize] =
+    buckets[Bucket::PINNED.index()] =
         (0..points.count() as u32).filter(|&row| points.weight(row as usize) > 0.0).collect();
     let others = [None, points.weights, None, None, None, None];
     Sheets::new(points.count(), Matrix::new(points.values, points.dims), others).pack(&buckets)
-}
-
-impl Step {
-    pub fn answer(self, job: &Job, part: &Part) -> Result<Vec<u8>> {
-        let (dims, weights) = (part.x().columns, part.numbers(Sheet::Weights));
-        match part.x().values {
-            Values::F32(values) => self.answer_on(job, Points { values, dims, weights }),
-            Values::F64(values) => self.answer_on(job, Points { values, dims, weights }),
-        }
-    }
-
-    fn answer_on<T: Real>(self, job: &Job, points: Points<T>) -> Result<Vec<u8>> {
-        let mut cloud = Labelled::new(job, points);
-        Ok(match self {
-            Self::Seed(count, seed) => encode(&widen(&plus_plus(job, points, count, seed)?)),
-            Self::Assign(centres) => {
-                let tally = cloud.assign(&narrow(&centres))?;
-                encode(&(tally, vec![crc32fast::hash(bytemuck::cast_slice(&cloud.labels))]))
-            }
-            Self::Furthest(centres, count) => {
-                cloud.assign(&narrow(&centres))?;
-                let rows = cloud.furthest(&narrow(&centres), count)?;
-                encode(&Vec::from_iter(rows.iter().map(|(cost, row)| (cost, widen(row)))))
-            }
-        })
-    }
 }
 
 struct Parts<'a> {
@@ -103,12 +55,14 @@ impl<T: Real> Cloud<T> for Parts<'_> {
 pub fn cluster<T: Real>(
     driver: Driver,
     lloyd: Lloyd,
-    (count, dims): (usize, usize),
+    count: usize,
+    dims: usize,
     init: Option<Vec<T>>,
-    (n_init, seed): (usize, Seed),
+    n_init: usize,
+    seed: Seed,
 ) -> Result<Clustering<T>> {
-    let rows = BucketCounts::take(driver, Target::Parts, false)?
-        .map_or(0, |counts| counts.count(&[PINNED]));
+    let rows = count_buckets(driver, Target::Parts, false)?
+        .map_or(0, |counts| counts.count(&[Bucket::PINNED]));
     ensure!(rows > 0, Data, "there is no row with a weight above zero");
     let run = |centres| lloyd.iterate(&mut Parts { driver, checksums: Vec::new() }, dims, centres);
     if let Some(centres) = init {

@@ -3,22 +3,64 @@
 //! Its rows are sorted into buckets. A set of rows is named by its buckets, so that splits are made
 //! without a list of all the rows.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use ndarray::ArrayView2;
+use serde::{Deserialize, Serialize};
 
 use crate::data::{Data, Matrix, Rows, View2};
 use crate::error::{Result, ensure};
+use crate::fit::context::Unit;
 use crate::limits;
 use crate::random::Seed;
 
-/// Buckets below this hold the training rows that may be held out.
-pub const DEALT: u32 = 250;
-/// All other training rows.
-pub const PINNED: u32 = DEALT;
-pub const VALIDATION: u32 = DEALT + 1;
-pub const TEST: u32 = DEALT + 2;
-pub const BUCKETS: usize = TEST as usize + 1;
+/// This many buckets hold the training rows that may be held out.
+pub const DEALT: usize = 250;
+pub const BUCKETS: usize = DEALT + 3;
+/// The sample has about this many numbers, and between so many training rows.
+const SAMPLE_NUMBERS: usize = 4_000_000;
+const LEAST_SAMPLE: usize = 10_000;
+const MOST_SAMPLE: usize = 200_000;
+
+/// The training rows in the sample, for rows of so many numbers.
+pub fn sample_size(numbers: usize) -> usize {
+    (SAMPLE_NUMBERS / numbers).clamp(LEAST_SAMPLE, MOST_SAMPLE)
+}
+
+/// Some rows of every part, which any split keeps together.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Bucket(u32);
+
+impl Bucket {
+    /// The training rows that are never held out.
+    pub const PINNED: Self = Self(DEALT as u32);
+    pub const VALIDATION: Self = Self(DEALT as u32 + 1);
+    pub const TEST: Self = Self(DEALT as u32 + 2);
+
+    pub fn all() -> impl Iterator<Item = Self> {
+        (0..BUCKETS as u32).map(Self)
+    }
+
+    /// The dealt ones, and then the pinned.
+    pub fn training() -> impl Iterator<Item = Self> {
+        Self::all().take(DEALT + 1)
+    }
+
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+impl Unit for Bucket {
+    fn numbers(set: &[Self]) -> Cow<'_, [u32]> {
+        set.iter().map(|bucket| bucket.0).collect()
+    }
+
+    fn numbered(numbers: Vec<u32>) -> Vec<Self> {
+        numbers.into_iter().map(Self).collect()
+    }
+}
 
 /// The row-major matrices of a part. Any but the first may be absent, and only it may be f32.
 #[derive(Clone, Copy)]
@@ -37,6 +79,7 @@ const SHEETS: usize = 7;
 /// Where each bucket starts, the bytes in a row of each sheet, and the bytes in a number of X.
 const HEADER: usize = BUCKETS + 1 + SHEETS + 1;
 
+/// Those matrices, as bytes.
 #[derive(Clone, Copy)]
 pub struct Sheets<'a> {
     bytes: [&'a [u8]; SHEETS],
@@ -98,6 +141,7 @@ fn assemble(sources: &[Sheets], buckets: &[Vec<Run>]) -> Result<Vec<u64>> {
     Ok(words)
 }
 
+/// A view of one packed partition.
 #[derive(Clone, Copy)]
 pub struct Part<'a> {
     starts: &'a [u64],
@@ -128,12 +172,12 @@ impl<'a> Part<'a> {
         self.starts[BUCKETS] as usize
     }
 
-    pub fn bucket(&self, bucket: u32) -> Range<usize> {
-        self.starts[bucket as usize] as usize..self.starts[bucket as usize + 1] as usize
+    pub fn bucket(&self, bucket: Bucket) -> Range<usize> {
+        self.starts[bucket.index()] as usize..self.starts[bucket.index() + 1] as usize
     }
 
     /// The rows of these buckets, in their order.
-    pub fn list(&self, buckets: &[u32]) -> Vec<u32> {
+    pub fn list(&self, buckets: &[Bucket]) -> Vec<u32> {
         let mut rows =
             Vec::with_capacity(buckets.iter().map(|&bucket| self.bucket(bucket).len()).sum());
         for range in buckets.iter().map(|&bucket| self.bucket(bucket)) {
@@ -143,7 +187,7 @@ impl<'a> Part<'a> {
     }
 
     /// Runs `task` on those rows, with no list if they are the first.
-    pub fn with_rows<R>(&self, buckets: &[u32], task: impl FnOnce(Rows) -> R) -> R {
+    pub fn with_rows<R>(&self, buckets: &[Bucket], task: impl FnOnce(Rows) -> R) -> R {
         let mut ranges =
             buckets.iter().map(|&bucket| self.bucket(bucket)).filter(|rows| !rows.is_empty());
         let first = ranges.try_fold(0, |end, rows| (rows.start == end).then_some(rows.end));
@@ -190,11 +234,11 @@ impl<'a> Part<'a> {
     /// Each row with its bucket's chance.
     pub fn draw(&self, shares: &[f64], seed: Seed) -> Result<Vec<u64>> {
         let draw = |row: usize| (seed.child(row).0 >> 32) as f64 / (1u64 << 32) as f64;
-        let kept = |(bucket, &share): (u32, &f64)| {
+        let kept = |(bucket, &share): (Bucket, &f64)| {
             let rows = if share > 0.0 { self.bucket(bucket) } else { 0..0 };
             rows.filter(|&row| draw(row) < share).map(|row| row as u32).collect()
         };
-        self.sheets.pack(&Vec::from_iter((0..).zip(shares).map(kept)))
+        self.sheets.pack(&Vec::from_iter(Bucket::all().zip(shares).map(kept)))
     }
 
     /// One row of every `count`. Each run of rows is dealt from another start, which no period in
@@ -205,17 +249,17 @@ impl<'a> Part<'a> {
                 + (index + ((run as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40) as usize)
                     % count
         };
-        let kept = |bucket: u32| {
+        let kept = |bucket: Bucket| {
             let rows = self.bucket(bucket);
             let runs = rows.start / count..rows.end.div_ceil(count);
             runs.map(chosen).filter(|row| rows.contains(row)).map(|row| row as u32).collect()
         };
-        self.sheets.pack(&Vec::from_iter((0..BUCKETS as u32).map(kept)))
+        self.sheets.pack(&Vec::from_iter(Bucket::all().map(kept)))
     }
 }
 
 pub fn join(parts: &[Part]) -> Result<Vec<u64>> {
-    let runs = |bucket: u32| parts.iter().map(|part| part.bucket(bucket)).enumerate().collect();
+    let runs = |bucket: Bucket| parts.iter().map(|part| part.bucket(bucket)).enumerate().collect();
     let sources: Vec<Sheets> = parts.iter().map(|part| part.sheets).collect();
-    assemble(&sources, &Vec::from_iter((0..BUCKETS as u32).map(runs)))
+    assemble(&sources, &Vec::from_iter(Bucket::all().map(runs)))
 }

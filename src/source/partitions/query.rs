@@ -2,43 +2,55 @@
 
 use std::borrow::Cow;
 
-use faer::Mat;
 use serde::{Deserialize, Serialize};
 
 use super::bucket_counts::BucketCounts;
-use super::cluster::{decode, encode};
-use super::kmeans::Step;
-use super::part::Part;
+use super::cluster::{Driver, Target, decode, encode, to_columns};
+use super::kmeans_steps::Step;
+use super::part::{BUCKETS, Bucket, Part};
 use super::task::{SharedContext, Task};
 use crate::data::Rows;
 use crate::error::Result;
 use crate::features::Features;
-use crate::kernel::loss::Criterion;
+use crate::kernel::loss::LossTerm;
 use crate::kernel::{Architecture, Basis, InputLayer};
-use crate::optim::objective::{Prior, Problem, Setup, feedforward};
-use crate::optim::solver::{Stochastic, direct};
+use crate::optim::objective::{NetworkLoss, Prior, Problem, Setup, feedforward};
+use crate::optim::solver::{Pace, Stochastic, direct};
 use crate::parallel::Job;
 use crate::random::Seed;
 use crate::simd::Precision;
 
+/// All that the driver may ask.
 #[derive(Serialize, Deserialize)]
 #[expect(clippy::large_enum_variant, reason = "one is made at a time, to be sent")]
 pub enum Query<'a> {
     BucketCounts { compares: bool },
-    Sum(Function<'a>, Cow<'a, [u32]>, Sum<'a>),
-    Task(Cow<'a, SharedContext>, Task<'a>),
+    Sum(SentLoss<'a>, Cow<'a, [Bucket]>, Sum<'a>),
+    Task(SharedContext<'a>, Task<'a>),
     Kmeans(Step),
 }
 
-/// A [`Setup`] without its data.
+/// A [`NetworkLoss`] as it travels.
 #[derive(Serialize, Deserialize)]
-pub struct Function<'a> {
+pub struct SentLoss<'a> {
     architecture: Cow<'a, Architecture>,
-    features: Option<Cow<'a, Features>>,
+    features: Cow<'a, Features>,
     basis: Option<Cow<'a, Basis>>,
-    criterion: Criterion,
+    terms: Cow<'a, [LossTerm]>,
     precision: Precision,
     dropout: f64,
+}
+
+impl SentLoss<'_> {
+    fn borrowed(&self) -> NetworkLoss<'_> {
+        NetworkLoss {
+            input_layer: InputLayer { features: &self.features, basis: self.basis.as_deref() },
+            architecture: &self.architecture,
+            terms: &self.terms,
+            precision: self.precision,
+            dropout: self.dropout,
+        }
+    }
 }
 
 /// The work on a network's loss.
@@ -63,36 +75,44 @@ pub struct Visit<'a> {
     pub solver: Cow<'a, Stochastic>,
     pub weights: Cow<'a, [f64]>,
     pub prior: Cow<'a, Prior>,
-    /// The rows and the weight of all the parts.
-    pub whole: (usize, f64),
-    pub pace: (usize, usize),
-    pub place: (Seed, usize),
-}
-
-/// A matrix as its columns.
-pub type Columns = Vec<Vec<f64>>;
-
-pub fn to_columns(matrix: &Mat<f64>) -> Columns {
-    (0..matrix.ncols()).map(|column| matrix.col_as_slice(column).to_vec()).collect()
-}
-
-pub fn from_columns(columns: &Columns) -> Mat<f64> {
-    Mat::from_fn(columns[0].len(), columns.len(), |row, column| columns[column][row])
+    /// Of all the parts.
+    pub total_rows: usize,
+    pub total_weight: f64,
+    pub pace: Pace,
+    /// Of the order of this part's rows, and how many of them earlier visits have used.
+    pub seed: Seed,
+    pub used: usize,
 }
 
 impl<'a> Query<'a> {
-    pub fn sum(setup: &Setup<'a>, buckets: &'a [u32], sum: Sum<'a>) -> Self {
-        let &Setup { architecture, input_layer, criterion, precision, dropout, .. } = setup;
-        let function = Function {
-            architecture: Cow::Borrowed(architecture),
-            features: input_layer.map(|layer| Cow::Borrowed(layer.features)),
-            basis: input_layer.and_then(|layer| layer.basis).map(Cow::Borrowed),
-            criterion,
-            precision,
-            dropout,
+    pub fn sum(loss: NetworkLoss<'a>, buckets: &'a [Bucket], sum: Sum<'a>) -> Self {
+        let loss = SentLoss {
+            architecture: Cow::Borrowed(loss.architecture),
+            features: Cow::Borrowed(loss.input_layer.features),
+            basis: loss.input_layer.basis.map(Cow::Borrowed),
+            terms: loss.terms.into(),
+            precision: loss.precision,
+            dropout: loss.dropout,
         };
-        Self::Sum(function, buckets.into(), sum)
+        Self::Sum(loss, buckets.into(), sum)
     }
+}
+
+/// `None` if there are no rows. It `compares` the parts only if asked, since that reads their cells.
+pub fn count_buckets(
+    driver: Driver,
+    target: Target,
+    compares: bool,
+) -> Result<Option<BucketCounts>> {
+    driver.fold(
+        target,
+        &Query::BucketCounts { compares },
+        4 * BUCKETS,
+        |total: &mut BucketCounts, part| {
+            total.merge(part);
+            Ok(())
+        },
+    )
 }
 
 /// Empty if the part has none of the rows asked about.
@@ -100,31 +120,13 @@ pub fn answer(job: &Job, part: &[u64], query: &[u8]) -> Result<Vec<u8>> {
     let Some(part) = Part::open(part)? else { return Ok(Vec::new()) };
     match decode(query)? {
         Query::BucketCounts { compares } => Ok(encode(&BucketCounts::of(&part, compares))),
-        Query::Sum(function, buckets, sum) => {
-            let Function {
-                ref architecture,
-                ref features,
-                ref basis,
-                criterion,
-                precision,
-                dropout,
-            } = function;
-            let input_layer = features
-                .as_deref()
-                .map(|features| InputLayer { features, basis: basis.as_deref() });
-            let setup = Setup {
-                job,
-                data: part.data(),
-                input_layer,
-                architecture,
-                criterion,
-                precision,
-                dropout,
-            };
-            part.with_rows(&buckets, |rows| {
-                if rows.is_empty() { Ok(Vec::new()) } else { sum.answer(setup, rows) }
-            })
-        }
+        Query::Sum(loss, buckets, sum) => part.with_rows(&buckets, |rows| {
+            if rows.is_empty() {
+                Ok(Vec::new())
+            } else {
+                sum.answer(loss.borrowed().on(job, part.data()), rows)
+            }
+        }),
         Query::Task(shared, task) => task.run(job, &shared, &part),
         Query::Kmeans(step) => step.answer(job, &part),
     }
@@ -149,15 +151,17 @@ impl Sum<'_> {
             }
             Self::Triangle => encode(&[to_columns(&direct::triangle(&setup, rows)?)].as_slice()),
             Self::Visit(visit) => {
-                let Visit { solver, weights, prior, whole, pace, place } = *visit;
-                let (mut solver, mut weights, mut prior) =
-                    (solver.into_owned(), weights.into_owned(), prior.into_owned());
+                let Visit { solver, weights, prior, total_rows, total_weight, pace, seed, used } =
+                    *visit;
+                let mut solver = solver.into_owned();
+                let mut weights = weights.into_owned();
+                let mut prior = prior.into_owned();
                 // With this part's share of the penalty and weight, each step is as on all the rows.
-                let share = rows.len() as f64 / whole.0 as f64;
+                let share = rows.len() as f64 / total_rows as f64;
                 crate::simd::slice::scale(&mut prior.alpha, share);
                 let mut problem = Problem::new(setup.job, objective, prior);
-                problem.total_weight = share * whole.1;
-                let done = solver.visit(&mut problem, &mut weights, pace, place)?;
+                problem.total_weight = share * total_weight;
+                let done = solver.visit(&mut problem, &mut weights, pace, seed, used)?;
                 encode(&(solver, weights, done, rows.len()))
             }
         })

@@ -3,25 +3,30 @@
 use serde::{Deserialize, Serialize};
 
 use super::cluster::{decode, encode};
-use super::part::{BUCKETS, DEALT, PINNED, Sheets, TEST, VALIDATION};
+use super::part::{BUCKETS, Bucket, DEALT, Sheets};
 use crate::data::{Matrix, Rows};
 use crate::encoding::{
-    Cells, Codes, Column, Encoder, Encoding, Kind, Numbers, Response, SAMPLE, Sample, Size, Sums,
-    Tally, TrainingRows, reject_infinite, sample_list,
+    Cells, Codes, Column, Encoder, Encoding, Kind, Numbers, SAMPLE, Sample, Sums, Tally,
+    TrainingRows, reject_infinite, sample_list,
 };
 use crate::error::{Error, Result};
 use crate::fit::projected;
+use crate::fit::report::Role;
 use crate::fit::settings::Settings;
 use crate::fit::split::repeats::Identity;
+use crate::heads::{Heads, Size};
 use crate::limits;
 use crate::parallel::Job;
 use crate::random::Seed;
 use crate::simd::{Precision, Real, with_precision};
-use crate::source::memory::{roles, scales};
 use crate::source::request::Request;
+use crate::source::suit::{keeps_constants, suit_encoding, suit_heads};
 
 /// A class with fewer rows than this is never held out.
 const FEW_OF_A_CLASS: usize = 5;
+const ROWS_TO_JUDGE_REPEATS: usize = 4_096;
+/// However many partitions there are, each sends this many values of a column.
+const LEAST_SKETCHED: usize = 256;
 
 #[derive(Serialize, Deserialize)]
 enum Outline {
@@ -44,16 +49,19 @@ pub struct Sketch {
 #[derive(Serialize, Deserialize)]
 pub struct Moments {
     sums: Vec<Sums>,
-    sizes: Vec<Size>,
+    /// With no scales yet.
+    heads: Heads,
+    sizes: Vec<Option<Size>>,
     pub class_rows: Vec<usize>,
     /// Fewer than in the sketch, if a class has a weight of zero.
     pub rows: usize,
 }
 
+/// What the third pass is told.
 #[derive(Serialize, Deserialize)]
 pub struct Packing {
     pub encoding: Encoding,
-    pub response: Response,
+    pub heads: Heads,
     pub precision: Precision,
     /// The share of the training rows that may be held out.
     pub dealt: f64,
@@ -98,14 +106,15 @@ impl Sketch {
         moments: &Moments,
         names: &[String],
         settings: &Settings,
-    ) -> Result<(Encoding, Response)> {
-        let keeps_constants = settings.radial.is_some_and(|radial| !radial.standardise);
+    ) -> Result<(Encoding, Heads)> {
+        let keeps_constants = keeps_constants(settings);
         let mut sums = moments.sums.iter();
         let mut finish = |sample: &Sample| {
             let numeric = sums.next().and_then(|sums| sums.finish(sample));
             numeric.ok_or_else(|| Error::Data("y minus the offset is too large".into()))
         };
-        let (mut columns, mut responses) = (Vec::new(), Vec::new());
+        let mut columns = Vec::new();
+        let mut responses = Vec::new();
         for (index, outline) in self.outlines.iter().enumerate() {
             let kind = match outline {
                 Outline::Numbers(sample, _) if index >= names.len() => {
@@ -118,15 +127,8 @@ impl Sketch {
             };
             columns.push(Column { name: names[index].clone(), kind });
         }
-        let mut response = match moments.class_rows.len() {
-            0 => Response::of_summaries(settings.criterion(), responses, &moments.sizes),
-            n_classes => Response::of_classes(n_classes),
-        };
-        let mut encoding = Encoding { columns }.ignoring(&settings.identifiers);
-        settings
-            .radial
-            .inspect(|&radial| scales::suit_radial(radial, &mut encoding, &mut response));
-        Ok((encoding, response))
+        let heads = moments.heads.scaled_by(&responses, &moments.sizes);
+        Ok((suit_encoding(settings, Encoding { columns }), suit_heads(settings, &heads)))
     }
 }
 
@@ -134,7 +136,11 @@ impl Moments {
     pub fn merge(&mut self, other: Self) {
         self.rows += other.rows;
         self.sums.iter_mut().zip(&other.sums).for_each(|(own, other)| own.merge(other));
-        self.sizes.iter_mut().zip(&other.sizes).for_each(|(own, other)| own.merge(other));
+        self.sizes
+            .iter_mut()
+            .flatten()
+            .zip(other.sizes.iter().flatten())
+            .for_each(|(own, other)| own.merge(other));
         self.class_rows.iter_mut().zip(other.class_rows).for_each(|(own, other)| *own += other);
     }
 }
@@ -150,43 +156,33 @@ pub struct Reading<'a> {
 impl Reading<'_> {
     /// The rows of each role that have some weight, less the training rows that `fraction` takes.
     fn roles(&self) -> Result<[Vec<u32>; 3]> {
-        let Request { observed, roles: given, fraction, .. } = self.request;
-        let mut by_role = [const { Vec::new() }; 3];
-        for row in (0..observed.y.nrows())
-            .filter(|&row| observed.weights.is_none_or(|weights| weights[row] > 0.0))
-        {
-            if let Some(rows) =
-                by_role.get_mut(given.map_or(roles::TRAIN, |roles| roles[row]) as usize)
-            {
-                rows.push(row as u32);
-            }
-        }
+        let Request { observed, heads, fraction, .. } = self.request;
+        let [mut train, mut validation, test] = Role::ALL.map(|role| self.request.rows_with(role));
         if let Some(fraction) = fraction {
-            let mut draws = self.draws(&by_role[0], true)?.into_iter();
+            let mut draws = self.draws(&train, true)?.into_iter();
             // The classes are not yet counted over all partitions, so each judges for itself.
-            let class = |row: u32| {
-                self.request.n_classes.map_or(0, |_| observed.y[(row as usize, 0)] as usize)
-            };
-            let mut counts = vec![0; self.request.n_classes.unwrap_or(0).max(1)];
-            by_role[0].iter().for_each(|&row| counts[class(row)] += 1);
+            let class =
+                |row: u32| heads.n_strata().map_or(0, |_| observed.y[(row as usize, 0)] as usize);
+            let mut counts = vec![0; heads.n_strata().unwrap_or(1)];
+            train.iter().for_each(|&row| counts[class(row)] += 1);
             let is_held_out = |&row: &u32| {
                 let is_drawn =
                     draws.next().is_some_and(|draw| f64::from(draw as u16) < fraction * 65_536.0);
                 is_drawn && counts[class(row)] >= FEW_OF_A_CLASS
             };
-            (by_role[1], by_role[0]) = by_role[0].iter().copied().partition(is_held_out);
+            (validation, train) = train.iter().copied().partition(is_held_out);
         }
-        Ok(by_role)
+        Ok([train, validation, test])
     }
 
     /// A random number for each row. `by_content` gives equal rows the same one in any partition,
     /// unless rows repeat by nature.
     fn draws(&self, rows: &[u32], by_content: bool) -> Result<Vec<u64>> {
-        let (seed, no_y) =
-            (self.request.settings.seed, self.request.observed.y.slice_move(ndarray::s![.., ..0]));
+        let seed = self.request.settings.seed();
+        let no_y = self.request.observed.y.slice_move(ndarray::s![.., ..0]);
         if by_content {
             let identity = Identity::new(&self.request.tables[0], no_y, rows);
-            let sample = sample_list(rows, 4_096);
+            let sample = sample_list(rows, ROWS_TO_JUDGE_REPEATS);
             let mut distinct: Vec<_> =
                 identity.hashes(self.job, &sample)?.into_iter().zip(sample).collect();
             distinct.sort_unstable();
@@ -207,13 +203,11 @@ impl Reading<'_> {
         roles: &[Vec<u32>; 3],
         task: impl FnOnce(Numbers) -> Result<R>,
     ) -> Result<R> {
-        let Request { observed, settings, response_names, n_classes, tables, .. } = self.request;
-        let (criterion, count) =
-            (settings.criterion(), if n_classes.is_some() { 0 } else { observed.y.ncols() });
+        let Request { observed, heads, response_names, tables, .. } = self.request;
         roles
             .iter()
-            .try_for_each(|rows| observed.check(response_names, criterion, Rows::Listed(rows)))?;
-        let nets: Vec<_> = (0..count).map(|output| observed.net(output, criterion.link)).collect();
+            .try_for_each(|rows| heads.check(response_names, observed, Rows::Listed(rows)))?;
+        let nets = Vec::from_iter(heads.iter().filter_map(|head| head.unscaled_values(observed)));
         let nets: Vec<Cells> = nets.iter().map(|net| Cells::F64(net.view())).collect();
         let numeric =
             tables[0].columns.iter().filter(|cells| !matches!(cells, Cells::Levels { .. }));
@@ -229,9 +223,11 @@ impl Reading<'_> {
 
     /// Empty if there is no training row. There are `partitions` in all.
     pub fn sketch(&self, partitions: usize) -> Result<Vec<u8>> {
-        let (request, roles) = (self.request, self.roles()?);
-        let (table, weights, rows) =
-            (&request.tables[0], request.observed.weights, Rows::of(&roles[0]));
+        let request = self.request;
+        let roles = self.roles()?;
+        let table = &request.tables[0];
+        let weights = request.observed.weights;
+        let rows = Rows::of(&roles[0]);
         let samples = self.with_numbers(&roles, |numbers| numbers.samples())?;
         if rows.is_empty() {
             return Ok(Vec::new());
@@ -239,7 +235,7 @@ impl Reading<'_> {
         let total =
             weights.map_or(rows.len() as f64, |weights| rows.iter().map(|row| weights[row]).sum());
         let mut numbers = samples.into_iter().map(|mut sample| {
-            sample.thin((2 * SAMPLE / partitions).max(256));
+            sample.thin((2 * SAMPLE / partitions).max(LEAST_SKETCHED));
             Outline::Numbers(sample, total)
         });
         let mut outlines = Vec::new();
@@ -259,8 +255,8 @@ impl Reading<'_> {
     }
 
     fn is_collinear(&self, train: &[u32]) -> Result<bool> {
-        let (Request { settings, names, tables, .. }, rows) =
-            (self.request, sample_list(train, 200));
+        let Request { settings, names, tables, .. } = self.request;
+        let rows = sample_list(train, projected::JUDGED_ROWS);
         // Any fault in the cells is for the next pass to report, from all the rows.
         match Encoding::learn(
             self.job,
@@ -276,8 +272,8 @@ impl Reading<'_> {
     }
 
     pub fn moments(&self, query: &[u8]) -> Result<Vec<u8>> {
-        let (Request { observed, settings, names, tables, n_classes, .. }, roles) =
-            (self.request, self.roles()?);
+        let Request { observed, heads, names, tables, .. } = self.request;
+        let roles = self.roles()?;
         let rows = Rows::of(&roles[0]);
         if rows.is_empty() {
             return Ok(Vec::new());
@@ -291,13 +287,14 @@ impl Reading<'_> {
                 .zip(&tables[0].columns)
                 .try_for_each(|(name, cells)| reject_infinite(name, cells, rows.iter()))?;
         }
-        let mut class_rows = vec![0; n_classes.unwrap_or(0)];
+        let mut class_rows = vec![0; heads.n_strata().unwrap_or(0)];
         rows.iter()
-            .filter(|_| n_classes.is_some())
+            .filter(|_| heads.n_strata().is_some())
             .for_each(|row| class_rows[observed.y[(row, 0)] as usize] += 1);
         Ok(encode(&Moments {
             sums,
-            sizes: observed.sizes(settings.criterion().link, rows),
+            heads: heads.clone(),
+            sizes: heads.sizes(observed, rows),
             class_rows,
             rows: rows.len(),
         }))
@@ -309,22 +306,28 @@ impl Reading<'_> {
     }
 
     fn pack_as<T: Real>(&self, packing: &Packing) -> Result<Vec<u64>> {
-        let (Request { observed, tables, sample_weights, .. }, response) =
-            (self.request, &packing.response);
-        let (rows, width, [train, validation, test]) =
-            (tables[0].rows, tables[0].columns.len(), self.roles()?);
-        let (encoder, mut x) =
-            (Encoder::new(&packing.encoding, &tables[0])?, limits::zeros::<T>(rows, width)?);
+        let Request { observed, tables, sample_weights, .. } = self.request;
+        let heads = &packing.heads;
+        let rows = tables[0].rows;
+        let width = tables[0].columns.len();
+        let [train, validation, test] = self.roles()?;
+        let encoder = Encoder::new(&packing.encoding, &tables[0])?;
+        let mut x = limits::zeros::<T>(rows, width)?;
         encoder.fill_matrix(self.job, &mut x)?;
         encoder.review(Rows::Listed(&[&validation[..], &test].concat()))?;
         if self.request.settings.blanks_slips() {
             packing.encoding.blank_slips(&mut x, Rows::Listed(&train));
         }
         let mut buckets = self.deal(&train, packing)?;
-        (buckets[VALIDATION as usize], buckets[TEST as usize]) = (validation, test);
-        let (targets, link_offset) =
-            (response.targets(observed), response.link_offset(observed.offset, rows));
-        let y = (!response.is_classes()).then(|| observed.y.as_standard_layout());
+        buckets[Bucket::VALIDATION.index()] = validation;
+        buckets[Bucket::TEST.index()] = test;
+        let targets = heads.targets(observed);
+        let link_offset = heads.link_offset(observed.offset, rows);
+        // With no scale, the targets are y itself.
+        let y = heads
+            .iter()
+            .any(|head| head.scale().is_some())
+            .then(|| observed.y.as_standard_layout());
         let offset = observed.offset.as_ref().map(|offset| offset.as_standard_layout());
         let [y, offset] =
             [&y, &offset].map(|given| given.as_ref().and_then(|given| given.as_slice()));
@@ -340,8 +343,8 @@ impl Reading<'_> {
     }
 
     fn deal(&self, train: &[u32], packing: &Packing) -> Result<Vec<Vec<u32>>> {
-        let (Request { settings, observed, groups, .. }, mut buckets) =
-            (self.request, vec![Vec::new(); BUCKETS]);
+        let Request { settings, observed, groups, .. } = self.request;
+        let mut buckets = vec![Vec::new(); BUCKETS];
         if let Some(groups) = groups {
             train.iter().for_each(|&row| buckets[groups[row as usize] as usize].push(row));
             return Ok(buckets);
@@ -357,8 +360,12 @@ impl Reading<'_> {
         {
             let is_dealt =
                 ((draw >> 32) as f64) < packing.dealt * (1u64 << 32) as f64 && !is_rare(row);
-            let bucket = if is_dealt { u32::from((draw >> 16) as u16) % DEALT } else { PINNED };
-            buckets[bucket as usize].push(row);
+            let bucket = if is_dealt {
+                usize::from((draw >> 16) as u16) % DEALT
+            } else {
+                Bucket::PINNED.index()
+            };
+            buckets[bucket].push(row);
         }
         Ok(buckets)
     }

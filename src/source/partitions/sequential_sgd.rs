@@ -6,16 +6,18 @@ use std::borrow::Cow;
 use rand::seq::SliceRandom;
 
 use super::cluster::{Driver, Target};
+use super::part::Bucket;
 use super::query::{Query, Sum, Visit};
 use crate::error::{Result, ensure};
-use crate::optim::objective::{Problem, Setup};
-use crate::optim::solver::{Batches, Memory, Solver, Stochastic};
+use crate::optim::objective::{NetworkLoss, Problem};
+use crate::optim::solver::{Batches, Memory, Pace, Solver, Stochastic};
 use crate::random::Seed;
 
+/// A stochastic solver on its way round the parts, each of which is a *stop*.
 pub struct SequentialSgd<'a> {
     driver: Driver<'a>,
-    setup: Setup<'a>,
-    buckets: &'a [u32],
+    loss: NetworkLoss<'a>,
+    buckets: &'a [Bucket],
     stops: Vec<Target>,
     solver: Stochastic,
     seed: Seed,
@@ -27,22 +29,19 @@ pub struct SequentialSgd<'a> {
 impl<'a> SequentialSgd<'a> {
     pub fn new(
         driver: Driver<'a>,
-        (setup, buckets): (Setup<'a>, &'a [u32]),
+        loss: NetworkLoss<'a>,
+        buckets: &'a [Bucket],
         stops: Vec<Target>,
         solver: Stochastic,
         seed: Seed,
     ) -> Self {
-        Self { driver, setup, buckets, stops, solver, seed, finished: 0, used: 0 }
+        Self { driver, loss, buckets, stops, solver, seed, finished: 0, used: 0 }
     }
 
     /// At most so many steps at the next stop.
-    fn visit(
-        &mut self,
-        problem: &Problem,
-        weights: &mut Vec<f64>,
-        pace: (usize, usize),
-    ) -> Result<Batches> {
-        let (seed, position) = (self.seed.child(self.finished), self.finished % self.stops.len());
+    fn visit(&mut self, problem: &Problem, weights: &mut Vec<f64>, pace: Pace) -> Result<Batches> {
+        let seed = self.seed.child(self.finished);
+        let position = self.finished % self.stops.len();
         if (position, self.used) == (0, 0) {
             self.stops.shuffle(&mut seed.child(0).rng());
         }
@@ -50,18 +49,22 @@ impl<'a> SequentialSgd<'a> {
             solver: Cow::Borrowed(&self.solver),
             weights: Cow::Borrowed(weights),
             prior: Cow::Borrowed(&problem.prior),
-            whole: (problem.objective.n_rows(), problem.total_weight),
+            total_rows: problem.objective.n_rows(),
+            total_weight: problem.total_weight,
             pace,
-            place: (seed, self.used),
+            seed,
+            used: self.used,
         };
-        let query = Query::sum(&self.setup, self.buckets, Sum::Visit(Box::new(visit)));
-        let (mut done, mut rows) = (Batches::default(), 0);
+        let query = Query::sum(self.loss, self.buckets, Sum::Visit(Box::new(visit)));
+        let mut done = Batches::default();
+        let mut rows = 0;
         if let Some(answer) = self.driver.fold(self.stops[position], &query, 1, |_, _| Ok(()))? {
             (self.solver, *weights, done, rows) = answer;
         }
         self.used += done.rows;
         if self.used == rows {
-            (self.finished, self.used) = (self.finished + 1, 0);
+            self.finished += 1;
+            self.used = 0;
         }
         Ok(done)
     }
@@ -70,16 +73,16 @@ impl<'a> SequentialSgd<'a> {
 impl Solver for SequentialSgd<'_> {
     fn step(&mut self, problem: &mut Problem, weights: &mut Vec<f64>) -> Result<Option<f64>> {
         let rows = problem.objective.n_rows();
-        let ((size, steps), first) = (self.solver.pace(rows), self.finished);
-        let (is_epoch, mut total) = (self.solver.goes_by_epochs(), Batches::default());
+        let pace = self.solver.pace(rows);
+        let steps = pace.steps;
+        let first = self.finished;
+        let is_epoch = self.solver.goes_by_epochs();
+        let mut total = Batches::default();
         // Each part may end on a short batch, so an epoch is counted in stops.
         while if is_epoch { self.finished < first + self.stops.len() } else { total.steps < steps }
         {
-            let done = self.visit(
-                problem,
-                weights,
-                (size, if is_epoch { usize::MAX } else { steps - total.steps }),
-            )?;
+            let left = if is_epoch { usize::MAX } else { steps - total.steps };
+            let done = self.visit(problem, weights, Pace { steps: left, ..pace })?;
             total = Batches {
                 loss: total.loss + done.loss,
                 rows: total.rows + done.rows,

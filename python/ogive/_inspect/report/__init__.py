@@ -12,6 +12,7 @@ import numpy as np
 
 from ogive._common.display import Grid, Summary
 from ogive._common.extras import extra
+from ogive._common.mappings import Record
 from ogive._estimators.fitted import Fitted
 from ogive._heads.base import Diagnostic
 from ogive._inspect import profile
@@ -19,7 +20,7 @@ from ogive._inspect.observations import ALL, HELD_OUT, OTHER, TRAINING, Observat
 from ogive._inspect.summary import summarise, tables
 from ogive._io import streams
 from ogive._io.streams import PathOrFile
-from ogive.export._program import Among, Cell
+from ogive.export._program import Among, Cell, Lookup
 from ogive.export._table import lower_fitted
 from ogive.plots import _classes, _common, _diagram, _effects, _fit
 
@@ -93,16 +94,21 @@ def _png(size: tuple[float, float], draw: Callable[[Any], Any]) -> str:
     return base64.b64encode(file.getvalue()).decode()
 
 
-def _operations(fitted: Fitted, factors: dict[str, profile.Factor]) -> list[dict[str, Any]]:
+def _operations(fitted: Fitted, factors: dict[str, profile.Factor]) -> list[Record]:
     """The lowered model for `model.js`. Columns and levels are positions in the profiler's."""
     positions = {op: position for position, op in enumerate(lower_fitted(fitted).operations())}
     columns = {name: position for position, name in enumerate(factors)}
 
-    def cell(cell: Cell) -> dict[str, Any]:
+    def cell(cell: Cell) -> Record:
         described = asdict(cell) | {"column": columns.get(cell.column)}
         if isinstance(cell, Among):
-            shown = enumerate(factors[cell.column].levels or () if cell.column in factors else ())
-            described["levels"] = [position for position, level in shown if level in cell.levels]
+            shown = factors[cell.column].levels or () if cell.column in factors else ()
+            values = cell.values if isinstance(cell, Lookup) else [1] * len(cell.levels)
+            by_level = dict(zip(cell.levels, values, strict=True))
+            return {
+                "column": described["column"],
+                "levels": [by_level.get(each, 0) for each in shown],
+            }
         return described
 
     def plain(name: str, value: Any) -> Any:

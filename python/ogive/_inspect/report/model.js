@@ -16,9 +16,10 @@ const FUNCTIONS = { add: add2, sum: add2, sub: (a, b) => a - b, mul: (a, b) => a
 
 const OPERATIONS = {
   // No cell is missing here. A column that the page lacks is an offset, which is zero.
+  // `levels` has a value for each level that the profiler shows.
   Read: ({ cells }, _, row) =>
     cells.map(({ column, centre, factor, levels }) => {
-      if (levels) return Number(levels.includes(row[column]));
+      if (levels) return levels[row[column]] ?? 0;
       return factor === undefined ? 1 : ((row[column] ?? 0) - centre) * factor;
     }),
   Constant: ({ values }) => values,

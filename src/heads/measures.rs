@@ -6,14 +6,15 @@ use serde::{Deserialize, Serialize};
 
 use crate::simd::slice::add_scaled;
 
+/// How well one response is predicted.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Measures {
-    /// One for each response.
-    Continuous(Vec<Continuous>),
+    Continuous(Continuous),
     Categorical(Categorical),
 }
 
+/// The measures of a number.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Continuous {
     pub r2: f64,
@@ -23,10 +24,17 @@ pub struct Continuous {
     /// Poisson under that loss; otherwise normal, with variance sse/n.
     pub log_likelihood: f64,
     pub n: f64,
-    /// How many residuals are beyond six robust sds, and the row of the largest.
-    pub outliers: (usize, u32),
+    pub outliers: Outliers,
 }
 
+/// Residuals that are far from the rest.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Outliers {
+    pub count: usize,
+    pub row_of_largest: u32,
+}
+
+/// The measures of classes.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Categorical {
     pub misclassification: f64,
@@ -42,6 +50,7 @@ pub struct Categorical {
     pub confusion: Vec<Vec<f64>>,
 }
 
+/// The weighted sums behind a number's measures.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct ResidualSums {
     pub n: f64,
@@ -56,7 +65,8 @@ pub struct ResidualSums {
 
 impl ResidualSums {
     fn merge(&mut self, other: &Self) {
-        let (gap, share) = (other.mean - self.mean, other.n / (self.n + other.n));
+        let gap = other.mean - self.mean;
+        let share = other.n / (self.n + other.n);
         *self = Self {
             n: self.n + other.n,
             mean: self.mean + share * gap,
@@ -77,11 +87,12 @@ impl ResidualSums {
             sse,
             log_likelihood: poisson.unwrap_or(-0.5 * n * ((TAU * sse / n).ln() + 1.0)),
             n,
-            outliers: (0, 0),
+            outliers: Outliers::default(),
         }
     }
 }
 
+/// The weighted sums behind the measures of classes.
 #[derive(Serialize, Deserialize)]
 pub struct ClassSums {
     pub confusion: Vec<Vec<f64>>,
@@ -115,47 +126,57 @@ impl ClassSums {
     }
 }
 
-/// The area under the ROC curve, from the weights inside and outside a class at each rising rank.
-pub fn area(ranks: impl Iterator<Item = (f64, f64)>) -> f64 {
-    let (mut members, mut others, mut area) = (0.0, 0.0, 0.0);
-    for (inside, outside) in ranks {
-        area += inside * (others + 0.5 * outside);
-        (members, others) = (members + inside, others + outside);
-    }
-    area / (members * others)
+/// The weights of the rows inside a class and outside it, at one rank of its probability.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Rank {
+    pub inside: f64,
+    pub outside: f64,
 }
 
-/// Sums that merge across sets of rows.
+/// The area under the ROC curve, from ranks in rising order.
+pub fn area(ranks: impl Iterator<Item = Rank>) -> f64 {
+    let mut below = Rank::default();
+    let mut area = 0.0;
+    for Rank { inside, outside } in ranks {
+        area += inside * (below.outside + 0.5 * outside);
+        below.inside += inside;
+        below.outside += outside;
+    }
+    area / (below.inside * below.outside)
+}
+
+/// One response's sums, which merge across sets of rows.
 #[derive(Serialize, Deserialize)]
 pub enum Totals {
-    Continuous(Vec<ResidualSums>),
+    Continuous(ResidualSums),
     /// With each class's ranks, in bins.
-    Categorical(ClassSums, Vec<Vec<(f64, f64)>>),
+    Categorical {
+        sums: ClassSums,
+        ranks: Vec<Vec<Rank>>,
+    },
 }
 
 impl Totals {
     pub fn merge(&mut self, other: Self) {
         match (self, other) {
-            (Self::Continuous(own), Self::Continuous(other)) => {
-                own.iter_mut().zip(&other).for_each(|(own, other)| own.merge(other));
-            }
-            (Self::Categorical(own, ranks), Self::Categorical(other, more)) => {
-                own.log_loss += other.log_loss;
-                let rows = own.confusion.iter_mut().zip(&other.confusion);
+            (Self::Continuous(own), Self::Continuous(other)) => own.merge(&other),
+            (Self::Categorical { sums, ranks }, Self::Categorical { sums: other, ranks: more }) => {
+                sums.log_loss += other.log_loss;
+                let rows = sums.confusion.iter_mut().zip(&other.confusion);
                 rows.for_each(|(own, other)| add_scaled(own, 1.0, other));
-                let bins = ranks.iter_mut().flatten().zip(more.iter().flatten());
-                bins.for_each(|(own, other)| *own = (own.0 + other.0, own.1 + other.1));
+                for (own, other) in ranks.iter_mut().flatten().zip(more.iter().flatten()) {
+                    own.inside += other.inside;
+                    own.outside += other.outside;
+                }
             }
-            _ => unreachable!("one model has one kind of response"),
+            _ => unreachable!("a response is of one kind"),
         }
     }
 
     pub fn measures(self) -> Measures {
         match self {
-            Self::Continuous(sums) => {
-                Measures::Continuous(sums.iter().map(ResidualSums::measures).collect())
-            }
-            Self::Categorical(sums, ranks) => {
+            Self::Continuous(sums) => Measures::Continuous(sums.measures()),
+            Self::Categorical { sums, ranks } => {
                 let of_class = |class: usize| area(ranks[class].iter().copied());
                 let areas: Vec<f64> = sums.ranked().into_iter().map(of_class).collect();
                 Measures::Categorical(sums.measures(&areas))
