@@ -12,7 +12,9 @@ use ogive::model::Scorer;
 
 fn main() -> Result<(), Box<dyn Error>> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
-    let (path, texts) = arguments.split_first().ok_or("usage: score MODEL CELL...")?;
+    let (path, texts) = arguments
+        .split_first()
+        .ok_or("usage: score MODEL CELL...")?;
     let (Saved::Table(model), _) = file::read(&std::fs::read(path)?)? else {
         return Err("this example is for regressors and classifiers".into());
     };
@@ -25,7 +27,9 @@ fn main() -> Result<(), Box<dyn Error>> {
         });
     }
     let mut scorer = Scorer::default();
-    let answer = scorer.score(&model, &cells).ok_or("a cell is absent, or new to the model")?;
+    let answer = scorer
+        .score(&model, &cells)
+        .ok_or("a cell is absent, or new to the model")?;
     println!("{answer:?}");
     Ok(())
 }

@@ -59,7 +59,11 @@ impl<'a> Matrix<'a> {
                 bytemuck::cast_slice(&values[row * self.columns..][..self.columns])
             }
         };
-        bytes.iter().step_by(64).chain(bytes.last()).for_each(|byte| prefetch(byte));
+        bytes
+            .iter()
+            .step_by(64)
+            .chain(bytes.last())
+            .for_each(|byte| prefetch(byte));
     }
 
     /// Copies a tile's rows into a line for each column.
@@ -94,15 +98,30 @@ fn load<Stored: Real, T: Real>(
             }
         }
     } else if Stored::PRECISION == T::PRECISION {
-        gather(isa, bytemuck::cast_slice(values), &tile.index, tile.rows, lines);
+        gather(
+            isa,
+            bytemuck::cast_slice(values),
+            &tile.index,
+            tile.rows,
+            lines,
+        );
     } else {
         staging.resize(TILE * (columns + 1), T::ZERO);
-        for (staged, &row) in staging.chunks_exact_mut(columns).zip(&tile.index[..tile.rows]) {
+        for (staged, &row) in staging
+            .chunks_exact_mut(columns)
+            .zip(&tile.index[..tile.rows])
+        {
             for (to, from) in staged.iter_mut().zip(&values[row as usize * columns..]) {
                 *to = T::of(from.widen());
             }
         }
-        gather(isa, staging, &Rows::First(tile.rows).tile(0..tile.rows).index, tile.rows, lines);
+        gather(
+            isa,
+            staging,
+            &Rows::First(tile.rows).tile(0..tile.rows).index,
+            tile.rows,
+            lines,
+        );
     }
 }
 
@@ -139,7 +158,11 @@ impl<'a> Rows<'a> {
     /// Recognises a list of all the first rows, which is quicker to read.
     pub fn of(rows: &'a [u32]) -> Self {
         let in_order = rows.iter().zip(0..).all(|(&row, position)| row == position);
-        if in_order { Self::First(rows.len()) } else { Self::Listed(rows) }
+        if in_order {
+            Self::First(rows.len())
+        } else {
+            Self::Listed(rows)
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -169,17 +192,25 @@ impl<'a> Rows<'a> {
         let start = positions.start;
         let mut index = [self.get(positions.end - 1) as u32; TILE];
         match self {
-            Self::First(_) => {
-                index[..rows].iter_mut().zip(start as u32..).for_each(|(i, r)| *i = r)
-            }
+            Self::First(_) => index[..rows]
+                .iter_mut()
+                .zip(start as u32..)
+                .for_each(|(i, r)| *i = r),
             Self::Listed(listed) => index[..rows].copy_from_slice(&listed[positions]),
         }
-        Tile { index, rows, start, is_whole_run: rows == TILE && matches!(self, Self::First(_)) }
+        Tile {
+            index,
+            rows,
+            start,
+            is_whole_run: rows == TILE && matches!(self, Self::First(_)),
+        }
     }
 
     pub fn tiles(self, positions: Range<usize>) -> impl Iterator<Item = Tile> + 'a {
         let end = positions.end;
-        positions.step_by(TILE).map(move |start| self.tile(start..end.min(start + TILE)))
+        positions
+            .step_by(TILE)
+            .map(move |start| self.tile(start..end.min(start + TILE)))
     }
 }
 
@@ -194,7 +225,12 @@ pub struct Tile {
 }
 
 impl Tile {
-    pub const EMPTY: Self = Self { index: [0; TILE], rows: 0, start: 0, is_whole_run: false };
+    pub const EMPTY: Self = Self {
+        index: [0; TILE],
+        rows: 0,
+        start: 0,
+        is_whole_run: false,
+    };
 
     /// Enough rows to fill whole vectors of any width.
     fn padded_index(&self) -> &[u32] {

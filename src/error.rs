@@ -15,7 +15,11 @@ pub enum Error {
         "training diverged at iteration {iteration}: the loss went from {from:.3e} to {to:.3e}. \
          Lower the solver's learning_rate"
     )]
-    Diverged { iteration: usize, from: f64, to: f64 },
+    Diverged {
+        iteration: usize,
+        from: f64,
+        to: f64,
+    },
     /// Bytes are not a model that can be read.
     #[error("{0}")]
     File(String),

@@ -28,7 +28,11 @@ pub const THREADS: usize = 1_024;
 pub const MAGNITUDE: f64 = 1e140;
 
 pub fn check(size: usize, limit: usize, what: &str) -> Result<()> {
-    ensure!(size <= limit, Limit, "{size} {what} is past the limit of {limit}");
+    ensure!(
+        size <= limit,
+        Limit,
+        "{size} {what} is past the limit of {limit}"
+    );
     Ok(())
 }
 
@@ -56,7 +60,9 @@ pub fn room_for_bytes(bytes: usize) -> Result<()> {
 /// A zeroed matrix whose size follows from the caller's data, or an error in place of an abort.
 pub fn zeros<T: bytemuck::Zeroable>(rows: usize, columns: usize) -> Result<Vec<T>> {
     let mut values = bytemuck::try_zeroed_vec(rows.saturating_mul(columns)).map_err(|()| {
-        crate::Error::Limit(format!("there is not enough memory for {rows} × {columns} numbers"))
+        crate::Error::Limit(format!(
+            "there is not enough memory for {rows} × {columns} numbers"
+        ))
     })?;
     reserve::check()?;
     memory::prefer_huge_pages(&mut values);

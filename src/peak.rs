@@ -36,7 +36,8 @@ kernel! {
 
 pub fn gigaflops(job: &Job, precision: Precision) -> Result<f64> {
     let start = Instant::now();
-    let done =
-        job.map(TASKS, |_| Ok(with_precision!(precision, T => multiply_add::<T>(Isa::current()))))?;
+    let done = job.map(TASKS, |_| {
+        Ok(with_precision!(precision, T => multiply_add::<T>(Isa::current())))
+    })?;
     Ok(done.iter().sum::<usize>() as f64 / start.elapsed().as_secs_f64() / 1e9)
 }

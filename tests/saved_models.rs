@@ -48,21 +48,37 @@ fn columns(table: &Value) -> Vec<Column> {
         let code = |(cell, row): (&Value, i32)| if cell.is_null() { -1 } else { row };
         Column::Text {
             codes: cells.clone().zip(0..).map(code).collect(),
-            names: cells.map(|cell| cell.as_str().unwrap_or_default().into()).collect(),
+            names: cells
+                .map(|cell| cell.as_str().unwrap_or_default().into())
+                .collect(),
         }
     };
-    (0..table["columns"].as_array().unwrap().len()).map(column).collect()
+    (0..table["columns"].as_array().unwrap().len())
+        .map(column)
+        .collect()
 }
 
 fn answer(model: &Saved, method: &str, arguments: &Value) -> Option<Vec<f64>> {
-    let given = arguments.as_array().unwrap().iter().find(|each| each.is_object()).unwrap();
+    let given = arguments
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|each| each.is_object())
+        .unwrap();
     let columns = columns(given);
     let cells = columns.iter().map(|column| match column {
         Column::Numbers(values) => Cells::F64(ArrayView1::from(values)),
-        Column::Text { codes, names } => Cells::Levels { codes: ArrayView1::from(codes), names },
+        Column::Text { codes, names } => Cells::Levels {
+            codes: ArrayView1::from(codes),
+            names,
+        },
     });
     let rows = given["data"].as_array().unwrap().len();
-    let table = Table { rows, columns: cells.collect(), whole: None };
+    let table = Table {
+        rows,
+        columns: cells.collect(),
+        whole: None,
+    };
     let job = &Job::new(Some(1), 0, None);
     match (model, method) {
         (Saved::Table(model), "predict" | "predict_proba") => {
@@ -76,12 +92,21 @@ fn answer(model: &Saved, method: &str, arguments: &Value) -> Option<Vec<f64>> {
             let y0 = Array2::from_shape_vec((y0.len(), 1), y0).unwrap();
             let whole = 0..rows;
             let experiments = std::slice::from_ref(&whole);
-            let series = Series { u: table, y: y0.view(), times: None, experiments };
+            let series = Series {
+                u: table,
+                y: y0.view(),
+                times: None,
+                experiments,
+            };
             Some(
-                Runner { job, model, equation: None }
-                    .simulate(&series)
-                    .unwrap()
-                    .for_user(&model.scales),
+                Runner {
+                    job,
+                    model,
+                    equation: None,
+                }
+                .simulate(&series)
+                .unwrap()
+                .for_user(&model.scales),
             )
         }
         // Intervals, sets and forecasts are finished in Python.
@@ -100,24 +125,34 @@ fn every_released_file_answers_as_recorded_and_again_once_rewritten() {
 
         let mut checked = 0;
         for (method, call) in calls.as_object().unwrap() {
-            let Some(found) = answer(&model, method, &call["arguments"]) else { continue };
+            let Some(found) = answer(&model, method, &call["arguments"]) else {
+                continue;
+            };
             let expected = numbers(&call["answer"]);
             assert_eq!(found.len(), expected.len(), "{name}.{method}");
             for (found, expected) in found.iter().zip(expected) {
-                assert!((found - expected).abs() < 1e-4, "{name}.{method}: {found}, {expected}");
+                assert!(
+                    (found - expected).abs() < 1e-4,
+                    "{name}.{method}: {found}, {expected}"
+                );
             }
             assert_eq!(answer(&again, method, &call["arguments"]), Some(found));
             checked += 1;
         }
         assert!(checked > 0, "{name}");
     }
-    assert!(matches!(file::read(&released("hybrid.ogive")), Ok((Saved::Dynamic(_), _))));
+    assert!(matches!(
+        file::read(&released("hybrid.ogive")),
+        Ok((Saved::Dynamic(_), _))
+    ));
 }
 
 #[test]
 fn a_saved_model_scores_one_row() {
     let bytes = include_bytes!("saved/NeuralRegressor-1.ogive");
-    let (Saved::Table(model), _) = file::read(bytes).unwrap() else { panic!("not a regressor") };
+    let (Saved::Table(model), _) = file::read(bytes).unwrap() else {
+        panic!("not a regressor")
+    };
     let row = [
         Cell::Number(0.5),
         Cell::Number(1000.0),

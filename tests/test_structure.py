@@ -16,7 +16,7 @@ def test_the_rust_modules_use_only_those_above_them_in_the_map():
     )
     order = re.findall(r"`(\w+)", " ".join(cells))
     assert {*order, "lib"} == {path.stem for path in (ROOT / "src").iterdir()}
-    for path in (ROOT / "src").rglob("*.rs"):
+    for path in set((ROOT / "src").rglob("*.rs")) - set((ROOT / "src").rglob("tests.rs")):
         own = Path(path.relative_to(ROOT / "src").parts[0]).stem
         source = path.read_text(encoding="utf-8").partition("#[cfg(test)]")[0]
         for used in set(re.findall(r"crate::(\w+)", source)) & set(order):

@@ -47,7 +47,10 @@ pub fn grow_by_folds<Model: Growing>(
         loss: 0.0,
     };
     let mut growing: Vec<_> = folds.iter().map(begin).collect();
-    let mut best = Grown { terms: 0, model: growing[0].model.clone() };
+    let mut best = Grown {
+        terms: 0,
+        model: growing[0].model.clone(),
+    };
     let mut least_loss = f64::INFINITY;
     let mut terms = 0;
     while terms <= most.min(best.terms + patience) {
@@ -55,7 +58,13 @@ pub fn grow_by_folds<Model: Growing>(
             growing.iter_mut(),
             &mut Vec::new(),
             || (),
-            |_, _, FoldModel { model, held_out, loss }| {
+            |_,
+             _,
+             FoldModel {
+                 model,
+                 held_out,
+                 loss,
+             }| {
                 if terms > 0 {
                     model.grow(job)?;
                 }
@@ -65,7 +74,10 @@ pub fn grow_by_folds<Model: Growing>(
         )?;
         let loss: f64 = growing.iter().map(|each| each.loss).sum();
         if loss < IMPROVEMENT * least_loss - ROUNDING * sample.rows() as f64 {
-            best = Grown { terms, model: growing[0].model.clone() };
+            best = Grown {
+                terms,
+                model: growing[0].model.clone(),
+            };
             least_loss = loss;
         }
         terms += 1;

@@ -72,8 +72,18 @@ impl NonlinearPls {
             let mut x = sample.x.clone();
             let means = centre(&mut x, &sample.weights);
             let intercepts = centre(&mut sample.y.clone(), &sample.weights);
-            let model = Self { means, intercepts, inner: inner.clone(), components: Vec::new() };
-            Fitting { model, sample: Arc::new(sample), deflation: Deflation::new(x), seed }
+            let model = Self {
+                means,
+                intercepts,
+                inner: inner.clone(),
+                components: Vec::new(),
+            };
+            Fitting {
+                model,
+                sample: Arc::new(sample),
+                deflation: Deflation::new(x),
+                seed,
+            }
         };
         let count = match count {
             None if folds.is_empty() => 0,
@@ -84,21 +94,38 @@ impl NonlinearPls {
             Some(count) => count.min(sample.x.ncols()),
         };
         let mut fitting = start(sample);
-        (0..count).try_for_each(|_| fitting.grow(job)).map(|()| fitting.model)
+        (0..count)
+            .try_for_each(|_| fitting.grow(job))
+            .map(|()| fitting.model)
     }
 
     fn scores(&self, direction: &[f64], x: MatRef<f64>) -> Vec<f64> {
-        let shift: f64 =
-            direction.iter().zip(&self.means).map(|(weight, mean)| weight * mean).sum();
-        (x * faer::ColRef::from_slice(direction)).iter().map(|score| score - shift).collect()
+        let shift: f64 = direction
+            .iter()
+            .zip(&self.means)
+            .map(|(weight, mean)| weight * mean)
+            .sum();
+        (x * faer::ColRef::from_slice(direction))
+            .iter()
+            .map(|score| score - shift)
+            .collect()
     }
 
     pub fn predict(&self, job: &Job, x: MatRef<f64>) -> Result<Mat<f64>> {
         let mut predictions =
             Mat::from_fn(x.nrows(), self.intercepts.len(), |_, k| self.intercepts[k]);
-        for Component { direction, weights, loadings } in &self.components {
-            let function =
-                Function { job, architecture: &self.inner, link: Link::Identity, weights };
+        for Component {
+            direction,
+            weights,
+            loadings,
+        } in &self.components
+        {
+            let function = Function {
+                job,
+                architecture: &self.inner,
+                link: Link::Identity,
+                weights,
+            };
             let outputs =
                 function.predict::<f64>(Matrix::new(&self.scores(direction, x), 1), x.nrows())?;
             predictions += faer::ColRef::from_slice(&outputs) * faer::RowRef::from_slice(loadings);
@@ -129,7 +156,13 @@ impl Growing for Fitting {
             weights: Some(&sample.weights),
             offset: None,
         };
-        let setup = Setup::bare(job, data, inner, Criterion::LEAST_SQUARES, Precision::Float64);
+        let setup = Setup::bare(
+            job,
+            data,
+            inner,
+            Criterion::LEAST_SQUARES,
+            Precision::Float64,
+        );
         let problem = Problem::new(
             job,
             feedforward(setup, Rows::First(sample.rows())),
@@ -139,7 +172,11 @@ impl Growing for Fitting {
             inner,
             None,
             &[],
-            Information { per_weight: 1.0, n_outputs: 1, known_dispersion: false },
+            Information {
+                per_weight: 1.0,
+                n_outputs: 1,
+                known_dispersion: false,
+            },
             2,
         );
         let mut start =
@@ -147,7 +184,11 @@ impl Growing for Fitting {
         start[inner.output_links().start..]
             .iter_mut()
             .for_each(|weight| *weight *= weighted.norm_l2());
-        let stopping = Stopping { max_iter: MAX_ITER, tol: TOL, patience: usize::MAX };
+        let stopping = Stopping {
+            max_iter: MAX_ITER,
+            tol: TOL,
+            patience: usize::MAX,
+        };
         let weights = Run::new(
             problem,
             Method::LM.solver(self.seed, None),

@@ -25,8 +25,11 @@ pub struct Sums {
 impl Sums {
     /// Of the blend that gives the networks this share.
     pub fn mean_square_at(&self, share: f64) -> f64 {
-        let change =
-            if share > 0.0 { share * (share * self.departure - 2.0 * self.cross) } else { 0.0 };
+        let change = if share > 0.0 {
+            share * (share * self.departure - 2.0 * self.cross)
+        } else {
+            0.0
+        };
         (self.linear + change) / self.weight
     }
 
@@ -60,7 +63,9 @@ impl Errors {
         let steps = all.iter().map(Self::steps).max().unwrap_or(0);
         let outputs = all.first().map_or(0, |errors| errors.by_output.len());
         let of_output = |output| (0..steps).map(|step| at(output, step)).collect();
-        Self { by_output: (0..outputs).map(of_output).collect() }
+        Self {
+            by_output: (0..outputs).map(of_output).collect(),
+        }
     }
 
     /// The longest run.
@@ -69,7 +74,9 @@ impl Errors {
     }
 
     pub fn over(&self, output: usize, steps: Range<usize>) -> Sums {
-        self.by_output[output][steps].iter().fold(Sums::default(), Sums::plus)
+        self.by_output[output][steps]
+            .iter()
+            .fold(Sums::default(), Sums::plus)
     }
 
     pub fn total(&self, output: usize) -> Sums {
@@ -104,11 +111,20 @@ impl Accuracy {
         let mean_squares: Vec<Vec<f64>> = (0..errors.by_output.len()).map(by_step).collect();
         let is_known =
             errors.steps() > 0 && mean_squares.iter().flatten().all(|each| each.is_finite());
-        if is_known { Self { mean_squares, samples } } else { Self::default() }
+        if is_known {
+            Self {
+                mean_squares,
+                samples,
+            }
+        } else {
+            Self::default()
+        }
     }
 
     /// Over the longest run.
     pub fn mean_square(&self, output: usize) -> Option<f64> {
-        self.mean_squares.get(output).map(|own| own.iter().sum::<f64>() / own.len() as f64)
+        self.mean_squares
+            .get(output)
+            .map(|own| own.iter().sum::<f64>() / own.len() as f64)
     }
 }

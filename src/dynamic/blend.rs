@@ -26,7 +26,9 @@ pub struct Prediction {
 /// The interquartile mean, which a few stray members cannot move. NaN counts as the highest value.
 #[inline]
 pub fn middle_mean(values: &mut [f64]) -> f64 {
-    values.iter_mut().for_each(|value| *value = value.min(f64::INFINITY));
+    values
+        .iter_mut()
+        .for_each(|value| *value = value.min(f64::INFINITY));
     values.sort_unstable_by(f64::total_cmp);
     let trimmed = (values.len() + 1) / 4;
     let middle = &values[trimmed..values.len() - trimmed];

@@ -59,10 +59,17 @@ pub enum Cause {
 }
 
 impl Excess {
-    pub const NONE: Self = Self { score: 0.0, cause: Cause::Output(0) };
+    pub const NONE: Self = Self {
+        score: 0.0,
+        cause: Cause::Output(0),
+    };
 
     pub fn worse(self, other: Self) -> Self {
-        if other.score > self.score { other } else { self }
+        if other.score > self.score {
+            other
+        } else {
+            self
+        }
     }
 
     /// The factor on the networks' share: one inside the envelope, and falling to zero outside it.
@@ -73,11 +80,19 @@ impl Excess {
 
 #[inline]
 fn score(limits: Option<&Option<Unit>>, value: f64) -> f64 {
-    limits.copied().flatten().map_or(0.0, |limits| limits.standardise(value).abs())
+    limits
+        .copied()
+        .flatten()
+        .map_or(0.0, |limits| limits.standardise(value).abs())
 }
 
 fn trend(values: &[f64]) -> f64 {
-    correlation(values.iter().enumerate().map(|(time, &value)| (time as f64, value)))
+    correlation(
+        values
+            .iter()
+            .enumerate()
+            .map(|(time, &value)| (time as f64, value)),
+    )
 }
 
 fn limits_of(values: &[f64]) -> Unit {
@@ -88,11 +103,18 @@ fn limits_of(values: &[f64]) -> Unit {
     let margin = range * (LEAST_MARGIN + CROSSING_MARGIN / crossings(values).max(1.0));
     let trend = trend(values);
     let tail = |length: f64, is_trending: bool| {
-        if is_trending { TREND_MARGIN * range } else { (TAIL_MARGIN * length).min(range) }
+        if is_trending {
+            TREND_MARGIN * range
+        } else {
+            (TAIL_MARGIN * length).min(range)
+        }
     };
     let low = least - margin - tail(low_decile - least, trend < -TRENDING);
     let high = greatest + margin + tail(greatest - high_decile, trend > TRENDING);
-    Unit { centre: 0.5 * (low + high), scale: (0.5 * (high - low)).max(LEAST_REACH) }
+    Unit {
+        centre: 0.5 * (low + high),
+        scale: (0.5 * (high - low)).max(LEAST_REACH),
+    }
 }
 
 impl Envelope {
@@ -117,12 +139,18 @@ impl Envelope {
 
     #[inline]
     pub fn of_input(&self, input: usize, value: f64) -> Excess {
-        Excess { score: score(self.inputs.get(input), value), cause: Cause::Input(input) }
+        Excess {
+            score: score(self.inputs.get(input), value),
+            cause: Cause::Input(input),
+        }
     }
 
     #[inline]
     pub fn of_output(&self, output: usize, value: f64) -> Excess {
-        Excess { score: score(self.outputs.get(output), value), cause: Cause::Output(output) }
+        Excess {
+            score: score(self.outputs.get(output), value),
+            cause: Cause::Output(output),
+        }
     }
 
     /// Of the inputs in a row of a record.
@@ -130,9 +158,16 @@ impl Envelope {
     pub fn of_inputs(&self, row: &[f64]) -> Excess {
         let alone = (0..self.inputs.len()).map(|input| self.of_input(input, row[input]));
         let together = self.relations.iter().enumerate().map(|(index, relation)| {
-            let sum =
-                relation.loadings.iter().zip(row).map(|(loading, value)| loading * value).sum();
-            Excess { score: relation.limits.standardise(sum).abs(), cause: Cause::Relation(index) }
+            let sum = relation
+                .loadings
+                .iter()
+                .zip(row)
+                .map(|(loading, value)| loading * value)
+                .sum();
+            Excess {
+                score: relation.limits.standardise(sum).abs(),
+                cause: Cause::Relation(index),
+            }
         });
         alone.chain(together).fold(Excess::NONE, Excess::worse)
     }
@@ -148,14 +183,22 @@ fn relations(record: &Record, rows: &[usize], numeric: &[usize]) -> Vec<Relation
         record.row(rows[row * stride])[numeric[at]]
     });
     let covariance = values.transpose() * &values / values.nrows() as f64;
-    let Ok(axes) = covariance.self_adjoint_eigen(Side::Lower) else { return Vec::new() };
+    let Ok(axes) = covariance.self_adjoint_eigen(Side::Lower) else {
+        return Vec::new();
+    };
     let relation = |axis: usize| {
         let mut loadings = vec![0.0; record.layout.inputs];
         for (&input, &loading) in numeric.iter().zip(axes.U().col(axis).iter()) {
             loadings[input] = loading;
         }
         let sum = |&row: &usize| dot(&loadings, &record.row(row)[..loadings.len()]);
-        Relation { limits: limits_of(&Vec::from_iter(rows.iter().map(sum))), loadings }
+        Relation {
+            limits: limits_of(&Vec::from_iter(rows.iter().map(sum))),
+            loadings,
+        }
     };
-    (0..numeric.len()).filter(|&axis| axes.S()[axis] < RELATION_VARIANCE).map(relation).collect()
+    (0..numeric.len())
+        .filter(|&axis| axes.S()[axis] < RELATION_VARIANCE)
+        .map(relation)
+        .collect()
 }

@@ -86,7 +86,9 @@ impl DynamicModel {
 
     /// Whether it forecasts a series by exponential smoothing, with or without networks.
     pub fn is_smoothing(&self) -> bool {
-        self.members.iter().any(|member| !member.system.has(Role::Main))
+        self.members
+            .iter()
+            .any(|member| !member.system.has(Role::Main))
     }
 
     #[inline]
@@ -105,17 +107,30 @@ impl DynamicModel {
 
     /// Multiply-adds for one sample.
     pub fn work(&self) -> usize {
-        ONE_ROW_COST * self.members.iter().map(|member| member.system.work()).sum::<usize>()
+        ONE_ROW_COST
+            * self
+                .members
+                .iter()
+                .map(|member| member.system.work())
+                .sum::<usize>()
     }
 
     /// Samples before the first that every member predicts.
     pub fn history(&self) -> usize {
-        self.members.iter().map(|member| member.system.history).max().unwrap_or(0)
+        self.members
+            .iter()
+            .map(|member| member.system.history)
+            .max()
+            .unwrap_or(0)
     }
 
     /// Measured samples that every member can use before a free run.
     pub fn lead(&self) -> usize {
-        self.members.iter().map(|member| member.system.lead()).max().unwrap_or(0)
+        self.members
+            .iter()
+            .map(|member| member.system.lead())
+            .max()
+            .unwrap_or(0)
     }
 }
 
@@ -123,7 +138,11 @@ impl DynamicModel {
     /// Before any sample.
     pub fn blank_state(&self) -> State {
         let systems = self.members.iter().map(|member| &member.system);
-        State { rings: systems.map(|system| Ring::new(system, system.history)).collect() }
+        State {
+            rings: systems
+                .map(|system| Ring::new(system, system.history))
+                .collect(),
+        }
     }
 
     /// Whether a state from outside has the delay lines of these members.
@@ -147,7 +166,10 @@ impl DynamicModel {
         } else {
             system.layout.measured().start
         };
-        *ring.at(Tap { variable: first + output, lag: 1 })
+        *ring.at(Tap {
+            variable: first + output,
+            lag: 1,
+        })
     }
 
     #[inline]
@@ -177,7 +199,9 @@ impl DynamicModel {
     #[inline]
     pub fn linear_mean(&self, value_of: impl Fn(usize) -> f64) -> f64 {
         let linear = (self.n_networks()..).zip(&self.blend.linear_weights);
-        linear.map(|(member, weight)| weight * value_of(member)).sum()
+        linear
+            .map(|(member, weight)| weight * value_of(member))
+            .sum()
     }
 
     /// From every member's value of one output. The networks' values are left sorted.
@@ -185,17 +209,27 @@ impl DynamicModel {
     pub fn blended(&self, output: usize, values: &mut [f64], trust: f64) -> Prediction {
         if self.blend.linear_weights.is_empty() {
             let blended = middle_mean(values);
-            return Prediction { linear: 0.0, departure: blended, blended };
+            return Prediction {
+                linear: 0.0,
+                departure: blended,
+                blended,
+            };
         }
         let linear = self.linear_mean(|member| values[member]);
         if self.n_networks() == 0 {
-            return Prediction { linear, departure: 0.0, blended: linear };
+            return Prediction {
+                linear,
+                departure: 0.0,
+                blended: linear,
+            };
         }
         let mut networks = middle_mean(&mut values[..self.n_networks()]);
         // The networks may not lead the prediction far outside the region.
         if let Some(Some(limits)) = self.envelope.outputs.get(output) {
             let lowest = limits.to_user(-NO_TRUST).min(linear);
-            networks = networks.max(lowest).min(limits.to_user(NO_TRUST).max(linear));
+            networks = networks
+                .max(lowest)
+                .min(limits.to_user(NO_TRUST).max(linear));
         }
         let departure = trust * (networks - linear);
         Prediction {
@@ -207,13 +241,18 @@ impl DynamicModel {
 
     /// Each member's usual part in the prediction, averaged over the outputs.
     pub fn member_weights(&self) -> Vec<f64> {
-        let Blend { linear_weights, network_shares } = &self.blend;
+        let Blend {
+            linear_weights,
+            network_shares,
+        } = &self.blend;
         let share = match (self.n_networks(), linear_weights.len()) {
             (0, _) => 0.0,
             (_, 0) => 1.0,
             _ => network_shares.iter().sum::<f64>() / network_shares.len() as f64,
         };
         let networks = (0..self.n_networks()).map(|_| share / self.n_networks() as f64);
-        networks.chain(linear_weights.iter().map(|weight| (1.0 - share) * weight)).collect()
+        networks
+            .chain(linear_weights.iter().map(|weight| (1.0 - share) * weight))
+            .collect()
     }
 }

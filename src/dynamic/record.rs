@@ -59,7 +59,11 @@ impl Record {
     pub fn output(&self, row: usize, output: usize) -> f64 {
         let row = self.row(row);
         let is_measured = row[self.layout.gates().start + output] > 0.0;
-        if is_measured { row[self.layout.measured().start + output] } else { f64::NAN }
+        if is_measured {
+            row[self.layout.measured().start + output]
+        } else {
+            f64::NAN
+        }
     }
 
     #[inline]
@@ -113,14 +117,22 @@ impl Record {
 
     /// How many rows of these parts have any output.
     pub fn measured_rows(&self, parts: &[Range<usize>]) -> usize {
-        parts.iter().flat_map(Range::clone).filter(|&row| self.has_output(row)).count()
+        parts
+            .iter()
+            .flat_map(Range::clone)
+            .filter(|&row| self.has_output(row))
+            .count()
     }
 
     pub fn leave_out(&mut self, is_gap: impl Fn(&Self, usize) -> bool) {
         let mut runs: Vec<Range<usize>> = Vec::new();
         for whole in &self.runs {
             let mut start = whole.start;
-            for end in whole.clone().filter(|&row| is_gap(self, row)).chain([whole.end]) {
+            for end in whole
+                .clone()
+                .filter(|&row| is_gap(self, row))
+                .chain([whole.end])
+            {
                 runs.extend((start < end).then_some(start..end));
                 start = end + 1;
             }
@@ -134,8 +146,9 @@ impl Record {
         let total = rows().count();
         let measured = self.measured_rows(parts);
         let whole = rows().filter(|&row| self.is_measured(row)).count();
-        let dense =
-            rows().filter(|&row| self.is_measured(row) && self.follows_measurements(row)).count();
+        let dense = rows()
+            .filter(|&row| self.is_measured(row) && self.follows_measurements(row))
+            .count();
         let is_sparse = 2 * dense < measured && whole < total;
         self.sparse_spacing = is_sparse.then(|| total / if whole > 0 { whole } else { measured });
         self.is_staggered = whole == 0;
@@ -150,22 +163,34 @@ impl Record {
         self.is_interpolated = true;
         let all_known = |run: &Range<usize>| {
             let first = |k: usize| {
-                run.clone().find(|&row| !self.output(row, k).is_nan()).unwrap_or(run.end)
+                run.clone()
+                    .find(|&row| !self.output(row, k).is_nan())
+                    .unwrap_or(run.end)
             };
             (0..layout.outputs).map(first).max().unwrap_or(run.start)
         };
         self.all_known = self.runs.iter().map(all_known).collect();
 
-        for (run, k) in self.runs.iter().flat_map(|run| (0..layout.outputs).map(move |k| (run, k)))
+        for (run, k) in self
+            .runs
+            .iter()
+            .flat_map(|run| (0..layout.outputs).map(move |k| (run, k)))
         {
-            let known: Vec<usize> =
-                run.clone().filter(|&row| !self.output(row, k).is_nan()).collect();
-            let Some(&first) = known.first() else { continue };
+            let known: Vec<usize> = run
+                .clone()
+                .filter(|&row| !self.output(row, k).is_nan())
+                .collect();
+            let Some(&first) = known.first() else {
+                continue;
+            };
             let place = |row: usize| row * layout.width() + layout.measured().start + k;
             for row in run.start..first {
                 self.values[place(row)] = self.values[place(first)];
             }
-            for (&from, to) in known.iter().zip(known[1..].iter().copied().chain([run.end])) {
+            for (&from, to) in known
+                .iter()
+                .zip(known[1..].iter().copied().chain([run.end]))
+            {
                 let value = self.values[place(from)];
                 let is_line = to < run.end && self.is_measured(to);
                 let slope = if is_line {
@@ -191,7 +216,12 @@ impl Record {
                 // With no inputs, nothing is known before the first measurement.
                 let is_known = |&row: &usize| self.layout.inputs > 0 || self.has_output(row);
                 let trimmed = |run: &Range<usize>| Some(run.clone().find(is_known)?..run.end);
-                self.runs = self.runs.iter().filter(has_each).filter_map(trimmed).collect();
+                self.runs = self
+                    .runs
+                    .iter()
+                    .filter(has_each)
+                    .filter_map(trimmed)
+                    .collect();
                 self.interpolate();
             }
             Gaps::Inputs => {
@@ -213,10 +243,13 @@ impl Record {
             values.fold(0.0, |largest: f64, value| largest.max(value.abs()))
         };
         let is_slip = |&row: &usize| {
-            let neighbours =
-                [row.wrapping_sub(1), row + 1].into_iter().filter(|&row| row < self.rows());
+            let neighbours = [row.wrapping_sub(1), row + 1]
+                .into_iter()
+                .filter(|&row| row < self.rows());
             size(row) > SLIP
-                && neighbours.into_iter().all(|other| size(other) < SLIP_NEIGHBOUR * size(row))
+                && neighbours
+                    .into_iter()
+                    .all(|other| size(other) < SLIP_NEIGHBOUR * size(row))
         };
         let slips: Vec<usize> = (0..self.rows()).filter(is_slip).collect();
         self.leave_out(|_, row| slips.binary_search(&row).is_ok());
@@ -242,7 +275,9 @@ impl Record {
         for row in self.runs.iter().flat_map(|run| run.clone().skip(1)) {
             steps[row] = substeps(self.row(row)[layout.interval()]);
         }
-        let total = steps.iter().fold(0usize, |sum, &count| sum.saturating_add(count));
+        let total = steps
+            .iter()
+            .fold(0usize, |sum, &count| sum.saturating_add(count));
         limits::check(total, limits::SAMPLES, "samples and steps of integration")?;
         let mut values = Vec::with_capacity(total * layout.width());
         let mut places = Vec::new();
@@ -257,14 +292,25 @@ impl Record {
             }
             places.push(values.len() / layout.width() - 1);
         }
-        let runs = self.runs.iter().map(|run| places[run.start]..places[run.end - 1] + 1).collect();
-        let weights =
-            self.weights.iter().zip(&steps).flat_map(|(&weight, &count)| vec![weight; count]);
-        let mut refined = Self { weights: weights.collect(), ..Self::new(layout, values, runs) };
+        let runs = self
+            .runs
+            .iter()
+            .map(|run| places[run.start]..places[run.end - 1] + 1)
+            .collect();
+        let weights = self
+            .weights
+            .iter()
+            .zip(&steps)
+            .flat_map(|(&weight, &count)| vec![weight; count]);
+        let mut refined = Self {
+            weights: weights.collect(),
+            ..Self::new(layout, values, runs)
+        };
         if self.is_interpolated {
             refined.interpolate();
-            refined.sparse_spacing =
-                self.sparse_spacing.map(|spacing| spacing * total / self.rows());
+            refined.sparse_spacing = self
+                .sparse_spacing
+                .map(|spacing| spacing * total / self.rows());
             refined.is_staggered = self.is_staggered;
         }
         Ok((refined, places))

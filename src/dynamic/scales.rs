@@ -74,12 +74,24 @@ pub struct Scales {
 impl Series<'_> {
     pub fn with_outputs<'s>(&'s self, y: View2<'s, f64>) -> Series<'s> {
         let columns = self.u.columns.iter().map(Cells::view).collect();
-        let u = Table { rows: self.u.rows, columns, whole: self.u.whole };
-        Series { u, y, times: self.times, experiments: self.experiments }
+        let u = Table {
+            rows: self.u.rows,
+            columns,
+            whole: self.u.whole,
+        };
+        Series {
+            u,
+            y,
+            times: self.times,
+            experiments: self.experiments,
+        }
     }
 
     fn intervals(&self) -> impl Iterator<Item = (usize, f64)> {
-        let rows = self.experiments.iter().flat_map(|rows| rows.clone().skip(1));
+        let rows = self
+            .experiments
+            .iter()
+            .flat_map(|rows| rows.clone().skip(1));
         rows.filter_map(|row| self.times.map(|times| (row, times[row] - times[row - 1])))
     }
 }
@@ -104,8 +116,12 @@ impl Scales {
             .collect();
         let is_whole =
             |&row: &usize| gaps == Gaps::None || used.iter().all(|cells| is_present(cells, row));
-        let rows: Vec<u32> =
-            listed.iter().copied().filter(is_whole).map(|row| row as u32).collect();
+        let rows: Vec<u32> = listed
+            .iter()
+            .copied()
+            .filter(is_whole)
+            .map(|row| row as u32)
+            .collect();
         let has_value = |y: View1<f64>| rows.iter().any(|&row| !y[row as usize].is_nan());
         ensure!(
             !rows.is_empty()
@@ -114,15 +130,26 @@ impl Scales {
             "every sample has a missing cell"
         );
         // A plant's input rests at zero when it is off.
-        let codes = if gaps == Gaps::None { Codes::Any } else { Codes::NotZero };
+        let codes = if gaps == Gaps::None {
+            Codes::Any
+        } else {
+            Codes::NotZero
+        };
         let y = (gaps == Gaps::None).then(|| series.y.view());
-        let training =
-            TrainingRows { y, codes, ..TrainingRows::new(names, &series.u, Rows::of(&rows)) };
+        let training = TrainingRows {
+            y,
+            codes,
+            ..TrainingRows::new(names, &series.u, Rows::of(&rows))
+        };
         let encoding = Encoding::learn(job, &training, false)?;
         let transformed = Array2::from_shape_fn(series.y.dim(), |(row, k)| {
             domains[k].transform(series.y[(row, k)])
         });
-        let observed = Observed { y: transformed.view(), offset: None, weights: None };
+        let observed = Observed {
+            y: transformed.view(),
+            offset: None,
+            weights: None,
+        };
         let heads = Heads::of_numbers(Criterion::LEAST_SQUARES, series.y.ncols()).scaled_to(
             job,
             &observed,
@@ -130,16 +157,32 @@ impl Scales {
         )?;
         let unit = |y: Scale| match y.spread {
             0.0 => Unit::around(y.centre),
-            scale => Unit { centre: y.centre, scale },
+            scale => Unit {
+                centre: y.centre,
+                scale,
+            },
         };
         let mut intervals: Vec<f64> = series.intervals().map(|(_, interval)| interval).collect();
         intervals.sort_by(f64::total_cmp);
-        let inputs =
-            encoding.features(if gaps == Gaps::None { Style::Fenced } else { Style::Plain }).inputs;
+        let inputs = encoding
+            .features(if gaps == Gaps::None {
+                Style::Fenced
+            } else {
+                Style::Plain
+            })
+            .inputs;
         let raw = if gaps == Gaps::Any { 0 } else { names.len() };
         Ok(Self {
-            layout: Layout { inputs: inputs.len(), raw, outputs: series.y.ncols() },
-            outputs: heads.iter().filter_map(|head| head.scale()).map(unit).collect(),
+            layout: Layout {
+                inputs: inputs.len(),
+                raw,
+                outputs: series.y.ncols(),
+            },
+            outputs: heads
+                .iter()
+                .filter_map(|head| head.scale())
+                .map(unit)
+                .collect(),
             time_unit: intervals.get(intervals.len() / 2).copied().unwrap_or(1.0),
             max_step: FIRST_MAX_STEP,
             encoding,
@@ -182,15 +225,19 @@ impl Scales {
     pub fn bound_to_user(&self, output: usize, bound: f64, forecast: f64) -> f64 {
         let is_floored =
             self.domains[output] == Domain::NonNegative && self.to_user(output, forecast) >= 0.0;
-        self.to_user(output, bound).max(if is_floored { 0.0 } else { f64::NEG_INFINITY })
+        self.to_user(output, bound)
+            .max(if is_floored { 0.0 } else { f64::NEG_INFINITY })
     }
 
     /// Writes one sample's outputs, and their gates, into a row of a record.
     #[inline]
     pub fn write_outputs(&self, y: impl Iterator<Item = f64>, row: &mut [f64]) {
         for (k, y) in y.take(self.outputs.len()).enumerate() {
-            row[self.layout.measured().start + k] =
-                if y.is_nan() { 0.0 } else { self.standardise(k, y) };
+            row[self.layout.measured().start + k] = if y.is_nan() {
+                0.0
+            } else {
+                self.standardise(k, y)
+            };
             row[self.layout.gates().start + k] = f64::from(!y.is_nan());
         }
     }
@@ -210,13 +257,18 @@ impl Scales {
                 &Matrix::new(&encoded, columns),
                 Rows::First(rows),
             )?;
-            for (row, inputs) in values.chunks_mut(layout.width()).zip(inputs.chunks(layout.inputs))
+            for (row, inputs) in values
+                .chunks_mut(layout.width())
+                .zip(inputs.chunks(layout.inputs))
             {
                 row[..layout.inputs].copy_from_slice(inputs);
             }
         }
         for (index, row) in values.chunks_mut(layout.width()).enumerate() {
-            let raw = row[layout.inputs..].iter_mut().zip(&series.u.columns).take(layout.raw);
+            let raw = row[layout.inputs..]
+                .iter_mut()
+                .zip(&series.u.columns)
+                .take(layout.raw);
             raw.for_each(|(value, cells)| *value = cells.get(index));
             if index < series.y.nrows() {
                 self.write_outputs(series.y.row(index).iter().copied(), row);
@@ -234,7 +286,9 @@ impl Scales {
         let is_gap = |cell: f64| cell.is_nan() || (cell == CODED && layout.raw > 0);
         record.leave_out(|_, row| {
             self.gaps != Gaps::None
-                && numeric.iter().any(|column| is_gap(encoded[row * columns + column]))
+                && numeric
+                    .iter()
+                    .any(|column| is_gap(encoded[row * columns + column]))
         });
         let mut notes = encoder.review(Rows::First(rows))?;
         notes.retain(|note| self.gaps == Gaps::None || !numeric.contains(&note.column));

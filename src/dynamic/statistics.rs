@@ -23,8 +23,12 @@ pub fn variance(values: &[f64]) -> f64 {
 /// The nearest order statistic, so that 0 gives the least value and 1 the greatest.
 pub fn quantile(values: impl IntoIterator<Item = f64>, share: f64) -> f64 {
     let mut present: Vec<f64> = values.into_iter().filter(|value| !value.is_nan()).collect();
-    let Some(last) = present.len().checked_sub(1) else { return f64::NAN };
-    *present.select_nth_unstable_by((share * last as f64).round() as usize, f64::total_cmp).1
+    let Some(last) = present.len().checked_sub(1) else {
+        return f64::NAN;
+    };
+    *present
+        .select_nth_unstable_by((share * last as f64).round() as usize, f64::total_cmp)
+        .1
 }
 
 pub fn median(values: impl IntoIterator<Item = f64>) -> f64 {
@@ -33,8 +37,10 @@ pub fn median(values: impl IntoIterator<Item = f64>) -> f64 {
 
 /// Each value less the one `lag` before it. The first `lag` are NaN.
 pub fn differences(values: &[f64], lag: usize) -> Vec<f64> {
-    let difference =
-        |at: usize| at.checked_sub(lag).map_or(f64::NAN, |old| values[at] - values[old]);
+    let difference = |at: usize| {
+        at.checked_sub(lag)
+            .map_or(f64::NAN, |old| values[at] - values[old])
+    };
     (0..values.len()).map(difference).collect()
 }
 

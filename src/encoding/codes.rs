@@ -53,7 +53,9 @@ pub enum Codes {
 
 #[inline]
 pub fn is_code(codes: &[f64], value: f64) -> bool {
-    codes.iter().any(|code| (value - code).abs() <= TOLERANCE * code.abs())
+    codes
+        .iter()
+        .any(|code| (value - code).abs() <= TOLERANCE * code.abs())
 }
 
 fn is_sentinel(value: f64) -> bool {
@@ -67,7 +69,9 @@ fn is_sentinel(value: f64) -> bool {
 /// A sentinel that is a code even in one row.
 pub fn is_unmistakable(value: f64) -> bool {
     let is_round = || {
-        SENTINEL_FRACTIONS.iter().any(|end| (value.abs().fract() - end).abs() < FRACTION_TOLERANCE)
+        SENTINEL_FRACTIONS
+            .iter()
+            .any(|end| (value.abs().fract() - end).abs() < FRACTION_TOLERANCE)
     };
     (value <= HIGHEST_NEGATIVE_CODE || value >= LOWEST_POSITIVE_CODE)
         && is_sentinel(value)
@@ -130,8 +134,12 @@ impl End {
     }
 
     fn trim(&mut self) {
-        let innermost = self.values.iter().position(|value| Some(value) == self.codes.last());
-        self.values.truncate(innermost.map_or(0, |position| position + 1));
+        let innermost = self
+            .values
+            .iter()
+            .position(|value| Some(value) == self.codes.last());
+        self.values
+            .truncate(innermost.map_or(0, |position| position + 1));
     }
 }
 
@@ -164,7 +172,10 @@ impl Codes {
 /// Whether a code is a real value after all, as the speed of a stopped pump is: it is no sentinel,
 /// and its rows have about the response that the line through the other rows gives there.
 pub fn is_on_the_line(code: f64, cells: &Cells, y: View2<f64>, rows: &[usize]) -> bool {
-    let present = rows.iter().copied().filter(|&row| cells.get(row).is_finite());
+    let present = rows
+        .iter()
+        .copied()
+        .filter(|&row| cells.get(row).is_finite());
     let (own, others): (Vec<usize>, Vec<usize>) = present.partition(|&row| cells.get(row) == code);
     let mean = |rows: &[usize], value: &dyn Fn(usize) -> f64| {
         rows.iter().map(|&row| value(row)).sum::<f64>() / rows.len() as f64
@@ -174,8 +185,9 @@ pub fn is_on_the_line(code: f64, cells: &Cells, y: View2<f64>, rows: &[usize]) -
     let follows_line = |y: crate::data::View1<f64>| {
         let y_mean = mean(&others, &|row| y[row]);
         let y_variance = mean(&others, &|row| (y[row] - y_mean).powi(2));
-        let slope =
-            mean(&others, &|row| (cells.get(row) - x_mean) * (y[row] - y_mean)) / x_variance;
+        let slope = mean(&others, &|row| {
+            (cells.get(row) - x_mean) * (y[row] - y_mean)
+        }) / x_variance;
         let shift = mean(&own, &|row| y[row]) - y_mean;
         (1.0 / LINE_FACTOR..LINE_FACTOR).contains(&(shift / (slope * (code - x_mean))))
             && shift.abs() > LEAST_SHIFT * y_variance.sqrt()
@@ -206,8 +218,14 @@ mod tests {
     fn a_code_is_not_hidden_by_another_or_by_a_stray() {
         let wave = || (0..200).map(|row| f64::from(row).sin());
         assert_eq!(codes_in(wave(), &[-999.0, -9999.0]), [-9999.0, -999.0]);
-        assert_eq!(codes_in(wave().chain([-998.0, -5e4]), &[-999.0]), [-999.0, -998.0]);
-        assert_eq!(codes_in([], &[1.0, 2.0, 3.0, 97.0, 98.0, 99.0]), [97.0, 98.0, 99.0]);
+        assert_eq!(
+            codes_in(wave().chain([-998.0, -5e4]), &[-999.0]),
+            [-999.0, -998.0]
+        );
+        assert_eq!(
+            codes_in([], &[1.0, 2.0, 3.0, 97.0, 98.0, 99.0]),
+            [97.0, 98.0, 99.0]
+        );
         assert_eq!(codes_in((0..=100).map(f64::from), &[98.0, 999.0]), [999.0]);
     }
 

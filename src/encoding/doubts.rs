@@ -26,21 +26,38 @@ pub fn doubts(job: &Job, y: View2<f64>, table: Option<&Table>, rows: Rows) -> Re
         return Ok(Vec::new());
     }
     let columns: Vec<Cells> = y.columns().into_iter().map(Cells::F64).collect();
-    let numbers = Numbers { job, columns: &columns, rows, weights: None };
+    let numbers = Numbers {
+        job,
+        columns: &columns,
+        rows,
+        weights: None,
+    };
     let no_responses = y.slice_move(ndarray::s![.., ..0]);
     let totals = numbers.totals(&numbers.samples()?, Codes::NotZero, Some(no_responses))?;
     let mut doubts = Vec::new();
     for (response, sums) in totals.iter().enumerate() {
         for value in sums.codes().iter().copied().chain(sums.isolated()) {
             let mut holders = rows.iter().filter(|&row| y[(row, response)] == value);
-            let Some(first_row) = holders.next() else { continue };
+            let Some(first_row) = holders.next() else {
+                continue;
+            };
             let is_code = is_code(sums.codes(), value);
-            doubts.push(Doubt { response, value, is_code, count: 1 + holders.count(), first_row });
+            doubts.push(Doubt {
+                response,
+                value,
+                is_code,
+                count: 1 + holders.count(),
+                first_row,
+            });
         }
     }
     if let Some(table) = table.filter(|_| doubts.iter().any(|doubt| !doubt.is_code)) {
         let inputs: Vec<Cells> = table.columns.iter().map(Cells::view).collect();
-        let samples = Numbers { columns: &inputs, ..numbers }.samples()?;
+        let samples = Numbers {
+            columns: &inputs,
+            ..numbers
+        }
+        .samples()?;
         let is_far = |row: usize| {
             inputs.iter().zip(&samples).any(|(cells, sample)| {
                 let [low, high] = sample.fences();

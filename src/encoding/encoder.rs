@@ -44,7 +44,11 @@ pub enum Cell<'a> {
 
 /// Encoded values are kept within ± this, so that their squares fit the precision.
 pub fn reach<T: Real>() -> f64 {
-    if T::PRECISION == Precision::Float32 { FLOAT32_REACH } else { FLOAT64_REACH }
+    if T::PRECISION == Precision::Float32 {
+        FLOAT32_REACH
+    } else {
+        FLOAT64_REACH
+    }
 }
 
 impl Encoding {
@@ -53,8 +57,11 @@ impl Encoding {
     pub fn encode_cell(&self, column: usize, cell: Cell) -> Option<f64> {
         match (&self.columns[column].kind, cell) {
             (Kind::Numeric(numeric), Cell::Number(value)) => {
-                let is_known =
-                    if value.is_nan() { numeric.missing_share > 0.0 } else { !is_too_large(value) };
+                let is_known = if value.is_nan() {
+                    numeric.missing_share > 0.0
+                } else {
+                    !is_too_large(value)
+                };
                 is_known.then(|| numeric.encode(value, reach::<f64>()))
             }
             (Kind::Levels(levels), Cell::Text(name)) => levels.encode_known(name),
@@ -82,7 +89,11 @@ struct Scale {
 
 impl Scale {
     fn of<T: Real>(numeric: &Numeric) -> Self {
-        Self { centre: numeric.centre, factor: numeric.factor(), reach: reach::<T>() }
+        Self {
+            centre: numeric.centre,
+            factor: numeric.factor(),
+            reach: reach::<T>(),
+        }
     }
 
     /// Returns whether any value is suspect.
@@ -126,7 +137,11 @@ impl<'a> Encoder<'a> {
     pub fn new(encoding: &'a Encoding, table: &'a Table<'a>) -> Result<Self> {
         let given = table.columns.len();
         let expected = encoding.columns.len();
-        ensure!(given == expected, Data, "X has {given} columns, but the model has {expected}");
+        ensure!(
+            given == expected,
+            Data,
+            "X has {given} columns, but the model has {expected}"
+        );
         let mut lookups = vec![Vec::new(); expected];
         let mut unseen = vec![Vec::new(); expected];
         for (index, (column, cells)) in encoding.columns.iter().zip(&table.columns).enumerate() {
@@ -149,8 +164,17 @@ impl<'a> Encoder<'a> {
                 ),
             }
         }
-        let suspect = unseen.iter().map(|codes| (!codes.is_empty()).into()).collect();
-        Ok(Self { encoding, table, lookups, unseen, suspect })
+        let suspect = unseen
+            .iter()
+            .map(|codes| (!codes.is_empty()).into())
+            .collect();
+        Ok(Self {
+            encoding,
+            table,
+            lookups,
+            unseen,
+            suspect,
+        })
     }
 
     /// Encodes a new level as NaN even where it could join a pool, so that it shows as new.
@@ -170,7 +194,10 @@ impl<'a> Encoder<'a> {
         to: impl Iterator<Item = &'t mut T>,
     ) {
         let mut suspect = false;
-        match (&self.encoding.columns[column].kind, &self.table.columns[column]) {
+        match (
+            &self.encoding.columns[column].kind,
+            &self.table.columns[column],
+        ) {
             (Kind::Numeric(numeric), cells) if !numeric.codes.is_empty() => {
                 for (value, to) in rows.map(|row| cells.get(row)).zip(to) {
                     suspect |= value.is_nan() | is_too_large(value);
@@ -320,16 +347,25 @@ impl<'a> Encoder<'a> {
     /// After encoding: fails if these rows held an infinite value, and lists what was new in them.
     pub fn review(&self, rows: Rows) -> Result<Vec<Note>> {
         let mut notes = Vec::new();
-        for (index, (column, cells)) in
-            self.encoding.columns.iter().zip(&self.table.columns).enumerate()
+        for (index, (column, cells)) in self
+            .encoding
+            .columns
+            .iter()
+            .zip(&self.table.columns)
+            .enumerate()
         {
             if !self.suspect[index].load(Ordering::Relaxed) {
                 continue;
             }
-            let mut note = Note { column: index, missing: 0, unseen: Vec::new() };
+            let mut note = Note {
+                column: index,
+                missing: 0,
+                unseen: Vec::new(),
+            };
             if let Cells::Levels { codes, names } = cells {
                 let mut counts = vec![0; names.len() + 1];
-                rows.iter().for_each(|row| counts[(codes[row] as usize).min(names.len())] += 1);
+                rows.iter()
+                    .for_each(|row| counts[(codes[row] as usize).min(names.len())] += 1);
                 let unseen = self.unseen[index].iter().filter(|&&code| counts[code] > 0);
                 note.unseen = unseen.map(|&code| names[code].clone()).collect();
                 if self.lookups[index][names.len()].is_nan() {

@@ -59,7 +59,8 @@ pub struct Rare {
 impl Rare {
     fn find(&self, name: &str) -> Result<usize, usize> {
         let wanted = fingerprint(name);
-        self.fingerprints.binary_search_by_key(&wanted, |entry| entry.0)
+        self.fingerprints
+            .binary_search_by_key(&wanted, |entry| entry.0)
     }
 
     /// Notes a row of this level, known by its hash. Gives the least number of different rows that
@@ -83,7 +84,9 @@ fn fingerprint(name: &str) -> u32 {
 impl Cells<'_> {
     /// Whether this is text with many levels, none of which has enough of these rows to be kept.
     pub fn is_identifier(&self, rows: Rows) -> bool {
-        let Self::Levels { codes, names } = self else { return false };
+        let Self::Levels { codes, names } = self else {
+            return false;
+        };
         let mut counts = vec![0.0; names.len()];
         let all_rare = rows.iter().all(|row| {
             counts.get_mut(codes[row] as usize).is_none_or(|count| {
@@ -122,7 +125,10 @@ pub struct Tally {
 
 impl Tally {
     pub fn new(codes: View1<i32>, names: &[String], rows: Rows, weights: Option<&[f64]>) -> Self {
-        let mut tally = Self { rows: rows.len(), ..Self::default() };
+        let mut tally = Self {
+            rows: rows.len(),
+            ..Self::default()
+        };
         let mut counts = vec![Count::default(); names.len() + 1];
         for row in rows.iter() {
             let weight = weights.map_or(1.0, |weights| weights[row]);
@@ -130,7 +136,11 @@ impl Tally {
             counts[(codes[row] as usize).min(names.len())].add(Count { rows: 1, weight });
         }
         tally.missing = counts[names.len()].weight;
-        for (name, &count) in names.iter().zip(&counts).filter(|(_, count)| count.weight > 0.0) {
+        for (name, &count) in names
+            .iter()
+            .zip(&counts)
+            .filter(|(_, count)| count.weight > 0.0)
+        {
             tally.seen.entry(trim(name).into()).or_default().add(count);
         }
         tally
@@ -148,7 +158,9 @@ impl Tally {
         if self.seen.len() > MOST_TALLIED {
             let mut ranked = Vec::from_iter(std::mem::take(&mut self.seen));
             ranked.sort_by(|a, b| b.1.weight.total_cmp(&a.1.weight));
-            ranked.drain(MOST_TALLIED..).for_each(|(_, count)| self.forgotten.add(count));
+            ranked
+                .drain(MOST_TALLIED..)
+                .for_each(|(_, count)| self.forgotten.add(count));
             self.seen = ranked.into_iter().collect();
         }
     }
@@ -160,7 +172,11 @@ impl Tally {
             ..=FEW_LEVELS => count.rows == 1 && self.rows > LONGEST_TABLE_OF_COUNTS,
             _ => (count.rows as f64) < LEAST_ROWS_AMONG_FEW,
         };
-        if self.has_fractions || is_one_person { count.rows as f64 } else { count.weight }
+        if self.has_fractions || is_one_person {
+            count.rows as f64
+        } else {
+            count.weight
+        }
     }
 
     /// The cases that a level needs in order to be kept.
@@ -175,8 +191,11 @@ impl Tally {
 
 impl Levels {
     pub fn new(tally: &Tally) -> Self {
-        let mut ranked: Vec<(&String, Count)> =
-            tally.seen.iter().map(|(name, &count)| (name, count)).collect();
+        let mut ranked: Vec<(&String, Count)> = tally
+            .seen
+            .iter()
+            .map(|(name, &count)| (name, count))
+            .collect();
         ranked.sort_by(|a, b| tally.cases(b.1).total_cmp(&tally.cases(a.1)));
         let least = tally.least_cases();
         let count = ranked.partition_point(|level| tally.cases(level.1) >= least);
@@ -197,7 +216,11 @@ impl Levels {
         Self {
             kept: kept.iter().map(|level| level.0.clone()).collect(),
             pooled: Vec::new(),
-            rare: Rare { count: rare.len(), has_pool, fingerprints },
+            rare: Rare {
+                count: rare.len(),
+                has_pool,
+                fingerprints,
+            },
             has_missing: tally.missing > 0.0,
             shares: weights.iter().map(|weight| weight / total).collect(),
             trims: true,
@@ -211,8 +234,11 @@ impl Levels {
     /// Of a level that the model has by name, in any spelling.
     fn named_code(&self, name: &str) -> Option<usize> {
         let exactly = |name: &str| {
-            let find =
-                |levels: &[String]| levels.binary_search_by(|level| level.as_str().cmp(name)).ok();
+            let find = |levels: &[String]| {
+                levels
+                    .binary_search_by(|level| level.as_str().cmp(name))
+                    .ok()
+            };
             find(&self.kept).or_else(|| find(&self.pooled).map(|_| self.kept.len()))
         };
         exactly(name).or_else(|| spellings(name).iter().find_map(|other| exactly(other)))
@@ -230,7 +256,11 @@ impl Levels {
 
     /// A rare or new level as it stands in an encoded row.
     pub fn encode_unnamed(&self) -> f64 {
-        if self.rare.has_pool { self.kept.len() as f64 } else { f64::NAN }
+        if self.rare.has_pool {
+            self.kept.len() as f64
+        } else {
+            f64::NAN
+        }
     }
 
     pub fn pool_code(&self) -> Option<usize> {
@@ -257,9 +287,16 @@ impl Levels {
         if is_full || self.named_code(name).is_some() {
             return None;
         }
-        let different_rows = row_hashes.iter().map(|&hash| self.rare.sight(name, hash)).last()?;
+        let different_rows = row_hashes
+            .iter()
+            .map(|&hash| self.rare.sight(name, hash))
+            .last()?;
         let has_few = self.kept.len() + self.rare.count <= FEW_LEVELS;
-        let least = if has_few { LEAST_ROWS_AMONG_FEW } else { LEAST_ROWS };
+        let least = if has_few {
+            LEAST_ROWS_AMONG_FEW
+        } else {
+            LEAST_ROWS
+        };
         if different_rows.max(row_hashes.len() as f64) < least {
             return None;
         }

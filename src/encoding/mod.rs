@@ -78,16 +78,38 @@ pub struct TrainingRows<'a, 'table> {
 
 impl<'a, 'table> TrainingRows<'a, 'table> {
     pub fn new(names: &'a [String], table: &'a Table<'table>, rows: Rows<'a>) -> Self {
-        Self { names, table, rows, weights: None, y: None, codes: Codes::Any }
+        Self {
+            names,
+            table,
+            rows,
+            weights: None,
+            y: None,
+            codes: Codes::Any,
+        }
     }
 
     /// A summary of each numeric column.
     pub fn summarise(&self, job: &Job) -> Result<Vec<Option<Numeric>>> {
-        let Self { names, table, rows, weights, y, codes } = *self;
+        let Self {
+            names,
+            table,
+            rows,
+            weights,
+            y,
+            codes,
+        } = *self;
         let is_numeric = |&index: &usize| !matches!(table.columns[index], Cells::Levels { .. });
         let numeric: Vec<usize> = (0..names.len()).filter(is_numeric).collect();
-        let cells: Vec<Cells> = numeric.iter().map(|&index| table.columns[index].view()).collect();
-        let numbers = Numbers { job, columns: &cells, rows, weights };
+        let cells: Vec<Cells> = numeric
+            .iter()
+            .map(|&index| table.columns[index].view())
+            .collect();
+        let numbers = Numbers {
+            job,
+            columns: &cells,
+            rows,
+            weights,
+        };
         let mut summaries = vec![None; names.len()];
         for (&index, summary) in numeric.iter().zip(numbers.summarise(codes, y)?) {
             if summary.is_none() {
@@ -102,7 +124,13 @@ impl<'a, 'table> TrainingRows<'a, 'table> {
 impl Encoding {
     /// With `streaming`, columns that do not vary are kept, since later batches may differ.
     pub fn learn(job: &Job, training: &TrainingRows, streaming: bool) -> Result<Self> {
-        let TrainingRows { names, table, rows, weights, .. } = *training;
+        let TrainingRows {
+            names,
+            table,
+            rows,
+            weights,
+            ..
+        } = *training;
         let summaries = training.summarise(job)?;
         let columns = job.map(names.len(), |index| {
             let kind = match (&summaries[index], &table.columns[index]) {
@@ -113,7 +141,10 @@ impl Encoding {
                 }
                 (None, _) => Kind::Ignored(Reason::Empty),
             };
-            Ok(Column { name: names[index].clone(), kind })
+            Ok(Column {
+                name: names[index].clone(),
+                kind,
+            })
         })?;
         Ok(Self { columns })
     }
@@ -145,7 +176,9 @@ impl Encoding {
     /// on. Limited to the tail's end, it would pass for that tail's weightiest row.
     pub fn blank_slips<T: Real>(&self, matrix: &mut [T], rows: Rows) {
         for (index, column) in self.columns.iter().enumerate() {
-            let Kind::Numeric(numeric) = &column.kind else { continue };
+            let Kind::Numeric(numeric) = &column.kind else {
+                continue;
+            };
             for tail in numeric.tails.iter().flatten().filter(|tail| tail.has_slip) {
                 let end = numeric.standardise(tail.end);
                 for row in rows.iter() {

@@ -56,11 +56,19 @@ pub struct Numeric {
 
 impl Numeric {
     pub fn scale(&self) -> Scale {
-        Scale { centre: self.centre, spread: self.spread, weight: self.weight }
+        Scale {
+            centre: self.centre,
+            spread: self.spread,
+            weight: self.weight,
+        }
     }
 
     pub fn set_scale(&mut self, scale: Scale) {
-        Scale { centre: self.centre, spread: self.spread, weight: self.weight } = scale;
+        Scale {
+            centre: self.centre,
+            spread: self.spread,
+            weight: self.weight,
+        } = scale;
     }
 
     pub fn factor(&self) -> f64 {
@@ -91,14 +99,21 @@ impl Numeric {
 
     /// Codes such as −999 that these later rows are the first to hold.
     pub fn new_codes(&self, cells: &Cells, rows: Rows) -> Vec<f64> {
-        let values =
-            || rows.iter().map(|row| cells.get(row)).filter(|&value| !self.is_coded(value));
+        let values = || {
+            rows.iter()
+                .map(|row| cells.get(row))
+                .filter(|&value| !self.is_coded(value))
+        };
         if !values().any(is_unmistakable) {
             return Vec::new();
         }
         let known = self.quantiles.iter().copied().filter(|_| self.weight > 0.0);
         let all = Sample::new(known.chain(values()).map(|value| (value, 1.0)).collect());
-        Codes::Any.find(&all).into_iter().filter(|&code| is_unmistakable(code)).collect()
+        Codes::Any
+            .find(&all)
+            .into_iter()
+            .filter(|&code| is_unmistakable(code))
+            .collect()
     }
 
     /// The cells of these rows that are neither missing, a code nor infinite.
@@ -110,7 +125,9 @@ impl Numeric {
 
     /// The fences, moved out to the end of any tail in which the response goes on changing.
     pub fn modelled_range(&self) -> [f64; 2] {
-        let [low, high] = self.tails.map(|tail| tail.filter(|tail| tail.moves_response));
+        let [low, high] = self
+            .tails
+            .map(|tail| tail.filter(|tail| tail.moves_response));
         [
             low.map_or(self.fences[0], |tail| tail.end.min(self.fences[0])),
             high.map_or(self.fences[1], |tail| tail.end.max(self.fences[1])),
@@ -130,8 +147,9 @@ impl Weighted {
         value: impl Fn(usize) -> f64,
         weights: Option<&[f64]>,
     ) -> Self {
-        let (values, weights) =
-            rows.map(|row| (value(row), weights.map_or(1.0, |weights| weights[row]))).unzip();
+        let (values, weights) = rows
+            .map(|row| (value(row), weights.map_or(1.0, |weights| weights[row])))
+            .unzip();
         Self { values, weights }
     }
 
@@ -142,7 +160,12 @@ impl Weighted {
         }
         let columns = [Cells::F64((&self.values).into())];
         let rows = Rows::First(self.values.len());
-        let numbers = Numbers { job, columns: &columns, rows, weights: Some(&self.weights) };
+        let numbers = Numbers {
+            job,
+            columns: &columns,
+            rows,
+            weights: Some(&self.weights),
+        };
         let summary = numbers.summarise(Codes::None, None)?.remove(0);
         Ok(summary.map(|numeric| numeric.scale()).unwrap_or_default())
     }
@@ -189,7 +212,10 @@ impl Sums {
         self.weight += other.weight;
         self.missing += other.missing;
         self.coded += other.coded;
-        self.tails.iter_mut().zip(&other.tails).for_each(|(own, other)| own.merge(other));
+        self.tails
+            .iter_mut()
+            .zip(&other.tails)
+            .for_each(|(own, other)| own.merge(other));
         self.first += other.first;
         self.second += other.second;
         self.lowest = self.lowest.min(other.lowest);
@@ -203,13 +229,24 @@ impl Sums {
     /// `None` if a value was infinite.
     pub fn finish(&self, sample: &Sample) -> Option<Numeric> {
         let present = self.weight > 0.0;
-        let size = if present { self.lowest.abs().max(self.highest.abs()) } else { 0.0 };
+        let size = if present {
+            self.lowest.abs().max(self.highest.abs())
+        } else {
+            0.0
+        };
         // Values that differ only by rounding, such as 0.3 and 0.1 + 0.2, are one constant.
         let varies =
             self.highest - self.lowest > (ROUNDING_UNITS * f64::EPSILON * size).max(LEAST_RANGE);
-        let mean = if varies { self.first / self.weight } else { 0.0 };
-        let variance =
-            if varies { (self.second / self.weight - mean * mean).max(0.0) } else { 0.0 };
+        let mean = if varies {
+            self.first / self.weight
+        } else {
+            0.0
+        };
+        let variance = if varies {
+            (self.second / self.weight - mean * mean).max(0.0)
+        } else {
+            0.0
+        };
         // Coded cells were summed as missing ones.
         let total = self.missing + self.weight;
         let mut numeric = Numeric {
@@ -222,14 +259,19 @@ impl Sums {
                 .filter(|&share| share > ROUNDING || self.coded == 0.0)
                 .unwrap_or(0.0),
             codes: self.codes.clone(),
-            coded_share: if self.coded > 0.0 { self.coded / total } else { 0.0 },
+            coded_share: if self.coded > 0.0 {
+                self.coded / total
+            } else {
+                0.0
+            },
             tails: [0, 1].map(|side| self.tails[side].finish(&self.bounds, side)),
         };
         let sample = sample.without(&self.codes);
         let [low, high] = numeric.modelled_range();
         let quantile = |step: usize| sample.rounded_quantile(step as f64 / QUANTILE_STEPS as f64);
-        numeric.quantiles =
-            (0..=QUANTILE_STEPS).map(|step| quantile(step).clamp(low, high)).collect();
+        numeric.quantiles = (0..=QUANTILE_STEPS)
+            .map(|step| quantile(step).clamp(low, high))
+            .collect();
         numeric.quantiles.sort_by(f64::total_cmp);
         self.is_finite().then_some(numeric)
     }
@@ -312,7 +354,9 @@ impl Numbers<'_> {
     pub fn add_up(&self, empty: Vec<Sums>, y: Option<View2<f64>>) -> Result<Vec<Sums>> {
         let mut totals = add_up(self, empty)?;
         let is_long = |sums: &Sums| sums.bounds.is_long([sums.lowest, sums.highest]);
-        let Some(y) = y.filter(|_| totals.iter().any(is_long)) else { return Ok(totals) };
+        let Some(y) = y.filter(|_| totals.iter().any(is_long)) else {
+            return Ok(totals);
+        };
         let responses = super::tails::responses(self.job, y, self.rows)?;
         self.job.for_each_with(
             totals.iter_mut(),
@@ -320,7 +364,10 @@ impl Numbers<'_> {
             || (),
             |_, column, sums| {
                 if is_long(sums) {
-                    let cells = self.rows.iter().map(|row| (row, self.columns[column].get(row)));
+                    let cells = self
+                        .rows
+                        .iter()
+                        .map(|row| (row, self.columns[column].get(row)));
                     let cells = cells.filter(|&(_, value)| !is_code(&sums.codes, value));
                     sums.tails = TailSums::gather(&sums.bounds, cells, &responses);
                 }
@@ -347,8 +394,9 @@ impl Numbers<'_> {
             codes
         };
         let columns = || samples.iter().zip(self.columns);
-        let mut empty: Vec<Sums> =
-            columns().map(|(sample, cells)| Sums::new(sample, codes_in(sample, cells))).collect();
+        let mut empty: Vec<Sums> = columns()
+            .map(|(sample, cells)| Sums::new(sample, codes_in(sample, cells)))
+            .collect();
         let totals = self.add_up(empty.clone(), y)?;
         let mut has_missed = false;
         for (((sample, cells), total), sums) in columns().zip(&totals).zip(&mut empty) {
@@ -362,19 +410,30 @@ impl Numbers<'_> {
                 has_missed = true;
             }
         }
-        if has_missed { self.add_up(empty, y) } else { Ok(totals) }
+        if has_missed {
+            self.add_up(empty, y)
+        } else {
+            Ok(totals)
+        }
     }
 
     /// Both passes; `None` for a column that holds an infinite value.
     pub fn summarise(&self, codes: Codes, y: Option<View2<f64>>) -> Result<Vec<Option<Numeric>>> {
         let samples = self.samples()?;
         let totals = self.totals(&samples, codes, y)?;
-        self.job.map(totals.len(), |column| Ok(totals[column].finish(&samples[column])))
+        self.job.map(totals.len(), |column| {
+            Ok(totals[column].finish(&samples[column]))
+        })
     }
 }
 
 fn add_up(numbers: &Numbers, empty: Vec<Sums>) -> Result<Vec<Sums>> {
-    let Numbers { job, columns, rows, weights } = *numbers;
+    let Numbers {
+        job,
+        columns,
+        rows,
+        weights,
+    } = *numbers;
     let weight = |row: usize| weights.map_or(1.0, |weights| weights[row]);
     let blocks: Vec<_> = blocks(rows.len(), CELL_WORK * columns.len(), MOST_BLOCKS).collect();
     let parts = job.map(blocks.len(), |block| {
@@ -405,7 +464,10 @@ fn add_up(numbers: &Numbers, empty: Vec<Sums>) -> Result<Vec<Sums>> {
     })?;
     let mut totals = empty;
     for part in &parts {
-        totals.iter_mut().zip(part).for_each(|(total, sums)| total.merge(sums));
+        totals
+            .iter_mut()
+            .zip(part)
+            .for_each(|(total, sums)| total.merge(sums));
     }
     Ok(totals)
 }

@@ -39,8 +39,10 @@ impl Sample {
             // Whole numbers sort several times as fast as pairs. Flipping makes them sort as floats
             // do.
             let flip = |bits: i64| bits ^ ((bits >> 63) & i64::MAX);
-            let mut keys: Vec<i64> =
-                pairs.iter().map(|pair| flip(pair.0.to_bits() as i64)).collect();
+            let mut keys: Vec<i64> = pairs
+                .iter()
+                .map(|pair| flip(pair.0.to_bits() as i64))
+                .collect();
             keys.sort_unstable();
             pairs
                 .iter_mut()
@@ -59,7 +61,10 @@ impl Sample {
 
     fn pairs(&self) -> impl Iterator<Item = (f64, f64)> {
         let before = [0.0].into_iter().chain(self.0.iter().map(|pair| pair.1));
-        self.0.iter().zip(before).map(|(&(value, upto), before)| (value, upto - before))
+        self.0
+            .iter()
+            .zip(before)
+            .map(|(&(value, upto), before)| (value, upto - before))
     }
 
     pub fn weight(&self) -> f64 {
@@ -95,7 +100,9 @@ impl Sample {
 
     /// The first value at which the cumulative weight reaches the share, as if rows were repeated.
     pub(super) fn quantile(&self, share: f64) -> f64 {
-        let Some(&(largest, total)) = self.0.last() else { return 0.0 };
+        let Some(&(largest, total)) = self.0.last() else {
+            return 0.0;
+        };
         let position = self.0.partition_point(|pair| pair.1 < share * total);
         self.0.get(position).map_or(largest, |pair| pair.0)
     }
@@ -131,7 +138,9 @@ impl Sample {
 
     /// Each distinct value with its number of rows, in rising order.
     pub(super) fn counts(&self) -> impl DoubleEndedIterator<Item = (f64, usize)> {
-        self.0.chunk_by(|a, b| a.0 == b.0).map(|run| (run[0].0, run.len()))
+        self.0
+            .chunk_by(|a, b| a.0 == b.0)
+            .map(|run| (run[0].0, run.len()))
     }
 
     /// With these values as often as they are listed, in place of any rows that it has of them.
@@ -168,8 +177,12 @@ impl Sample {
         // Where most cells hold about one value, the others alone show what is ordinary.
         let distance = |(value, weight): (f64, f64)| ((low - value).max(value - high), weight);
         let is_far = |pair: &(f64, f64)| pair.0 > FENCE * range;
-        let has_far =
-            self.0.first().into_iter().chain(self.0.last()).any(|&end| is_far(&distance(end)));
+        let has_far = self
+            .0
+            .first()
+            .into_iter()
+            .chain(self.0.last())
+            .any(|&end| is_far(&distance(end)));
         let far = Self::new(if has_far {
             self.pairs().map(distance).filter(is_far).collect()
         } else {
@@ -180,7 +193,11 @@ impl Sample {
         {
             range = far.quantile(0.5);
         }
-        if range > 0.0 { [low - FENCE * range, high + FENCE * range] } else { [f64::MIN, f64::MAX] }
+        if range > 0.0 {
+            [low - FENCE * range, high + FENCE * range]
+        } else {
+            [f64::MIN, f64::MAX]
+        }
     }
 }
 
@@ -191,8 +208,13 @@ pub fn samples(
     rows: Rows,
     weights: Option<&[f64]>,
 ) -> Result<Vec<Sample>> {
-    let sampled = sample_rows(rows, (rows.len() / ROWS_PER_SAMPLED).clamp(SAMPLE / 4, SAMPLE));
-    job.map(columns.len(), |column| Ok(Sample::of(&columns[column], rows, &sampled, weights)))
+    let sampled = sample_rows(
+        rows,
+        (rows.len() / ROWS_PER_SAMPLED).clamp(SAMPLE / 4, SAMPLE),
+    );
+    job.map(columns.len(), |column| {
+        Ok(Sample::of(&columns[column], rows, &sampled, weights))
+    })
 }
 
 /// All the rows, or one from each of `most` equal runs, at a place that no period can follow.
@@ -202,12 +224,17 @@ pub fn sample_rows(rows: Rows, most: usize) -> Vec<usize> {
     }
     let run = rows.len() as f64 / most as f64;
     let golden = (5f64.sqrt() - 1.0) / 2.0;
-    (0..most).map(|k| rows.get(((k as f64 + (k as f64 * golden).fract()) * run) as usize)).collect()
+    (0..most)
+        .map(|k| rows.get(((k as f64 + (k as f64 * golden).fract()) * run) as usize))
+        .collect()
 }
 
 pub fn sample_list(rows: &[u32], most: usize) -> Vec<u32> {
     if rows.len() <= most {
         return rows.to_vec();
     }
-    sample_rows(Rows::Listed(rows), most).into_iter().map(|row| row as u32).collect()
+    sample_rows(Rows::Listed(rows), most)
+        .into_iter()
+        .map(|row| row as u32)
+        .collect()
 }

@@ -16,7 +16,11 @@ pub struct Scale {
 
 impl Scale {
     pub fn factor(self) -> f64 {
-        if self.spread > 0.0 { 1.0 / self.spread } else { 0.0 }
+        if self.spread > 0.0 {
+            1.0 / self.spread
+        } else {
+            0.0
+        }
     }
 
     pub fn standardise(self, value: f64) -> f64 {
@@ -37,11 +41,19 @@ impl Scale {
         let gap = other.centre - self.centre;
         let within = (1.0 - share) * self.spread.powi(2) + share * other.spread.powi(2);
         let spread = (within + share * (1.0 - share) * gap * gap).sqrt();
-        Self { centre: self.centre + share * gap, spread, weight }
+        Self {
+            centre: self.centre + share * gap,
+            spread,
+            weight,
+        }
     }
 
     /// Takes in a later batch, for as long as too little has been seen to fix the scale.
     pub fn settled_by(self, batch: Self) -> Self {
-        if self.is_settled() { self } else { self.pooled(batch) }
+        if self.is_settled() {
+            self
+        } else {
+            self.pooled(batch)
+        }
     }
 }

@@ -37,7 +37,10 @@ impl Cells<'_> {
         match self {
             Self::F64(values) => Cells::F64(values.view()),
             Self::F32(values) => Cells::F32(values.view()),
-            Self::Levels { codes, names } => Cells::Levels { codes: codes.view(), names },
+            Self::Levels { codes, names } => Cells::Levels {
+                codes: codes.view(),
+                names,
+            },
         }
     }
 
@@ -68,16 +71,21 @@ impl Table<'_> {
         let columns = self.columns.iter().map(|cells| match *cells {
             Cells::F64(values) => Cells::F64(values.slice_move(part)),
             Cells::F32(values) => Cells::F32(values.slice_move(part)),
-            Cells::Levels { codes, names } => {
-                Cells::Levels { codes: codes.slice_move(part), names }
-            }
+            Cells::Levels { codes, names } => Cells::Levels {
+                codes: codes.slice_move(part),
+                names,
+            },
         });
         let cells = rows.start * self.columns.len()..rows.end * self.columns.len();
         let whole = self.whole.map(|whole| match whole.values {
             Values::F32(values) => Matrix::new(&values[cells], whole.columns),
             Values::F64(values) => Matrix::new(&values[cells], whole.columns),
         });
-        Self { rows: rows.len(), columns: columns.collect(), whole }
+        Self {
+            rows: rows.len(),
+            columns: columns.collect(),
+            whole,
+        }
     }
 }
 
@@ -95,11 +103,21 @@ pub fn reject_cells(
     way_out: &str,
 ) -> Result<()> {
     let mut bad = rows.filter(|&row| is_bad(value(row)));
-    let Some(first) = bad.next() else { return Ok(()) };
+    let Some(first) = bad.next() else {
+        return Ok(());
+    };
     let count = 1 + bad.count();
     let found = value(first);
-    let values = if count == 1 { "value that is" } else { "values that are" };
-    let found = if found.abs() > 1e15 { format!("{found:e}") } else { found.to_string() };
+    let values = if count == 1 {
+        "value that is"
+    } else {
+        "values that are"
+    };
+    let found = if found.abs() > 1e15 {
+        format!("{found:e}")
+    } else {
+        found.to_string()
+    };
     Err(Error::Data(format!(
         "{what} has {count} {values} {problem}, first {found} in row {first}. {way_out}"
     )))

@@ -59,7 +59,11 @@ pub struct Bounds {
 
 impl Bounds {
     pub fn of(sample: &Sample) -> Self {
-        Self { median: sample.quantile(0.5), bulk: sample.bulk(), fences: sample.fences() }
+        Self {
+            median: sample.quantile(0.5),
+            bulk: sample.bulk(),
+            fences: sample.fences(),
+        }
     }
 
     /// The distance from the median of the point so many ranges beyond the bulk.
@@ -73,7 +77,8 @@ impl Bounds {
     }
 
     pub fn is_long(&self, ends: [f64; 2]) -> bool {
-        ends.iter().any(|&end| end.is_finite() && self.is_beyond(end, LONG))
+        ends.iter()
+            .any(|&end| end.is_finite() && self.is_beyond(end, LONG))
     }
 }
 
@@ -85,9 +90,18 @@ pub struct Response<'a> {
 
 pub fn responses<'a>(job: &Job, y: View2<'a, f64>, rows: Rows) -> Result<Vec<Response<'a>>> {
     let column = |index| y.index_axis_move(Axis(1), index);
-    let cells: Vec<Cells> = (0..y.ncols()).map(|index| Cells::F64(column(index))).collect();
-    let response = |(index, sample)| Response { values: column(index), bounds: Bounds::of(sample) };
-    Ok(samples(job, &cells, rows, None)?.iter().enumerate().map(response).collect())
+    let cells: Vec<Cells> = (0..y.ncols())
+        .map(|index| Cells::F64(column(index)))
+        .collect();
+    let response = |(index, sample)| Response {
+        values: column(index),
+        bounds: Bounds::of(sample),
+    };
+    Ok(samples(job, &cells, rows, None)?
+        .iter()
+        .enumerate()
+        .map(response)
+        .collect())
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -154,8 +168,9 @@ impl TailSums {
             if distance.is_nan() || distance <= nearest_kept[side].min(fences[side]) {
                 continue;
             }
-            let has_unusual_response =
-                responses.iter().any(|y| y.bounds.is_beyond(y.values[row], UNUSUAL));
+            let has_unusual_response = responses
+                .iter()
+                .any(|y| y.bounds.is_beyond(y.values[row], UNUSUAL));
             let own = &mut sides[side];
             if distance > fences[side] {
                 own.rows += 1;
@@ -164,10 +179,20 @@ impl TailSums {
                 for (trend, Response { values, bounds }) in own.trends.iter_mut().zip(responses) {
                     let u = (distance / fences[side]).ln();
                     let y = values[row].clamp(bounds.fences[0], bounds.fences[1]) - bounds.median;
-                    trend.merge(&Trend { u, y, uu: u * u, uy: u * y, yy: y * y });
+                    trend.merge(&Trend {
+                        u,
+                        y,
+                        uu: u * u,
+                        uy: u * y,
+                        yy: y * y,
+                    });
                 }
             }
-            own.keep(FarValue { value, distance, has_unusual_response });
+            own.keep(FarValue {
+                value,
+                distance,
+                has_unusual_response,
+            });
             if let Some(last) = own.furthest.get(FURTHEST - 1) {
                 nearest_kept[side] = last.distance;
             }
@@ -176,7 +201,9 @@ impl TailSums {
     }
 
     fn keep(&mut self, value: FarValue) {
-        let place = self.furthest.partition_point(|kept| kept.distance >= value.distance);
+        let place = self
+            .furthest
+            .partition_point(|kept| kept.distance >= value.distance);
         self.furthest.insert(place, value);
         self.furthest.truncate(FURTHEST);
     }
@@ -185,8 +212,12 @@ impl TailSums {
         other.furthest.iter().for_each(|&value| self.keep(value));
         self.rows += other.rows;
         self.unusual += other.unusual;
-        self.trends.resize(self.trends.len().max(other.trends.len()), Trend::default());
-        self.trends.iter_mut().zip(&other.trends).for_each(|(own, other)| own.merge(other));
+        self.trends
+            .resize(self.trends.len().max(other.trends.len()), Trend::default());
+        self.trends
+            .iter_mut()
+            .zip(&other.trends)
+            .for_each(|(own, other)| own.merge(other));
     }
 
     fn count_isolated(&self, bounds: &Bounds, side: usize) -> usize {
@@ -194,7 +225,11 @@ impl TailSums {
         if distances.len() < FURTHEST {
             // Where there is nothing but far values, as among zeros, the next is a typical step.
             let edge = bounds.distance(side, 0.0);
-            distances.push(if edge > 0.0 { edge } else { bounds.distance(side, 1.0) });
+            distances.push(if edge > 0.0 {
+                edge
+            } else {
+                bounds.distance(side, 1.0)
+            });
         }
         let spacing = |(k, pair): (u32, &[f64])| f64::from(k) * (pair[0] / pair[1]).ln().max(0.0);
         let spacings: Vec<f64> = (1..).zip(distances.windows(2)).map(spacing).collect();
@@ -204,7 +239,9 @@ impl TailSums {
                 / (later.len() as f64 + PRIOR_COUNT);
             spacings[count - 1] > ISOLATING * mean
         };
-        (1..=self.rows.min(POPULATION - 1).min(spacings.len())).rfind(is_isolated).unwrap_or(0)
+        (1..=self.rows.min(POPULATION - 1).min(spacings.len()))
+            .rfind(is_isolated)
+            .unwrap_or(0)
     }
 
     pub fn furthest(&self) -> impl Iterator<Item = f64> {
@@ -212,16 +249,28 @@ impl TailSums {
     }
 
     pub fn isolated(&self, bounds: &Bounds, side: usize) -> impl Iterator<Item = f64> + use<'_> {
-        self.furthest[..self.count_isolated(bounds, side)].iter().map(|far| far.value)
+        self.furthest[..self.count_isolated(bounds, side)]
+            .iter()
+            .map(|far| far.value)
     }
 
     /// `None` unless the values that are believed make a long tail.
     pub fn finish(&self, bounds: &Bounds, side: usize) -> Option<Tail> {
         let isolated = &self.furthest[..self.count_isolated(bounds, side)];
-        let slips = isolated.iter().take_while(|far| !far.has_unusual_response).count();
-        let last = self.furthest.get(slips).filter(|far| bounds.is_beyond(far.value, LONG))?;
+        let slips = isolated
+            .iter()
+            .take_while(|far| !far.has_unusual_response)
+            .count();
+        let last = self
+            .furthest
+            .get(slips)
+            .filter(|far| bounds.is_beyond(far.value, LONG))?;
         let rows = self.rows - slips;
-        let has_trend = || self.trends.iter().any(|trend| trend.is_significant(self.rows as f64));
+        let has_trend = || {
+            self.trends
+                .iter()
+                .any(|trend| trend.is_significant(self.rows as f64))
+        };
         // To a sixteenth, so that the model holds no row's value.
         let step = (last.distance / END_STEPS).log2().floor().exp2();
         let outwards = if side == 0 {

@@ -100,11 +100,18 @@ impl Form {
             Self::Value => z,
             // The features hold the table, and look the code up afterwards.
             Self::Lookup { .. } => return z,
-            Self::Limited { slope, intercept, low, high } => {
-                z.mul_add(z.constant(slope), z.constant(intercept)).clamp(low, high)
-            }
+            Self::Limited {
+                slope,
+                intercept,
+                low,
+                high,
+            } => z
+                .mul_add(z.constant(slope), z.constant(intercept))
+                .clamp(low, high),
             Self::Soft { limit } => {
-                z / (z * z).mul_add(z.constant(1.0 / (limit * limit)), z.constant(1.0)).sqrt()
+                z / (z * z)
+                    .mul_add(z.constant(1.0 / (limit * limit)), z.constant(1.0))
+                    .sqrt()
             }
             Self::Level { code, share, scale } => {
                 let on = z.constant(scale * (1.0 - share));
@@ -115,7 +122,11 @@ impl Form {
                 return z.if_equal(z, z.constant(-share), z.constant(1.0 - share));
             }
             Self::Coded { share } => {
-                return z.if_equal(z.constant(CODED), z.constant(1.0 - share), z.constant(-share));
+                return z.if_equal(
+                    z.constant(CODED),
+                    z.constant(1.0 - share),
+                    z.constant(-share),
+                );
             }
         };
         z.if_less(z.constant(CODED), value, z.constant(0.0))
@@ -198,10 +209,22 @@ impl Form {
         };
         Some(match self {
             Self::Value => value,
-            Self::Limited { slope, intercept, low, high } => {
-                CommonForm { slope, intercept, low, high, ..value }
-            }
-            Self::Soft { limit } => CommonForm { bend: 1.0 / (limit * limit), ..value },
+            Self::Limited {
+                slope,
+                intercept,
+                low,
+                high,
+            } => CommonForm {
+                slope,
+                intercept,
+                low,
+                high,
+                ..value
+            },
+            Self::Soft { limit } => CommonForm {
+                bend: 1.0 / (limit * limit),
+                ..value
+            },
             // The line overshoots both ends of the clamp, which are the indicator's two values.
             Self::Level { code, share, scale } => CommonForm {
                 slope: 4.0 * scale,
@@ -211,8 +234,14 @@ impl Form {
                 code: code.into(),
                 ..value
             },
-            Self::Missing { share } => CommonForm { if_missing: 1.0 - share, ..indicator(share) },
-            Self::Coded { share } => CommonForm { if_coded: 1.0 - share, ..indicator(share) },
+            Self::Missing { share } => CommonForm {
+                if_missing: 1.0 - share,
+                ..indicator(share)
+            },
+            Self::Coded { share } => CommonForm {
+                if_coded: 1.0 - share,
+                ..indicator(share)
+            },
             Self::Lookup { .. } => return None,
         })
     }

@@ -28,9 +28,13 @@ pub struct Projection {
 pub fn centre(matrix: &mut Mat<f64>, weights: &[f64]) -> Vec<f64> {
     let total: f64 = weights.iter().sum();
     let centred = matrix.col_iter_mut().map(|column| {
-        let mean =
-            column.as_ref().iter().zip(weights).map(|(value, weight)| value * weight).sum::<f64>()
-                / total;
+        let mean = column
+            .as_ref()
+            .iter()
+            .zip(weights)
+            .map(|(value, weight)| value * weight)
+            .sum::<f64>()
+            / total;
         column
             .iter_mut()
             .zip(weights)
@@ -44,11 +48,23 @@ pub fn centre(matrix: &mut Mat<f64>, weights: &[f64]) -> Vec<f64> {
 /// are not of unit length if that is the rows.
 pub fn right_vectors(x: MatRef<f64>) -> Result<Mat<f64>> {
     let is_tall = x.nrows() >= x.ncols();
-    let gram = if is_tall { x.transpose() * x } else { x * x.transpose() };
+    let gram = if is_tall {
+        x.transpose() * x
+    } else {
+        x * x.transpose()
+    };
     let failed = |_| Error::Data("the projection failed; look for extreme values in X".into());
-    let vectors =
-        gram.self_adjoint_eigen(Side::Lower).map_err(failed)?.U().reverse_cols().to_owned();
-    Ok(if is_tall { vectors } else { x.transpose() * vectors })
+    let vectors = gram
+        .self_adjoint_eigen(Side::Lower)
+        .map_err(failed)?
+        .U()
+        .reverse_cols()
+        .to_owned();
+    Ok(if is_tall {
+        vectors
+    } else {
+        x.transpose() * vectors
+    })
 }
 
 /// Takes PLS components out of a centred matrix, one at a time.
@@ -62,7 +78,11 @@ pub struct Deflation {
 
 impl Deflation {
     pub fn new(x: Mat<f64>) -> Self {
-        Self { total: x.squared_norm_l2(), x, taken: Vec::new() }
+        Self {
+            total: x.squared_norm_l2(),
+            x,
+            taken: Vec::new(),
+        }
     }
 
     /// The direction, in the original columns, whose score has unit length and covaries most with
@@ -80,9 +100,12 @@ impl Deflation {
         let weights = weights * Scale(score.norm_l2().recip());
         let score = &score * Scale(score.norm_l2().recip());
         let loadings = self.x.transpose() * &score;
-        let direction = self.taken.iter().fold(weights.clone(), |sum, (direction, loadings)| {
-            sum - direction * Scale(loadings.transpose() * &weights)
-        });
+        let direction = self
+            .taken
+            .iter()
+            .fold(weights.clone(), |sum, (direction, loadings)| {
+                sum - direction * Scale(loadings.transpose() * &weights)
+            });
         self.x -= &score * loadings.transpose();
         self.taken.push((direction.clone(), loadings));
         Ok(Some((direction, score)))
@@ -108,20 +131,25 @@ impl Projection {
             let mut keep = |index: usize, direction: ColRef<f64>, score: Col<f64>| {
                 let variance = score.squared_norm_l2();
                 if variance > ROUNDING * total * direction.squared_norm_l2() {
-                    map.col_mut(index).copy_from(direction * Scale(variance.sqrt().recip()));
+                    map.col_mut(index)
+                        .copy_from(direction * Scale(variance.sqrt().recip()));
                     shares[index] = (x.transpose() * score).squared_norm_l2() / (variance * total);
                 }
             };
             if total > 0.0 && method == Method::Pca {
-                for (index, direction) in
-                    right_vectors(x.as_ref())?.col_iter().take(count).enumerate()
+                for (index, direction) in right_vectors(x.as_ref())?
+                    .col_iter()
+                    .take(count)
+                    .enumerate()
                 {
                     keep(index, direction, &x * direction);
                 }
             } else if total > 0.0 {
                 let mut deflation = Deflation::new(x.clone());
                 for index in 0..count {
-                    let Some((direction, score)) = deflation.take(y.as_ref())? else { break };
+                    let Some((direction, score)) = deflation.take(y.as_ref())? else {
+                        break;
+                    };
                     keep(index, direction.as_ref(), score);
                 }
             }
@@ -132,15 +160,18 @@ impl Projection {
     /// Gives each score an sd of (its share over the largest) to this power, so that a penalty on
     /// what reads the scores prefers the leading ones.
     pub fn taper(&mut self, power: f64) {
-        let largest =
-            self.shares.iter().fold(f64::MIN_POSITIVE, |largest, &share| largest.max(share));
+        let largest = self
+            .shares
+            .iter()
+            .fold(f64::MIN_POSITIVE, |largest, &share| largest.max(share));
         for (mut direction, share) in self.map.col_iter_mut().zip(&self.shares) {
             direction *= Scale((share / largest).powf(power));
         }
     }
 
     pub fn scores(&self, x: MatRef<f64>) -> Mat<f64> {
-        Mat::from_fn(x.nrows(), x.ncols(), |row, column| x[(row, column)] - self.means[column])
-            * &self.map
+        Mat::from_fn(x.nrows(), x.ncols(), |row, column| {
+            x[(row, column)] - self.means[column]
+        }) * &self.map
     }
 }

@@ -23,7 +23,10 @@ struct FormLines<T: Real> {
 impl<T: Real> FormLines<T> {
     fn new(inputs: &[Input]) -> Self {
         let form = |lane: usize| {
-            inputs.get(lane).and_then(|input| input.form.common()).unwrap_or(CommonForm::VALUE)
+            inputs
+                .get(lane)
+                .and_then(|input| input.form.common())
+                .unwrap_or(CommonForm::VALUE)
         };
         let forms: [CommonForm; TILE] = std::array::from_fn(form);
         let line = |part: fn(CommonForm) -> f64| Line(forms.map(|form| T::of(part(form))));
@@ -80,7 +83,9 @@ impl<T: Real> RowFeatures<T> {
         Self {
             columns: inputs.iter().map(|input| input.column).collect(),
             forms: inputs.chunks(TILE).map(FormLines::new).collect(),
-            others: (0..inputs.len()).filter(|&at| inputs[at].form.common().is_none()).collect(),
+            others: (0..inputs.len())
+                .filter(|&at| inputs[at].form.common().is_none())
+                .collect(),
             features: features.clone(),
         }
     }
@@ -99,7 +104,8 @@ impl<T: Real> RowFeatures<T> {
             let Input { column, form } = self.features.inputs[position];
             let cell = [Line([encoded[column]; TILE])];
             let mut value = cell;
-            self.features.expand_some(isa, &[Input { column: 0, form }], &cell, 1, &mut value);
+            self.features
+                .expand_some(isa, &[Input { column: 0, form }], &cell, 1, &mut value);
             flat_mut(scratch)[position] = value[0].0[0];
         }
         &flat(scratch)[..self.columns.len()]

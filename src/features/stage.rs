@@ -38,14 +38,21 @@ pub struct Features {
 
 impl From<Vec<Input>> for Features {
     fn from(inputs: Vec<Input>) -> Self {
-        Self { inputs, tables: Vec::new() }
+        Self {
+            inputs,
+            tables: Vec::new(),
+        }
     }
 }
 
 impl Features {
     /// The first so many columns, as they are.
     pub fn plain(columns: usize) -> Self {
-        Vec::from_iter((0..columns).map(|column| Input { column, form: Form::Value })).into()
+        Vec::from_iter((0..columns).map(|column| Input {
+            column,
+            form: Form::Value,
+        }))
+        .into()
     }
 
     pub fn len(&self) -> usize {
@@ -86,10 +93,16 @@ impl Features {
             return;
         }
         for (input, line) in inputs.iter().zip(lines) {
-            let Form::Lookup { table } = input.form else { continue };
+            let Form::Lookup { table } = input.form else {
+                continue;
+            };
             let table = &self.tables[table];
             for cell in &mut line.0 {
-                *cell = T::of(table.place(cell.widen()).map_or(0.0, |place| table.values[place]));
+                *cell = T::of(
+                    table
+                        .place(cell.widen())
+                        .map_or(0.0, |place| table.values[place]),
+                );
             }
         }
     }
@@ -120,7 +133,9 @@ impl Features {
     pub fn set_parameters(&mut self, parameters: &[f64]) {
         let trained = self.tables.iter_mut().filter(|table| table.is_trained);
         let values = trained.flat_map(|table| &mut table.values);
-        values.zip(parameters).for_each(|(value, &parameter)| *value = parameter);
+        values
+            .zip(parameters)
+            .for_each(|(value, &parameter)| *value = parameter);
     }
 
     /// Adds a tile's derivatives in [`Self::parameters`], given its `slopes` in the inputs.
@@ -132,7 +147,9 @@ impl Features {
         gradient: &mut [f64],
     ) {
         for (input, slopes) in self.inputs.iter().zip(slopes) {
-            let Form::Lookup { table: index } = input.form else { continue };
+            let Form::Lookup { table: index } = input.form else {
+                continue;
+            };
             let table = &self.tables[index];
             if !table.is_trained {
                 continue;
@@ -150,7 +167,10 @@ impl Features {
     /// Whether every input suits its column. `extra` numeric columns follow the encoding's.
     pub fn is_sound(&self, encoding: &Encoding, extra: usize) -> bool {
         self.inputs.iter().all(|input| {
-            let kind = encoding.columns.get(input.column).map(|column| &column.kind);
+            let kind = encoding
+                .columns
+                .get(input.column)
+                .map(|column| &column.kind);
             match (kind, input.form) {
                 (Some(Kind::Levels(levels)), Form::Level { code, .. }) => {
                     (code as usize) < levels.shares.len()
@@ -169,13 +189,19 @@ impl Features {
     /// Follows a column's codes when a new level takes this one, and those from it on move up. In a
     /// table the level starts with the value of the `pool` that it was in, or with zero.
     pub fn insert_level(&mut self, column: usize, new_code: u32, pool: Option<u32>) {
-        for input in self.inputs.iter_mut().filter(|input| input.column == column) {
+        for input in self
+            .inputs
+            .iter_mut()
+            .filter(|input| input.column == column)
+        {
             match &mut input.form {
                 Form::Level { code, .. } => *code += u32::from(*code >= new_code),
                 Form::Lookup { table } => {
                     let values = &mut self.tables[*table].values;
-                    values
-                        .insert(new_code as usize, pool.map_or(0.0, |pool| values[pool as usize]));
+                    values.insert(
+                        new_code as usize,
+                        pool.map_or(0.0, |pool| values[pool as usize]),
+                    );
                 }
                 _ => {}
             }
@@ -193,21 +219,41 @@ mod tests {
     fn every_form() -> Features {
         let of_number = [
             Form::Value,
-            Form::Limited { slope: 2.0, intercept: 0.5, low: -1.0, high: 1.0 },
+            Form::Limited {
+                slope: 2.0,
+                intercept: 0.5,
+                low: -1.0,
+                high: 1.0,
+            },
             Form::Soft { limit: 2.0 },
             Form::Missing { share: 0.25 },
             Form::Coded { share: 0.125 },
         ];
-        let of_level = [Form::Lookup { table: 0 }, Form::Level { code: 1, share: 0.5, scale: 2.0 }];
+        let of_level = [
+            Form::Lookup { table: 0 },
+            Form::Level {
+                code: 1,
+                share: 0.5,
+                scale: 2.0,
+            },
+        ];
         let numbers = of_number.map(|form| Input { column: 0, form });
         let levels = of_level.map(|form| Input { column: 1, form });
-        let table = LookupTable { values: vec![10.0, 20.0, 30.0], is_trained: false };
-        Features { inputs: [&numbers[..], &levels].concat(), tables: vec![table] }
+        let table = LookupTable {
+            values: vec![10.0, 20.0, 30.0],
+            is_trained: false,
+        };
+        Features {
+            inputs: [&numbers[..], &levels].concat(),
+            tables: vec![table],
+        }
     }
 
     fn matrix(features: &Features, x: &[f64]) -> Vec<f64> {
         let job = Job::new(Some(1), 0, None);
-        features.matrix(&job, &Matrix::new(x, 2), Rows::First(x.len() / 2)).unwrap()
+        features
+            .matrix(&job, &Matrix::new(x, 2), Rows::First(x.len() / 2))
+            .unwrap()
     }
 
     #[test]
@@ -226,7 +272,10 @@ mod tests {
         let features = every_form();
         let on_rows = RowFeatures::<f64>::new(&features);
         for row in [[-0.3, 0.0], [7.0, 2.0], [f64::NAN, f64::NAN], [CODED, 1.0]] {
-            assert_eq!(on_rows.apply(&row, &mut Vec::new()), matrix(&features, &row));
+            assert_eq!(
+                on_rows.apply(&row, &mut Vec::new()),
+                matrix(&features, &row)
+            );
         }
     }
 
@@ -235,6 +284,9 @@ mod tests {
         let mut features = every_form();
         features.insert_level(1, 1, Some(2));
         assert_eq!(features.tables[0].values, [10.0, 30.0, 20.0, 30.0]);
-        assert_eq!(matrix(&features, &[0.0, 2.0]), matrix(&every_form(), &[0.0, 1.0]));
+        assert_eq!(
+            matrix(&features, &[0.0, 2.0]),
+            matrix(&every_form(), &[0.0, 1.0])
+        );
     }
 }

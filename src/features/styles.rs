@@ -23,7 +23,11 @@ pub enum Style {
     Straight,
     /// Values bent smoothly towards ±`limit` sd, and each also as this many ramps between
     /// quantiles. `phase` moves the inner knots by that fraction of a ramp.
-    Soft { limit: f64, ramps: usize, phase: f64 },
+    Soft {
+        limit: f64,
+        ramps: usize,
+        phase: f64,
+    },
 }
 
 impl Encoding {
@@ -37,7 +41,9 @@ impl Encoding {
         let columns = self.columns.iter().enumerate();
         columns
             .flat_map(|(column, each)| {
-                forms(&each.kind).into_iter().map(move |form| Input { column, form })
+                forms(&each.kind)
+                    .into_iter()
+                    .map(move |form| Input { column, form })
             })
             .collect::<Vec<Input>>()
             .into()
@@ -65,9 +71,15 @@ impl Encoding {
         match (&self.columns[input.column].kind, input.form) {
             (_, Form::Level { share, scale, .. }) => (scale, -scale * share),
             (_, Form::Missing { share } | Form::Coded { share }) => (1.0, -share),
-            (Kind::Numeric(numeric), Form::Limited { slope, intercept, .. }) => {
-                (slope * numeric.factor(), slope * numeric.standardise(0.0) + intercept)
-            }
+            (
+                Kind::Numeric(numeric),
+                Form::Limited {
+                    slope, intercept, ..
+                },
+            ) => (
+                slope * numeric.factor(),
+                slope * numeric.standardise(0.0) + intercept,
+            ),
             (Kind::Numeric(numeric), _) => (numeric.factor(), numeric.standardise(0.0)),
             _ => (0.0, 0.0),
         }
@@ -77,22 +89,41 @@ impl Encoding {
 /// The distance beyond a fence, and zero within it. All three are standardised.
 fn tail_form(fence: f64, end: f64, overrun: f64) -> Form {
     let slope = (TAIL_RISE / (end - fence).abs().max(1.0)).copysign(fence);
-    Form::Limited { slope, intercept: -slope * fence, low: 0.0, high: TAIL_RISE * overrun }
+    Form::Limited {
+        slope,
+        intercept: -slope * fence,
+        low: 0.0,
+        high: TAIL_RISE * overrun,
+    }
 }
 
 fn numeric_forms(numeric: &Numeric, style: Style) -> Vec<Form> {
-    let mut limits = numeric
-        .fences
-        .map(|fence| numeric.standardise(fence).clamp(-FURTHEST_FENCE, FURTHEST_FENCE));
+    let mut limits = numeric.fences.map(|fence| {
+        numeric
+            .standardise(fence)
+            .clamp(-FURTHEST_FENCE, FURTHEST_FENCE)
+    });
     let mut tail_forms = Vec::new();
     for (limit, tail) in limits.iter_mut().zip(numeric.tails) {
-        let Some(Tail { end, has_slip, is_populated, moves_response }) = tail else { continue };
+        let Some(Tail {
+            end,
+            has_slip,
+            is_populated,
+            moves_response,
+        }) = tail
+        else {
+            continue;
+        };
         let end = numeric.standardise(end);
         match style {
             Style::Plain => {}
             // Enough far rows can show a slope of their own. Without them, the line goes on.
             Style::Straight if is_populated => {
-                tail_forms.push(tail_form(*limit, end, if has_slip { 1.0 } else { Form::OPEN }));
+                tail_forms.push(tail_form(
+                    *limit,
+                    end,
+                    if has_slip { 1.0 } else { Form::OPEN },
+                ));
             }
             Style::Straight if has_slip => *limit = end.abs().max(limit.abs()).copysign(end),
             Style::Straight => *limit = Form::OPEN.copysign(end),
@@ -103,13 +134,26 @@ fn numeric_forms(numeric: &Numeric, style: Style) -> Vec<Form> {
     let [low, high] = limits;
     let mut forms = vec![match style {
         Style::Plain => Form::Value,
-        Style::Fenced | Style::Straight => Form::Limited { slope: 1.0, intercept: 0.0, low, high },
+        Style::Fenced | Style::Straight => Form::Limited {
+            slope: 1.0,
+            intercept: 0.0,
+            low,
+            high,
+        },
         Style::Soft { limit, .. } => Form::Soft { limit },
     }];
     forms.append(&mut tail_forms);
-    if let Style::Soft { ramps: ramps @ 2.., phase, .. } = style {
-        let quantiles: Vec<f64> =
-            numeric.quantiles.iter().map(|&value| numeric.standardise(value)).collect();
+    if let Style::Soft {
+        ramps: ramps @ 2..,
+        phase,
+        ..
+    } = style
+    {
+        let quantiles: Vec<f64> = numeric
+            .quantiles
+            .iter()
+            .map(|&value| numeric.standardise(value))
+            .collect();
         let inner = (1..ramps).map(|knot| {
             ((knot as f64 + phase) * QUANTILE_STEPS as f64 / ramps as f64).round() as usize
         });
@@ -123,7 +167,9 @@ fn numeric_forms(numeric: &Numeric, style: Style) -> Vec<Form> {
         for pair in knots.windows(2).filter(|_| knots.len() > 2) {
             // Each ramp rises by one, and is shifted to average about zero.
             let slope = 1.0 / (pair[1] - pair[0]);
-            let rises = quantiles.iter().map(|z| ((z - pair[0]) * slope).clamp(0.0, 1.0));
+            let rises = quantiles
+                .iter()
+                .map(|z| ((z - pair[0]) * slope).clamp(0.0, 1.0));
             let low = -rises.sum::<f64>() / quantiles.len() as f64;
             forms.push(Form::Limited {
                 slope,
@@ -134,10 +180,14 @@ fn numeric_forms(numeric: &Numeric, style: Style) -> Vec<Form> {
         }
     }
     if numeric.missing_share > 0.0 {
-        forms.push(Form::Missing { share: numeric.missing_share });
+        forms.push(Form::Missing {
+            share: numeric.missing_share,
+        });
     }
     if !numeric.codes.is_empty() {
-        forms.push(Form::Coded { share: numeric.coded_share });
+        forms.push(Form::Coded {
+            share: numeric.coded_share,
+        });
     }
     forms
 }

@@ -31,9 +31,15 @@ fn encoding(encoding: &Encoding) -> bool {
 
 /// `extra` numeric columns follow the encoding's.
 fn members(members: &[Member], encoding: &Encoding, extra: usize, n_outputs: usize) -> bool {
-    let last_fold = members.iter().filter_map(|member| member.fold).max().unwrap_or(0);
+    let last_fold = members
+        .iter()
+        .filter_map(|member| member.fold)
+        .max()
+        .unwrap_or(0);
     let has_fold = |fold: usize| members.iter().any(|member| member.fold == Some(fold));
-    members.iter().all(|member| member.is_sound(encoding, extra, n_outputs))
+    members
+        .iter()
+        .all(|member| member.is_sound(encoding, extra, n_outputs))
         && last_fold < members.len().max(1)
         && (0..last_fold).all(has_fold)
 }
@@ -47,22 +53,38 @@ pub fn table_model(model: &Model) -> bool {
         && !model.members.is_empty()
         && members(&model.members, &model.encoding, 0, heads.n_outputs())
         && model.support.is_sound(&model.encoding)
-        && model.uncertainty.calibration.as_ref().is_none_or(|own| calibration(model, own))
-        && model.uncertainty.delta.as_ref().is_none_or(|own| delta(model, own))
+        && model
+            .uncertainty
+            .calibration
+            .as_ref()
+            .is_none_or(|own| calibration(model, own))
+        && model
+            .uncertainty
+            .delta
+            .as_ref()
+            .is_none_or(|own| delta(model, own))
         && resume(model)
 }
 
 fn calibration(model: &Model, calibration: &Calibration) -> bool {
     let noisy = model.heads.with_noise();
-    members(&calibration.scale, &model.encoding, noisy.len(), noisy.len())
-        && calibration.scale.is_empty() == noisy.is_empty()
+    members(
+        &calibration.scale,
+        &model.encoding,
+        noisy.len(),
+        noisy.len(),
+    ) && calibration.scale.is_empty() == noisy.is_empty()
         && calibration.spreads.len() == noisy.len()
         && calibration.scores.len() == model.heads.n_predictions()
-        && noisy.iter().all(|head| !calibration.scores[head.predictions.start].is_empty())
+        && noisy
+            .iter()
+            .all(|head| !calibration.scores[head.predictions.start].is_empty())
 }
 
 fn delta(model: &Model, delta: &Delta) -> bool {
-    let Ok(network) = model.leading_member().network() else { return false };
+    let Ok(network) = model.leading_member().network() else {
+        return false;
+    };
     let size = network.weights.len();
     let heads = &model.heads;
     delta.alpha.len() == size
@@ -71,11 +93,23 @@ fn delta(model: &Model, delta: &Delta) -> bool {
 }
 
 fn resume(model: &Model) -> bool {
-    let Resume { prior, challenger, recursion, .. } = &model.resume;
+    let Resume {
+        prior,
+        challenger,
+        recursion,
+        ..
+    } = &model.resume;
     let leader = model.leading_member();
-    let is_sound_pair = |Challenger { member, average, .. }: &Challenger| {
+    let is_sound_pair = |Challenger {
+                             member, average, ..
+                         }: &Challenger| {
         let sizes = |own: &Member| {
-            Vec::from_iter(own.function().networks().iter().map(|each| each.weights.len()))
+            Vec::from_iter(
+                own.function()
+                    .networks()
+                    .iter()
+                    .map(|each| each.weights.len()),
+            )
         };
         let is_sound = |own: &Member| {
             own.is_sound(&model.encoding, 0, model.heads.n_outputs())
@@ -84,7 +118,9 @@ fn resume(model: &Model) -> bool {
         is_sound(member) && is_sound(average) && sizes(member) == sizes(average)
     };
     prior.as_ref().is_none_or(|prior| {
-        leader.network().is_ok_and(|network| prior.alpha.len() >= network.weights.len())
+        leader
+            .network()
+            .is_ok_and(|network| prior.alpha.len() >= network.weights.len())
     }) && challenger.as_ref().is_none_or(is_sound_pair)
         && recursion.as_ref().is_none_or(|recursion| {
             leader.network().is_ok_and(|network| {
@@ -107,13 +143,19 @@ fn system(system: &System) -> bool {
     let reads = |tap: &Tap| tap.variable < variables && tap.lag <= system.history;
     let block = |block: &Block| {
         let (to, count, fits) = match block {
-            Block::Sum { terms, to } => {
-                (*to, 1, terms.iter().all(|term| term.times.is_none_or(|times| times < variables)))
-            }
+            Block::Sum { terms, to } => (
+                *to,
+                1,
+                terms
+                    .iter()
+                    .all(|term| term.times.is_none_or(|times| times < variables)),
+            ),
             Block::Mean { to, .. } => (*to, 1, networks.is_empty()),
-            Block::Equation { call, to } => {
-                (*to, call.results.len(), call.arguments.len() > system.layout.raw)
-            }
+            Block::Equation { call, to } => (
+                *to,
+                call.results.len(),
+                call.arguments.len() > system.layout.raw,
+            ),
             Block::Network { network, from, to } => match networks.get(*network) {
                 Some(network) => (*to, network.n_outputs, network.n_inputs == from.len()),
                 None => return false,
@@ -141,7 +183,10 @@ pub fn dynamic_model(model: &DynamicModel) -> bool {
         && model.members.iter().all(|member| {
             member.system.layout == layout
                 && system(&member.system)
-                && member.system.n_variables.saturating_mul(member.system.history + 1)
+                && member
+                    .system
+                    .n_variables
+                    .saturating_mul(member.system.history + 1)
                     <= limits::DELAYED_VALUES
                 && member.weights.len() == member.system.n_weights()
                 && member.residuals.len().is_multiple_of(layout.outputs)
@@ -155,20 +200,39 @@ pub fn dynamic_model(model: &DynamicModel) -> bool {
 
 /// What joins a dynamic model's members, and what it remembers of training.
 fn committee(model: &DynamicModel) -> bool {
-    let DynamicModel { scales, members, blend, envelope, accuracy, .. } = model;
+    let DynamicModel {
+        scales,
+        members,
+        blend,
+        envelope,
+        accuracy,
+        ..
+    } = model;
     let layout = scales.layout;
     let is_alone = blend.linear_weights.is_empty();
     scales.domains.len() == layout.outputs
         && blend.linear_weights.len() <= members.len()
         && (is_alone || blend.network_shares.len() == layout.outputs)
-        && blend.linear_weights.iter().all(|weight| *weight > 0.0 && *weight <= 1.0)
-        && blend.network_shares.iter().all(|share| (0.0..=1.0).contains(share))
+        && blend
+            .linear_weights
+            .iter()
+            .all(|weight| *weight > 0.0 && *weight <= 1.0)
+        && blend
+            .network_shares
+            .iter()
+            .all(|share| (0.0..=1.0).contains(share))
         && (!is_alone || !model.is_smoothing())
         && (is_alone || scales.gaps == Gaps::Any)
         && members.iter().all(|member| member.system.work() > 0)
         && envelope.inputs.len() <= layout.inputs
-        && envelope.relations.iter().all(|relation| relation.loadings.len() == layout.inputs)
+        && envelope
+            .relations
+            .iter()
+            .all(|relation| relation.loadings.len() == layout.inputs)
         && [0, layout.outputs].contains(&envelope.outputs.len())
         && [0, layout.outputs].contains(&accuracy.mean_squares.len())
-        && accuracy.mean_squares.iter().all(|by_step| !by_step.is_empty())
+        && accuracy
+            .mean_squares
+            .iter()
+            .all(|by_step| !by_step.is_empty())
 }

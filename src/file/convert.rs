@@ -46,7 +46,18 @@ macro_rules! plain {
     )*};
 }
 
-plain!(bool, u16, u32, u64, usize, i32, f32, f64, String, Range<usize>);
+plain!(
+    bool,
+    u16,
+    u32,
+    u64,
+    usize,
+    i32,
+    f32,
+    f64,
+    String,
+    Range<usize>
+);
 
 /// Working structs with the same names and fields as stored ones. A field after `with` is a cache,
 /// which starts empty.

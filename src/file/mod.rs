@@ -39,8 +39,11 @@ pub fn write(model: Saved<&Model, &DynamicModel>, notes: &str) -> Result<Vec<u8>
         Saved::Table(model) => schema::Saved::Table(Box::new(model.convert())),
         Saved::Dynamic(model) => schema::Saved::Dynamic(Box::new(model.convert())),
     };
-    let body = rmp_serde::to_vec_named(&schema::Body { model, notes: notes.into() })
-        .map_err(|error| Error::File(error.to_string()))?;
+    let body = rmp_serde::to_vec_named(&schema::Body {
+        model,
+        notes: notes.into(),
+    })
+    .map_err(|error| Error::File(error.to_string()))?;
     limits::check(body.len(), u32::MAX as usize, "bytes in a model file")?;
     Ok(envelope(VERSION, &body))
 }
@@ -51,8 +54,12 @@ fn altered(why: &str) -> Error {
 
 /// The format version, and the body, whose checksum matches.
 pub fn open(bytes: &[u8]) -> Result<(u32, &[u8])> {
-    let cut =
-        || Error::File(format!("the model file is cut short: it ends after {} bytes", bytes.len()));
+    let cut = || {
+        Error::File(format!(
+            "the model file is cut short: it ends after {} bytes",
+            bytes.len()
+        ))
+    };
     let Some(rest) = bytes.strip_prefix(MAGIC) else {
         return Err(if MAGIC.starts_with(bytes) {
             cut()
@@ -105,7 +112,11 @@ pub fn read(bytes: &[u8]) -> Result<(Saved, String)> {
         Saved::Table(model) => check::table_model(model),
         Saved::Dynamic(model) => check::dynamic_model(model),
     };
-    if is_sound { Ok((model, notes)) } else { Err(altered("its parts do not fit together")) }
+    if is_sound {
+        Ok((model, notes))
+    } else {
+        Err(altered("its parts do not fit together"))
+    }
 }
 
 #[cfg(test)]
@@ -130,14 +141,19 @@ mod tests {
         assert_eq!(open(RELEASED).unwrap().0, 1);
         let written = write(Saved::Table(&released_model()), "notes").unwrap();
         assert_eq!(open(&written).unwrap().0, VERSION);
-        let (Saved::Table(model), notes) = read(&written).unwrap() else { panic!("not a table") };
+        let (Saved::Table(model), notes) = read(&written).unwrap() else {
+            panic!("not a table")
+        };
         assert_eq!(write(Saved::Table(&model), &notes).unwrap(), written);
     }
 
     #[test]
     fn a_file_that_is_cut_anywhere_says_so() {
         for length in 0..RELEASED.len() {
-            assert!(complaint(&RELEASED[..length]).contains("cut short"), "at {length}");
+            assert!(
+                complaint(&RELEASED[..length]).contains("cut short"),
+                "at {length}"
+            );
         }
     }
 

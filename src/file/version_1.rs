@@ -141,15 +141,34 @@ impl Model {
             Kind::Ignored(_) => 0.0,
         };
         let of_responses = self.response.scales.iter().map(|scale| scale.weight);
-        self.encoding.columns.iter().map(of_column).chain(of_responses).fold(1.0, f64::max)
+        self.encoding
+            .columns
+            .iter()
+            .map(of_column)
+            .chain(of_responses)
+            .fold(1.0, f64::max)
     }
 }
 
 impl From<Model> for schema::Model {
     fn from(model: Model) -> Self {
         let weight = model.training_weight();
-        let Model { encoding, response, members, precision, support, uncertainty, resume } = model;
-        let Resume { seed, streaming, prior, memory, recursion } = resume;
+        let Model {
+            encoding,
+            response,
+            members,
+            precision,
+            support,
+            uncertainty,
+            resume,
+        } = model;
+        let Resume {
+            seed,
+            streaming,
+            prior,
+            memory,
+            recursion,
+        } = resume;
         let challenger = None;
         let drifts = Vec::new();
         let resume = schema::Resume {
@@ -177,7 +196,13 @@ impl From<Model> for schema::Model {
 
 /// The model's one precision becomes each member's, and a member's kind follows from its parts.
 fn migrate_members(members: Vec<Member>, precision: schema::Precision) -> Vec<schema::Member> {
-    let migrate = |Member { weight, fold, inputs, basis, networks }| {
+    let migrate = |Member {
+                       weight,
+                       fold,
+                       inputs,
+                       basis,
+                       networks,
+                   }| {
         let kind = match (basis, <[schema::Network; 1]>::try_from(networks)) {
             (Some(basis), Ok([network])) => {
                 schema::MemberKind::Radial(schema::Radial { basis, network })
@@ -189,25 +214,62 @@ fn migrate_members(members: Vec<Member>, precision: schema::Precision) -> Vec<sc
                 stages: stages.map_or_else(|many| many, Vec::from),
             }),
         };
-        let features = schema::Features { inputs, tables: Vec::new() };
-        schema::Member { weight, fold, features, precision, kind }
+        let features = schema::Features {
+            inputs,
+            tables: Vec::new(),
+        };
+        schema::Member {
+            weight,
+            fold,
+            features,
+            precision,
+            kind,
+        }
     };
     members.into_iter().map(migrate).collect()
 }
 
 impl From<Support> for schema::Support {
     fn from(support: Support) -> Self {
-        let Support { inputs, floor, first, closed, later, outside, recent } = support;
-        let features = schema::Features { inputs, tables: Vec::new() };
-        Self { features, floor, first, closed, later, outside, recent }
+        let Support {
+            inputs,
+            floor,
+            first,
+            closed,
+            later,
+            outside,
+            recent,
+        } = support;
+        let features = schema::Features {
+            inputs,
+            tables: Vec::new(),
+        };
+        Self {
+            features,
+            floor,
+            first,
+            closed,
+            later,
+            outside,
+            recent,
+        }
     }
 }
 
 impl Uncertainty {
     fn migrate(self, response: &Response, precision: schema::Precision) -> schema::Uncertainty {
-        let Self { calibration, delta, needs_calibration } = self;
-        let calibration =
-            calibration.map(|Calibration { scale, mut scores, jackknife, spreads }| {
+        let Self {
+            calibration,
+            delta,
+            needs_calibration,
+        } = self;
+        let calibration = calibration.map(
+            |Calibration {
+                 scale,
+                 mut scores,
+                 jackknife,
+                 spreads,
+             }| {
                 // All classes shared one list of scores.
                 if let (schema::Loss::Log, [shared]) = (&response.criterion.loss, &scores[..]) {
                     scores = vec![shared.clone(); response.n_outputs.clamp(2, limits::CLASSES)];
@@ -220,8 +282,14 @@ impl Uncertainty {
                     bias_share: 0.0,
                     independent: None,
                 }
-            });
-        schema::Uncertainty { calibration, delta, needs_calibration, widens_new_levels: false }
+            },
+        );
+        schema::Uncertainty {
+            calibration,
+            delta,
+            needs_calibration,
+            widens_new_levels: false,
+        }
     }
 }
 
@@ -235,44 +303,121 @@ impl From<Encoding> for schema::Encoding {
             };
             schema::Column { name, kind }
         };
-        Self { columns: encoding.columns.into_iter().map(column).collect() }
+        Self {
+            columns: encoding.columns.into_iter().map(column).collect(),
+        }
     }
 }
 
 impl From<Numeric> for schema::Numeric {
-    fn from(Numeric { centre, spread, fences, quantiles, weight, missing_share }: Numeric) -> Self {
+    fn from(
+        Numeric {
+            centre,
+            spread,
+            fences,
+            quantiles,
+            weight,
+            missing_share,
+        }: Numeric,
+    ) -> Self {
         let codes = Vec::new();
         let coded_share = 0.0;
         let tails = [None, None];
-        Self { centre, spread, fences, quantiles, weight, missing_share, codes, coded_share, tails }
+        Self {
+            centre,
+            spread,
+            fences,
+            quantiles,
+            weight,
+            missing_share,
+            codes,
+            coded_share,
+            tails,
+        }
     }
 }
 
 impl From<Levels> for schema::Levels {
-    fn from(Levels { kept, pooled, has_missing, shares }: Levels) -> Self {
-        let rare = schema::Rare { count: pooled.len(), has_pool: false, fingerprints: Vec::new() };
-        Self { kept, pooled, rare, has_missing, shares, trims: false }
+    fn from(
+        Levels {
+            kept,
+            pooled,
+            has_missing,
+            shares,
+        }: Levels,
+    ) -> Self {
+        let rare = schema::Rare {
+            count: pooled.len(),
+            has_pool: false,
+            fingerprints: Vec::new(),
+        };
+        Self {
+            kept,
+            pooled,
+            rare,
+            has_missing,
+            shares,
+            trims: false,
+        }
     }
 }
 
 impl Response {
     /// It was either classes, or numbers that all had one criterion.
     fn into_heads(self) -> Vec<schema::HeadKind> {
-        let Self { criterion, n_outputs, scales, offset_centres } = self;
+        let Self {
+            criterion,
+            n_outputs,
+            scales,
+            offset_centres,
+        } = self;
         if let schema::Loss::Log = criterion.loss {
-            return vec![schema::HeadKind::Classes(schema::Classes { count: n_outputs.max(2) })];
+            return vec![schema::HeadKind::Classes(schema::Classes {
+                count: n_outputs.max(2),
+            })];
         }
-        let head = |(Numeric { centre, spread, weight, .. }, offset_centre)| {
-            let scale = schema::Scale { centre, spread, weight };
-            schema::HeadKind::Numeric(schema::NumericHead { criterion, scale, offset_centre })
+        let head = |(
+            Numeric {
+                centre,
+                spread,
+                weight,
+                ..
+            },
+            offset_centre,
+        )| {
+            let scale = schema::Scale {
+                centre,
+                spread,
+                weight,
+            };
+            schema::HeadKind::Numeric(schema::NumericHead {
+                criterion,
+                scale,
+                offset_centre,
+            })
         };
         scales.into_iter().zip(offset_centres).map(head).collect()
     }
 }
 
 impl From<DynamicModel> for schema::DynamicModel {
-    fn from(DynamicModel { scales, members, least_history, end }: DynamicModel) -> Self {
-        let Scales { encoding, inputs, outputs, layout, gaps, time_unit, max_step } = scales;
+    fn from(
+        DynamicModel {
+            scales,
+            members,
+            least_history,
+            end,
+        }: DynamicModel,
+    ) -> Self {
+        let Scales {
+            encoding,
+            inputs,
+            outputs,
+            layout,
+            gaps,
+            time_unit,
+            max_step,
+        } = scales;
         // The file has each input's extremes. Its limits are half the range beyond them.
         let limits = |input: &schema::Input| match (
             &encoding.columns.get(input.column)?.kind,
@@ -282,8 +427,10 @@ impl From<DynamicModel> for schema::DynamicModel {
                 let low = numeric.quantiles.first()?;
                 let high = numeric.quantiles.last()?;
                 let centre = (0.5 * (low + high) - numeric.centre) / numeric.spread;
-                (high > low)
-                    .then_some(schema::Unit { centre, scale: (high - low) / numeric.spread })
+                (high > low).then_some(schema::Unit {
+                    centre,
+                    scale: (high - low) / numeric.spread,
+                })
             }
             _ => None,
         };
@@ -306,9 +453,15 @@ impl From<DynamicModel> for schema::DynamicModel {
                 max_step,
             },
             members,
-            blend: schema::Blend { linear_weights: Vec::new(), network_shares: Vec::new() },
+            blend: schema::Blend {
+                linear_weights: Vec::new(),
+                network_shares: Vec::new(),
+            },
             envelope,
-            accuracy: schema::Accuracy { mean_squares: Vec::new(), samples: 0 },
+            accuracy: schema::Accuracy {
+                mean_squares: Vec::new(),
+                samples: 0,
+            },
             least_history,
             end,
         }

@@ -29,7 +29,10 @@ pub trait Unit: Copy + Send + Sync + Serialize + DeserializeOwned + 'static {
     fn numbered(numbers: Vec<u32>) -> Vec<Self>;
 
     fn fold(Fold { train, held_out }: Fold) -> Fold<Self> {
-        Fold { train: Self::numbered(train), held_out: Self::numbered(held_out) }
+        Fold {
+            train: Self::numbered(train),
+            held_out: Self::numbered(held_out),
+        }
     }
 }
 
@@ -177,15 +180,18 @@ impl RowSource for InMemory<'_> {
 
     fn predict(context: &FitContext<Self>, members: &[Member], rows: &[u32]) -> Result<Vec<f64>> {
         let Data { x, offset, .. } = context.source.data;
-        Predictor { members, heads: context.heads, offset }.predictions(
-            context.job,
-            Source::Encoded(x),
-            Rows::of(rows),
-        )
+        Predictor {
+            members,
+            heads: context.heads,
+            offset,
+        }
+        .predictions(context.job, Source::Encoded(x), Rows::of(rows))
     }
 
     fn intercepts_of(context: &FitContext<Self>, rows: &[u32]) -> Vec<f64> {
-        context.heads.intercepts_of_part(&context.source.data, Rows::Listed(rows))
+        context
+            .heads
+            .intercepts_of_part(&context.source.data, Rows::Listed(rows))
     }
 }
 
@@ -219,7 +225,12 @@ pub struct Plan<'a, U = u32> {
 
 impl<'a, U: Unit> Plan<'a, U> {
     pub fn on(train: &'a [U]) -> Self {
-        Self { train, validation: &[], folds: &[], is_forward: false }
+        Self {
+            train,
+            validation: &[],
+            folds: &[],
+            is_forward: false,
+        }
     }
 
     /// The training and held-out rows of a fold, or with none all the training rows and no others.
@@ -256,7 +267,8 @@ impl<'a, S: RowSource> FitContext<'a, S> {
     /// Of a member that is one network.
     pub fn mean_loss(&self, member: &Member, set: &[S::Unit]) -> Result<f64> {
         let mut objective =
-            self.source.objective(self.job, self.loss_of(member, self.precision)?, set);
+            self.source
+                .objective(self.job, self.loss_of(member, self.precision)?, set);
         Ok(objective.evaluate(&member.network()?.weights, None)? / objective.total_weight())
     }
 
@@ -305,7 +317,11 @@ impl<'a, S: RowSource> FitContext<'a, S> {
         if !plan.folds.is_empty() || self.count(plan.train) < LEAST_ROWS {
             return Cow::Borrowed(plan.folds);
         }
-        let count = if self.splitter.needs_long_blocks() { count.min(LONG_BLOCKS) } else { count };
+        let count = if self.splitter.needs_long_blocks() {
+            count.min(LONG_BLOCKS)
+        } else {
+            count
+        };
         Cow::Owned(self.cut(plan.train, count, wanted, seed))
     }
 
@@ -332,7 +348,13 @@ impl<'a> FitContext<'a> {
 
     /// With other numbers for the same rows.
     pub fn with_data(&self, data: Data<'a>) -> Self {
-        Self { source: InMemory { data, ..self.source }, ..*self }
+        Self {
+            source: InMemory {
+                data,
+                ..self.source
+            },
+            ..*self
+        }
     }
 
     /// Rows × responses, on the fitting scale.
@@ -345,6 +367,11 @@ impl<'a> FitContext<'a> {
     /// Rows × outputs: the members' average before the links, with the data's offset.
     pub fn outputs(&self, members: &[Member], rows: Rows) -> Result<Vec<f64>> {
         let Data { x, offset, .. } = *self.data();
-        Predictor { members, heads: self.heads, offset }.outputs(self.job, Source::Encoded(x), rows)
+        Predictor {
+            members,
+            heads: self.heads,
+            offset,
+        }
+        .outputs(self.job, Source::Encoded(x), rows)
     }
 }

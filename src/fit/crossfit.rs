@@ -35,7 +35,10 @@ impl HeldOutPart {
         set: &[S::Unit],
         members: Vec<Member>,
     ) -> Self {
-        Self { rows: context.source.rows_at_hand(set), members }
+        Self {
+            rows: context.source.rows_at_hand(set),
+            members,
+        }
     }
 }
 
@@ -52,7 +55,9 @@ impl CrossFit {
         let mut predicted = Predicted::default();
         for HeldOutPart { rows, members } in &self.0 {
             predicted.rows.extend(rows);
-            predicted.predictions.extend(context.predict(members, rows)?);
+            predicted
+                .predictions
+                .extend(context.predict(members, rows)?);
         }
         Ok(predicted)
     }
@@ -94,7 +99,9 @@ impl<U: Unit> Parts<U> {
         let held_out = Vec::from_iter(folds.iter().map(|fold| U::numbers(&fold.held_out)));
         let mut is_own = vec![false; context.source.n_units()];
         let part = |fold: usize| {
-            held_out[fold].iter().for_each(|&unit| is_own[unit as usize] = true);
+            held_out[fold]
+                .iter()
+                .for_each(|&unit| is_own[unit as usize] = true);
             let others = (0..folds.len()).filter(|&other| other != fold);
             let is_apart =
                 |&other: &usize| !held_out[other].iter().any(|&unit| is_own[unit as usize]);
@@ -103,14 +110,23 @@ impl<U: Unit> Parts<U> {
             if steering.is_empty() {
                 steering.extend(others);
             }
-            held_out[fold].iter().for_each(|&unit| is_own[unit as usize] = false);
-            Part { rows: folds[fold].held_out.clone(), fold, steering }
+            held_out[fold]
+                .iter()
+                .for_each(|&unit| is_own[unit as usize] = false);
+            Part {
+                rows: folds[fold].held_out.clone(),
+                fold,
+                steering,
+            }
         };
         Self((0..folds.len()).map(part).collect())
     }
 
     pub fn contest<T>(&self) -> Contest<'_, T, U> {
-        Contest { parts: self, best: self.0.iter().map(|_| None).collect() }
+        Contest {
+            parts: self,
+            best: self.0.iter().map(|_| None).collect(),
+        }
     }
 }
 
@@ -132,7 +148,10 @@ impl<T, U: Unit> Contest<'_, T, U> {
         for (part, best) in self.parts.0.iter().zip(&mut self.best) {
             let loss: f64 = part.steering.iter().map(|&other| losses[other]).sum();
             if !part.steering.is_empty() && best.as_ref().is_none_or(|best| loss < best.loss) {
-                *best = Some(Entry { loss, candidate: candidate(part.fold) });
+                *best = Some(Entry {
+                    loss,
+                    candidate: candidate(part.fold),
+                });
             }
         }
     }
@@ -140,7 +159,10 @@ impl<T, U: Unit> Contest<'_, T, U> {
     /// Takes in another contest among the same parts.
     pub fn merge(&mut self, other: Self) {
         for (best, other) in self.best.iter_mut().zip(other.best) {
-            if best.as_ref().zip(other.as_ref()).is_none_or(|(best, other)| other.loss < best.loss)
+            if best
+                .as_ref()
+                .zip(other.as_ref())
+                .is_none_or(|(best, other)| other.loss < best.loss)
             {
                 *best = other.or(best.take());
             }
@@ -149,7 +171,10 @@ impl<T, U: Unit> Contest<'_, T, U> {
 
     /// For each part, or for none if there was no choosing.
     pub fn winners(self) -> Vec<T> {
-        let winners = self.best.into_iter().map(|best| best.map(|best| best.candidate));
+        let winners = self
+            .best
+            .into_iter()
+            .map(|best| best.map(|best| best.candidate));
         winners.collect::<Option<_>>().unwrap_or_default()
     }
 
@@ -160,7 +185,14 @@ impl<T, U: Unit> Contest<'_, T, U> {
     ) -> CrossFit {
         let scored =
             |(part, winner): (&Part<U>, T)| HeldOutPart::new(context, &part.rows, members(winner));
-        CrossFit(self.parts.0.iter().zip(self.winners()).map(scored).collect())
+        CrossFit(
+            self.parts
+                .0
+                .iter()
+                .zip(self.winners())
+                .map(scored)
+                .collect(),
+        )
     }
 }
 
@@ -179,7 +211,10 @@ pub fn nested_folds<S: RowSource>(
         _ if S::IS_SAMPLED => (NESTED_FOLDS, 1),
         _ if context.is_scarce(plan.train) => (NESTED_FOLDS, NESTED_FOLDS),
         ..FEW_ROWS => (2 * NESTED_FOLDS, 2 * NESTED_FOLDS),
-        _ => (NESTED_FOLDS.max(rows / MOST_HELD_OUT), (NESTED_FOLDS * wanted_rows).div_ceil(rows)),
+        _ => (
+            NESTED_FOLDS.max(rows / MOST_HELD_OUT),
+            (NESTED_FOLDS * wanted_rows).div_ceil(rows),
+        ),
     };
     context.cut(plan.train, count, wanted, seed)
 }
@@ -199,7 +234,14 @@ pub fn nested<S: RowSource>(
         Err(Error::Diverged { .. }) => Ok(None),
         other => other.map(Some),
     };
-    Ok(CrossFit(context.job.map(folds.len(), sound)?.into_iter().flatten().collect()))
+    Ok(CrossFit(
+        context
+            .job
+            .map(folds.len(), sound)?
+            .into_iter()
+            .flatten()
+            .collect(),
+    ))
 }
 
 #[cfg(test)]
@@ -217,12 +259,19 @@ mod tests {
         let mut contest = parts.contest();
         contest.enter(&[5.0, 5.0, 5.0], |_| "even");
         contest.enter(&[0.0, 6.0, 6.0], |_| "lucky on the first");
-        assert_eq!(contest.winners(), ["even", "lucky on the first", "lucky on the first"]);
+        assert_eq!(
+            contest.winners(),
+            ["even", "lucky on the first", "lucky on the first"]
+        );
     }
 
     #[test]
     fn merged_contests_have_the_winners_of_one_contest_among_all() {
-        let part = |own: usize| Part { rows: vec![own as u32], fold: own, steering: vec![1 - own] };
+        let part = |own: usize| Part {
+            rows: vec![own as u32],
+            fold: own,
+            steering: vec![1 - own],
+        };
         let parts = Parts((0..2).map(part).collect());
         let mut first = parts.contest();
         let mut second = parts.contest();
@@ -234,7 +283,11 @@ mod tests {
 
     #[test]
     fn a_lone_part_has_no_winner() {
-        let parts = Parts(vec![Part { rows: vec![0u32], fold: 0, steering: Vec::new() }]);
+        let parts = Parts(vec![Part {
+            rows: vec![0u32],
+            fold: 0,
+            steering: Vec::new(),
+        }]);
         let mut contest = parts.contest();
         contest.enter(&[1.0], |_| ());
         assert!(contest.winners().is_empty());

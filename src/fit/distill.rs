@@ -75,7 +75,12 @@ fn mix(given: &[f64], width: usize, count: usize, rng: &mut Rng) -> Vec<f64> {
     for _ in 0..count {
         let row = rng.random_range(0..rows);
         mixed.extend((0..width).map(|column| {
-            given[width * if rng.random_bool(SWAPPED) { rng.random_range(0..rows) } else { row }
+            given[width
+                * if rng.random_bool(SWAPPED) {
+                    rng.random_range(0..rows)
+                } else {
+                    row
+                }
                 + column]
         }));
     }
@@ -85,8 +90,16 @@ fn mix(given: &[f64], width: usize, count: usize, rng: &mut Rng) -> Vec<f64> {
 /// Rows × predictions, on the fitting scale, for row-major encoded rows.
 fn answers(job: &Job, model: &Model, x: &[f64]) -> Result<Vec<f64>> {
     let width = model.encoding.columns.len();
-    let predictor = Predictor { members: &model.members, heads: &model.heads, offset: None };
-    predictor.predictions(job, Source::Encoded(Matrix::new(x, width)), Rows::First(x.len() / width))
+    let predictor = Predictor {
+        members: &model.members,
+        heads: &model.heads,
+        offset: None,
+    };
+    predictor.predictions(
+        job,
+        Source::Encoded(Matrix::new(x, width)),
+        Rows::First(x.len() / width),
+    )
 }
 
 /// Trains a network to give the teacher's answers on these encoded rows.
@@ -98,7 +111,10 @@ fn imitate(
     seed: Seed,
     rng: &mut Rng,
 ) -> Result<(Member, Report)> {
-    let NetworkShape { features, architecture } = shape;
+    let NetworkShape {
+        features,
+        architecture,
+    } = shape;
     let heads = &teacher.heads;
     let width = teacher.encoding.columns.len();
     let count = x.len() / width;
@@ -112,7 +128,10 @@ fn imitate(
         );
     }
     let imitating = |term: &LossTerm| LossTerm {
-        criterion: Criterion { loss: heads[term.targets.start].imitation_loss(), ..term.criterion },
+        criterion: Criterion {
+            loss: heads[term.targets.start].imitation_loss(),
+            ..term.criterion
+        },
         outputs: term.outputs.clone(),
         targets: term.outputs.clone(),
     };
@@ -122,33 +141,74 @@ fn imitate(
         (count * heads.n_outputs()) as f64 * (architecture.n_weights() as f64).powi(2);
     let is_small = curvature_work <= MOST_CURVATURE_WORK;
     let method = if is_small { Method::LM } else { Method::LBFGS };
-    let max_iter = if is_small { ITERATIONS_BY_CURVATURE } else { ITERATIONS_BY_GRADIENT };
-    let precision = if is_small { Precision::Float64 } else { Precision::Float32 };
+    let max_iter = if is_small {
+        ITERATIONS_BY_CURVATURE
+    } else {
+        ITERATIONS_BY_GRADIENT
+    };
+    let precision = if is_small {
+        Precision::Float64
+    } else {
+        Precision::Float32
+    };
     let data = Data {
         x: Matrix::new(x, width),
         y: Matrix::new(&y, heads.n_outputs()),
         weights: None,
         offset: None,
     };
-    let input_layer = InputLayer { features: &features, basis: None };
-    let loss =
-        NetworkLoss { input_layer, architecture: &architecture, terms, precision, dropout: 0.0 };
+    let input_layer = InputLayer {
+        features: &features,
+        basis: None,
+    };
+    let loss = NetworkLoss {
+        input_layer,
+        architecture: &architecture,
+        terms,
+        precision,
+        dropout: 0.0,
+    };
     let prior = Prior::new(&architecture, Penalty::L2, ALPHA, Vec::new());
-    let problem = Problem::new(job, feedforward(loss.on(job, data), Rows::First(count)), prior);
-    let stopping = Stopping { max_iter, tol: TOLERANCE, patience: usize::MAX };
+    let problem = Problem::new(
+        job,
+        feedforward(loss.on(job, data), Rows::First(count)),
+        prior,
+    );
+    let stopping = Stopping {
+        max_iter,
+        tol: TOLERANCE,
+        patience: usize::MAX,
+    };
     let start = architecture.random_weights(rng);
-    let outcome =
-        Run::new(problem, method.solver(seed, None), start, stopping, None, 1.0)?.finish()?;
+    let outcome = Run::new(
+        problem,
+        method.solver(seed, None),
+        start,
+        stopping,
+        None,
+        1.0,
+    )?
+    .finish()?;
 
     let report = Report::of_run(method.name(), ALPHA, &outcome);
-    let kind = MemberKind::of(Network { architecture, weights: outcome.weights }, None);
+    let kind = MemberKind::of(
+        Network {
+            architecture,
+            weights: outcome.weights,
+        },
+        None,
+    );
     Ok((Member::alone(features, Precision::Float64, kind), report))
 }
 
 impl Fidelity {
     /// From row-major answers on the fitting scale, and the user's units for each of their columns.
     fn new(expected: &[f64], found: &[f64], units: &[f64]) -> Self {
-        let mut fidelity = Self { rmse: Vec::new(), largest: Vec::new(), r2: Vec::new() };
+        let mut fidelity = Self {
+            rmse: Vec::new(),
+            largest: Vec::new(),
+            r2: Vec::new(),
+        };
         for (prediction, unit) in units.iter().enumerate() {
             let own = || expected.iter().skip(prediction).step_by(units.len());
             let misses = || {
@@ -186,11 +246,17 @@ pub fn distill(
 ) -> Result<Distilled> {
     let width = teacher.encoding.columns.len();
     let rng = &mut seed.rng();
-    let shape =
-        NetworkShape::new(teacher.encoding.features(Style::Fenced), hidden, &teacher.heads)?;
+    let shape = NetworkShape::new(
+        teacher.encoding.features(Style::Fenced),
+        hidden,
+        &teacher.heads,
+    )?;
     let count = ROWS.limit(ROWS_PER_WEIGHT * shape.architecture.n_weights());
     let (x, check) = match table {
-        None => (invent(teacher, count, rng), invent(teacher, CHECK_ROWS, rng)),
+        None => (
+            invent(teacher, count, rng),
+            invent(teacher, CHECK_ROWS, rng),
+        ),
         Some(table) => {
             let encoder = Encoder::new(&teacher.encoding, table)?;
             let mut given = crate::limits::zeros(table.rows, width)?;
@@ -217,7 +283,11 @@ pub fn distill(
     );
     Ok(Distilled {
         model,
-        summary: Summary { report, members, findings: Findings::default() },
+        summary: Summary {
+            report,
+            members,
+            findings: Findings::default(),
+        },
         fidelity,
     })
 }

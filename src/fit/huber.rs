@@ -24,7 +24,10 @@ pub fn threshold(context: &FitContext, settings: &Settings, rows: &[u32]) -> Res
         .flatten();
     let (train, held_out) = plan.split_by(fold.as_deref());
 
-    let hidden = fold.iter().map(|_| Layer::of(Activation::Tanh, NODES)).collect();
+    let hidden = fold
+        .iter()
+        .map(|_| Layer::of(Activation::Tanh, NODES))
+        .collect();
     let mut spec = NetworkSpec::plain(
         context,
         NetworkShape::new(context.encoding.features(Style::Fenced), hidden, heads)?,
@@ -33,7 +36,11 @@ pub fn threshold(context: &FitContext, settings: &Settings, rows: &[u32]) -> Res
     spec.alpha *= PILOT_THRESHOLD;
     let outcome = spec.train(
         context,
-        RunRows { train, held_out, share: 0.0 },
+        RunRows {
+            train,
+            held_out,
+            share: 0.0,
+        },
         spec.random_start(context, settings.seed()),
     )?;
 

@@ -7,9 +7,18 @@ use crate::kernel::Architecture;
 /// The given groups that have inputs, and one more for any columns that they leave out.
 pub fn complete(groups: &[Vec<usize>], inputs: &[Input]) -> Vec<Vec<usize>> {
     let is_named = |column: &usize| groups.iter().any(|group| group.contains(column));
-    let rest = inputs.iter().map(|input| input.column).filter(|column| !is_named(column)).collect();
+    let rest = inputs
+        .iter()
+        .map(|input| input.column)
+        .filter(|column| !is_named(column))
+        .collect();
     let is_used = |group: &Vec<usize>| inputs.iter().any(|input| group.contains(&input.column));
-    groups.iter().cloned().chain([rest]).filter(is_used).collect()
+    groups
+        .iter()
+        .cloned()
+        .chain([rest])
+        .filter(is_used)
+        .collect()
 }
 
 /// Deals each hidden layer's nodes to the groups in turn, and lists the links that cross groups.
@@ -21,7 +30,10 @@ pub fn masked_weights(
     let groups = groups.map_or_else(Vec::new, |groups| complete(groups, inputs));
     let count = groups.len();
     let mut masked = Vec::new();
-    for links in architecture.links[..architecture.hidden.len()].iter().filter(|_| count > 1) {
+    for links in architecture.links[..architecture.hidden.len()]
+        .iter()
+        .filter(|_| count > 1)
+    {
         let nodes = links.nodes;
         ensure!(
             nodes >= count,

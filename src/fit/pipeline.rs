@@ -128,8 +128,21 @@ fn choices<'a>(
     network: &'a NetworkSettings,
     scales: &'a Scales,
 ) -> Choices<'a> {
-    let Scales { ref encoding, ref heads, train_rows, given_folds, .. } = *scales;
-    Choices { settings, network, encoding, heads, rows: train_rows, given_folds }
+    let Scales {
+        ref encoding,
+        ref heads,
+        train_rows,
+        given_folds,
+        ..
+    } = *scales;
+    Choices {
+        settings,
+        network,
+        encoding,
+        heads,
+        rows: train_rows,
+        given_folds,
+    }
 }
 
 impl<'a> Design<'a> {
@@ -152,15 +165,26 @@ impl<'a> Design<'a> {
         Ok(match self {
             Self::Committee(committee) => {
                 // A small component is a difference of large numbers.
-                let usual =
-                    if scales.is_collinear { Precision::Float64 } else { Precision::Float32 };
-                Storage { precision: committee.precision.unwrap_or(usual), for_batches: true }
+                let usual = if scales.is_collinear {
+                    Precision::Float64
+                } else {
+                    Precision::Float32
+                };
+                Storage {
+                    precision: committee.precision.unwrap_or(usual),
+                    for_batches: true,
+                }
             }
-            Self::Radial(_) => Storage { precision: Precision::Float64, for_batches: false },
+            Self::Radial(_) => Storage {
+                precision: Precision::Float64,
+                for_batches: false,
+            },
             Self::Network(network, shapes) => {
                 let choices = choices(request.settings, network, scales);
                 let usual = choices.precision(shapes)?;
-                let earlier = request.previous.map(|model| model.leading_member().precision);
+                let earlier = request
+                    .previous
+                    .map(|model| model.leading_member().precision);
                 Storage {
                     precision: network.precision.or(earlier).unwrap_or(usual),
                     for_batches: shapes
@@ -178,12 +202,20 @@ impl<'a> Design<'a> {
         context: &FitContext<S>,
         plan: Plan<S::Unit>,
     ) -> Result<Trained<S::Unit>> {
-        let FitRequest { settings, centres, previous, .. } = request;
+        let FitRequest {
+            settings,
+            centres,
+            previous,
+            ..
+        } = request;
         match (self, previous) {
-            (Self::Committee(committee), _) => {
-                Committee { context, settings, committee, is_collinear: scales.is_collinear }
-                    .fit(plan)
+            (Self::Committee(committee), _) => Committee {
+                context,
+                settings,
+                committee,
+                is_collinear: scales.is_collinear,
             }
+            .fit(plan),
             (Self::Radial(radial), None) => radial::fit(context, settings, radial, plan, centres),
             (Self::Radial(_), Some(previous)) => S::update(context, settings, previous, plan.train),
             (Self::Network(..), Some(previous))
@@ -212,10 +244,20 @@ impl<'a> Design<'a> {
 
 /// Where a model's leading network left off.
 fn resumed_start(model: &Model) -> Result<Start> {
-    let Resume { prior, memory, challenger, seed, .. } = &model.resume;
+    let Resume {
+        prior,
+        memory,
+        challenger,
+        seed,
+        ..
+    } = &model.resume;
     let member = model.leading_member();
     Ok(Start {
-        weights: [&member.network()?.weights[..], &member.features.parameters()].concat(),
+        weights: [
+            &member.network()?.weights[..],
+            &member.features.parameters(),
+        ]
+        .concat(),
         prior: prior.clone(),
         memory: memory.clone().filter(|_| challenger.is_none()),
         seed: *seed,
@@ -228,7 +270,12 @@ fn assemble<U>(
     trained: Trained<U>,
     assessment: Assessment,
 ) -> (Model, Summary) {
-    let Assessment { uncertainty, support, findings, train_weight } = assessment;
+    let Assessment {
+        uncertainty,
+        support,
+        findings,
+        train_weight,
+    } = assessment;
     let carried = carried_over(request, train_weight);
     let resume = Resume {
         weight: trained.weight.unwrap_or(carried.weight),
@@ -247,7 +294,14 @@ fn assemble<U>(
         resume,
         on_rows: Default::default(),
     };
-    (model, Summary { report: trained.report, members: trained.member_reports, findings })
+    (
+        model,
+        Summary {
+            report: trained.report,
+            members: trained.member_reports,
+            findings,
+        },
+    )
 }
 
 /// What a model keeps from any earlier one, after training on rows of this weight.

@@ -57,8 +57,10 @@ impl Projected {
         let count = self.count;
         let features = context.encoding.features(Style::Fenced);
         let width = features.len();
-        let rows =
-            sample_list(rows, (MOST_NUMBERS / features.len().max(1)).max(LEAST_SAMPLED_ROWS));
+        let rows = sample_list(
+            rows,
+            (MOST_NUMBERS / features.len().max(1)).max(LEAST_SAMPLED_ROWS),
+        );
         let read = |rows: &[u32]| {
             let values = features.matrix(job, &data.x, Rows::of(rows))?;
             Ok::<_, crate::Error>(
@@ -82,8 +84,10 @@ impl Projected {
         let mut values = limits::zeros(context.source.n_rows, count)?;
         let step = CHUNK_NUMBERS.div_ceil(width.max(1));
         for (chunk, values) in values.chunks_mut(step * count).enumerate() {
-            let rows: Vec<u32> =
-                (chunk * step..).take(values.len() / count).map(|row| row as u32).collect();
+            let rows: Vec<u32> = (chunk * step..)
+                .take(values.len() / count)
+                .map(|row| row as u32)
+                .collect();
             let scores = projection.scores(read(&rows)?.as_ref());
             values
                 .iter_mut()
@@ -91,19 +95,31 @@ impl Projected {
                 .for_each(|(at, value)| *value = scores[(at / count, at % count)]);
             job.check()?;
         }
-        Ok(Scores { features, projection, values })
+        Ok(Scores {
+            features,
+            projection,
+            values,
+        })
     }
 }
 
 impl Scores {
     /// The components that are not past the rank of the inputs.
     pub fn rank(&self) -> usize {
-        self.projection.shares.iter().filter(|&&share| share > 0.0).count().max(1)
+        self.projection
+            .shares
+            .iter()
+            .filter(|&&share| share > 0.0)
+            .count()
+            .max(1)
     }
 
     pub fn context<'a>(&'a self, context: &FitContext<'a>) -> FitContext<'a> {
         let x = Matrix::new(&self.values, self.projection.map.ncols());
-        context.with_data(Data { x, ..context.source.data })
+        context.with_data(Data {
+            x,
+            ..context.source.data
+        })
     }
 
     /// The same function, of the original inputs.
@@ -111,7 +127,10 @@ impl Scores {
         for network in member.function_mut().networks_mut() {
             *network = widened(network, &self.projection)?;
         }
-        Ok(Member { features: self.features.clone(), ..member })
+        Ok(Member {
+            features: self.features.clone(),
+            ..member
+        })
     }
 }
 
@@ -141,7 +160,10 @@ pub fn widened(network: &Network, Projection { means, map, .. }: &Projection) ->
             }
         }
     }
-    Ok(Network { architecture, weights })
+    Ok(Network {
+        architecture,
+        weights,
+    })
 }
 
 /// Whether a committee is to try projections: if the columns are many and collinear, as in spectra.
@@ -169,14 +191,20 @@ pub fn is_collinear(
     let encoder = Encoder::new(encoding, table)?;
     let mut x = Mat::<f64>::zeros(rows.len(), inputs.len());
     for (input, column) in inputs.iter().zip(x.col_iter_mut()) {
-        let Form::Limited { low, high, .. } = input.form else { continue };
+        let Form::Limited { low, high, .. } = input.form else {
+            continue;
+        };
         for (&row, value) in rows.iter().zip(column.iter_mut()) {
             encoder.fill(
                 input.column,
                 row as usize..row as usize + 1,
                 std::iter::once(&mut *value),
             );
-            *value = if value.is_finite() { value.clamp(low, high) } else { 0.0 };
+            *value = if value.is_finite() {
+                value.clamp(low, high)
+            } else {
+                0.0
+            };
         }
     }
     let count = (inputs.len().min(rows.len()) / 4).min(MOST_COMPONENTS);

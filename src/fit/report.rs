@@ -58,7 +58,10 @@ impl Report {
             history: outcome.history.clone(),
             stop_reason: outcome.stop_reason,
             best_iter: outcome.best_iter,
-            alpha: outcome.posterior.as_ref().map_or(alpha, |posterior| posterior.alpha),
+            alpha: outcome
+                .posterior
+                .as_ref()
+                .map_or(alpha, |posterior| posterior.alpha),
             posterior: outcome.posterior.clone(),
             fold_histories: Vec::new(),
             mean_validation_loss: Vec::new(),

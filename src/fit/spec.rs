@@ -33,7 +33,10 @@ impl NetworkShape {
     /// With no skip links.
     pub fn new(features: Features, hidden: Vec<Layer>, heads: &Heads) -> Result<Self> {
         let architecture = Architecture::new(features.len(), hidden, heads.n_outputs(), false)?;
-        Ok(Self { features, architecture })
+        Ok(Self {
+            features,
+            architecture,
+        })
     }
 }
 
@@ -78,7 +81,12 @@ pub struct Start {
 
 impl Start {
     pub fn at(weights: Vec<f64>, seed: Seed) -> Self {
-        Self { weights, prior: None, memory: None, seed }
+        Self {
+            weights,
+            prior: None,
+            memory: None,
+            seed,
+        }
     }
 }
 
@@ -95,7 +103,11 @@ pub struct RunRows<'a, U = u32> {
 impl<'a, U> RunRows<'a, U> {
     /// With no early stopping, and no share of the progress.
     pub fn all(train: &'a [U]) -> Self {
-        Self { train, held_out: &[], share: 0.0 }
+        Self {
+            train,
+            held_out: &[],
+            share: 0.0,
+        }
     }
 }
 
@@ -129,24 +141,35 @@ impl NetworkSpec {
     /// Ridge regression or its like for the loss, with the penalty set by evidence where that is
     /// cheap.
     pub fn linear<S>(context: &FitContext<S>, features: Features, rows: usize) -> Result<Self> {
-        let mut spec =
-            Self::plain(context, NetworkShape::new(features, Vec::new(), context.heads)?);
+        let mut spec = Self::plain(
+            context,
+            NetworkShape::new(features, Vec::new(), context.heads)?,
+        );
         spec.alpha *= linear::ALPHA_FACTOR;
         let curvature_is_cheap = spec.architecture.n_weights() <= linear::MOST_WEIGHTS_FOR_EVIDENCE
             && spec.curvature_work(rows) < linear::MOST_CURVATURE_WORK;
-        Ok(if can_solve_directly(context.heads, rows, spec.features.len()) {
-            Self { method: None, evidence: true, ..spec }
-        } else if context.heads.is_smooth() && curvature_is_cheap {
-            Self {
-                method: Some(Method::LM),
-                evidence: true,
-                precision: Precision::Float64,
-                stopping: linear::WITH_EVIDENCE,
-                ..spec
-            }
-        } else {
-            Self { stopping: linear::BY_GRADIENT, ..spec }
-        })
+        Ok(
+            if can_solve_directly(context.heads, rows, spec.features.len()) {
+                Self {
+                    method: None,
+                    evidence: true,
+                    ..spec
+                }
+            } else if context.heads.is_smooth() && curvature_is_cheap {
+                Self {
+                    method: Some(Method::LM),
+                    evidence: true,
+                    precision: Precision::Float64,
+                    stopping: linear::WITH_EVIDENCE,
+                    ..spec
+                }
+            } else {
+                Self {
+                    stopping: linear::BY_GRADIENT,
+                    ..spec
+                }
+            },
+        )
     }
 
     /// Multiply-adds to form and factor the Gauss-Newton matrix, doubled.
@@ -171,7 +194,10 @@ impl NetworkSpec {
 
     pub fn network_loss<'a>(&'a self, heads: &'a Heads) -> NetworkLoss<'a> {
         NetworkLoss {
-            input_layer: InputLayer { features: &self.features, basis: self.basis.as_ref() },
+            input_layer: InputLayer {
+                features: &self.features,
+                basis: self.basis.as_ref(),
+            },
             architecture: &self.architecture,
             terms: heads.terms(),
             precision: self.precision,
@@ -186,8 +212,12 @@ impl NetworkSpec {
         set: &'a [S::Unit],
         found: Option<&Prior>,
     ) -> Problem<'a> {
-        let mut prior =
-            Prior::new(&self.architecture, self.penalty, self.alpha, self.masked.clone());
+        let mut prior = Prior::new(
+            &self.architecture,
+            self.penalty,
+            self.alpha,
+            self.masked.clone(),
+        );
         if let Some(found) = found.filter(|_| self.evidence) {
             prior.alpha.clone_from(&found.alpha);
         }
@@ -196,10 +226,14 @@ impl NetworkSpec {
                 prior.alpha.extend(basis.parameters().iter().map(|_| 0.0))
             }
             Some(_) => {}
-            None => prior.alpha.extend(self.features.parameters().iter().map(|_| self.alpha)),
+            None => prior
+                .alpha
+                .extend(self.features.parameters().iter().map(|_| self.alpha)),
         }
         let objective =
-            context.source.objective(context.job, self.network_loss(context.heads), set);
+            context
+                .source
+                .objective(context.job, self.network_loss(context.heads), set);
         Problem::new(context.job, objective, prior)
     }
 
@@ -211,7 +245,9 @@ impl NetworkSpec {
         set: &[S::Unit],
     ) -> Result<f64> {
         let mut objective =
-            context.source.objective(context.job, self.network_loss(context.heads), set);
+            context
+                .source
+                .objective(context.job, self.network_loss(context.heads), set);
         Ok(objective.evaluate(weights, None)? / objective.total_weight())
     }
 
@@ -229,13 +265,27 @@ impl NetworkSpec {
                 _ => single::EVIDENCE_PERIOD,
             };
             let by_column = self.ard.then_some(&self.features.inputs[..]);
-            Evidence::new(&self.architecture, by_column, &self.masked, context.information, period)
+            Evidence::new(
+                &self.architecture,
+                by_column,
+                &self.masked,
+                context.information,
+                period,
+            )
         });
         let loss = self.network_loss(context.heads);
         let problem = self.problem(context, rows.train, start.prior.as_ref());
-        let solver = context.source.solver(loss, rows.train, method, start.seed, start.memory);
-        let mut run =
-            Run::new(problem, solver, start.weights, self.stopping, evidence, rows.share)?;
+        let solver = context
+            .source
+            .solver(loss, rows.train, method, start.seed, start.memory);
+        let mut run = Run::new(
+            problem,
+            solver,
+            start.weights,
+            self.stopping,
+            evidence,
+            rows.share,
+        )?;
         if !rows.held_out.is_empty() {
             run.validate_on(
                 context.source.validator(context.job, loss, rows.held_out),
@@ -261,7 +311,9 @@ impl NetworkSpec {
             Some(_) => factored.least_gcv(context.information),
             None => factored.most_probable(context.information),
         });
-        let alpha = posterior.as_ref().map_or(self.alpha, |posterior| posterior.alpha);
+        let alpha = posterior
+            .as_ref()
+            .map_or(self.alpha, |posterior| posterior.alpha);
         self.solved(context, rows, factored.solve(alpha), alpha, posterior)
     }
 
@@ -282,8 +334,12 @@ impl NetworkSpec {
         let mut next_entry = 0.0;
         loop {
             if run.iterations() as f64 >= next_entry || run.stopped.is_some() {
-                let losses = validators.iter_mut().map(|part| part.evaluate(run.weights(), None));
-                contest.enter(&losses.collect::<Result<Vec<f64>>>()?, |_| run.weights().to_vec());
+                let losses = validators
+                    .iter_mut()
+                    .map(|part| part.evaluate(run.weights(), None));
+                contest.enter(&losses.collect::<Result<Vec<f64>>>()?, |_| {
+                    run.weights().to_vec()
+                });
                 next_entry = ENTRY_GROWTH * run.iterations() as f64;
             }
             if run.stopped.is_some() {
@@ -334,7 +390,14 @@ impl NetworkSpec {
             Some(_) => {}
             None => features.set_parameters(&parameters),
         }
-        let network = Network { architecture: self.architecture.clone(), weights };
-        Member::alone(features, self.member_precision, MemberKind::of(network, basis))
+        let network = Network {
+            architecture: self.architecture.clone(),
+            weights,
+        };
+        Member::alone(
+            features,
+            self.member_precision,
+            MemberKind::of(network, basis),
+        )
     }
 }

@@ -58,19 +58,39 @@ pub mod committee {
     pub const MANY_ROWS: usize = 20_000;
     pub const FOLDS_OF_FEW_ROWS: ByEffort<Folds> = ByEffort {
         fast: Folds { cut: 5, fitted: 3 },
-        normal: Folds { cut: 10, fitted: 10 },
-        thorough: Folds { cut: 15, fitted: 15 },
+        normal: Folds {
+            cut: 10,
+            fitted: 10,
+        },
+        thorough: Folds {
+            cut: 15,
+            fitted: 15,
+        },
     };
     pub const FOLDS: ByEffort<Folds> = ByEffort {
         fast: Folds { cut: 5, fitted: 3 },
         normal: Folds { cut: 5, fitted: 5 },
-        thorough: Folds { cut: 10, fitted: 10 },
+        thorough: Folds {
+            cut: 10,
+            fitted: 10,
+        },
     };
     /// With many rows, a fold holds out about `MANY_ROWS` of them, and few folds are fitted.
-    pub const CUTS_OF_MANY_ROWS: Between = Between { least: 10, most: 250 };
-    pub const FITTED_OF_MANY_ROWS: ByEffort<usize> = ByEffort { fast: 2, normal: 2, thorough: 4 };
+    pub const CUTS_OF_MANY_ROWS: Between = Between {
+        least: 10,
+        most: 250,
+    };
+    pub const FITTED_OF_MANY_ROWS: ByEffort<usize> = ByEffort {
+        fast: 2,
+        normal: 2,
+        thorough: 4,
+    };
     /// The multiple of each family's usual work.
-    pub const BUDGET: ByEffort<f64> = ByEffort { fast: 0.35, normal: 1.0, thorough: 2.0 };
+    pub const BUDGET: ByEffort<f64> = ByEffort {
+        fast: 0.35,
+        normal: 1.0,
+        thorough: 2.0,
+    };
 
     /// One fold in so many is fitted first, and at least two, to find the families that matter.
     pub const FOLDS_PER_FIRST_FOLD: usize = 3;
@@ -107,11 +127,22 @@ pub mod linear {
     /// for one Gauss-Newton matrix. Past either they get L-BFGS.
     pub const MOST_WEIGHTS_FOR_EVIDENCE: usize = 1_200;
     pub const MOST_CURVATURE_WORK: f64 = 3e9;
-    pub const WITH_EVIDENCE: Stopping = Stopping { max_iter: 25, tol: 1e-3, patience: usize::MAX };
-    pub const BY_GRADIENT: Stopping = Stopping { max_iter: 100, tol: 1e-5, patience: 20 };
+    pub const WITH_EVIDENCE: Stopping = Stopping {
+        max_iter: 25,
+        tol: 1e-3,
+        patience: usize::MAX,
+    };
+    pub const BY_GRADIENT: Stopping = Stopping {
+        max_iter: 100,
+        tol: 1e-5,
+        patience: 20,
+    };
     /// A committee's member trains on as many rows as make rows × inputs² this, within those.
     pub const MEMBER_WORK: usize = 2_000_000_000;
-    pub const MEMBER_ROWS: Between = Between { least: 10_000, most: 200_000 };
+    pub const MEMBER_ROWS: Between = Between {
+        least: 10_000,
+        most: 200_000,
+    };
     /// About how many Gauss-Newton matrices its fit costs, for ordering tasks and for progress.
     pub const USUAL_ITERATIONS: f64 = 5.0;
 }
@@ -174,7 +205,10 @@ pub mod wide {
         dropout: 0.0,
         unguarded_dropout: 0.1,
         patience_of_few_rows: 20,
-        fine_ramps: Between { least: 20, most: 64 },
+        fine_ramps: Between {
+            least: 20,
+            most: 64,
+        },
     };
     /// Classifiers use dropout, so they tolerate a higher rate and need fewer steps.
     pub const CLASSIFICATION: ByTask = ByTask {
@@ -183,7 +217,10 @@ pub mod wide {
         dropout: 0.15,
         unguarded_dropout: 0.15,
         patience_of_few_rows: 12,
-        fine_ramps: Between { least: 20, most: 20 },
+        fine_ramps: Between {
+            least: 20,
+            most: 20,
+        },
     };
 
     /// Under so many rows the cases fall as the root of the rows, down to that share.
@@ -234,8 +271,14 @@ pub mod wide {
 
     /// These are for so many rows, and fall as the noise in a gradient does.
     pub const ROWS_OF_PULLS: f64 = 2_000.0;
-    pub const LIGHT_PULLS: Pulls = Pulls { by_input: 0.03, by_link: 0.08 };
-    pub const HEAVY_PULLS: Pulls = Pulls { by_input: 0.12, by_link: 0.12 };
+    pub const LIGHT_PULLS: Pulls = Pulls {
+        by_input: 0.03,
+        by_link: 0.08,
+    };
+    pub const HEAVY_PULLS: Pulls = Pulls {
+        by_input: 0.12,
+        by_link: 0.12,
+    };
 }
 
 /// One network, where the user leaves a choice open.
@@ -265,8 +308,14 @@ pub mod single {
         pub work: f64,
     }
 
-    pub const CURVATURE_OF_NETWORK: Affordable = Affordable { weights: 600, work: 1e9 };
-    pub const CURVATURE_OF_LINEAR: Affordable = Affordable { weights: 1_500, work: 1e10 };
+    pub const CURVATURE_OF_NETWORK: Affordable = Affordable {
+        weights: 600,
+        work: 1e9,
+    };
+    pub const CURVATURE_OF_LINEAR: Affordable = Affordable {
+        weights: 1_500,
+        work: 1e10,
+    };
     /// Over this many rows a network is trained by Adam.
     pub const ROWS_FOR_ADAM: usize = 20_000;
     /// A linear model of up to this many weights has evidence whatever its solver.
@@ -275,15 +324,37 @@ pub mod single {
     pub const WORK_FOR_SINGLE_PRECISION: usize = 10_000_000;
 
     /// For a network that the library fits for its own use.
-    pub const PLAIN: Stopping = Stopping { max_iter: 200, tol: 1e-6, patience: usize::MAX };
-    pub const OF_A_STAGE: Stopping = Stopping { max_iter: 50, tol: 1e-4, patience: 20 };
-    pub const BY_CURVATURE: Stopping = Stopping { max_iter: 200, tol: 1e-6, patience: 30 };
-    pub const BY_GRADIENT: Stopping = Stopping { max_iter: 1_000, tol: 1e-6, patience: 100 };
+    pub const PLAIN: Stopping = Stopping {
+        max_iter: 200,
+        tol: 1e-6,
+        patience: usize::MAX,
+    };
+    pub const OF_A_STAGE: Stopping = Stopping {
+        max_iter: 50,
+        tol: 1e-4,
+        patience: 20,
+    };
+    pub const BY_CURVATURE: Stopping = Stopping {
+        max_iter: 200,
+        tol: 1e-6,
+        patience: 30,
+    };
+    pub const BY_GRADIENT: Stopping = Stopping {
+        max_iter: 1_000,
+        tol: 1e-6,
+        patience: 100,
+    };
     /// A stochastic solver's limit and patience, in steps and then in epochs.
     pub const STEPS: usize = 100_000;
-    pub const EPOCHS: Between = Between { least: 20, most: 2_000 };
+    pub const EPOCHS: Between = Between {
+        least: 20,
+        most: 2_000,
+    };
     pub const PATIENCE_IN_STEPS: usize = 8_000;
-    pub const PATIENCE_IN_EPOCHS: Between = Between { least: 5, most: 300 };
+    pub const PATIENCE_IN_EPOCHS: Between = Between {
+        least: 5,
+        most: 300,
+    };
     pub const STOCHASTIC_TOLERANCE: f64 = 1e-5;
     /// A linear model has one minimum, and goes all the way to it.
     pub const LINEAR_TOLERANCE: f64 = 1e-12;
@@ -342,7 +413,10 @@ pub mod radial {
     pub const MOST_WITH_FORGETTING: usize = 100;
     /// Where the fit is by iteration, as many as give this many weights, within those.
     pub const WEIGHTS_FOR_ITERATION: usize = 600;
-    pub const CENTRES_FOR_ITERATION: Between = Between { least: 60, most: 300 };
+    pub const CENTRES_FOR_ITERATION: Between = Between {
+        least: 60,
+        most: 300,
+    };
     /// Each smaller number is two fifths of the next, down to this.
     pub const LEAST_CENTRES: usize = 6;
     /// More centres must bring the loss under this share of the best, within so many tries.
@@ -368,7 +442,11 @@ pub mod radial {
     pub const ALPHA_FALL: f64 = 0.25;
     pub const ALPHA_FALLS: i32 = 4;
     pub const GAIN_OF_ALPHA: f64 = 0.999;
-    pub const BY_CURVATURE: Stopping = Stopping { max_iter: 40, tol: 1e-3, patience: usize::MAX };
+    pub const BY_CURVATURE: Stopping = Stopping {
+        max_iter: 40,
+        tol: 1e-3,
+        patience: usize::MAX,
+    };
     pub const ITERATIONS_BY_GRADIENT: usize = 300;
     /// With a fixed alpha there is one minimum, and a fit gets this many times as long to find it.
     pub const FIXED_ALPHA_ITERATIONS: usize = 3;
@@ -376,7 +454,11 @@ pub mod radial {
 
     /// Refinement by L-BFGS with this memory, and its iterations where no rows can stop it.
     pub const REFINEMENT_MEMORY: usize = 30;
-    pub const REFINEMENT: Stopping = Stopping { max_iter: 600, tol: 1e-6, patience: 100 };
+    pub const REFINEMENT: Stopping = Stopping {
+        max_iter: 600,
+        tol: 1e-6,
+        patience: 100,
+    };
     pub const UNSTOPPED_ITERATIONS: usize = 20;
     /// A stochastic solver's rate is that for this many times the inputs. Output weights beyond that
     /// would blow up under any fixed rate, and are left as they are.
@@ -397,7 +479,11 @@ pub mod noise {
     pub const FOLDS: usize = 3;
     pub const NODES: usize = 8;
     pub const ALPHA_FACTOR: f64 = 10.0;
-    pub const STOPPING: Stopping = Stopping { max_iter: 80, tol: 1e-5, patience: 12 };
+    pub const STOPPING: Stopping = Stopping {
+        max_iter: 80,
+        tol: 1e-5,
+        patience: 12,
+    };
     /// In sd: columns are bent towards ± this, and predictions are kept within ± that.
     pub const INPUT_LIMIT: f64 = 3.0;
     pub const PREDICTION_LIMIT: f64 = 4.0;
@@ -436,7 +522,10 @@ pub mod distill {
 
     /// Rows are invented: so many for each weight, and then so many to check the result on.
     pub const ROWS_PER_WEIGHT: usize = 40;
-    pub const ROWS: Between = Between { least: 6_000, most: 60_000 };
+    pub const ROWS: Between = Between {
+        least: 6_000,
+        most: 60_000,
+    };
     pub const CHECK_ROWS: usize = 4_000;
     /// Of the cells in a copy of a given row, this share come from other rows.
     pub const SWAPPED: f64 = 0.2;

@@ -56,8 +56,13 @@ impl Response for Classes {
     fn lower(&self) -> Lowered {
         let mut before_average = vec![Step::AddOffset];
         before_average.extend((self.count == 2).then_some(Step::Mirror));
-        before_average.push(Step::InvertLink { link: self.criterion().link });
-        Lowered { before_average, after_average: Vec::new() }
+        before_average.push(Step::InvertLink {
+            link: self.criterion().link,
+        });
+        Lowered {
+            before_average,
+            after_average: Vec::new(),
+        }
     }
 
     fn is_sound(&self) -> bool {
@@ -102,12 +107,17 @@ impl Response for Classes {
     fn intercepts(&self, targets: TargetColumn) -> Vec<f64> {
         let total = targets.total_weight();
         let mut weights = vec![0.0; self.count];
-        targets.iter().for_each(|(class, weight)| weights[class as usize] += weight);
+        targets
+            .iter()
+            .for_each(|(class, weight)| weights[class as usize] += weight);
         if let [_, second] = weights[..] {
             return vec![targets.log_odds(second, total - second, total)];
         }
         let even = total / self.count as f64;
-        weights.iter().map(|&own| targets.log_odds(own, even, total)).collect()
+        weights
+            .iter()
+            .map(|&own| targets.log_odds(own, even, total))
+            .collect()
     }
 
     fn scored_prediction(&self, predictions: &[f64], target: f64) -> f64 {
@@ -120,7 +130,10 @@ impl Response for Classes {
 
     /// p(1 − p) for a logit, and at most twice that for a softmax.
     fn largest_slope(&self, predictions: &[f64]) -> f64 {
-        let largest = predictions.iter().map(|p| p * (1.0 - p)).fold(0.0, f64::max);
+        let largest = predictions
+            .iter()
+            .map(|p| p * (1.0 - p))
+            .fold(0.0, f64::max);
         largest * self.n_outputs().min(2) as f64
     }
 
@@ -133,7 +146,10 @@ impl Response for Classes {
     }
 
     fn totals(&self, scored: &ScoredResponse) -> Totals {
-        Totals::Categorical { sums: scored.class_sums(), ranks: scored.binned_ranks() }
+        Totals::Categorical {
+            sums: scored.class_sums(),
+            ranks: scored.binned_ranks(),
+        }
     }
 
     fn has_noise(&self) -> bool {
@@ -143,14 +159,22 @@ impl Response for Classes {
     /// For each class, one minus the probability that its own rows gave it.
     fn calibrate(&self, held_out: &HeldOutRows) -> Vec<Scores> {
         let mut positions = vec![Vec::new(); self.count];
-        (0u32..).zip(&held_out.targets).for_each(|(at, &class)| positions[class as usize].push(at));
+        (0u32..)
+            .zip(&held_out.targets)
+            .for_each(|(at, &class)| positions[class as usize].push(at));
         let most = (MOST_SCORES / self.count).max(SCORES_OF_ANY_CLASS);
         let of_class = |(class, positions): (usize, &Vec<u32>)| {
             let sample = sample_list(positions, most);
             let score = |at: usize| {
-                (1.0 - held_out.predictions[at * self.count + class], held_out.weights[at])
+                (
+                    1.0 - held_out.predictions[at * self.count + class],
+                    held_out.weights[at],
+                )
             };
-            Scores::new(Rows::Listed(&sample).iter().map(score).collect(), sample.len() as f64)
+            Scores::new(
+                Rows::Listed(&sample).iter().map(score).collect(),
+                sample.len() as f64,
+            )
         };
         positions.iter().enumerate().map(of_class).collect()
     }

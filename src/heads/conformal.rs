@@ -35,14 +35,21 @@ impl Scores {
         weighted.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
         let total = weighted.iter().map(|each| each.1).sum::<f64>();
         let mut upto = 0.0;
-        let rms = (weighted.iter().map(|(score, weight)| weight * score * score).sum::<f64>()
+        let rms = (weighted
+            .iter()
+            .map(|(score, weight)| weight * score * score)
+            .sum::<f64>()
             / total.max(f64::MIN_POSITIVE))
         .sqrt();
         let cumulate = |(score, weight): (f64, f64)| {
             upto += weight / total;
             ((score as f32).next_up(), upto as f32)
         };
-        Self { sorted: weighted.into_iter().map(cumulate).collect(), count, rms }
+        Self {
+            sorted: weighted.into_iter().map(cumulate).collect(),
+            count,
+            rms,
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -52,7 +59,9 @@ impl Scores {
     /// The conformal quantile; `None` if there are too few rows for this level.
     pub fn quantile(&self, level: f64) -> Option<f64> {
         let share = level * (self.count + 1.0) / self.count;
-        let position = self.sorted.partition_point(|each| f64::from(each.1) < share - 1e-7);
+        let position = self
+            .sorted
+            .partition_point(|each| f64::from(each.1) < share - 1e-7);
         let score = self.sorted.get(position).or(self.sorted.last())?.0;
         (share <= 1.0 + 1e-9).then(|| score.into())
     }
@@ -61,9 +70,16 @@ impl Scores {
     /// chance of a lower one than was seen, 1/(count + 1), is taken as spread evenly down to zero.
     /// That is trusted only so far.
     pub fn threshold(&self, level: f64) -> f64 {
-        let lowest = self.sorted.last().map_or(0.0, |last| 1.0 - f64::from(last.0));
+        let lowest = self
+            .sorted
+            .last()
+            .map_or(0.0, |last| 1.0 - f64::from(last.0));
         let share = (self.count + 1.0) * (1.0 - level);
-        let below = if share > LEAST_TRUSTED_SHARE { share * lowest } else { 0.0 };
+        let below = if share > LEAST_TRUSTED_SHARE {
+            share * lowest
+        } else {
+            0.0
+        };
         self.quantile(level).map_or(below, |score| 1.0 - score)
     }
 }

@@ -105,7 +105,11 @@ impl LossSettings {
     /// The head for a response, with no scale yet. `n_classes` matters to log loss alone.
     pub fn head(self, n_classes: usize) -> HeadKind {
         let loss = match self.name {
-            LossName::LogLoss => return HeadKind::Classes(Classes { count: n_classes.max(2) }),
+            LossName::LogLoss => {
+                return HeadKind::Classes(Classes {
+                    count: n_classes.max(2),
+                });
+            }
             LossName::SquaredError => Loss::SQUARED,
             LossName::Huber => Loss::huber(FIRST_HUBER_THRESHOLD),
             LossName::AbsoluteError => Loss::quantile(0.5),
@@ -113,6 +117,9 @@ impl LossSettings {
             LossName::Expectile => Loss::expectile(self.level),
             LossName::Poisson => Loss::Poisson,
         };
-        HeadKind::Numeric(Numeric::new(Criterion { loss, link: self.link }))
+        HeadKind::Numeric(Numeric::new(Criterion {
+            loss,
+            link: self.link,
+        }))
     }
 }

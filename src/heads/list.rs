@@ -85,13 +85,22 @@ impl Deref for Heads {
 
 impl FromIterator<HeadKind> for Heads {
     fn from_iter<Kinds: IntoIterator<Item = HeadKind>>(kinds: Kinds) -> Self {
-        let mut heads = Self { list: Vec::new(), runs: Vec::new(), terms: Vec::new() };
+        let mut heads = Self {
+            list: Vec::new(),
+            runs: Vec::new(),
+            terms: Vec::new(),
+        };
         for (response, kind) in kinds.into_iter().enumerate() {
             // A damaged file may hold any count, and is refused only afterwards.
             let after = |start: usize, count: usize| start..start.saturating_add(count);
             let outputs = after(heads.n_outputs(), kind.response().n_outputs());
             let predictions = after(heads.n_predictions(), kind.response().n_predictions());
-            heads.list.push(Head { response, outputs, predictions, kind });
+            heads.list.push(Head {
+                response,
+                outputs,
+                predictions,
+                kind,
+            });
         }
         let are_alike = |a: &Head, b: &Head| {
             let is_lone = a.predictions.len() == 1 && b.predictions.len() == 1;
@@ -108,7 +117,11 @@ impl FromIterator<HeadKind> for Heads {
                 outputs: outputs.clone(),
                 predictions,
             });
-            heads.terms.push(LossTerm { criterion: first.criterion(), outputs, targets });
+            heads.terms.push(LossTerm {
+                criterion: first.criterion(),
+                outputs,
+                targets,
+            });
         }
         heads
     }
@@ -148,12 +161,16 @@ impl Heads {
     }
 
     pub fn is_least_squares(&self) -> bool {
-        self.terms.iter().all(|term| term.criterion == Criterion::LEAST_SQUARES)
+        self.terms
+            .iter()
+            .all(|term| term.criterion == Criterion::LEAST_SQUARES)
     }
 
     /// Whether the Gauss-Newton matrix is a fair picture of the loss.
     pub fn is_smooth(&self) -> bool {
-        self.terms.iter().all(|term| term.criterion.loss.is_smooth())
+        self.terms
+            .iter()
+            .all(|term| term.criterion.loss.is_smooth())
     }
 
     /// Whether the outputs are the predictions themselves, on the fitting scale.
@@ -168,7 +185,11 @@ impl Heads {
     /// That of all the heads, or regression if they differ.
     pub fn task(&self) -> Task {
         let first = self[0].task();
-        if self.iter().all(|head| head.task() == first) { first } else { Task::Regression }
+        if self.iter().all(|head| head.task() == first) {
+            first
+        } else {
+            Task::Regression
+        }
     }
 
     /// Splits are stratified by the first response, if it has so many classes.
@@ -189,23 +210,40 @@ impl Heads {
         self.iter()
             .zip(names)
             .try_for_each(|(head, name)| head.check(name, head.y(observed), rows))?;
-        observed.offset.map_or(Ok(()), |offset| check_offset(offset, rows))
+        observed
+            .offset
+            .map_or(Ok(()), |offset| check_offset(offset, rows))
     }
 
     /// For each head, its size if it has the log link.
     pub fn sizes(&self, observed: &Observed, rows: Rows) -> Vec<Option<Size>> {
         let size = |head: &Head| {
-            Size::new(head.y(observed), head.offset(observed.offset), observed.weights, rows)
+            Size::new(
+                head.y(observed),
+                head.offset(observed.offset),
+                observed.weights,
+                rows,
+            )
         };
-        self.iter().map(|head| (head.criterion().link == Link::Log).then(|| size(head))).collect()
+        self.iter()
+            .map(|head| (head.criterion().link == Link::Log).then(|| size(head)))
+            .collect()
     }
 
     /// With the scales of these rows.
     pub fn scaled_to(&self, job: &Job, observed: &Observed, rows: Rows) -> Result<Self> {
         let mut summaries = Vec::new();
-        for values in self.iter().filter_map(|head| head.unscaled_values(observed)) {
+        for values in self
+            .iter()
+            .filter_map(|head| head.unscaled_values(observed))
+        {
             let columns = [Cells::F64(values.view())];
-            let numbers = Numbers { job, columns: &columns, rows, weights: observed.weights };
+            let numbers = Numbers {
+                job,
+                columns: &columns,
+                rows,
+                weights: observed.weights,
+            };
             let summary = numbers.summarise(Codes::None, None)?.remove(0);
             let too_large = || Error::Data("y minus the offset is too large".into());
             summaries.push(summary.ok_or_else(too_large)?.scale());
@@ -228,7 +266,12 @@ impl Heads {
         let mut targets = vec![0.0; observed.y.len()];
         for head in self.iter() {
             let own = targets.get_mut(head.response..).unwrap_or_default();
-            head.write_targets(head.y(observed), head.offset(observed.offset), own, self.len());
+            head.write_targets(
+                head.y(observed),
+                head.offset(observed.offset),
+                own,
+                self.len(),
+            );
         }
         targets
     }
@@ -236,14 +279,17 @@ impl Heads {
     /// Rows × outputs: what is added to the outputs before their links, if anything is.
     pub fn link_offset(&self, offset: Option<View2<f64>>, rows: usize) -> Option<Vec<f64>> {
         let adds = |head: &Head| {
-            head.offset_centre().is_some_and(|centre| offset.is_some() || centre != 0.0)
+            head.offset_centre()
+                .is_some_and(|centre| offset.is_some() || centre != 0.0)
         };
         if !self.iter().any(adds) {
             return None;
         }
         let mut values = vec![0.0; rows * self.n_outputs()];
         for head in self.iter() {
-            let Some(centre) = head.offset_centre() else { continue };
+            let Some(centre) = head.offset_centre() else {
+                continue;
+            };
             for (row, values) in values.chunks_mut(self.n_outputs()).enumerate() {
                 for output in head.outputs.clone() {
                     values[output] = offset.map_or(0.0, |offset| offset[(row, output)]) - centre;
@@ -256,7 +302,13 @@ impl Heads {
     /// The outputs that predict the mean of the rows that set the scales.
     pub fn intercepts(&self, data: &Data, rows: Rows) -> Vec<f64> {
         self.iter()
-            .flat_map(|head| head.intercepts(TargetColumn { data, rows, response: head.response }))
+            .flat_map(|head| {
+                head.intercepts(TargetColumn {
+                    data,
+                    rows,
+                    response: head.response,
+                })
+            })
             .collect()
     }
 
@@ -264,7 +316,11 @@ impl Heads {
     pub fn intercepts_of_part(&self, data: &Data, rows: Rows) -> Vec<f64> {
         self.iter()
             .flat_map(|head| {
-                head.intercepts_of_part(TargetColumn { data, rows, response: head.response })
+                head.intercepts_of_part(TargetColumn {
+                    data,
+                    rows,
+                    response: head.response,
+                })
             })
             .collect()
     }
@@ -277,7 +333,12 @@ impl Heads {
     #[inline]
     pub fn invert_links(&self, isa: Isa, lines: &mut [Line<f64>], rows: usize) {
         // From the last, so that no output is written over before it has moved.
-        for Run { link, outputs, predictions } in self.runs.iter().rev() {
+        for Run {
+            link,
+            outputs,
+            predictions,
+        } in self.runs.iter().rev()
+        {
             if outputs != predictions {
                 let first = predictions.end - outputs.len();
                 lines.copy_within(outputs.clone(), first);
@@ -295,7 +356,9 @@ impl Heads {
         predictions: &[Line<f64>],
         slopes: &mut [Line<f64>],
     ) {
-        let run = &self.runs[self.runs.partition_point(|run| run.predictions.end <= prediction)];
+        let run = &self.runs[self
+            .runs
+            .partition_point(|run| run.predictions.end <= prediction)];
         let own = run.predictions.clone();
         run.link.seed_slope(
             prediction - own.start,
@@ -310,7 +373,9 @@ impl Heads {
     /// Takes row-major predictions for `rows` from the fitting scale to the user's.
     pub fn to_user(&self, predictions: &mut [f64], offset: Option<View2<f64>>, rows: Rows) {
         for head in self.iter() {
-            let own = predictions.get_mut(head.predictions.start..).unwrap_or_default();
+            let own = predictions
+                .get_mut(head.predictions.start..)
+                .unwrap_or_default();
             head.all_to_user(own, self.n_predictions(), head.offset(offset), rows);
         }
     }
@@ -326,7 +391,10 @@ impl Heads {
     pub fn lower(&self) -> Vec<LoweredHeads> {
         let mut groups: Vec<LoweredHeads> = Vec::new();
         for head in self.iter() {
-            let own = LoweredHeads { outputs: head.outputs.clone(), steps: head.lower() };
+            let own = LoweredHeads {
+                outputs: head.outputs.clone(),
+                steps: head.lower(),
+            };
             let joined = groups.last().and_then(|last| last.beside(&own));
             groups.pop_if(|_| joined.is_some());
             groups.push(joined.unwrap_or(own));
@@ -343,8 +411,9 @@ impl Heads {
             return predictions.to_vec();
         }
         let mut scored = Vec::with_capacity(targets.len());
-        for (predictions, targets) in
-            predictions.chunks(self.n_predictions()).zip(targets.chunks(self.len()))
+        for (predictions, targets) in predictions
+            .chunks(self.n_predictions())
+            .zip(targets.chunks(self.len()))
         {
             let of_head = |head: &Head| {
                 head.scored_prediction(
@@ -373,7 +442,11 @@ impl Heads {
 
     /// One term's columns of a matrix of rows × responses.
     pub fn columns_of(&self, term: &LossTerm, values: &[f64]) -> Vec<f64> {
-        values.chunks(self.len()).flat_map(|row| &row[term.targets.clone()]).copied().collect()
+        values
+            .chunks(self.len())
+            .flat_map(|row| &row[term.targets.clone()])
+            .copied()
+            .collect()
     }
 
     /// Rows × heads with noise: their predictions alone.
@@ -383,13 +456,17 @@ impl Heads {
             return predictions.into();
         }
         let rows = predictions.chunks(self.n_predictions());
-        rows.flat_map(|row| noisy.iter().map(|head| row[head.predictions.start])).collect()
+        rows.flat_map(|row| noisy.iter().map(|head| row[head.predictions.start]))
+            .collect()
     }
 
     /// For each head.
     pub fn measure(&self, job: &Job, scored: Scored) -> Result<Vec<Measures>> {
         job.map(self.len(), |index| {
-            self[index].measure(job, &scored.of_response(index, self[index].predictions.clone()))
+            self[index].measure(
+                job,
+                &scored.of_response(index, self[index].predictions.clone()),
+            )
         })
     }
 
@@ -408,19 +485,32 @@ mod tests {
     use crate::heads::classes::Classes;
     use crate::simd::{TILE, lines};
 
-    const POISSON: Criterion = Criterion { loss: Loss::Poisson, link: Link::Log };
+    const POISSON: Criterion = Criterion {
+        loss: Loss::Poisson,
+        link: Link::Log,
+    };
 
     /// Two classes, two numbers, three classes and a count.
     fn mixed() -> Heads {
         let classes = |count| HeadKind::Classes(Classes { count });
         let number = |criterion| HeadKind::Numeric(Numeric::new(criterion));
         let plain = number(Criterion::LEAST_SQUARES);
-        [classes(2), plain.clone(), plain, classes(3), number(POISSON)].into_iter().collect()
+        [
+            classes(2),
+            plain.clone(),
+            plain,
+            classes(3),
+            number(POISSON),
+        ]
+        .into_iter()
+        .collect()
     }
 
     fn predicted(heads: &Heads, outputs: &[f64]) -> Vec<Line<f64>> {
         let mut all = lines(heads.n_predictions());
-        all.iter_mut().zip(outputs).for_each(|(line, &output)| *line = Line([output; TILE]));
+        all.iter_mut()
+            .zip(outputs)
+            .for_each(|(line, &output)| *line = Line([output; TILE]));
         heads.invert_links(Isa::current(), &mut all, 1);
         all
     }
@@ -478,10 +568,15 @@ mod tests {
         let kinds = [Criterion::LEAST_SQUARES, POISSON].map(Numeric::new);
         let y = array![[11.0, 2.0], [23.0, 6.0]];
         let offset = array![[10.0, 0.0], [20.0, 3f64.ln()]];
-        let observed = Observed { y: y.view(), offset: Some(offset.view()), weights: None };
+        let observed = Observed {
+            y: y.view(),
+            offset: Some(offset.view()),
+            weights: None,
+        };
         let heads: Heads = kinds.into_iter().map(HeadKind::Numeric).collect();
-        let heads =
-            heads.scaled_to(&Job::new(Some(1), 0, None), &observed, Rows::First(2)).unwrap();
+        let heads = heads
+            .scaled_to(&Job::new(Some(1), 0, None), &observed, Rows::First(2))
+            .unwrap();
 
         let mut targets = heads.targets(&observed);
         assert_eq!(targets, [-1.0, 0.5, 1.0, 1.5]);

@@ -33,16 +33,22 @@ impl Step {
     fn beside(&self, next: &Self) -> Option<Self> {
         let joined = |first: &[f64], second: &[f64]| [first, second].concat();
         match (self, next) {
-            (Self::Add { values }, Self::Add { values: more }) => {
-                Some(Self::Add { values: joined(values, more) })
-            }
-            (Self::Subtract { values }, Self::Subtract { values: more }) => {
-                Some(Self::Subtract { values: joined(values, more) })
-            }
-            (Self::Multiply { values }, Self::Multiply { values: more }) => {
-                Some(Self::Multiply { values: joined(values, more) })
-            }
-            (Self::Mirror | Self::InvertLink { link: Link::Softmax }, _) => None,
+            (Self::Add { values }, Self::Add { values: more }) => Some(Self::Add {
+                values: joined(values, more),
+            }),
+            (Self::Subtract { values }, Self::Subtract { values: more }) => Some(Self::Subtract {
+                values: joined(values, more),
+            }),
+            (Self::Multiply { values }, Self::Multiply { values: more }) => Some(Self::Multiply {
+                values: joined(values, more),
+            }),
+            (
+                Self::Mirror
+                | Self::InvertLink {
+                    link: Link::Softmax,
+                },
+                _,
+            ) => None,
             _ => (self == next).then(|| self.clone()),
         }
     }
@@ -70,12 +76,18 @@ impl LoweredHeads {
     pub(super) fn beside(&self, next: &Self) -> Option<Self> {
         let both = |own: &[Step], other: &[Step]| -> Option<Vec<Step>> {
             (own.len() == other.len()).then_some(())?;
-            own.iter().zip(other).map(|(own, other)| own.beside(other)).collect()
+            own.iter()
+                .zip(other)
+                .map(|(own, other)| own.beside(other))
+                .collect()
         };
         let steps = Lowered {
             before_average: both(&self.steps.before_average, &next.steps.before_average)?,
             after_average: both(&self.steps.after_average, &next.steps.after_average)?,
         };
-        Some(Self { outputs: self.outputs.start..next.outputs.end, steps })
+        Some(Self {
+            outputs: self.outputs.start..next.outputs.end,
+            steps,
+        })
     }
 }

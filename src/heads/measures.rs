@@ -79,9 +79,20 @@ impl ResidualSums {
 
     /// With no outliers, which sums cannot show.
     pub fn measures(&self) -> Continuous {
-        let Self { n, total, sse, absolute, poisson, .. } = *self;
+        let Self {
+            n,
+            total,
+            sse,
+            absolute,
+            poisson,
+            ..
+        } = *self;
         Continuous {
-            r2: if total > 0.0 { 1.0 - sse / total } else { f64::NAN },
+            r2: if total > 0.0 {
+                1.0 - sse / total
+            } else {
+                f64::NAN
+            },
             rmse: (sse / n).sqrt(),
             mae: absolute / n,
             sse,
@@ -103,7 +114,9 @@ impl ClassSums {
     /// The classes whose areas under the ROC curve are averaged.
     pub fn ranked(&self) -> Vec<usize> {
         let has_rows = |&class: &usize| self.confusion[class].iter().any(|&weight| weight > 0.0);
-        (usize::from(self.confusion.len() == 2)..self.confusion.len()).filter(has_rows).collect()
+        (usize::from(self.confusion.len() == 2)..self.confusion.len())
+            .filter(has_rows)
+            .collect()
     }
 
     pub fn measures(self, areas: &[f64]) -> Categorical {
@@ -160,7 +173,13 @@ impl Totals {
     pub fn merge(&mut self, other: Self) {
         match (self, other) {
             (Self::Continuous(own), Self::Continuous(other)) => own.merge(&other),
-            (Self::Categorical { sums, ranks }, Self::Categorical { sums: other, ranks: more }) => {
+            (
+                Self::Categorical { sums, ranks },
+                Self::Categorical {
+                    sums: other,
+                    ranks: more,
+                },
+            ) => {
                 sums.log_loss += other.log_loss;
                 let rows = sums.confusion.iter_mut().zip(&other.confusion);
                 rows.for_each(|(own, other)| add_scaled(own, 1.0, other));

@@ -32,7 +32,11 @@ impl Numeric {
     pub fn new(criterion: Criterion) -> Self {
         Self {
             criterion,
-            scale: Scale { centre: 0.0, spread: 1.0, weight: 0.0 },
+            scale: Scale {
+                centre: 0.0,
+                spread: 1.0,
+                weight: 0.0,
+            },
             offset_centre: 0.0,
         }
     }
@@ -53,7 +57,9 @@ impl Response for Numeric {
 
     fn target(&self, y: f64, offset: f64) -> f64 {
         let net = if self.is_identity() { y - offset } else { y };
-        self.scale.standardise(net).clamp(-LARGEST_TARGET, LARGEST_TARGET)
+        self.scale
+            .standardise(net)
+            .clamp(-LARGEST_TARGET, LARGEST_TARGET)
     }
 
     fn to_user(&self, predictions: &mut [f64], offset: f64) {
@@ -63,26 +69,46 @@ impl Response for Numeric {
 
     fn lower(&self) -> Lowered {
         let mut before_average = vec![
-            Step::Subtract { values: vec![self.offset_centre] },
-            Step::InvertLink { link: self.criterion.link },
+            Step::Subtract {
+                values: vec![self.offset_centre],
+            },
+            Step::InvertLink {
+                link: self.criterion.link,
+            },
         ];
         let mut after_average = vec![
-            Step::Multiply { values: vec![self.scale.spread] },
-            Step::Add { values: vec![self.scale.centre] },
+            Step::Multiply {
+                values: vec![self.scale.spread],
+            },
+            Step::Add {
+                values: vec![self.scale.centre],
+            },
         ];
         match self.is_identity() {
             true => after_average.push(Step::AddOffset),
             false => before_average.insert(0, Step::AddOffset),
         }
-        Lowered { before_average, after_average }
+        Lowered {
+            before_average,
+            after_average,
+        }
     }
 
     fn link_scale(&self) -> LinkScale {
         let Scale { centre, spread, .. } = self.scale;
         match self.criterion.link {
-            Link::Identity => LinkScale { shift: centre, factor: spread },
-            Link::Log => LinkScale { shift: spread.ln() - self.offset_centre, factor: 1.0 },
-            Link::Logit | Link::Softmax => LinkScale { shift: 0.0, factor: 1.0 },
+            Link::Identity => LinkScale {
+                shift: centre,
+                factor: spread,
+            },
+            Link::Log => LinkScale {
+                shift: spread.ln() - self.offset_centre,
+                factor: 1.0,
+            },
+            Link::Logit | Link::Softmax => LinkScale {
+                shift: 0.0,
+                factor: 1.0,
+            },
         }
     }
 
@@ -100,10 +126,17 @@ impl Response for Numeric {
             "Drop those rows, or give them a sample_weight of 0",
         )?;
         match self.criterion {
-            Criterion { loss: Loss::Poisson, .. } => {
-                reject(&|y| y < 0.0, "negative", "The Poisson loss is for counts and rates")
-            }
-            Criterion { link: Link::Logit, .. } => reject(
+            Criterion {
+                loss: Loss::Poisson,
+                ..
+            } => reject(
+                &|y| y < 0.0,
+                "negative",
+                "The Poisson loss is for counts and rates",
+            ),
+            Criterion {
+                link: Link::Logit, ..
+            } => reject(
                 &|y| !(0.0..=1.0).contains(&y),
                 "outside 0 to 1",
                 "The logit link is for proportions",
@@ -126,8 +159,16 @@ impl Response for Numeric {
     fn learn_scale(&mut self, summary: Scale, size: Option<Size>) {
         self.scale = match size {
             _ if self.is_identity() => summary,
-            Some(size) => Scale { centre: 0.0, spread: size.mean_absolute(), ..summary },
-            None => Scale { centre: 0.0, spread: 1.0, ..summary },
+            Some(size) => Scale {
+                centre: 0.0,
+                spread: size.mean_absolute(),
+                ..summary
+            },
+            None => Scale {
+                centre: 0.0,
+                spread: 1.0,
+                ..summary
+            },
         };
         // With this the output starts from about zero.
         self.offset_centre = size.map_or(0.0, |size| size.log_mean_exposure());
@@ -167,13 +208,18 @@ impl Response for Numeric {
         if !self.is_identity() {
             return self.intercepts(targets);
         }
-        let terms =
-            targets.iter().map(|(target, weight)| weight * target.clamp(-WILD_TARGET, WILD_TARGET));
+        let terms = targets
+            .iter()
+            .map(|(target, weight)| weight * target.clamp(-WILD_TARGET, WILD_TARGET));
         vec![terms.sum::<f64>() / targets.total_weight()]
     }
 
     fn imitation_loss(&self) -> Loss {
-        if self.criterion.link == Link::Log { Loss::Poisson } else { Loss::SQUARED }
+        if self.criterion.link == Link::Log {
+            Loss::Poisson
+        } else {
+            Loss::SQUARED
+        }
     }
 
     fn noise_shape(&self, mean: f64) -> f64 {

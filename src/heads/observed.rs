@@ -70,6 +70,13 @@ pub fn check_offset(offset: View2<f64>, rows: Rows) -> Result<()> {
     let way_out = "An exposure of zero has no logarithm: drop such rows";
     let is_bad = |value: f64| value.is_nan() || is_too_large(value);
     offset.columns().into_iter().try_for_each(|column| {
-        reject_cells("offset", rows.iter(), |row| column[row], is_bad, problem, way_out)
+        reject_cells(
+            "offset",
+            rows.iter(),
+            |row| column[row],
+            is_bad,
+            problem,
+            way_out,
+        )
     })
 }

@@ -38,7 +38,9 @@ pub struct TargetColumn<'a> {
 impl TargetColumn<'_> {
     /// Each row's target and weight.
     pub fn iter(&self) -> impl Iterator<Item = (f64, f64)> {
-        self.rows.iter().map(|row| (self.data.y.get(row, self.response), self.data.weight(row)))
+        self.rows
+            .iter()
+            .map(|row| (self.data.y.get(row, self.response), self.data.weight(row)))
     }
 
     pub fn total_weight(&self) -> f64 {
@@ -89,7 +91,10 @@ pub trait Response: Sync {
 
     /// For the coefficients of a linear model.
     fn link_scale(&self) -> LinkScale {
-        LinkScale { shift: 0.0, factor: 1.0 }
+        LinkScale {
+            shift: 0.0,
+            factor: 1.0,
+        }
     }
 
     /// Whether a head that was read from a file can be used.
@@ -109,12 +114,16 @@ pub trait Response: Sync {
 
     /// From the summary of those values and, under the log link, the response's size.
     fn learn_scale(&mut self, summary: Scale, _size: Option<Size>) {
-        self.scale_mut().into_iter().for_each(|scale| *scale = summary);
+        self.scale_mut()
+            .into_iter()
+            .for_each(|scale| *scale = summary);
     }
 
     /// Lets a later batch of a stream settle the scale.
     fn settle_scale(&mut self, batch: Scale) {
-        self.scale_mut().into_iter().for_each(|scale| *scale = scale.settled_by(batch));
+        self.scale_mut()
+            .into_iter()
+            .for_each(|scale| *scale = scale.settled_by(batch));
     }
 
     fn scale(&self) -> Option<Scale>;
@@ -173,7 +182,9 @@ pub trait Response: Sync {
     // Measures of fit.
 
     fn measure(&self, _job: &Job, scored: &ScoredResponse) -> Result<Measures> {
-        Ok(Measures::Continuous(scored.continuous(self.criterion().loss == Loss::Poisson)))
+        Ok(Measures::Continuous(
+            scored.continuous(self.criterion().loss == Loss::Poisson),
+        ))
     }
 
     /// What the measures of many sets of rows together are made from.
@@ -205,7 +216,10 @@ pub trait Response: Sync {
             let size = self.residual_size(held_out.targets[at], held_out.predictions[at]);
             (size / held_out.expected_sizes[at], held_out.weights[at])
         };
-        vec![Scores::new((0..held_out.targets.len()).map(score).collect(), held_out.count)]
+        vec![Scores::new(
+            (0..held_out.targets.len()).map(score).collect(),
+            held_out.count,
+        )]
     }
 
     // These follow from the above. As methods, their loops are compiled for each kind.

@@ -31,7 +31,11 @@ pub struct Scored<'a> {
 impl<'a> Scored<'a> {
     /// One column of y, with these of each row's predictions.
     pub fn of_response(self, response: usize, predictions: Range<usize>) -> ScoredResponse<'a> {
-        ScoredResponse { all: self, response, predictions }
+        ScoredResponse {
+            all: self,
+            response,
+            predictions,
+        }
     }
 }
 
@@ -57,19 +61,29 @@ impl Case<'_> {
 
 impl ScoredResponse<'_> {
     fn cases(&self) -> impl Iterator<Item = Case<'_>> {
-        let Scored { y, rows, predictions, weight } = self.all;
+        let Scored {
+            y,
+            rows,
+            predictions,
+            weight,
+        } = self.all;
         let by_row = predictions.chunks_exact(predictions.len() / rows.len());
-        rows.iter().zip(by_row).map(move |(&row, predictions)| Case {
-            y: y[(row as usize, self.response)],
-            predictions: &predictions[self.predictions.clone()],
-            weight: weight(row as usize),
-        })
+        rows.iter()
+            .zip(by_row)
+            .map(move |(&row, predictions)| Case {
+                y: y[(row as usize, self.response)],
+                predictions: &predictions[self.predictions.clone()],
+                weight: weight(row as usize),
+            })
     }
 
     /// With `is_count`, the log-likelihood is Poisson's.
     pub fn continuous(&self, is_count: bool) -> Continuous {
         let sums = self.residual_sums(is_count);
-        Continuous { outliers: self.outliers((sums.total / sums.n).sqrt()), ..sums.measures() }
+        Continuous {
+            outliers: self.outliers((sums.total / sums.n).sqrt()),
+            ..sums.measures()
+        }
     }
 
     pub fn residual_sums(&self, is_count: bool) -> ResidualSums {
@@ -82,14 +96,27 @@ impl ScoredResponse<'_> {
             sse += case.weight * case.residual().powi(2);
             absolute += case.weight * case.residual().abs();
         }
-        let total =
-            self.cases().map(|case| case.weight * (case.y - origin - sum / n).powi(2)).sum();
-        let log_probability = |Case { y, predictions, weight }: Case| {
+        let total = self
+            .cases()
+            .map(|case| case.weight * (case.y - origin - sum / n).powi(2))
+            .sum();
+        let log_probability = |Case {
+                                   y,
+                                   predictions,
+                                   weight,
+                               }: Case| {
             let mean = predictions[0];
             weight * (y * mean.max(f64::MIN_POSITIVE).ln() - mean - libm::lgamma(y + 1.0))
         };
         let poisson = is_count.then(|| self.cases().map(log_probability).sum());
-        ResidualSums { n, mean: origin + sum / n, total, sse, absolute, poisson }
+        ResidualSums {
+            n,
+            mean: origin + sum / n,
+            total,
+            sse,
+            absolute,
+            poisson,
+        }
     }
 
     /// However good the fit, a residual within the response's own `spread` is no outlier.
@@ -100,7 +127,9 @@ impl ScoredResponse<'_> {
         let middle = sample.len() / 2;
         let median = *sample.select_nth_unstable_by(middle, f64::total_cmp).1;
         let limit = (OUTLIER_SDS * SD_PER_MEDIAN * median).max(spread);
-        let largest = sizes().zip(self.all.rows).max_by(|(a, _), (b, _)| a.total_cmp(b));
+        let largest = sizes()
+            .zip(self.all.rows)
+            .max_by(|(a, _), (b, _)| a.total_cmp(b));
         Outliers {
             count: sizes().filter(|&size| size > limit).count(),
             row_of_largest: largest.map_or(0, |(_, &row)| row),
@@ -109,11 +138,23 @@ impl ScoredResponse<'_> {
 
     pub fn class_sums(&self) -> ClassSums {
         let n_classes = self.predictions.len();
-        let mut sums =
-            ClassSums { confusion: vec![vec![0.0; n_classes]; n_classes], log_loss: 0.0 };
-        for Case { y, predictions, weight } in self.cases() {
-            let likeliest = (0..n_classes)
-                .fold(0, |best, k| if predictions[k] > predictions[best] { k } else { best });
+        let mut sums = ClassSums {
+            confusion: vec![vec![0.0; n_classes]; n_classes],
+            log_loss: 0.0,
+        };
+        for Case {
+            y,
+            predictions,
+            weight,
+        } in self.cases()
+        {
+            let likeliest = (0..n_classes).fold(0, |best, k| {
+                if predictions[k] > predictions[best] {
+                    k
+                } else {
+                    best
+                }
+            });
             sums.confusion[y as usize][likeliest] += weight;
             sums.log_loss -= weight * predictions[y as usize].ln();
         }
@@ -125,13 +166,22 @@ impl ScoredResponse<'_> {
         let n_classes = self.predictions.len();
         let bins = (RANK_BINS / n_classes).max(LEAST_RANK_BINS);
         let mut ranks = vec![vec![Rank::default(); bins]; n_classes];
-        for Case { y, predictions, weight } in self.cases() {
+        for Case {
+            y,
+            predictions,
+            weight,
+        } in self.cases()
+        {
             for class in usize::from(n_classes == 2)..n_classes {
                 let odds = predictions[class] / (1.0 - predictions[class]);
                 let logit = odds.ln().clamp(-LARGEST_LOGIT, LARGEST_LOGIT);
                 let share = 0.5 + logit / (2.0 * CENTRAL_LOGIT + 2.0 * logit.abs());
                 let bin = &mut ranks[class][(share * bins as f64) as usize];
-                if class == y as usize { bin.inside += weight } else { bin.outside += weight }
+                if class == y as usize {
+                    bin.inside += weight
+                } else {
+                    bin.outside += weight
+                }
             }
         }
         ranks
@@ -140,15 +190,24 @@ impl ScoredResponse<'_> {
     pub fn categorical(&self, job: &Job) -> Result<Categorical> {
         let sums = self.class_sums();
         let ranked = sums.ranked();
-        let areas = job.map(ranked.len(), |index| self.area_under_roc(job, ranked[index]))?;
+        let areas = job.map(ranked.len(), |index| {
+            self.area_under_roc(job, ranked[index])
+        })?;
         Ok(sums.measures(&areas))
     }
 
     /// The chance that a row of the class outranks a row of another, with ties counted as half.
     fn area_under_roc(&self, job: &Job, class: usize) -> Result<f64> {
         // Positive floats sort as their bits do. The weight's sign marks the class.
-        let signed = |Case { y, predictions, weight }: Case| {
-            (predictions[class].to_bits(), if y == class as f64 { weight } else { -weight })
+        let signed = |Case {
+                          y,
+                          predictions,
+                          weight,
+                      }: Case| {
+            (
+                predictions[class].to_bits(),
+                if y == class as f64 { weight } else { -weight },
+            )
         };
         let mut ranked: Vec<(u64, f64)> = self.cases().map(signed).collect();
         job.uninterruptible(500 * ranked.len(), move || {

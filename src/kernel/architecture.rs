@@ -24,7 +24,9 @@ impl Layer {
     }
 
     pub fn activations(&self) -> impl Iterator<Item = Activation> {
-        self.0.iter().flat_map(|&(activation, nodes)| std::iter::repeat_n(activation, nodes))
+        self.0
+            .iter()
+            .flat_map(|&(activation, nodes)| std::iter::repeat_n(activation, nodes))
     }
 }
 
@@ -81,8 +83,14 @@ impl Architecture {
             .chain(hidden.iter().map(Layer::nodes))
             .chain([n_outputs])
             .collect();
-        ensure!(!widths[1..].contains(&0), Setting, "every layer needs at least one node");
-        let nodes = widths[1..].iter().fold(0usize, |sum, &width| sum.saturating_add(width));
+        ensure!(
+            !widths[1..].contains(&0),
+            Setting,
+            "every layer needs at least one node"
+        );
+        let nodes = widths[1..]
+            .iter()
+            .fold(0usize, |sum, &width| sum.saturating_add(width));
         limits::check(nodes, limits::NODES, "nodes")?;
         limits::check(n_inputs, limits::WEIGHTS, "inputs")?;
 
@@ -92,11 +100,23 @@ impl Architecture {
         let links = layered.chain((skip && last > 1).then_some((0, last, false)));
         let links = links.map(|(from, to, has_bias)| {
             let sources = widths[from] + usize::from(has_bias);
-            let links = Links { from, to, sources, nodes: widths[to], has_bias, start };
+            let links = Links {
+                from,
+                to,
+                sources,
+                nodes: widths[to],
+                has_bias,
+                start,
+            };
             start = links.weights().end;
             links
         });
-        let architecture = Self { n_inputs, hidden, n_outputs, links: links.collect() };
+        let architecture = Self {
+            n_inputs,
+            hidden,
+            n_outputs,
+            links: links.collect(),
+        };
         limits::check(architecture.n_weights(), limits::WEIGHTS, "weights")?;
         limits::room_for_weights(architecture.n_weights())?;
         Ok(architecture)
@@ -138,7 +158,11 @@ impl Architecture {
             };
             for source in 0..links.sources {
                 let is_bias = source == links.fan_in();
-                let reach = if is_bias { 0.5 } else { (3.0 / links.fan_in() as f64).sqrt() };
+                let reach = if is_bias {
+                    0.5
+                } else {
+                    (3.0 / links.fan_in() as f64).sqrt()
+                };
                 for (weight, gain) in weights[links.outgoing(source)].iter_mut().zip(&gains) {
                     *weight = gain * reach * rng.random_range(-1.0..1.0);
                 }

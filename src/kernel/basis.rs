@@ -111,7 +111,12 @@ impl Basis {
         let scales = &self.scales[centre * size..][..size];
         space.offsets.resize(dims, Line::ONES);
         space.whitened.resize(dims, Line::ONES);
-        let Workspace { x, offsets, whitened, .. } = space;
+        let Workspace {
+            x,
+            offsets,
+            whitened,
+            ..
+        } = space;
         vectorised! {
             for (input, &origin) in self.centre(centre).iter().enumerate() {
                 offsets[input].0 = x[input].0.map(|x| x - origin);
@@ -122,10 +127,19 @@ impl Basis {
             }
         }
         if self.shape == Shape::Full {
-            let shape = product::Shape { rows: dims, depth: dims, width: rows, stride: TILE };
+            let shape = product::Shape {
+                rows: dims,
+                depth: dims,
+                width: rows,
+                stride: TILE,
+            };
             product(
                 isa,
-                Scalars { values: scales, row_step: dims, depth_step: 1 },
+                Scalars {
+                    values: scales,
+                    row_step: dims,
+                    depth_step: 1,
+                },
                 flat(offsets),
                 flat_mut(whitened),
                 shape,
@@ -176,8 +190,12 @@ impl Basis {
             Kernel::Gaussian => {
                 vectorised! { pairs.for_each(|(exponent, q)| *exponent = -0.5 * q) }
                 // Softmax normalises even where every function has underflowed.
-                (if self.normalised { Link::Softmax } else { Link::Log })
-                    .invert(isa, functions, rows);
+                (if self.normalised {
+                    Link::Softmax
+                } else {
+                    Link::Log
+                })
+                .invert(isa, functions, rows);
             }
             Kernel::Compact => {
                 vectorised! {
@@ -187,7 +205,11 @@ impl Basis {
                     }
                 }
                 for row in (0..TILE).filter(|_| self.normalised) {
-                    let total = functions.iter().map(|line| line.0[row]).sum::<f64>().max(1e-200);
+                    let total = functions
+                        .iter()
+                        .map(|line| line.0[row])
+                        .sum::<f64>()
+                        .max(1e-200);
                     functions.iter_mut().for_each(|line| line.0[row] /= total);
                 }
             }
@@ -227,7 +249,11 @@ impl Basis {
                     Kernel::Gaussian => -0.5,
                     Kernel::Compact => {
                         let r = (space.distances[centre].0[row] / COMPACT_REACH).sqrt();
-                        if r < 1.0 { -0.5 / ((1.0 - r) * (4.0 * r + 1.0)) } else { 0.0 }
+                        if r < 1.0 {
+                            -0.5 / ((1.0 - r) * (4.0 * r + 1.0))
+                        } else {
+                            0.0
+                        }
                     }
                 };
                 slope.0[row] = (slope.0[row] - shared) * functions[centre].0[row] * log_slope;
@@ -252,7 +278,11 @@ impl Basis {
                 let pull: [f64; TILE] =
                     std::array::from_fn(|lane| 2.0 * slope.0[lane] * whitened.0[lane]);
                 for (input, at) in self.scale_row(centre, row) {
-                    visit([centre, input, at], &pull[..rows], &space.offsets[input].0[..rows]);
+                    visit(
+                        [centre, input, at],
+                        &pull[..rows],
+                        &space.offsets[input].0[..rows],
+                    );
                 }
             }
         }
@@ -268,11 +298,17 @@ impl Basis {
         gradient: &mut [f64],
     ) {
         let (of_centres, of_scales) = gradient.split_at_mut(self.centres.len());
-        self.back_through_scales(isa, space, rows, slopes, |[centre, input, at], pull, offsets| {
-            of_scales[at] += dot(pull, offsets);
-            of_centres[centre * self.dims + input] -=
-                self.scales[at] * dot(pull, &Line::ONES.0[..rows]);
-        });
+        self.back_through_scales(
+            isa,
+            space,
+            rows,
+            slopes,
+            |[centre, input, at], pull, offsets| {
+                of_scales[at] += dot(pull, offsets);
+                of_centres[centre * self.dims + input] -=
+                    self.scales[at] * dot(pull, &Line::ONES.0[..rows]);
+            },
+        );
     }
 
     /// The derivatives in the inputs, given those in each q and then those in the tail.
@@ -283,7 +319,11 @@ impl Basis {
         rows: usize,
         slopes: &Lines,
     ) -> Vec<Line<f64>> {
-        let mut gradient = if self.tail { slopes[self.count..].to_vec() } else { lines(self.dims) };
+        let mut gradient = if self.tail {
+            slopes[self.count..].to_vec()
+        } else {
+            lines(self.dims)
+        };
         self.back_through_scales(isa, space, rows, slopes, |[_, input, at], pull, _| {
             add_scaled(&mut gradient[input].0, self.scales[at], pull)
         });
@@ -309,8 +349,11 @@ mod tests {
     fn the_gradient_in_centres_and_scales_matches_finite_differences() {
         let job = Job::new(Some(1), 0, None);
         let mut rng = Seed(0).rng();
-        let mut draw =
-            |count: usize| (0..count).map(|_| rng.random_range(-1.5..1.5)).collect::<Vec<f64>>();
+        let mut draw = |count: usize| {
+            (0..count)
+                .map(|_| rng.random_range(-1.5..1.5))
+                .collect::<Vec<f64>>()
+        };
         let rows = 70;
         let dims = 3;
         let count = 5;
@@ -326,7 +369,11 @@ mod tests {
         let features = Features::plain(dims);
         for case in 0..48 {
             let shape = [Shape::Spherical, Shape::Diagonal, Shape::Full][case / 16];
-            let kernel = if case & 1 == 0 { Kernel::Gaussian } else { Kernel::Compact };
+            let kernel = if case & 1 == 0 {
+                Kernel::Gaussian
+            } else {
+                Kernel::Compact
+            };
             let centres = draw(count * dims);
             let scales = draw(count * shape.size(dims));
             let basis = Basis {
@@ -346,7 +393,10 @@ mod tests {
             };
             let architecture =
                 Architecture::new(basis.n_outputs(), Vec::new(), n_outputs, false).unwrap();
-            let input_layer = Some(InputLayer { features: &features, basis: Some(&basis) });
+            let input_layer = Some(InputLayer {
+                features: &features,
+                basis: Some(&basis),
+            });
             let setup = Setup {
                 input_layer,
                 ..Setup::bare(&job, data, &architecture, criterion, Precision::Float64)

@@ -22,7 +22,11 @@ pub enum Link {
 pub enum Loss {
     /// With r = prediction − y: r² up to |r| = `threshold` and straight beyond, times `over` where
     /// r > 0 and `under` elsewhere. Squared, Huber, absolute, quantile and expectile are all this.
-    Residual { threshold: f64, over: f64, under: f64 },
+    Residual {
+        threshold: f64,
+        over: f64,
+        under: f64,
+    },
     /// The deviance, 2·(y·ln(y/μ) − y + μ).
     Poisson,
     /// −ln of the probability of the true class.
@@ -33,21 +37,37 @@ impl Loss {
     const UNLIMITED: f64 = 1e30;
     /// Where |r| is rounded off, in standardised units, so that it has a gradient everywhere.
     const CORNER: f64 = 1e-3;
-    pub const SQUARED: Self = Self::Residual { threshold: Self::UNLIMITED, over: 1.0, under: 1.0 };
+    pub const SQUARED: Self = Self::Residual {
+        threshold: Self::UNLIMITED,
+        over: 1.0,
+        under: 1.0,
+    };
 
     pub fn huber(threshold: f64) -> Self {
-        Self::Residual { threshold: threshold.max(Self::CORNER), over: 1.0, under: 1.0 }
+        Self::Residual {
+            threshold: threshold.max(Self::CORNER),
+            over: 1.0,
+            under: 1.0,
+        }
     }
 
     /// Twice the pinball loss, so that the median's is |r|.
     pub fn quantile(q: f64) -> Self {
         let over = (1.0 - q) / Self::CORNER;
         let under = q / Self::CORNER;
-        Self::Residual { threshold: Self::CORNER, over, under }
+        Self::Residual {
+            threshold: Self::CORNER,
+            over,
+            under,
+        }
     }
 
     pub fn expectile(q: f64) -> Self {
-        Self::Residual { threshold: Self::UNLIMITED, over: 2.0 * (1.0 - q), under: 2.0 * q }
+        Self::Residual {
+            threshold: Self::UNLIMITED,
+            over: 2.0 * (1.0 - q),
+            under: 2.0 * q,
+        }
     }
 
     /// Whether the Gauss-Newton matrix is a fair picture of the loss.
@@ -76,7 +96,11 @@ impl<'a> Scoring<'a> {
     pub fn terms(self, n_outputs: usize, n_targets: usize) -> impl Iterator<Item = LossTerm> + 'a {
         let (whole, listed) = match self {
             Self::Uniform(criterion) => (
-                Some(LossTerm { criterion, outputs: 0..n_outputs, targets: 0..n_targets }),
+                Some(LossTerm {
+                    criterion,
+                    outputs: 0..n_outputs,
+                    targets: 0..n_targets,
+                }),
                 &[][..],
             ),
             Self::ByTerms(terms) => (None, terms),
@@ -93,10 +117,20 @@ pub struct Criterion {
 }
 
 impl Criterion {
-    pub const LEAST_SQUARES: Self = Self { loss: Loss::SQUARED, link: Link::Identity };
+    pub const LEAST_SQUARES: Self = Self {
+        loss: Loss::SQUARED,
+        link: Link::Identity,
+    };
 
     pub fn log_loss(n_outputs: usize) -> Self {
-        Self { loss: Loss::Log, link: if n_outputs == 1 { Link::Logit } else { Link::Softmax } }
+        Self {
+            loss: Loss::Log,
+            link: if n_outputs == 1 {
+                Link::Logit
+            } else {
+                Link::Softmax
+            },
+        }
     }
 
     /// The loss of one output z against y, its derivative, and its curvature.
@@ -106,7 +140,11 @@ impl Criterion {
         let one = z.constant(1.0);
         let (mean, slope) = self.link.mean_and_slope(z);
         match self.loss {
-            Loss::Residual { threshold, over, under } => {
+            Loss::Residual {
+                threshold,
+                over,
+                under,
+            } => {
                 let residual = mean - y;
                 let limited = residual.clamp(-threshold, threshold);
                 let cost = zero.if_less(residual, z.constant(over), z.constant(under));
@@ -135,7 +173,11 @@ impl Criterion {
             Loss::Log => {
                 // ln(1 + eᶻ) − y·z, arranged so that no large terms cancel.
                 let rest = (one + (zero - z.abs()).exp()).ln();
-                [z * z.if_less(zero, zero - y, one - y) + rest, mean - y, slope]
+                [
+                    z * z.if_less(zero, zero - y, one - y) + rest,
+                    mean - y,
+                    slope,
+                ]
             }
         }
     }
@@ -148,7 +190,10 @@ impl Criterion {
             flat_mut(&mut lines)[..values.len()].copy_from_slice(values);
             lines
         };
-        let criterion = Self { link: Link::Identity, ..self };
+        let criterion = Self {
+            link: Link::Identity,
+            ..self
+        };
         let mut losses = in_lines(predictions);
         to_losses(Isa::current(), criterion, &in_lines(targets), &mut losses);
         flat(&losses)[..predictions.len()].to_vec()
@@ -289,7 +334,11 @@ impl<T: Real> Targets<'_, T> {
     fn of_class<S: Backend>(&self, simd: S, class: usize, vector: usize) -> V<T, S> {
         if let [codes] = self.y {
             let code = codes.get(simd, vector);
-            code.if_equal(code.constant(class as f64), code.constant(1.0), code.constant(0.0))
+            code.if_equal(
+                code.constant(class as f64),
+                code.constant(1.0),
+                code.constant(0.0),
+            )
         } else {
             self.y[class].get(simd, vector)
         }

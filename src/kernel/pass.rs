@@ -78,7 +78,9 @@ impl<'a, T: Real> Pass<'a, T> {
         if self.deltas.len() < count - self.starts[1] {
             self.deltas.resize(count - self.starts[1], Line::ONES);
         }
-        self.starts[1..].iter().for_each(|start| self.values[start - 1] = Line::ONES);
+        self.starts[1..]
+            .iter()
+            .for_each(|start| self.values[start - 1] = Line::ONES);
     }
 
     /// Takes a tile of `x` as the inputs: through `layer`, or with `None` as it is.
@@ -114,21 +116,42 @@ impl<'a, T: Real> Pass<'a, T> {
     /// Takes these lines as the inputs.
     pub fn load_lines<'l>(&mut self, lines: impl Iterator<Item = &'l Line<T>>, rows: usize) {
         self.rows = rows;
-        self.values.iter_mut().zip(lines).for_each(|(to, from)| *to = *from);
+        self.values
+            .iter_mut()
+            .zip(lines)
+            .for_each(|(to, from)| *to = *from);
     }
 
     /// After a backward pass, the derivatives in the network's own inputs.
     fn back_to_inputs(&mut self, weights: &[T]) {
         let mut slopes = std::mem::take(&mut self.input_slopes);
         slopes.resize(self.architecture.n_inputs, bytemuck::Zeroable::zeroed());
-        for links in self.architecture.links.iter().filter(|links| links.from == 0) {
+        for links in self
+            .architecture
+            .links
+            .iter()
+            .filter(|links| links.from == 0)
+        {
             product(
                 self.isa,
-                Scalars { values: &weights[links.weights()], row_step: links.nodes, depth_step: 1 },
+                Scalars {
+                    values: &weights[links.weights()],
+                    row_step: links.nodes,
+                    depth_step: 1,
+                },
                 flat(self.deltas(links)),
                 flat_mut(&mut slopes),
-                Shape { rows: links.fan_in(), depth: links.nodes, width: self.rows, stride: TILE },
-                if links.has_bias { Update::Set } else { Update::Add },
+                Shape {
+                    rows: links.fan_in(),
+                    depth: links.nodes,
+                    width: self.rows,
+                    stride: TILE,
+                },
+                if links.has_bias {
+                    Update::Set
+                } else {
+                    Update::Add
+                },
             );
         }
         self.input_slopes = slopes;
@@ -170,13 +193,28 @@ impl<'a, T: Real> Pass<'a, T> {
             let values = &weights[links.weights()];
             product(
                 self.isa,
-                Scalars { values, row_step: 1, depth_step: links.nodes },
+                Scalars {
+                    values,
+                    row_step: 1,
+                    depth_step: links.nodes,
+                },
                 flat(&before[self.starts[links.from]..]),
                 flat_mut(nodes),
-                Shape { rows: links.nodes, depth: links.sources, width: self.rows, stride: TILE },
-                if links.has_bias { Update::Set } else { Update::Add },
+                Shape {
+                    rows: links.nodes,
+                    depth: links.sources,
+                    width: self.rows,
+                    stride: TILE,
+                },
+                if links.has_bias {
+                    Update::Set
+                } else {
+                    Update::Add
+                },
             );
-            let Some(layer) = self.architecture.hidden.get(links.to - 1) else { continue };
+            let Some(layer) = self.architecture.hidden.get(links.to - 1) else {
+                continue;
+            };
             let slopes = &mut self.deltas[self.starts[links.to] - self.starts[1]..];
             let mut first = 0;
             for &(activation, count) in &layer.0 {
@@ -193,14 +231,28 @@ impl<'a, T: Real> Pass<'a, T> {
 
     /// Carries the outputs' deltas back to every hidden layer.
     pub fn backward(&mut self, weights: &[T]) {
-        for links in self.architecture.links[1..=self.architecture.hidden.len()].iter().rev() {
-            let (before, after) = self.deltas.split_at_mut(self.starts[links.to] - self.starts[1]);
+        for links in self.architecture.links[1..=self.architecture.hidden.len()]
+            .iter()
+            .rev()
+        {
+            let (before, after) = self
+                .deltas
+                .split_at_mut(self.starts[links.to] - self.starts[1]);
             product(
                 self.isa,
-                Scalars { values: &weights[links.weights()], row_step: links.nodes, depth_step: 1 },
+                Scalars {
+                    values: &weights[links.weights()],
+                    row_step: links.nodes,
+                    depth_step: 1,
+                },
                 flat(after),
                 flat_mut(&mut before[self.starts[links.from] - self.starts[1]..]),
-                Shape { rows: links.fan_in(), depth: links.nodes, width: self.rows, stride: TILE },
+                Shape {
+                    rows: links.fan_in(),
+                    depth: links.nodes,
+                    width: self.rows,
+                    stride: TILE,
+                },
                 Update::Multiply,
             );
         }
@@ -296,7 +348,12 @@ impl Pass<'_, f64> {
     pub fn input_gradient(&mut self, basis: Option<&Basis>, weights: &[f64]) -> &[Line<f64>] {
         self.back_to_inputs(weights);
         if let Some(basis) = basis {
-            basis.to_distance_slopes(&self.radial, &self.values, self.rows, &mut self.input_slopes);
+            basis.to_distance_slopes(
+                &self.radial,
+                &self.values,
+                self.rows,
+                &mut self.input_slopes,
+            );
             self.input_slopes =
                 basis.input_gradient(self.isa, &mut self.radial, self.rows, &self.input_slopes);
         }

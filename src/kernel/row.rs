@@ -26,16 +26,26 @@ impl<T: Real> RowNetwork<T> {
             let mut padded = lines((links.sources * stride).div_ceil(TILE));
             let rows = weights[links.weights()].chunks(links.nodes);
             for (to, from) in flat_mut(&mut padded).chunks_mut(stride).zip(rows) {
-                to.iter_mut().zip(from).for_each(|(to, &from)| *to = T::of(from));
+                to.iter_mut()
+                    .zip(from)
+                    .for_each(|(to, &from)| *to = T::of(from));
             }
             padded
         });
         let layers = &architecture.links[..=architecture.hidden.len()];
         let mut starts = vec![0];
-        for width in layers.iter().map(|links| links.sources).chain([architecture.n_outputs]) {
+        for width in layers
+            .iter()
+            .map(|links| links.sources)
+            .chain([architecture.n_outputs])
+        {
             starts.push(starts[starts.len() - 1] + width.div_ceil(TILE));
         }
-        Self { architecture: architecture.clone(), weights: padded.collect(), starts }
+        Self {
+            architecture: architecture.clone(),
+            weights: padded.collect(),
+            starts,
+        }
     }
 
     /// The outputs, which are left in `scratch`.
@@ -51,7 +61,10 @@ impl<T: Real> RowNetwork<T> {
             scratch.resize(end + 1, Line::ONES);
         }
         let (layers, spare) = scratch.split_at_mut(end);
-        flat_mut(layers).iter_mut().zip(inputs).for_each(|(to, value)| *to = value);
+        flat_mut(layers)
+            .iter_mut()
+            .zip(inputs)
+            .for_each(|(to, value)| *to = value);
         for (links, weights) in self.architecture.links.iter().zip(&self.weights) {
             let (before, nodes) = layers.split_at_mut(self.starts[links.to]);
             let values = flat_mut(&mut before[self.starts[links.from]..]);
@@ -59,16 +72,40 @@ impl<T: Real> RowNetwork<T> {
             let stride = links.nodes.next_multiple_of(PADDING);
             product(
                 isa,
-                Scalars { values, row_step: 0, depth_step: 1 },
+                Scalars {
+                    values,
+                    row_step: 0,
+                    depth_step: 1,
+                },
                 flat(weights),
                 flat_mut(nodes),
-                Shape { rows: 1, depth: links.sources, width: links.nodes, stride },
-                if links.has_bias { Update::Set } else { Update::Add },
+                Shape {
+                    rows: 1,
+                    depth: links.sources,
+                    width: links.nodes,
+                    stride,
+                },
+                if links.has_bias {
+                    Update::Set
+                } else {
+                    Update::Add
+                },
             );
-            match self.architecture.hidden.get(links.to - 1).map(|layer| &layer.0[..]) {
+            match self
+                .architecture
+                .hidden
+                .get(links.to - 1)
+                .map(|layer| &layer.0[..])
+            {
                 None => {}
                 Some(&[(activation, count)]) => {
-                    activate(isa, activation, &mut nodes[..count.div_ceil(TILE)], None, count);
+                    activate(
+                        isa,
+                        activation,
+                        &mut nodes[..count.div_ceil(TILE)],
+                        None,
+                        count,
+                    );
                 }
                 Some(runs) => {
                     let mut rest = flat_mut(nodes);

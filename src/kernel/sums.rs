@@ -23,11 +23,19 @@ impl Lanes {
         let stride = links.nodes.next_multiple_of(lanes);
         let tiles = rows.div_ceil(TILE);
         let vectors = rows.div_ceil(lanes);
-        let update = if weights * lanes * bytes <= 16_384 { 2 } else { 6 };
+        let update = if weights * lanes * bytes <= 16_384 {
+            2
+        } else {
+            6
+        };
         let along_rows = weights * (vectors + update * tiles + 6);
         let along_nodes =
             links.sources * stride / lanes * (rows + 2 * tiles) + 4 * stride * vectors;
-        if along_rows <= along_nodes { Self::AlongRows } else { Self::AlongNodes { stride } }
+        if along_rows <= along_nodes {
+            Self::AlongRows
+        } else {
+            Self::AlongNodes { stride }
+        }
     }
 }
 
@@ -53,7 +61,11 @@ impl<T: Real> GradientSums<T> {
             };
             (links, layout, lines(size.div_ceil(TILE)))
         });
-        Self { parts: parts.collect(), transposed: lines(widest), isa }
+        Self {
+            parts: parts.collect(),
+            transposed: lines(widest),
+            isa,
+        }
     }
 
     /// Adds a tile on which the backward pass has run.
@@ -68,9 +80,17 @@ impl<T: Real> GradientSums<T> {
                     let transposed = flat_mut(&mut self.transposed);
                     scatter(self.isa, deltas, pass.rows, transposed);
                     let values = crate::simd::flat(sources);
-                    let a = Scalars { values, row_step: TILE, depth_step: 1 };
-                    let shape =
-                        Shape { rows: sources.len(), depth: pass.rows, width: stride, stride };
+                    let a = Scalars {
+                        values,
+                        row_step: TILE,
+                        depth_step: 1,
+                    };
+                    let shape = Shape {
+                        rows: sources.len(),
+                        depth: pass.rows,
+                        width: stride,
+                        stride,
+                    };
                     product(self.isa, a, transposed, sums, shape, Update::Add);
                 }
             }
@@ -87,8 +107,11 @@ impl<T: Real> GradientSums<T> {
                 Lanes::AlongNodes { stride } => {
                     // Without padding the rows form one long run.
                     let whole = (gradient.len(), gradient.len());
-                    let (nodes, stride) =
-                        if stride == links.nodes { whole } else { (links.nodes, stride) };
+                    let (nodes, stride) = if stride == links.nodes {
+                        whole
+                    } else {
+                        (links.nodes, stride)
+                    };
                     let runs = gradient.chunks_mut(nodes).zip(sums.chunks_mut(stride));
                     vectorised! {
                         for (totals, sums) in runs {

@@ -44,7 +44,12 @@ pub struct TileBuffers<'a, T: Real> {
 
 impl<T: Real> Default for TileBuffers<'_, T> {
     fn default() -> Self {
-        Self { columns: Vec::new(), is_loaded: false, staging: Vec::new(), pass: None }
+        Self {
+            columns: Vec::new(),
+            is_loaded: false,
+            staging: Vec::new(),
+            pass: None,
+        }
     }
 }
 
@@ -102,7 +107,12 @@ impl<'a> TileSpace<'a> {
         let buffers = T::for_tiles(&mut self.single, &mut self.double);
         if !std::mem::replace(&mut buffers.is_loaded, true) {
             buffers.columns.resize(self.source.columns(), Line::ONES);
-            self.source.load(self.isa, &self.tile, &mut buffers.columns, &mut buffers.staging);
+            self.source.load(
+                self.isa,
+                &self.tile,
+                &mut buffers.columns,
+                &mut buffers.staging,
+            );
         }
         buffers
     }
@@ -153,8 +163,13 @@ impl RowSpace {
     pub fn buffers<T: Buffered>(&mut self) -> &mut RowBuffers<T> {
         let buffers = T::for_rows(&mut self.single, &mut self.double);
         if buffers.encoded.is_empty() {
-            let narrow =
-                |&z: &f64| T::of(if z == CODED { z } else { z.clamp(-reach::<T>(), reach::<T>()) });
+            let narrow = |&z: &f64| {
+                T::of(if z == CODED {
+                    z
+                } else {
+                    z.clamp(-reach::<T>(), reach::<T>())
+                })
+            };
             buffers.encoded.extend(self.encoded.iter().map(narrow));
         }
         buffers

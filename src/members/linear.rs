@@ -40,7 +40,14 @@ impl Function for Linear {
         features: &'a Features,
         precision: Precision,
     ) -> Box<dyn OnTiles<'a> + 'a> {
-        stages::on_tiles(InputLayer { features, basis: None }, self.networks(), precision)
+        stages::on_tiles(
+            InputLayer {
+                features,
+                basis: None,
+            },
+            self.networks(),
+            precision,
+        )
     }
 
     fn on_rows(&self, features: &Features, precision: Precision) -> Box<dyn OnRows> {
@@ -54,12 +61,17 @@ impl Function for Linear {
         seeds: &[Line<f64>],
         take: TakeSlopes,
     ) {
-        let layer = InputLayer { features, basis: None };
+        let layer = InputLayer {
+            features,
+            basis: None,
+        };
         stages::input_slopes(layer, self.networks(), space, seeds, take);
     }
 
     fn lower(&self) -> Vec<Operation<'_>> {
-        vec![Operation::SumOfNetworks { networks: self.networks().to_vec() }]
+        vec![Operation::SumOfNetworks {
+            networks: self.networks().to_vec(),
+        }]
     }
 
     fn is_sound(&self, n_inputs: usize, n_outputs: usize, _: Precision) -> bool {

@@ -26,7 +26,9 @@ impl MemberKind {
         match basis {
             Some(basis) => Self::Radial(Radial { basis, network }),
             None if network.architecture.hidden.is_empty() => Self::Linear(Linear { network }),
-            None => Self::Network(Multilayer { stages: vec![network] }),
+            None => Self::Network(Multilayer {
+                stages: vec![network],
+            }),
         }
     }
 }
@@ -72,7 +74,13 @@ impl Member {
 
     /// With all the weight, and no fold.
     pub fn alone(features: Features, precision: Precision, kind: MemberKind) -> Self {
-        Self { weight: 1.0, fold: None, features, precision, kind }
+        Self {
+            weight: 1.0,
+            fold: None,
+            features,
+            precision,
+            kind,
+        }
     }
 
     pub fn on_tiles<'a>(&'a self) -> Box<dyn OnTiles<'a> + 'a> {
@@ -103,12 +111,16 @@ impl Member {
 
     /// What its networks read.
     pub fn input_layer(&self) -> InputLayer<'_> {
-        InputLayer { features: &self.features, basis: self.function().basis() }
+        InputLayer {
+            features: &self.features,
+            basis: self.function().basis(),
+        }
     }
 
     /// The hidden layers of each of its networks.
     pub fn hidden(&self) -> &[Layer] {
-        self.network().map_or(&[], |network| &network.architecture.hidden)
+        self.network()
+            .map_or(&[], |network| &network.architecture.hidden)
     }
 
     /// Its network or, of several stages, the last.
@@ -117,13 +129,18 @@ impl Member {
     }
 
     pub fn network_mut(&mut self) -> Result<&mut Network> {
-        self.function_mut().networks_mut().last_mut().ok_or_else(no_network)
+        self.function_mut()
+            .networks_mut()
+            .last_mut()
+            .ok_or_else(no_network)
     }
 
     /// For one that was read from a file. `extra` numeric columns follow the encoding's.
     pub fn is_sound(&self, encoding: &Encoding, extra: usize, n_outputs: usize) -> bool {
         self.features.is_sound(encoding, extra)
-            && self.function().is_sound(self.features.len(), n_outputs, self.precision)
+            && self
+                .function()
+                .is_sound(self.features.len(), n_outputs, self.precision)
     }
 }
 

@@ -29,7 +29,14 @@ impl Function for Multilayer {
         features: &'a Features,
         precision: Precision,
     ) -> Box<dyn OnTiles<'a> + 'a> {
-        stages::on_tiles(InputLayer { features, basis: None }, self.networks(), precision)
+        stages::on_tiles(
+            InputLayer {
+                features,
+                basis: None,
+            },
+            self.networks(),
+            precision,
+        )
     }
 
     fn on_rows(&self, features: &Features, precision: Precision) -> Box<dyn OnRows> {
@@ -43,16 +50,23 @@ impl Function for Multilayer {
         seeds: &[Line<f64>],
         take: TakeSlopes,
     ) {
-        let layer = InputLayer { features, basis: None };
+        let layer = InputLayer {
+            features,
+            basis: None,
+        };
         stages::input_slopes(layer, self.networks(), space, seeds, take);
     }
 
     fn lower(&self) -> Vec<Operation<'_>> {
-        vec![Operation::SumOfNetworks { networks: self.networks().to_vec() }]
+        vec![Operation::SumOfNetworks {
+            networks: self.networks().to_vec(),
+        }]
     }
 
     fn is_sound(&self, n_inputs: usize, n_outputs: usize, _: Precision) -> bool {
-        let Some(first) = self.stages.first() else { return false };
+        let Some(first) = self.stages.first() else {
+            return false;
+        };
         self.stages.iter().all(|stage| {
             stage.is_sound(n_inputs, n_outputs)
                 && stage.architecture.hidden == first.architecture.hidden

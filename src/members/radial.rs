@@ -32,7 +32,10 @@ impl Function for Radial {
         precision: Precision,
     ) -> Box<dyn OnTiles<'a> + 'a> {
         stages::on_tiles(
-            InputLayer { features, basis: Some(&self.basis) },
+            InputLayer {
+                features,
+                basis: Some(&self.basis),
+            },
             self.networks(),
             precision,
         )
@@ -53,14 +56,19 @@ impl Function for Radial {
         seeds: &[Line<f64>],
         take: TakeSlopes,
     ) {
-        let layer = InputLayer { features, basis: Some(&self.basis) };
+        let layer = InputLayer {
+            features,
+            basis: Some(&self.basis),
+        };
         stages::input_slopes(layer, self.networks(), space, seeds, take);
     }
 
     fn lower(&self) -> Vec<Operation<'_>> {
         vec![
             Operation::BasisFunctions { basis: &self.basis },
-            Operation::SumOfNetworks { networks: self.networks().to_vec() },
+            Operation::SumOfNetworks {
+                networks: self.networks().to_vec(),
+            },
         ]
     }
 
@@ -92,13 +100,25 @@ struct RowRadial {
 impl OnRows for RowRadial {
     fn add_outputs(&self, space: &mut RowSpace, outputs: &mut [Line<f64>]) {
         let isa = Isa::current();
-        let RowBuffers { encoded, inputs, layers, radial, functions } = space.buffers::<f64>();
+        let RowBuffers {
+            encoded,
+            inputs,
+            layers,
+            radial,
+            functions,
+        } = space.buffers::<f64>();
         let inputs = self.features.apply(encoded, inputs);
         radial.x.resize(inputs.len(), Line::ONES);
-        radial.x.iter_mut().zip(inputs).for_each(|(line, &input)| line.0[0] = input);
+        radial
+            .x
+            .iter_mut()
+            .zip(inputs)
+            .for_each(|(line, &input)| line.0[0] = input);
         functions.resize(self.basis.n_outputs(), Line::ONES);
         self.basis.apply(isa, radial, 1, functions);
-        let values = self.network.run(isa, functions.iter().map(|line| line.0[0]), layers);
+        let values = self
+            .network
+            .run(isa, functions.iter().map(|line| line.0[0]), layers);
         stages::add_to_first_lanes(outputs, values);
     }
 }

@@ -57,7 +57,12 @@ pub fn on_rows(features: &Features, stages: &[Network], precision: Precision) ->
 impl<T: Buffered> OnRows for RowStages<T> {
     fn add_outputs(&self, space: &mut RowSpace, outputs: &mut [Line<f64>]) {
         let isa = Isa::current();
-        let RowBuffers { encoded, inputs, layers, .. } = space.buffers::<T>();
+        let RowBuffers {
+            encoded,
+            inputs,
+            layers,
+            ..
+        } = space.buffers::<T>();
         let inputs = self.features.apply(encoded, inputs);
         for stage in &self.stages {
             add_to_first_lanes(outputs, stage.run(isa, inputs.iter().copied(), layers));
@@ -67,7 +72,9 @@ impl<T: Buffered> OnRows for RowStages<T> {
 
 #[inline]
 pub fn add_to_first_lanes<T: Real>(sums: &mut [Line<f64>], values: &[T]) {
-    sums.iter_mut().zip(values).for_each(|(sum, value)| sum.0[0] += value.widen());
+    sums.iter_mut()
+        .zip(values)
+        .for_each(|(sum, value)| sum.0[0] += value.widen());
 }
 
 /// By backpropagation, one stage at a time.
@@ -78,7 +85,11 @@ pub fn input_slopes<'a>(
     seeds: &[Line<f64>],
     take: TakeSlopes,
 ) {
-    for Network { architecture, weights } in stages {
+    for Network {
+        architecture,
+        weights,
+    } in stages
+    {
         let pass = space.pass::<f64>(layer, architecture);
         pass.forward_with_slopes(weights, None);
         let (_, deltas) = pass.outputs_and_deltas();

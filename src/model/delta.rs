@@ -55,26 +55,39 @@ fn factor(
 ) -> Option<Factored> {
     let size = alpha.len();
     // Scaled to a unit diagonal, so that "too small to count" means the same for every weight.
-    let scales: Vec<f64> =
-        (0..size).map(|i| (gram[(i, i)] + alpha[i] + 1e-200).sqrt().recip()).collect();
+    let scales: Vec<f64> = (0..size)
+        .map(|i| (gram[(i, i)] + alpha[i] + 1e-200).sqrt().recip())
+        .collect();
     let gram = Mat::from_fn(size, size, |i, j| scales[i] * gram[(i, j)] * scales[j]);
-    let eigen =
-        Mat::from_fn(
-            size,
-            size,
-            |i, j| if i == j && gram[(i, i)] > 0.0 { 1.0 } else { gram[(i, j)] },
-        )
-        .self_adjoint_eigen(Side::Lower)
-        .ok()?;
+    let eigen = Mat::from_fn(size, size, |i, j| {
+        if i == j && gram[(i, i)] > 0.0 {
+            1.0
+        } else {
+            gram[(i, j)]
+        }
+    })
+    .self_adjoint_eigen(Side::Lower)
+    .ok()?;
     let vectors = eigen.U();
     let values = eigen.S().column_vector();
-    let inverse_of =
-        |value: f64| if value > ROUNDING * values[size - 1] { value.recip() } else { 0.0 };
+    let inverse_of = |value: f64| {
+        if value > ROUNDING * values[size - 1] {
+            value.recip()
+        } else {
+            0.0
+        }
+    };
     let inverse = Mat::from_fn(size, size, |i, j| vectors[(i, j)] * inverse_of(values[j]))
         * vectors.transpose();
     let hat = &inverse * gram;
-    let trace: f64 = (0..size).map(|i| 2.0 * hat[(i, i)] - hat.row(i) * hat.col(i)).sum();
-    let covariance = if includes_bias { inverse } else { hat * inverse };
+    let trace: f64 = (0..size)
+        .map(|i| 2.0 * hat[(i, i)] - hat.row(i) * hat.col(i))
+        .sum();
+    let covariance = if includes_bias {
+        inverse
+    } else {
+        hat * inverse
+    };
     Some(Factored {
         covariance: (0..size * size)
             .map(|at| (at / size, at % size))
@@ -91,9 +104,10 @@ impl Delta {
         }
         if self.gram.is_empty() {
             let parameters = self.alpha.len() as f64 / self.rss.len() as f64;
-            return Ok(self
-                .factored
-                .get_or_init(|| Factored { covariance: Vec::new(), parameters }));
+            return Ok(self.factored.get_or_init(|| Factored {
+                covariance: Vec::new(),
+                parameters,
+            }));
         }
         let size = self.alpha.len();
         let alpha = self.alpha.clone();
@@ -126,7 +140,10 @@ impl Delta {
             return Ok(vec![average; rows.len() * self.rss.len()]);
         }
         let covariance = &self.factored(job)?.covariance;
-        let Network { architecture, weights } = member.network()?;
+        let Network {
+            architecture,
+            weights,
+        } = member.network()?;
         let size = weights.len();
         let width = self.rss.len();
         let make = || Buffers {
@@ -135,33 +152,61 @@ impl Delta {
             slopes: lines(size),
             spreads: lines(size),
         };
-        job.map_tiles(rows, width, width * size * (size + 40), make, |buffers, tile, result| {
-            let Buffers { space, offsets, slopes, spreads } = buffers;
-            let isa = space.isa;
-            space.move_to(tile);
-            offset.inspect(|offset| offset.load(isa, tile, offsets, &mut Vec::new()));
-            let pass = space.pass::<f64>(member.input_layer(), architecture);
-            for output in 0..width {
-                pass.forward_with_slopes(weights, None);
-                let (means, deltas) = pass.outputs_and_deltas();
-                add_lines(means, 1.0, offsets);
-                heads.invert_links(isa, means, tile.rows);
-                heads.prediction_slopes(output, means, deltas);
-                pass.backward(weights);
-                pass.jacobian(flat_mut(slopes), TILE);
-                let matrix = Scalars { values: covariance, row_step: size, depth_step: 1 };
-                let shape = Shape { rows: size, depth: size, width: tile.rows, stride: TILE };
-                product(isa, matrix, flat(slopes), flat_mut(spreads), shape, Update::Set);
-                let mut sums = [0.0; TILE];
-                vectorised! {
-                    for (slope, spread) in slopes.iter().zip(&*spreads) {
-                        (0..TILE).for_each(|row| sums[row] += slope.0[row] * spread.0[row]);
+        job.map_tiles(
+            rows,
+            width,
+            width * size * (size + 40),
+            make,
+            |buffers, tile, result| {
+                let Buffers {
+                    space,
+                    offsets,
+                    slopes,
+                    spreads,
+                } = buffers;
+                let isa = space.isa;
+                space.move_to(tile);
+                offset.inspect(|offset| offset.load(isa, tile, offsets, &mut Vec::new()));
+                let pass = space.pass::<f64>(member.input_layer(), architecture);
+                for output in 0..width {
+                    pass.forward_with_slopes(weights, None);
+                    let (means, deltas) = pass.outputs_and_deltas();
+                    add_lines(means, 1.0, offsets);
+                    heads.invert_links(isa, means, tile.rows);
+                    heads.prediction_slopes(output, means, deltas);
+                    pass.backward(weights);
+                    pass.jacobian(flat_mut(slopes), TILE);
+                    let matrix = Scalars {
+                        values: covariance,
+                        row_step: size,
+                        depth_step: 1,
+                    };
+                    let shape = Shape {
+                        rows: size,
+                        depth: size,
+                        width: tile.rows,
+                        stride: TILE,
+                    };
+                    product(
+                        isa,
+                        matrix,
+                        flat(slopes),
+                        flat_mut(spreads),
+                        shape,
+                        Update::Set,
+                    );
+                    let mut sums = [0.0; TILE];
+                    vectorised! {
+                        for (slope, spread) in slopes.iter().zip(&*spreads) {
+                            (0..TILE).for_each(|row| sums[row] += slope.0[row] * spread.0[row]);
+                        }
                     }
+                    let own = result[output..].iter_mut().step_by(width);
+                    own.zip(sums)
+                        .for_each(|(leverage, sum)| *leverage = sum.max(0.0));
                 }
-                let own = result[output..].iter_mut().step_by(width);
-                own.zip(sums).for_each(|(leverage, sum)| *leverage = sum.max(0.0));
-            }
-        })
+            },
+        )
     }
 }
 

@@ -77,8 +77,15 @@ pub struct Parts {
 
 pub fn gaussians(centres: Vec<f64>, scatters: &[Scatter], floor: &[f64]) -> Basis {
     let dims = floor.len();
-    let scales: Vec<f64> = scatters.iter().flat_map(|scatter| scatter.whitener(floor).0).collect();
-    let shape = if scales.len() == scatters.len() * dims { Shape::Diagonal } else { Shape::Full };
+    let scales: Vec<f64> = scatters
+        .iter()
+        .flat_map(|scatter| scatter.whitener(floor).0)
+        .collect();
+    let shape = if scales.len() == scatters.len() * dims {
+        Shape::Diagonal
+    } else {
+        Shape::Full
+    };
     Basis {
         dims,
         count: scatters.len(),
@@ -138,12 +145,17 @@ impl Parts {
         let dims = points.dims;
         let rows = points.count();
         let mixture = |count: usize, shape: Shape| -> Result<Basis> {
-            let lloyd =
-                Lloyd { max_iter: if count == 1 { 1 } else { LLOYD_ITERATIONS }, tol: LLOYD_TOL };
+            let lloyd = Lloyd {
+                max_iter: if count == 1 { 1 } else { LLOYD_ITERATIONS },
+                tol: LLOYD_TOL,
+            };
             let mut clustering = lloyd.cluster(job, points, count, 1, seed)?;
             // A stray row or two must not become a region, nor be kept.
             let mut sizes = vec![0; count];
-            clustering.labels.iter().for_each(|&label| sizes[label as usize] += 1);
+            clustering
+                .labels
+                .iter()
+                .for_each(|&label| sizes[label as usize] += 1);
             let is_kept = |index: usize| count == 1 || sizes[index] >= LEAST_ROWS;
             let mut scatters =
                 Scatter::of_clusters(points, &clustering.labels, &clustering.centres, shape);
@@ -174,7 +186,9 @@ impl Parts {
     }
 
     pub fn is_sound(&self, dims: usize) -> bool {
-        [&self.local, &self.overall].iter().all(|basis| basis.is_sound(dims))
+        [&self.local, &self.overall]
+            .iter()
+            .all(|basis| basis.is_sound(dims))
             && self.overall.count == 1
             && self.ranges.len() == dims
             && self.gaps.iter().all(|gap| gap.0 < dims)
@@ -183,7 +197,11 @@ impl Parts {
     /// How far past its range, or into a gap, each row's worst input is, and which that is.
     pub fn past_range(&self, x: &[Line<f64>]) -> [(f64, usize); TILE] {
         let mut worst = [(0.0, 0); TILE];
-        let outer = self.ranges.iter().enumerate().map(|(input, range)| (input, range, 1.0));
+        let outer = self
+            .ranges
+            .iter()
+            .enumerate()
+            .map(|(input, range)| (input, range, 1.0));
         for (input, [middle, half, margin], side) in
             outer.chain(self.gaps.iter().map(|gap| (gap.0, &gap.1, -1.0)))
         {
@@ -201,7 +219,10 @@ impl Parts {
     pub fn calibrate(&mut self, job: &Job, points: Points<f64>) -> Result<()> {
         let isa = Isa::current();
         let matrix = Matrix::new(points.values, points.dims);
-        let make = || Workspace { x: lines(points.dims), ..Workspace::default() };
+        let make = || Workspace {
+            x: lines(points.dims),
+            ..Workspace::default()
+        };
         let distances: Vec<f64> = job.map_tiles(
             Rows::First(points.count()),
             DISTANCES,
@@ -221,8 +242,16 @@ impl Parts {
             },
         )?;
         let quantile = |part: usize, tail: f64| {
-            upper_quantile(distances.iter().skip(part).step_by(DISTANCES).copied().collect(), tail)
-                .max(1.0)
+            upper_quantile(
+                distances
+                    .iter()
+                    .skip(part)
+                    .step_by(DISTANCES)
+                    .copied()
+                    .collect(),
+                tail,
+            )
+            .max(1.0)
         };
         let local_spread = quantile(LOCAL, SPREAD_TAIL);
         let overall_spread = quantile(OVERALL, SPREAD_TAIL);
@@ -256,7 +285,11 @@ pub fn extent(encoding: &Encoding, input: &Input, rows: usize) -> (f64, [f64; 3]
         * (numeric.spread * numeric.factor()).max(CONSTANT_FACTOR);
     (
         floor,
-        [0.5 * (low + high), 0.5 * (high - low), (RANGE_MARGIN * (high - low)).max(LEAST_MARGIN)],
+        [
+            0.5 * (low + high),
+            0.5 * (high - low),
+            (RANGE_MARGIN * (high - low)).max(LEAST_MARGIN),
+        ],
     )
 }
 
@@ -273,7 +306,15 @@ pub fn gaps(encoding: &Encoding, input: &Input, rows: usize) -> Vec<[f64; 3]> {
         .collect();
     let least = (LEAST_GAP + CHANCE_GAP / rows as f64) * (inner[inner.len() - 1] - inner[0]);
     let gap = |pair: &[f64]| {
-        [0.5 * (pair[0] + pair[1]), 0.5 * (pair[1] - pair[0]), RANGE_MARGIN * (pair[1] - pair[0])]
+        [
+            0.5 * (pair[0] + pair[1]),
+            0.5 * (pair[1] - pair[0]),
+            RANGE_MARGIN * (pair[1] - pair[0]),
+        ]
     };
-    inner.windows(2).filter(|pair| pair[1] - pair[0] > least).map(gap).collect()
+    inner
+        .windows(2)
+        .filter(|pair| pair[1] - pair[0] > least)
+        .map(gap)
+        .collect()
 }

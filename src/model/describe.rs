@@ -36,14 +36,20 @@ impl Model {
         let inputs = &member.features.inputs;
         let shown = inputs.iter().filter(|input| !input.form.is_tail());
         let names = shown.map(|input| self.encoding.input_name(input)).collect();
-        let mut centres =
-            Centres { names, count: basis.count, places: Vec::new(), widths: Vec::new() };
+        let mut centres = Centres {
+            names,
+            count: basis.count,
+            places: Vec::new(),
+            widths: Vec::new(),
+        };
         for centre in 0..basis.count {
             for (position, (input, &value)) in inputs.iter().zip(basis.centre(centre)).enumerate() {
                 let (slope, _) = self.encoding.input_line(input);
                 if !input.form.is_tail() {
                     centres.places.push(self.in_user_units(input, value));
-                    centres.widths.push(1.0 / (sharpness(basis, centre, position) * slope));
+                    centres
+                        .widths
+                        .push(1.0 / (sharpness(basis, centre, position) * slope));
                 } else if let Some(place) = centres.places.last_mut().filter(|_| value > 0.0) {
                     // A tail's input follows its column's, which stops at the fence.
                     *place += value / slope;
@@ -64,15 +70,30 @@ impl Model {
 
     /// `None` unless the model is one linear member. An ignored column gets a zero.
     pub fn coefficients(&self) -> Option<Coefficients> {
-        let [Member { features, kind: MemberKind::Linear(linear), .. }] = &self.members[..] else {
+        let [
+            Member {
+                features,
+                kind: MemberKind::Linear(linear),
+                ..
+            },
+        ] = &self.members[..]
+        else {
             return None;
         };
         let scales = Vec::from_iter(
-            self.heads.iter().flat_map(|head| head.outputs.clone().map(|_| head.link_scale())),
+            self.heads
+                .iter()
+                .flat_map(|head| head.outputs.clone().map(|_| head.link_scale())),
         );
         let biases = linear.intercepts().iter().zip(&scales);
-        let intercepts = biases.map(|(bias, scale)| bias * scale.factor + scale.shift).collect();
-        let mut result = Coefficients { names: Vec::new(), slopes: Vec::new(), intercepts };
+        let intercepts = biases
+            .map(|(bias, scale)| bias * scale.factor + scale.shift)
+            .collect();
+        let mut result = Coefficients {
+            names: Vec::new(),
+            slopes: Vec::new(),
+            intercepts,
+        };
         let mut inputs = features.inputs.iter().enumerate().peekable();
         for (index, column) in self.encoding.columns.iter().enumerate() {
             if inputs.peek().is_none_or(|(_, input)| input.column != index) {
@@ -87,7 +108,9 @@ impl Model {
                     .zip(&scales)
                     .map(|(weight, scale)| weight * scale.factor);
                 result.names.push(self.encoding.input_name(input));
-                result.slopes.push(weights.clone().map(|weight| weight * slope).collect());
+                result
+                    .slopes
+                    .push(weights.clone().map(|weight| weight * slope).collect());
                 result
                     .intercepts
                     .iter_mut()
@@ -103,5 +126,7 @@ impl Model {
 fn sharpness(basis: &Basis, centre: usize, input: usize) -> f64 {
     let entries = (0..basis.dims).flat_map(|row| basis.scale_row(centre, row));
     let own = entries.filter(|&(column, _)| column == input);
-    own.map(|(_, at)| basis.scales[at].powi(2)).sum::<f64>().sqrt()
+    own.map(|(_, at)| basis.scales[at].powi(2))
+        .sum::<f64>()
+        .sqrt()
 }

@@ -57,7 +57,11 @@ impl Model {
     /// The member that stands for the model where one network is wanted: the heaviest that is not
     /// linear, or else the heaviest.
     pub fn leading_member(&self) -> &Member {
-        let networks = || self.members.iter().filter(|member| member.network().is_ok());
+        let networks = || {
+            self.members
+                .iter()
+                .filter(|member| member.network().is_ok())
+        };
         networks()
             .find(|member| !member.is_linear())
             .or_else(|| networks().next())
@@ -86,9 +90,19 @@ impl Model {
             check_offset(offset, rows)?;
         }
         let link_offset = self.heads.link_offset(offset, table.rows);
-        let offset = link_offset.as_ref().map(|values| Matrix::new(values, n_outputs));
-        let predictor = Predictor { members, heads: &self.heads, offset };
-        let result = task(predictor, Source::Table(&encoder, table.columns.len()), rows)?;
+        let offset = link_offset
+            .as_ref()
+            .map(|values| Matrix::new(values, n_outputs));
+        let predictor = Predictor {
+            members,
+            heads: &self.heads,
+            offset,
+        };
+        let result = task(
+            predictor,
+            Source::Table(&encoder, table.columns.len()),
+            rows,
+        )?;
         Ok((result, encoder.review(rows)?))
     }
 
@@ -104,7 +118,8 @@ impl Model {
             self.with_predictor(members, table, offset, |predictor, source, rows| {
                 predictor.predictions(job, source, rows)
             })?;
-        self.heads.to_user(&mut predictions, offset, Rows::First(table.rows));
+        self.heads
+            .to_user(&mut predictions, offset, Rows::First(table.rows));
         Ok((predictions, notes))
     }
 
@@ -112,9 +127,17 @@ impl Model {
     pub fn extrapolation(&self, job: &Job, table: &Table, by_column: bool) -> Result<Vec<f64>> {
         let encoder = Encoder::new(&self.encoding, table)?.marking_unseen();
         let rows = Rows::First(table.rows);
-        let measure = if by_column { Support::blame } else { Support::scores };
-        let values =
-            measure(&self.support, job, Source::Table(&encoder, table.columns.len()), rows)?;
+        let measure = if by_column {
+            Support::blame
+        } else {
+            Support::scores
+        };
+        let values = measure(
+            &self.support,
+            job,
+            Source::Table(&encoder, table.columns.len()),
+            rows,
+        )?;
         encoder.review(rows).map(|_| values)
     }
 
@@ -130,7 +153,11 @@ impl Model {
         let rows = Rows::First(table.rows);
         let member = self.leading_member();
         let depth = member.hidden().len();
-        ensure!(layer <= depth, Setting, "the network has {depth} hidden layers");
+        ensure!(
+            layer <= depth,
+            Setting,
+            "the network has {depth} hidden layers"
+        );
         let links = &member.network()?.architecture.links[layer];
         let networks = member.function().networks();
         let width = links.fan_in() * networks.len();

@@ -37,10 +37,11 @@ impl Predictor<'_> {
     ) -> Result<Vec<f64>> {
         let n_outputs = self.heads.n_outputs();
         let n_predictions = self.heads.n_predictions();
-        let in_double = self
-            .members
-            .iter()
-            .map(|member| member.function().on_tiles(&member.features, Precision::Float64));
+        let in_double = self.members.iter().map(|member| {
+            member
+                .function()
+                .on_tiles(&member.features, Precision::Float64)
+        });
         let functions = Vec::from_iter(in_double);
         let make = || Buffers {
             space: TileSpace::new(source),
@@ -51,35 +52,48 @@ impl Predictor<'_> {
             sums: lines(n_predictions * n_results),
         };
         let work = 3 * n_predictions * self.members.iter().map(Member::work).sum::<usize>();
-        job.map_tiles(rows, n_predictions * n_results, work, make, |buffers, tile, result| {
-            let Buffers { space, columns, offsets, predictions, seeds, sums } = buffers;
-            space.move_to(tile);
-            columns.copy_from_slice(space.columns());
-            if let Some(offset) = self.offset {
-                offset.load(space.isa, tile, offsets, &mut Vec::new());
-            }
-            bytemuck::fill_zeroes(sums);
-            for (member, function) in self.members.iter().zip(&functions) {
-                // Only a link's slope depends on the outputs.
-                if !self.heads.is_identity() {
-                    predictions[..n_outputs].copy_from_slice(offsets);
-                    function.add_outputs(space, &mut predictions[..n_outputs]);
-                    self.heads.invert_links(space.isa, predictions, tile.rows);
+        job.map_tiles(
+            rows,
+            n_predictions * n_results,
+            work,
+            make,
+            |buffers, tile, result| {
+                let Buffers {
+                    space,
+                    columns,
+                    offsets,
+                    predictions,
+                    seeds,
+                    sums,
+                } = buffers;
+                space.move_to(tile);
+                columns.copy_from_slice(space.columns());
+                if let Some(offset) = self.offset {
+                    offset.load(space.isa, tile, offsets, &mut Vec::new());
                 }
-                for (prediction, sums) in sums.chunks_mut(n_results).enumerate() {
-                    self.heads.prediction_slopes(prediction, predictions, seeds);
-                    let mut add =
-                        |slopes: &[Line<f64>]| add_slopes(member, slopes, columns, route, sums);
-                    member.function().input_slopes(
-                        &member.features,
-                        space,
-                        &seeds[..n_outputs],
-                        &mut add,
-                    );
+                bytemuck::fill_zeroes(sums);
+                for (member, function) in self.members.iter().zip(&functions) {
+                    // Only a link's slope depends on the outputs.
+                    if !self.heads.is_identity() {
+                        predictions[..n_outputs].copy_from_slice(offsets);
+                        function.add_outputs(space, &mut predictions[..n_outputs]);
+                        self.heads.invert_links(space.isa, predictions, tile.rows);
+                    }
+                    for (prediction, sums) in sums.chunks_mut(n_results).enumerate() {
+                        self.heads.prediction_slopes(prediction, predictions, seeds);
+                        let mut add =
+                            |slopes: &[Line<f64>]| add_slopes(member, slopes, columns, route, sums);
+                        member.function().input_slopes(
+                            &member.features,
+                            space,
+                            &seeds[..n_outputs],
+                            &mut add,
+                        );
+                    }
                 }
-            }
-            write_rows(sums, result, n_predictions * n_results);
-        })
+                write_rows(sums, result, n_predictions * n_results);
+            },
+        )
     }
 }
 
@@ -110,16 +124,25 @@ impl Model {
         offset: Option<View2<f64>>,
     ) -> Result<(Vec<f64>, Vec<Note>)> {
         let factor = |column: &Column| {
-            if let Kind::Numeric(numeric) = &column.kind { numeric.factor() } else { 0.0 }
+            if let Kind::Numeric(numeric) = &column.kind {
+                numeric.factor()
+            } else {
+                0.0
+            }
         };
         let factors: Vec<f64> = self.encoding.columns.iter().map(factor).collect();
         let route = |_, input: &Input, values: &Line<f64>| {
-            (input.column, input.form.slopes(values, factors[input.column]))
+            (
+                input.column,
+                input.form.slopes(values, factors[input.column]),
+            )
         };
         let units = self.heads.units();
         self.with_predictor(&self.members, table, offset, |predictor, source, rows| {
             let mut slopes = predictor.gradient(job, source, rows, factors.len(), &route)?;
-            let by_prediction = slopes.chunks_exact_mut(factors.len()).zip(units.iter().cycle());
+            let by_prediction = slopes
+                .chunks_exact_mut(factors.len())
+                .zip(units.iter().cycle());
             vectorised! {
                 for (slopes, unit) in by_prediction {
                     slopes.iter_mut().for_each(|slope| *slope *= unit);

@@ -23,7 +23,12 @@ pub struct Spread {
 impl Model {
     /// The delta method where it can be trusted, and otherwise the held-out rows.
     fn interval_method(&self, job: &Job) -> Result<Method<'_>> {
-        let Uncertainty { calibration, delta, needs_calibration, .. } = &self.uncertainty;
+        let Uncertainty {
+            calibration,
+            delta,
+            needs_calibration,
+            ..
+        } = &self.uncertainty;
         match (calibration, delta.as_ref().filter(|_| !needs_calibration)) {
             (None, Some(delta)) => Ok(Method::Delta(delta)),
             (Some(_), Some(delta)) if self.has_freedom(delta, delta.factored(job)?.parameters) => {
@@ -49,8 +54,16 @@ impl Model {
         of_mean: bool,
     ) -> Result<Spread> {
         let heads = &self.heads.with_noise();
-        ensure!(!heads.is_empty(), NoInterval, "classes have sets, not intervals");
-        let interval = Interval { method: self.interval_method(job)?, level, of_mean };
+        ensure!(
+            !heads.is_empty(),
+            NoInterval,
+            "classes have sets, not intervals"
+        );
+        let interval = Interval {
+            method: self.interval_method(job)?,
+            level,
+            of_mean,
+        };
         let width = heads.len();
         let columns = table.columns.len();
         let (mut predictions, notes) = self.predict_on_fitting_scale(job, table, offset)?;
@@ -85,21 +98,31 @@ impl Model {
                 *sd = unit * variance.sqrt();
             }
         }
-        self.heads.to_user(&mut predictions, offset, Rows::First(table.rows));
+        self.heads
+            .to_user(&mut predictions, offset, Rows::First(table.rows));
         for ([prediction, _], &mean) in pairs.iter_mut().zip(&*self.heads.means(&predictions)) {
             *prediction = mean;
         }
-        let multiples =
-            heads.iter().map(|head| interval.multiple(job, head)).collect::<Result<_>>()?;
-        Ok(Spread { pairs: pairs.into_flattened(), notes, multiples })
+        let multiples = heads
+            .iter()
+            .map(|head| interval.multiple(job, head))
+            .collect::<Result<_>>()?;
+        Ok(Spread {
+            pairs: pairs.into_flattened(),
+            notes,
+            multiples,
+        })
     }
 
     /// Turns [`Spread::pairs`] into lower and upper bounds, within what each response can be.
     pub fn to_bounds(&self, pairs: &mut [f64], multiples: &[f64]) {
         let ranges = self.heads.with_noise().into_iter().map(|head| head.range());
         let by_head = Vec::from_iter(ranges.zip(multiples));
-        for (pair, &([least, greatest], multiple)) in
-            pairs.as_chunks_mut().0.iter_mut().zip(by_head.iter().cycle())
+        for (pair, &([least, greatest], multiple)) in pairs
+            .as_chunks_mut()
+            .0
+            .iter_mut()
+            .zip(by_head.iter().cycle())
         {
             let [mean, sd] = *pair;
             *pair = [mean - multiple * sd, mean + multiple * sd]

@@ -44,31 +44,50 @@ impl Predictor<'_> {
         inverts_links: bool,
     ) -> Result<Vec<f64>> {
         let n_outputs = self.heads.n_outputs();
-        let width = if inverts_links { self.heads.n_predictions() } else { n_outputs };
+        let width = if inverts_links {
+            self.heads.n_predictions()
+        } else {
+            n_outputs
+        };
         let functions = Vec::from_iter(self.members.iter().map(Member::on_tiles));
-        let work = self.members.iter().map(|member| member.work() + member.features.work()).sum();
+        let work = self
+            .members
+            .iter()
+            .map(|member| member.work() + member.features.work())
+            .sum();
         let make = || Buffers {
             space: TileSpace::new(source),
             offsets: lines(n_outputs),
             own: lines(width),
             average: lines(width),
         };
-        job.map_tiles(rows, width, work, make, |buffers, tile, result: &mut [f64]| {
-            let Buffers { space, offsets, own, average } = buffers;
-            space.move_to(tile);
-            if let Some(offset) = self.offset {
-                offset.load(space.isa, tile, offsets, &mut Vec::new());
-            }
-            bytemuck::fill_zeroes(average);
-            for (member, function) in self.members.iter().zip(&functions) {
-                own[..n_outputs].copy_from_slice(offsets);
-                function.add_outputs(space, &mut own[..n_outputs]);
-                if inverts_links {
-                    self.heads.invert_links(space.isa, own, tile.rows);
+        job.map_tiles(
+            rows,
+            width,
+            work,
+            make,
+            |buffers, tile, result: &mut [f64]| {
+                let Buffers {
+                    space,
+                    offsets,
+                    own,
+                    average,
+                } = buffers;
+                space.move_to(tile);
+                if let Some(offset) = self.offset {
+                    offset.load(space.isa, tile, offsets, &mut Vec::new());
                 }
-                add_lines(average, member.weight, own);
-            }
-            write_rows(average, result, width);
-        })
+                bytemuck::fill_zeroes(average);
+                for (member, function) in self.members.iter().zip(&functions) {
+                    own[..n_outputs].copy_from_slice(offsets);
+                    function.add_outputs(space, &mut own[..n_outputs]);
+                    if inverts_links {
+                        self.heads.invert_links(space.isa, own, tile.rows);
+                    }
+                    add_lines(average, member.weight, own);
+                }
+                write_rows(average, result, width);
+            },
+        )
     }
 }

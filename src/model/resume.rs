@@ -55,8 +55,18 @@ pub struct Challenger {
 
 impl Challenger {
     pub fn of(member: &Member) -> Self {
-        let member = Member { weight: 1.0, fold: None, ..member.clone() };
-        Self { average: member.clone(), member, lead: 0.0, squares: 0.0, weight: 0.0 }
+        let member = Member {
+            weight: 1.0,
+            fold: None,
+            ..member.clone()
+        };
+        Self {
+            average: member.clone(),
+            member,
+            lead: 0.0,
+            squares: 0.0,
+            weight: 0.0,
+        }
     }
 
     pub fn restart_trial(&mut self) {

@@ -50,15 +50,19 @@ impl Scorer {
     fn average(&mut self, model: &Model) {
         let isa = Isa::current();
         let heads = &model.heads;
-        let functions =
-            model.on_rows.0.get_or_init(|| model.members.iter().map(Member::on_rows).collect());
+        let functions = model
+            .on_rows
+            .0
+            .get_or_init(|| model.members.iter().map(Member::on_rows).collect());
         self.answer.clear();
         self.answer.resize(heads.n_predictions(), 0.0);
         self.lines.resize(heads.n_predictions(), Line::ONES);
         for (member, function) in model.members.iter().zip(functions) {
             for head in heads.iter() {
                 let start = 0.0 - head.offset_centre().unwrap_or(0.0);
-                self.lines[head.outputs.clone()].iter_mut().for_each(|line| line.0[0] = start);
+                self.lines[head.outputs.clone()]
+                    .iter_mut()
+                    .for_each(|line| line.0[0] = start);
             }
             function.add_outputs(&mut self.space, &mut self.lines[..heads.n_outputs()]);
             heads.invert_links(isa, &mut self.lines, 1);
@@ -78,7 +82,8 @@ impl Model {
         offset: Option<View2<f64>>,
     ) -> Result<(Vec<f64>, Vec<Note>)> {
         let (mut predictions, notes) = self.predict_on_fitting_scale(job, table, offset)?;
-        self.heads.to_user(&mut predictions, offset, Rows::First(table.rows));
+        self.heads
+            .to_user(&mut predictions, offset, Rows::First(table.rows));
         Ok((predictions, notes))
     }
 

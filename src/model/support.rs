@@ -70,21 +70,36 @@ impl Support {
         seed: Seed,
     ) -> Result<Self> {
         let features = encoding.features(Style::Plain);
-        let (floor, ranges): (Vec<f64>, Vec<[f64; 3]>) =
-            features.inputs.iter().map(|input| extent(encoding, input, rows.len())).unzip();
+        let (floor, ranges): (Vec<f64>, Vec<[f64; 3]>) = features
+            .inputs
+            .iter()
+            .map(|input| extent(encoding, input, rows.len()))
+            .unzip();
         let dims = features.len();
-        let outside = (vec![0.0; dims], Scatter::new(shape_for(dims, 32, usize::MAX), dims));
+        let outside = (
+            vec![0.0; dims],
+            Scatter::new(shape_for(dims, 32, usize::MAX), dims),
+        );
         let closed = (0..encoding.columns.len())
             .filter(|&column| is_closed(&encoding.columns[column].kind, rows.len()))
             .collect();
-        let mut support =
-            Self { features, floor, closed, first: None, later: Vec::new(), outside, recent: 0 };
+        let mut support = Self {
+            features,
+            floor,
+            closed,
+            first: None,
+            later: Vec::new(),
+            outside,
+            recent: 0,
+        };
         if dims == 0 {
             return Ok(support);
         }
         let mut sample = sample_list(rows, SAMPLE.min(rows.len()));
         sample.shuffle(&mut seed.rng());
-        let mut values = support.features.matrix(job, &data.x, Rows::Listed(&sample))?;
+        let mut values = support
+            .features
+            .matrix(job, &data.x, Rows::Listed(&sample))?;
         // Half place the Gaussians, and the rest set their edges; a few rows must do both.
         let (placing, calibrating) = if sample.len() < 4 * LEAST_ROWS {
             (sample.len(), 0)
@@ -97,17 +112,30 @@ impl Support {
         }
         let mut parts = Parts::place(
             job,
-            Points { values: &values[..placing * dims], dims, weights: None },
+            Points {
+                values: &values[..placing * dims],
+                dims,
+                weights: None,
+            },
             &support.floor,
             ranges,
             seed,
         )?;
         for (position, input) in support.features.inputs.iter().enumerate() {
-            parts
-                .gaps
-                .extend(gaps(encoding, input, rows.len()).into_iter().map(|gap| (position, gap)));
+            parts.gaps.extend(
+                gaps(encoding, input, rows.len())
+                    .into_iter()
+                    .map(|gap| (position, gap)),
+            );
         }
-        parts.calibrate(job, Points { values: &unlimited, dims, weights: None })?;
+        parts.calibrate(
+            job,
+            Points {
+                values: &unlimited,
+                dims,
+                weights: None,
+            },
+        )?;
         support.first = Some(parts);
         Ok(support)
     }
@@ -120,7 +148,11 @@ impl Support {
             let scores = self.scores(job, Source::Encoded(data.x), Rows::Listed(batch))?;
             let values = self.features.matrix(job, &data.x, Rows::Listed(batch))?;
             let (mean, scatter) = &mut self.outside;
-            for (_, row) in scores.iter().zip(values.chunks(dims)).filter(|each| *each.0 > 1.0) {
+            for (_, row) in scores
+                .iter()
+                .zip(values.chunks(dims))
+                .filter(|each| *each.0 > 1.0)
+            {
                 // Welford's update.
                 let offset: Vec<f64> = row.iter().zip(&*mean).map(|(x, mean)| x - mean).collect();
                 scatter.weight += 1.0;
@@ -137,7 +169,8 @@ impl Support {
                     gaussians(mean.clone(), std::slice::from_ref(scatter), &self.floor);
                 // About the 99.5% point of χ with that many degrees of freedom, and a margin.
                 widen(&mut region, 1.2 * ((dims as f64).sqrt() + 1.8));
-                self.later.drain(..self.later.len().saturating_sub(4 * MOST_GAUSSIANS));
+                self.later
+                    .drain(..self.later.len().saturating_sub(4 * MOST_GAUSSIANS));
                 self.later.push(region);
             }
             if enough || !is_frequent {
@@ -159,14 +192,21 @@ impl Support {
         let isa = Isa::current();
         let make = || Scratch {
             columns: lines(source.columns()),
-            space: Workspace { x: lines(self.features.len()), ..Workspace::default() },
+            space: Workspace {
+                x: lines(self.features.len()),
+                ..Workspace::default()
+            },
         };
-        let work =
-            self.first.iter().map(|parts| parts.local.work() + parts.overall.work()).sum::<usize>()
-                + 50 * width;
+        let work = self
+            .first
+            .iter()
+            .map(|parts| parts.local.work() + parts.overall.work())
+            .sum::<usize>()
+            + 50 * width;
         job.map_tiles(rows, width, work, make, |scratch, tile, result| {
             source.load(isa, tile, &mut scratch.columns, &mut Vec::new());
-            self.features.expand(isa, &scratch.columns, tile.rows, &mut scratch.space.x);
+            self.features
+                .expand(isa, &scratch.columns, tile.rows, &mut scratch.space.x);
             let judged = self.judge(isa, scratch, tile);
             write(&mut scratch.space, &judged[..tile.rows], result);
         })
@@ -174,8 +214,10 @@ impl Support {
 
     fn judge(&self, isa: Isa, scratch: &mut Scratch, tile: &Tile) -> [(f64, Cause<'_>); TILE] {
         let mut judged = [(0.0, Cause::Column(0)); TILE];
-        let first =
-            self.first.iter().flat_map(|parts| [(&parts.local, true), (&parts.overall, true)]);
+        let first = self
+            .first
+            .iter()
+            .flat_map(|parts| [(&parts.local, true), (&parts.overall, true)]);
         if let Some(parts) = &self.first {
             judged = parts
                 .past_range(&scratch.space.x)
@@ -183,7 +225,9 @@ impl Support {
         }
         for (basis, raises) in first.chain(self.later.iter().map(|basis| (basis, false))) {
             for (judged, (score, which)) in
-                judged.iter_mut().zip(nearest(basis, isa, &mut scratch.space, tile.rows))
+                judged
+                    .iter_mut()
+                    .zip(nearest(basis, isa, &mut scratch.space, tile.rows))
             {
                 if (score > judged.0) == raises {
                     *judged = (score, Cause::Gaussian(basis, which));
@@ -204,7 +248,10 @@ impl Support {
         let dims = self.features.len();
         let (mean, scatter) = &self.outside;
         self.features.is_sound(encoding, 0)
-            && self.closed.iter().all(|&column| column < encoding.columns.len())
+            && self
+                .closed
+                .iter()
+                .all(|&column| column < encoding.columns.len())
             && [self.floor.len(), mean.len(), scatter.dims] == [dims; 3]
             && [dims, dims * dims].contains(&scatter.sums.len())
             && self.first.as_ref().is_none_or(|parts| parts.is_sound(dims))
@@ -217,21 +264,28 @@ impl Support {
         let dims = self.features.len();
         let mut draws = vec![vec![0.0; rows]; columns];
         let mut point = vec![0.0; dims];
-        for (row, overall) in
-            self.first.iter().flat_map(|parts| (0..rows).map(move |row| (row, &parts.overall)))
+        for (row, overall) in self
+            .first
+            .iter()
+            .flat_map(|parts| (0..rows).map(move |row| (row, &parts.overall)))
         {
             // S·point is standard normal, and S is lower triangular.
             for input in 0..dims {
                 let normal = (-2.0 * (1.0 - rng.random::<f64>()).ln()).sqrt()
                     * (std::f64::consts::TAU * rng.random::<f64>()).cos();
-                let entries =
-                    || overall.scale_row(0, input).map(|(other, at)| (other, overall.scales[at]));
+                let entries = || {
+                    overall
+                        .scale_row(0, input)
+                        .map(|(other, at)| (other, overall.scales[at]))
+                };
                 let known: f64 = entries()
                     .filter(|entry| entry.0 < input)
                     .map(|(other, scale)| scale * point[other])
                     .sum();
                 point[input] = (normal - known)
-                    / entries().find(|entry| entry.0 == input).map_or(1.0, |entry| entry.1);
+                    / entries()
+                        .find(|entry| entry.0 == input)
+                        .map_or(1.0, |entry| entry.1);
                 if matches!(self.features.inputs[input].form, Form::Value) {
                     draws[self.features.inputs[input].column][row] = point[input];
                 }
@@ -251,7 +305,10 @@ impl Support {
     /// Above one for a row outside what training has seen.
     pub fn scores(&self, job: &Job, source: Source, rows: Rows) -> Result<Vec<f64>> {
         self.by_tile(job, source, rows, 1, |_, judged, result| {
-            result.iter_mut().zip(judged).for_each(|(score, judged)| *score = judged.0);
+            result
+                .iter_mut()
+                .zip(judged)
+                .for_each(|(score, judged)| *score = judged.0);
         })
     }
 
@@ -295,7 +352,11 @@ fn is_closed(kind: &Kind, rows: usize) -> bool {
     match kind {
         Kind::Numeric(numeric) => numeric.missing_share == 0.0,
         Kind::Levels(levels) => {
-            let once = levels.shares.iter().filter(|&&share| share * (rows as f64) < 1.5).count();
+            let once = levels
+                .shares
+                .iter()
+                .filter(|&&share| share * (rows as f64) < 1.5)
+                .count();
             (once + levels.rare.count) as f64 <= 0.5 * FALSE_ALARMS * rows as f64
         }
         Kind::Ignored(_) => false,

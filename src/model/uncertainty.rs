@@ -42,7 +42,13 @@ pub struct Calibration {
 impl Calibration {
     /// The heads of the members in `scale`, which predict so many sizes.
     pub fn scale_heads(count: usize) -> Heads {
-        Heads::of_numbers(Criterion { loss: Loss::Poisson, link: Link::Log }, count)
+        Heads::of_numbers(
+            Criterion {
+                loss: Loss::Poisson,
+                link: Link::Log,
+            },
+            count,
+        )
     }
 }
 
@@ -50,8 +56,10 @@ impl Calibration {
 pub fn with_means(x: &Matrix, rows: Rows, means: &[f64]) -> Vec<f64> {
     let width = means.len() / rows.len();
     let mut joined = vec![0.0; rows.len() * (x.columns + width)];
-    for ((joined, row), predicted) in
-        joined.chunks_exact_mut(x.columns + width).zip(rows.iter()).zip(means.chunks(width))
+    for ((joined, row), predicted) in joined
+        .chunks_exact_mut(x.columns + width)
+        .zip(rows.iter())
+        .zip(means.chunks(width))
     {
         let (own, rest) = joined.split_at_mut(x.columns);
         match x.values {

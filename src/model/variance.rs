@@ -34,7 +34,12 @@ pub struct Multiple {
 
 impl Multiple {
     fn student(freedom: f64) -> Self {
-        Self { observed: None, freedom, least: None, widening: None }
+        Self {
+            observed: None,
+            freedom,
+            least: None,
+            widening: None,
+        }
     }
 }
 
@@ -71,7 +76,12 @@ impl Model {
     /// Only a linear model's residuals still tell of the noise when most freedom is used up.
     pub(super) fn has_freedom(&self, delta: &Delta, parameters: f64) -> bool {
         let is_linear = self.leading_member().hidden().is_empty();
-        delta.observations - parameters > if is_linear { 0.5 } else { 0.5 * delta.observations }
+        delta.observations - parameters
+            > if is_linear {
+                0.5
+            } else {
+                0.5 * delta.observations
+            }
     }
 }
 
@@ -80,7 +90,9 @@ impl Interval<'_> {
         let calibration = match self.method {
             Method::Conformal(calibration) => calibration,
             Method::Delta(delta) => {
-                return Ok(Multiple::student(delta.observations - delta.factored(job)?.parameters));
+                return Ok(Multiple::student(
+                    delta.observations - delta.factored(job)?.parameters,
+                ));
             }
         };
         let scores = &calibration.scores[head.predictions.start];
@@ -92,7 +104,10 @@ impl Interval<'_> {
         Ok(Multiple {
             observed: scores.quantile(self.level).map(in_sds),
             freedom,
-            least: scores.sorted.last().map(|&(largest, _)| in_sds(largest.into())),
+            least: scores
+                .sorted
+                .last()
+                .map(|&(largest, _)| in_sds(largest.into())),
             widening: calibration.independent.map(|_| freedom),
         })
     }
@@ -109,7 +124,11 @@ impl Batch<'_> {
 
     fn means_by(&self, members: &[Member]) -> Result<Vec<f64>> {
         let heads = &self.model.heads;
-        let predictor = Predictor { members, heads, offset: self.offset };
+        let predictor = Predictor {
+            members,
+            heads,
+            offset: self.offset,
+        };
         let predictions = predictor.predictions(self.job, Source::Encoded(self.x), self.rows)?;
         Ok(heads.means(&predictions).into_owned())
     }
@@ -162,8 +181,10 @@ impl Batch<'_> {
             offset: None,
         };
         let mut variances = sizes.predictions(self.job, source, self.rows)?;
-        for ((variance, &mean), head) in
-            variances.iter_mut().zip(self.means).zip(self.heads.iter().cycle())
+        for ((variance, &mean), head) in variances
+            .iter_mut()
+            .zip(self.means)
+            .zip(self.heads.iter().cycle())
         {
             let rms = calibration.scores[head.predictions.start].rms;
             *variance = (*variance * rms * head.noise_shape(mean)).powi(2);
@@ -171,7 +192,10 @@ impl Batch<'_> {
         if of_mean {
             self.narrow_to_mean(calibration, &mut variances)?;
         }
-        let outside = self.model.support.scores(self.job, Source::Encoded(self.x), self.rows)?;
+        let outside = self
+            .model
+            .support
+            .scores(self.job, Source::Encoded(self.x), self.rows)?;
         for (variances, score) in variances.chunks_mut(width).zip(outside) {
             let cost = EXTRAPOLATION_COST * (score - 1.0).clamp(0.0, 1e100);
             for (variance, spread) in variances.iter_mut().zip(&calibration.spreads) {
@@ -194,8 +218,11 @@ impl Batch<'_> {
             return Ok(());
         }
         let members = &self.model.members;
-        let folds =
-            members.iter().filter_map(|member| member.fold).max().map_or(0, |last| last + 1);
+        let folds = members
+            .iter()
+            .filter_map(|member| member.fold)
+            .max()
+            .map_or(0, |last| last + 1);
         ensure!(
             folds > 1,
             NoInterval,
@@ -204,8 +231,12 @@ impl Batch<'_> {
         );
         let mut between = vec![0.0; self.means.len()];
         for fold in 0..folds {
-            let own =
-                Vec::from_iter(members.iter().filter(|member| member.fold == Some(fold)).cloned());
+            let own = Vec::from_iter(
+                members
+                    .iter()
+                    .filter(|member| member.fold == Some(fold))
+                    .cloned(),
+            );
             for ((sum, part), mean) in between.iter_mut().zip(self.means_by(&own)?).zip(self.means)
             {
                 *sum += (part * folds as f64 - mean).powi(2) / (folds - 1) as f64;
@@ -228,7 +259,9 @@ impl Batch<'_> {
         let width = self.heads.len();
         let own = variances.to_vec();
         for (column, each) in self.model.encoding.columns.iter().enumerate() {
-            let Kind::Levels(levels) = &each.kind else { continue };
+            let Kind::Levels(levels) = &each.kind else {
+                continue;
+            };
             let pool = levels.pool_code().map(|code| code as f64);
             let is_new = |&row: &usize| {
                 let code = self.x.get(row, column);
@@ -240,7 +273,9 @@ impl Batch<'_> {
             }
             let totals = self.over_levels(column, levels, &rows, interval)?;
             let places = rows.iter().flat_map(|row| row * width..(row + 1) * width);
-            places.zip(totals).for_each(|(at, total)| variances[at] += (total - own[at]).max(0.0));
+            places
+                .zip(totals)
+                .for_each(|(at, total)| variances[at] += (total - own[at]).max(0.0));
         }
         Ok(())
     }
@@ -255,7 +290,10 @@ impl Batch<'_> {
     ) -> Result<Vec<f64>> {
         let gather = |matrix: &Matrix| -> Vec<f64> {
             let cells = |&row: &usize| (0..matrix.columns).map(move |column| (row, column));
-            rows.iter().flat_map(cells).map(|(row, column)| matrix.get(row, column)).collect()
+            rows.iter()
+                .flat_map(cells)
+                .map(|(row, column)| matrix.get(row, column))
+                .collect()
         };
         let mut x = gather(&self.x);
         let offset = self.offset.as_ref().map(gather);
@@ -264,7 +302,10 @@ impl Batch<'_> {
         let codes = sample_rows(Rows::First(levels.kept.len()), MOST_LEVELS);
         let [mut sums, mut squares, mut totals] = [(); 3].map(|()| vec![0.0; rows.len() * width]);
         for (index, &code) in codes.iter().enumerate() {
-            x[column..].iter_mut().step_by(columns).for_each(|cell| *cell = code as f64);
+            x[column..]
+                .iter_mut()
+                .step_by(columns)
+                .for_each(|cell| *cell = code as f64);
             let batch = Batch {
                 x: Matrix::new(&x, columns),
                 rows: Rows::First(rows.len()),
@@ -281,7 +322,10 @@ impl Batch<'_> {
             if index < LEVELS_FOR_VARIANCE {
                 let share = 1.0 / codes.len().min(LEVELS_FOR_VARIANCE) as f64;
                 let own = Batch { means, ..batch }.variances(interval)?;
-                totals.iter_mut().zip(own).for_each(|(total, variance)| *total += share * variance);
+                totals
+                    .iter_mut()
+                    .zip(own)
+                    .for_each(|(total, variance)| *total += share * variance);
             }
         }
         // A variance from few levels is uncertain. This factor stands in for Student's t.

@@ -44,7 +44,9 @@ pub type Poll<'a> = &'a (dyn Fn(f64) -> bool + Sync);
 pub fn threads(n_jobs: Option<isize>) -> usize {
     match n_jobs.unwrap_or(-1) {
         count @ 1.. => count.unsigned_abs().min(limits::THREADS),
-        below => (pool::usable_cores() + 1).saturating_sub(below.unsigned_abs()).max(1),
+        below => (pool::usable_cores() + 1)
+            .saturating_sub(below.unsigned_abs())
+            .max(1),
     }
 }
 
@@ -62,9 +64,15 @@ pub struct Job<'a> {
 impl<'a> Job<'a> {
     /// `work` is a rough count of multiply-adds: small calls start no thread.
     pub fn new(n_jobs: Option<isize>, work: usize, poll: Option<Poll<'a>>) -> Self {
-        let threads = if work < TASKS_FOR_THREADS * TASK_WORK { 1 } else { threads(n_jobs) };
+        let threads = if work < TASKS_FOR_THREADS * TASK_WORK {
+            1
+        } else {
+            threads(n_jobs)
+        };
         Self {
-            pool: (threads > 1).then(|| pool::with_workers(threads - 1)).flatten(),
+            pool: (threads > 1)
+                .then(|| pool::with_workers(threads - 1))
+                .flatten(),
             spare: Spare::new(threads - 1),
             caller: thread::current(),
             poll,
@@ -81,7 +89,10 @@ impl<'a> Job<'a> {
             && thread::current().id() == self.caller.id()
             && !self.cancelled.load(Ordering::Relaxed)
         {
-            let mut last = self.last_poll.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut last = self
+                .last_poll
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner);
             if last.get_or_insert_with(Instant::now).elapsed() >= POLL_INTERVAL {
                 let go_on = poll(self.done.load(Ordering::Relaxed) as f64 / PROGRESS_UNIT);
                 self.cancelled.fetch_or(!go_on, Ordering::Relaxed);
@@ -102,7 +113,8 @@ impl<'a> Job<'a> {
 
     /// Records that this fraction of the whole job has been done.
     pub fn advance(&self, fraction: f64) {
-        self.done.fetch_add((fraction * PROGRESS_UNIT) as u64, Ordering::Relaxed);
+        self.done
+            .fetch_add((fraction * PROGRESS_UNIT) as u64, Ordering::Relaxed);
     }
 
     /// Runs `task(scratch, index, item)` on every item, and gives the first error in item order.
@@ -121,7 +133,9 @@ impl<'a> Job<'a> {
         }
         let (own, others) = scratch.split_at_mut(1);
         let (Some(pool), 1..) = (&self.pool, helpers) else {
-            return items.enumerate().try_for_each(|(index, item)| task(&mut own[0], index, item));
+            return items
+                .enumerate()
+                .try_for_each(|(index, item)| task(&mut own[0], index, item));
         };
 
         let queue = Mutex::new((items.enumerate(), None::<(usize, Error)>));
@@ -142,7 +156,12 @@ impl<'a> Job<'a> {
         pool.threads.in_place_scope(|scope| {
             for scratch in &mut others[..helpers] {
                 scope.spawn(|_| {
-                    let _shift = Shift { job: self, pool, running: &running, waiter: &waiter };
+                    let _shift = Shift {
+                        job: self,
+                        pool,
+                        running: &running,
+                        waiter: &waiter,
+                    };
                     drain(scratch);
                 });
             }
@@ -179,9 +198,16 @@ impl<'a> Job<'a> {
         second: impl Fn() -> Result<B> + Sync,
     ) -> Result<(A, B)> {
         let mut both = self.map(2, |index| {
-            Ok(((index == 0).then(&first).transpose()?, (index == 1).then(&second).transpose()?))
+            Ok((
+                (index == 0).then(&first).transpose()?,
+                (index == 1).then(&second).transpose()?,
+            ))
         })?;
-        Ok(both[0].0.take().zip(both[1].1.take()).expect("both tasks have run"))
+        Ok(both[0]
+            .0
+            .take()
+            .zip(both[1].1.take())
+            .expect("both tasks have run"))
     }
 
     /// A row-major matrix with `width` numbers for each of `rows`, filled tile by tile.
@@ -226,7 +252,9 @@ impl<'a> Job<'a> {
     }
 
     fn borrow_workers(&self, wanted: usize) -> usize {
-        let (Some(pool), 1..) = (&self.pool, wanted) else { return 0 };
+        let (Some(pool), 1..) = (&self.pool, wanted) else {
+            return 0;
+        };
         let allowed = self.spare.take(wanted);
         let granted = pool.spare.take(allowed);
         self.spare.give_back(allowed - granted);
@@ -272,7 +300,10 @@ pub fn blocks(
     most: usize,
 ) -> impl ExactSizeIterator<Item = Range<usize>> + Clone + Send {
     let tiles = rows.div_ceil(TILE);
-    let count = (rows.saturating_mul(work_per_row) / TASK_WORK).min(most).min(tiles).max(1);
+    let count = (rows.saturating_mul(work_per_row) / TASK_WORK)
+        .min(most)
+        .min(tiles)
+        .max(1);
     // A power of two shares out evenly among the usual numbers of cores.
     let count = 1usize << count.ilog2();
     let edge = move |block: usize| (block * tiles / count * TILE).min(rows);
@@ -281,5 +312,7 @@ pub fn blocks(
 
 /// Whole tiles of rows that make a task, for work that writes rows and sums nothing.
 pub fn rows_per_task(work_per_row: usize) -> usize {
-    (WRITING_TASK * TASK_WORK).div_ceil(work_per_row.max(1)).next_multiple_of(TILE)
+    (WRITING_TASK * TASK_WORK)
+        .div_ceil(work_per_row.max(1))
+        .next_multiple_of(TILE)
 }

@@ -19,7 +19,10 @@ impl Spare {
     /// Takes up to `wanted` and says how many.
     pub fn take(&self, wanted: usize) -> usize {
         let take = |free: usize| Some(free.saturating_sub(wanted));
-        self.0.try_update(Ordering::AcqRel, Ordering::Acquire, take).unwrap_or(0).min(wanted)
+        self.0
+            .try_update(Ordering::AcqRel, Ordering::Acquire, take)
+            .unwrap_or(0)
+            .min(wanted)
     }
 
     pub fn give_back(&self, count: usize) {
@@ -46,14 +49,22 @@ struct Cores {
     read_at: Instant,
 }
 
-static PROCESS: Mutex<Process> = Mutex::new(Process { id: 0, pool: None, cores: None });
+static PROCESS: Mutex<Process> = Mutex::new(Process {
+    id: 0,
+    pool: None,
+    cores: None,
+});
 
 fn with_process<R>(action: impl FnOnce(&mut Process) -> R) -> R {
     let mut process = PROCESS.lock().unwrap_or_else(PoisonError::into_inner);
     if process.id != std::process::id() {
         // The parent's threads do not exist here, and dropping their pool would signal them.
         std::mem::forget(process.pool.take());
-        *process = Process { id: std::process::id(), pool: None, cores: None };
+        *process = Process {
+            id: std::process::id(),
+            pool: None,
+            cores: None,
+        };
     }
     action(&mut process)
 }
@@ -61,10 +72,20 @@ fn with_process<R>(action: impl FnOnce(&mut Process) -> R) -> R {
 /// A pool with at least this many workers, unless the system refuses to start them.
 pub fn with_workers(count: usize) -> Option<Arc<Pool>> {
     with_process(|process| {
-        if process.pool.as_ref().is_none_or(|pool| pool.threads.current_num_threads() < count) {
+        if process
+            .pool
+            .as_ref()
+            .is_none_or(|pool| pool.threads.current_num_threads() < count)
+        {
             let builder = rayon::ThreadPoolBuilder::new().num_threads(count);
-            let threads = builder.thread_name(|index| format!("ogive-{index}")).build().ok()?;
-            process.pool = Some(Arc::new(Pool { threads, spare: Spare::new(count) }));
+            let threads = builder
+                .thread_name(|index| format!("ogive-{index}"))
+                .build()
+                .ok()?;
+            process.pool = Some(Arc::new(Pool {
+                threads,
+                spare: Spare::new(count),
+            }));
         }
         process.pool.clone()
     })
@@ -74,7 +95,9 @@ pub fn with_workers(count: usize) -> Option<Arc<Pool>> {
 pub fn usable_cores() -> usize {
     // Reading the quota costs as much as a small pass, so the answer is kept for a moment.
     let cores = with_process(|process| {
-        process.cores.take_if(|cores| cores.read_at.elapsed() > CORES_KEPT);
+        process
+            .cores
+            .take_if(|cores| cores.read_at.elapsed() > CORES_KEPT);
         let read = || Cores {
             count: std::thread::available_parallelism().map_or(1, usize::from),
             read_at: Instant::now(),
@@ -83,5 +106,6 @@ pub fn usable_cores() -> usize {
     });
     let cap = std::env::var("OMP_NUM_THREADS").ok();
     let cap = cap.and_then(|text| text.split(',').next()?.trim().parse::<usize>().ok());
-    cap.filter(|&cap| cap > 0).map_or(cores, |cap| cap.min(cores))
+    cap.filter(|&cap| cap > 0)
+        .map_or(cores, |cap| cap.min(cores))
 }

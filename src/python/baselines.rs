@@ -35,7 +35,9 @@ pub struct Design(Encoding);
 impl Design {
     #[new]
     fn new(columns: &Bound<PyAny>) -> PyResult<Self> {
-        Ok(Self(Encoding { columns: call::parse(columns)? }))
+        Ok(Self(Encoding {
+            columns: call::parse(columns)?,
+        }))
     }
 
     fn __getnewargs__<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyAny>,)> {
@@ -56,7 +58,16 @@ impl Design {
         let weights = slice(&weights, table.rows)?;
         call::run(py, Some(1), usize::MAX, None, |job| {
             let all = TrainingRows::new(&names, &table, Rows::First(table.rows));
-            Encoding::learn(job, &TrainingRows { weights, y: Some(y), ..all }, false).map(Self)
+            Encoding::learn(
+                job,
+                &TrainingRows {
+                    weights,
+                    y: Some(y),
+                    ..all
+                },
+                false,
+            )
+            .map(Self)
         })
     }
 
@@ -69,9 +80,15 @@ impl Design {
             let encoder = Encoder::new(&self.0, &table)?;
             let mut encoded = limits::zeros::<f64>(table.rows, columns)?;
             encoder.fill_matrix(job, &mut encoded)?;
-            Ok((inputs.matrix(job, &Matrix::new(&encoded, columns), rows)?, encoder.review(rows)?))
+            Ok((
+                inputs.matrix(job, &Matrix::new(&encoded, columns), rows)?,
+                encoder.review(rows)?,
+            ))
         })?;
-        Ok((matrix(py, values, (table.rows, inputs.len())), plain(py, &notes)?))
+        Ok((
+            matrix(py, values, (table.rows, inputs.len())),
+            plain(py, &notes)?,
+        ))
     }
 
     /// For each input: its name, and (a, b) with input = a·(the user's value) + b.
@@ -115,8 +132,18 @@ pub fn folds<'py>(
     ensure!(y.nrows() == table.rows, Data, "X and y differ in length");
     let folds = call::run(py, Some(1), usize::MAX, None, |job| {
         let rows = &Vec::from_iter(0..table.rows as u32);
-        let survey = fit::split::Survey { table: &table, y, n_classes, rows, groups, order };
-        Ok(survey.splitter(job)?.0.folds(rows, count, count, Seed(seed)))
+        let survey = fit::split::Survey {
+            table: &table,
+            y,
+            n_classes,
+            rows,
+            groups,
+            order,
+        };
+        Ok(survey
+            .splitter(job)?
+            .0
+            .folds(rows, count, count, Seed(seed)))
     })?;
     Ok(folds
         .into_iter()
@@ -127,9 +154,17 @@ pub fn folds<'py>(
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Method {
-    Mars { degrees: Vec<usize>, most_terms: usize },
-    Pursuit { count: Option<usize> },
-    NonlinearPls { count: Option<usize>, nodes: usize },
+    Mars {
+        degrees: Vec<usize>,
+        most_terms: usize,
+    },
+    Pursuit {
+        count: Option<usize>,
+    },
+    NonlinearPls {
+        count: Option<usize>,
+        nodes: usize,
+    },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -142,7 +177,9 @@ enum Fitted {
 
 fn owned(array: &PyReadonlyArray2<f64>) -> Mat<f64> {
     let view = array.as_array();
-    Mat::from_fn(view.nrows(), view.ncols(), |row, column| view[(row, column)])
+    Mat::from_fn(view.nrows(), view.ncols(), |row, column| {
+        view[(row, column)]
+    })
 }
 
 /// Read from the attributes of `ogive.baselines._base.Sample`.
@@ -171,9 +208,10 @@ pub fn fit_baseline<'py>(
         weights: sample.weights.as_array().to_vec(),
     };
     let fitted = call::run(py, n_jobs, usize::MAX, None, |job| match method {
-        Method::Mars { degrees, most_terms } => {
-            Mars::fit(job, sample, &degrees, most_terms).map(Fitted::Mars)
-        }
+        Method::Mars {
+            degrees,
+            most_terms,
+        } => Mars::fit(job, sample, &degrees, most_terms).map(Fitted::Mars),
         Method::Pursuit { count } => {
             Pursuit::fit(job, sample, &folds, count, seed).map(Fitted::Pursuit)
         }

@@ -48,10 +48,15 @@ static ALLOCATOR: reserve::Allocator = reserve::Allocator;
 
 /// Under a cap on memory, running out is an error. faer panics then, and is caught.
 pub fn within_memory<R>(task: impl FnOnce() -> Result<R>) -> Result<R> {
-    let Some(_call) = reserve::CappedCall::begin() else { return task() };
+    let Some(_call) = reserve::CappedCall::begin() else {
+        return task();
+    };
     reserve::hold(0, 0)?;
-    catch_unwind(AssertUnwindSafe(task))
-        .unwrap_or_else(|panic| Err(reserve::check().err().unwrap_or_else(|| resume_unwind(panic))))
+    catch_unwind(AssertUnwindSafe(task)).unwrap_or_else(|panic| {
+        Err(reserve::check()
+            .err()
+            .unwrap_or_else(|| resume_unwind(panic)))
+    })
 }
 
 /// Runs `task` without the GIL, unless `work` is so small that releasing it would cost more.
@@ -77,8 +82,11 @@ pub fn run<R: Send>(
     };
     // Made while the GIL is held, so that no other thread can fork in the middle of it.
     let job = Job::new(n_jobs, work, Some(&poll));
-    let result =
-        if work < TASK_WORK { task(&job) } else { py.detach(|| within_memory(|| task(&job))) };
+    let result = if work < TASK_WORK {
+        task(&job)
+    } else {
+        py.detach(|| within_memory(|| task(&job)))
+    };
     drop(job);
     match raised.into_inner().unwrap_or_else(PoisonError::into_inner) {
         Some(error) => Err(error),

@@ -21,7 +21,11 @@ pub fn doubts<'py>(
     let y = y.as_array();
     let table = blocks.as_deref().map(table::view).transpose()?;
     let weights = slice(&weights, y.nrows())?;
-    ensure!(table.iter().all(|table| table.rows == y.nrows()), Data, "X and y differ in length");
+    ensure!(
+        table.iter().all(|table| table.rows == y.nrows()),
+        Data,
+        "X and y differ in length"
+    );
     let doubts = call::run(py, Some(1), 30 * y.len(), None, |job| {
         limits::room_for_rows(y.nrows(), 0)?;
         let counts = |&row: &u32| weights.is_none_or(|weights| weights[row as usize] > 0.0);

@@ -35,10 +35,16 @@ impl Caller<'_> {
         let called = Python::attach(|py| {
             let arguments = matrix(py, arguments.to_vec(), (arguments.len() / cases, cases));
             let results = function.bind(py).call1((arguments,))?;
-            Ok(results.extract::<PyReadonlyArray1<f64>>()?.as_array().to_vec())
+            Ok(results
+                .extract::<PyReadonlyArray1<f64>>()?
+                .as_array()
+                .to_vec())
         });
         called.map_err(|error| {
-            self.raised.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert(error);
+            self.raised
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .get_or_insert(error);
             Error::Interrupted
         })
     }
@@ -59,8 +65,17 @@ pub fn with_equation<R>(
     callbacks: Option<&Callbacks>,
     task: impl FnOnce(Option<&dyn Equation>) -> PyResult<R>,
 ) -> PyResult<R> {
-    let Some(callbacks) = callbacks else { return task(None) };
-    let caller = Caller { callbacks, raised: Mutex::new(None) };
+    let Some(callbacks) = callbacks else {
+        return task(None);
+    };
+    let caller = Caller {
+        callbacks,
+        raised: Mutex::new(None),
+    };
     let result = task(Some(&caller));
-    caller.raised.into_inner().unwrap_or_else(PoisonError::into_inner).map_or(result, Err)
+    caller
+        .raised
+        .into_inner()
+        .unwrap_or_else(PoisonError::into_inner)
+        .map_or(result, Err)
 }

@@ -34,7 +34,10 @@ pub struct Arguments<'py> {
 }
 
 pub fn fold([train, held_out]: &[PyReadonlyArray1<u32>; 2]) -> Fold {
-    Fold { train: train.as_array().to_vec(), held_out: held_out.as_array().to_vec() }
+    Fold {
+        train: train.as_array().to_vec(),
+        held_out: held_out.as_array().to_vec(),
+    }
 }
 
 pub fn order(time: Option<&[f64]>, is_shuffled: bool) -> Order<'_> {
@@ -52,8 +55,11 @@ impl Arguments<'_> {
         previous: Option<&Model>,
         task: impl FnOnce(&Request) -> PyResult<R>,
     ) -> PyResult<R> {
-        let tables: Vec<_> =
-            self.tables.iter().map(|blocks| table::view(blocks)).collect::<Result<_>>()?;
+        let tables: Vec<_> = self
+            .tables
+            .iter()
+            .map(|blocks| table::view(blocks))
+            .collect::<Result<_>>()?;
         let y = self.y.as_array();
         let offset = self.offset.as_ref().map(|offset| offset.as_array());
         let rows = y.nrows();
@@ -64,7 +70,11 @@ impl Arguments<'_> {
             tables: &tables,
             centres: self.centres.as_deref().map(table::view).transpose()?,
             response_names: &self.response_names,
-            observed: Observed { y, offset, weights: slice(&self.weights, rows)? },
+            observed: Observed {
+                y,
+                offset,
+                weights: slice(&self.weights, rows)?,
+            },
             sample_weights: slice(&self.sample_weights, rows)?,
             heads: std::iter::repeat_n(head, y.ncols()).collect(),
             roles: slice(&self.roles, rows)?,
@@ -99,5 +109,9 @@ pub fn fit<'py>(
             crate::source::memory::fit(job, request)
         })
     })?;
-    Ok((Model::new(py, model), plain(py, &summary)?, HeldOut(summary.findings.held_out)))
+    Ok((
+        Model::new(py, model),
+        plain(py, &summary)?,
+        HeldOut(summary.findings.held_out),
+    ))
 }

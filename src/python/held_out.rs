@@ -15,7 +15,12 @@ pub struct HeldOut(pub fit::report::HeldOut);
 impl HeldOut {
     /// Each part's rows.
     fn parts<'py>(&self, py: Python<'py>) -> Vec<Bound<'py, PyArray1<u32>>> {
-        self.0.cross_fit.0.iter().map(|part| PyArray1::from_slice(py, &part.rows)).collect()
+        self.0
+            .cross_fit
+            .0
+            .iter()
+            .map(|part| PyArray1::from_slice(py, &part.rows))
+            .collect()
     }
 
     /// Row-major, for the rows of each part in turn.
@@ -32,7 +37,12 @@ impl HeldOut {
         offset: Offset<'py>,
         n_jobs: Option<isize>,
     ) -> PyResult<WithNotes<'py>> {
-        let part = self.0.cross_fit.0.get(part).ok_or_else(|| PyIndexError::new_err(part))?;
+        let part = self
+            .0
+            .cross_fit
+            .0
+            .get(part)
+            .ok_or_else(|| PyIndexError::new_err(part))?;
         let py = model.py();
         let model = model.get();
         model.by_row(py, blocks, offset, n_jobs, 1, |job, table, offset| {

@@ -29,13 +29,19 @@ pub struct Options<'py> {
 
 impl Options<'_> {
     fn init<T: Real + numpy::Element>(&self) -> PyResult<Option<Vec<T>>> {
-        let init =
-            self.init.as_ref().map(|init| init.extract::<PyReadonlyArray2<T>>()).transpose()?;
+        let init = self
+            .init
+            .as_ref()
+            .map(|init| init.extract::<PyReadonlyArray2<T>>())
+            .transpose()?;
         Ok(init.map(|init| init.as_array().iter().copied().collect()))
     }
 
     fn lloyd(&self) -> Lloyd {
-        Lloyd { max_iter: self.max_iter, tol: self.tol }
+        Lloyd {
+            max_iter: self.max_iter,
+            tol: self.tol,
+        }
     }
 }
 
@@ -49,20 +55,40 @@ fn cluster<'py, T: Real + numpy::Element>(
     let rows = x.shape()[0];
     let dims = x.shape()[1];
     limits::check(rows, limits::ROWS, "rows")?;
-    limits::check(options.k.min(rows) * dims, limits::WEIGHTS, "numbers in the centres")?;
-    let weights = options.weights.as_ref().map(|weights| weights.as_slice()).transpose()?;
+    limits::check(
+        options.k.min(rows) * dims,
+        limits::WEIGHTS,
+        "numbers in the centres",
+    )?;
+    let weights = options
+        .weights
+        .as_ref()
+        .map(|weights| weights.as_slice())
+        .transpose()?;
     let init = options.init::<T>()?;
     let agree = weights.is_none_or(|weights| weights.len() == rows)
-        && init.as_ref().is_none_or(|init| init.len() == options.k * dims);
+        && init
+            .as_ref()
+            .is_none_or(|init| init.len() == options.k * dims);
     ensure!(
         agree && x.is_c_contiguous() && rows.min(dims).min(options.k) > 0,
         Data,
         "the arguments of kmeans differ in shape"
     );
 
-    let points = Points { values: x.as_slice()?, dims, weights };
+    let points = Points {
+        values: x.as_slice()?,
+        dims,
+        weights,
+    };
     let lloyd = options.lloyd();
-    let &Options { k, n_init, seed, n_jobs, .. } = options;
+    let &Options {
+        k,
+        n_init,
+        seed,
+        n_jobs,
+        ..
+    } = options;
     let found = call::run(
         py,
         n_jobs,
@@ -74,7 +100,11 @@ fn cluster<'py, T: Real + numpy::Element>(
         },
     )?;
     let shape = (found.centres.len() / dims, dims);
-    let labels = found.labels.into_iter().map(|label| label as i32).collect::<Vec<_>>();
+    let labels = found
+        .labels
+        .into_iter()
+        .map(|label| label as i32)
+        .collect::<Vec<_>>();
     Ok((
         matrix(py, found.centres, shape).into_any(),
         labels.into_pyarray(py).into_any(),
@@ -109,7 +139,9 @@ pub fn kmeans_partitions<'py>(
     like: &Bound<'py, PyAny>,
     options: Options<'py>,
 ) -> PyResult<(Bound<'py, PyAny>, f64, usize)> {
-    let Options { k, n_init, seed, .. } = &options;
+    let Options {
+        k, n_init, seed, ..
+    } = &options;
     let lloyd = options.lloyd();
     with_matrix!(like, T => {
         let dims = like.shape()[1];

@@ -46,7 +46,9 @@ fn use_instruction_set(name: &str) -> PyResult<()> {
 #[pyfunction]
 fn fma_peak(py: Python, dtype: &Bound<PyAny>, n_jobs: isize) -> PyResult<f64> {
     let precision = call::parse(dtype)?;
-    call::run(py, Some(n_jobs), usize::MAX, None, |job| crate::peak::gigaflops(job, precision))
+    call::run(py, Some(n_jobs), usize::MAX, None, |job| {
+        crate::peak::gigaflops(job, precision)
+    })
 }
 
 /// What Python must agree with the core on.
@@ -78,7 +80,14 @@ fn constants(py: Python<'_>) -> PyResult<Bound<'_, PyAny>> {
         lag: limits::LAG,
         magnitude: limits::MAGNITUDE,
     };
-    call::plain(py, &Constants { roles: Role::ALL, losses: LossName::OF_NUMBERS, limits })
+    call::plain(
+        py,
+        &Constants {
+            roles: Role::ALL,
+            losses: LossName::OF_NUMBERS,
+            limits,
+        },
+    )
 }
 
 #[pymodule(name = "_core")]

@@ -53,7 +53,11 @@ thread_local! {
 
 pub type Offset<'py> = Option<PyReadonlyArray2<'py, f64>>;
 
-type Spread<'py> = (Bound<'py, PyArray3<f64>>, Bound<'py, PyAny>, Bound<'py, PyAny>);
+type Spread<'py> = (
+    Bound<'py, PyArray3<f64>>,
+    Bound<'py, PyAny>,
+    Bound<'py, PyAny>,
+);
 pub type WithNotes<'py> = (Bound<'py, PyArray2<f64>>, Bound<'py, PyAny>);
 
 pub fn matrix<T: numpy::Element>(
@@ -61,7 +65,9 @@ pub fn matrix<T: numpy::Element>(
     values: Vec<T>,
     shape: (usize, usize),
 ) -> Bound<'_, PyArray2<T>> {
-    Array2::from_shape_vec(shape, values).expect("the core fills whole rows").into_pyarray(py)
+    Array2::from_shape_vec(shape, values)
+        .expect("the core fills whole rows")
+        .into_pyarray(py)
 }
 
 impl Model {
@@ -83,7 +89,10 @@ impl Model {
     ) -> PyResult<WithNotes<'py>> {
         let table = table::view(&blocks)?;
         let offset = offset.as_ref().map(|offset| offset.as_array());
-        let work = table.rows.saturating_mul(self.0.work()).saturating_mul(passes);
+        let work = table
+            .rows
+            .saturating_mul(self.0.work())
+            .saturating_mul(passes);
         let (values, notes) = call::run(py, n_jobs, work, None, |job| task(job, &table, offset))?;
         let shape = (table.rows, values.len() / table.rows.max(1));
         Ok((matrix(py, values, shape), plain(py, &notes)?))
@@ -112,16 +121,20 @@ impl Model {
         let mut scorer = SCORER.take().unwrap_or_default();
         let encoded = scorer.next_row(&self.0);
         let take = |column: usize, cell: encoding::Cell| {
-            encoding.encode_cell(column, cell).map(|value| encoded[column] = value)
+            encoding
+                .encode_cell(column, cell)
+                .map(|value| encoded[column] = value)
         };
         let answer =
-            self.1.read(encoding, row, take).map(|()| match scorer.score_encoded(&self.0) {
-                values if !reduce => PyArray1::from_slice(py, values).into_py_any(py),
-                &[value] => value.into_py_any(py),
-                values => (0..values.len())
-                    .fold(0, |best, k| if values[k] > values[best] { k } else { best })
-                    .into_py_any(py),
-            });
+            self.1
+                .read(encoding, row, take)
+                .map(|()| match scorer.score_encoded(&self.0) {
+                    values if !reduce => PyArray1::from_slice(py, values).into_py_any(py),
+                    &[value] => value.into_py_any(py),
+                    values => (0..values.len())
+                        .fold(0, |best, k| if values[k] > values[best] { k } else { best })
+                        .into_py_any(py),
+                });
         SCORER.set(Some(scorer));
         answer.transpose()
     }
@@ -164,14 +177,26 @@ impl Model {
     ) -> PyResult<Spread<'py>> {
         let table = table::view(&blocks)?;
         let offset = offset.as_ref().map(|offset| offset.as_array());
-        let size = self.0.uncertainty.delta.as_ref().map_or(0, |delta| delta.alpha.len());
-        let work = table.rows.max(size).saturating_mul(5 * self.0.work() + size * size);
+        let size = self
+            .0
+            .uncertainty
+            .delta
+            .as_ref()
+            .map_or(0, |delta| delta.alpha.len());
+        let work = table
+            .rows
+            .max(size)
+            .saturating_mul(5 * self.0.work() + size * size);
         let found = call::run(py, n_jobs, work, None, |job| {
             self.0.spread(job, &table, offset, level, of_mean)
         })?;
         let shape = (table.rows, found.multiples.len(), 2);
         let pairs = Array3::from_shape_vec(shape, found.pairs).expect("the core fills whole rows");
-        Ok((pairs.into_pyarray(py), plain(py, &found.multiples)?, plain(py, &found.notes)?))
+        Ok((
+            pairs.into_pyarray(py),
+            plain(py, &found.multiples)?,
+            plain(py, &found.notes)?,
+        ))
     }
 
     /// The small model, and its summary and fidelity.
@@ -186,10 +211,13 @@ impl Model {
         let py = hidden.py();
         let hidden = call::parse(hidden)?;
         let table = blocks.as_deref().map(table::view).transpose()?;
-        let Distilled { model, summary, fidelity } =
-            call::run(py, n_jobs, usize::MAX, progress.as_ref(), |job| {
-                distill(job, &self.0, hidden, table.as_ref(), Seed(seed))
-            })?;
+        let Distilled {
+            model,
+            summary,
+            fidelity,
+        } = call::run(py, n_jobs, usize::MAX, progress.as_ref(), |job| {
+            distill(job, &self.0, hidden, table.as_ref(), Seed(seed))
+        })?;
         Ok((Self::new(py, model), plain(py, &(summary, fidelity))?))
     }
 
@@ -216,12 +244,22 @@ impl Model {
     /// The members and the heads as steps. With the encoding, that is all that prediction uses.
     fn lower<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         let members = self.0.members.iter().map(Member::lower).collect();
-        plain(py, &LoweredModel { members, heads: self.0.heads.lower() })
+        plain(
+            py,
+            &LoweredModel {
+                members,
+                heads: self.0.heads.lower(),
+            },
+        )
     }
 
     /// The columns that some member keeps within limits.
     fn limited_columns(&self) -> BTreeSet<usize> {
-        let inputs = self.0.members.iter().flat_map(|member| &member.features.inputs);
+        let inputs = self
+            .0
+            .members
+            .iter()
+            .flat_map(|member| &member.features.inputs);
         inputs
             .filter(|input| matches!(input.form, Form::Limited { .. }))
             .map(|input| input.column)
@@ -259,16 +297,29 @@ impl Model {
         );
         let weights = slice(&weights, y.nrows())?;
         let weight = |row: usize| weights.map_or(1.0, |weights| weights[row]);
-        let rows: Vec<u32> =
-            (0..y.nrows() as u32).filter(|&row| weight(row as usize) > 0.0).collect();
+        let rows: Vec<u32> = (0..y.nrows() as u32)
+            .filter(|&row| weight(row as usize) > 0.0)
+            .collect();
         heads.check(
             &vec!["y".to_owned(); y.ncols()],
-            &Observed { y, offset: None, weights },
+            &Observed {
+                y,
+                offset: None,
+                weights,
+            },
             Rows::Listed(&rows),
         )?;
-        let predictions: Vec<f64> =
-            rows.iter().flat_map(|&row| predictions.row(row as usize)).copied().collect();
-        let scored = Scored { y, rows: &rows, predictions: &predictions, weight: &weight };
+        let predictions: Vec<f64> = rows
+            .iter()
+            .flat_map(|&row| predictions.row(row as usize))
+            .copied()
+            .collect();
+        let scored = Scored {
+            y,
+            rows: &rows,
+            predictions: &predictions,
+            weight: &weight,
+        };
         plain(
             py,
             &call::run(py, Some(1), 100 * predictions.len(), None, |job| {
@@ -287,8 +338,9 @@ impl Model {
         let table = table::view(&blocks)?;
         let width = if by_column { table.columns.len() } else { 1 };
         let work = table.rows.saturating_mul(500 * table.columns.len());
-        let values =
-            call::run(py, n_jobs, work, None, |job| self.0.extrapolation(job, &table, by_column))?;
+        let values = call::run(py, n_jobs, work, None, |job| {
+            self.0.extrapolation(job, &table, by_column)
+        })?;
         Ok(matrix(py, values, (table.rows, width)))
     }
 
@@ -301,7 +353,10 @@ impl Model {
         let member = self.0.leading_member();
         let inputs = member.features.inputs.iter();
         let described = LeadingMember {
-            input_names: inputs.clone().map(|input| self.0.encoding.input_name(input)).collect(),
+            input_names: inputs
+                .clone()
+                .map(|input| self.0.encoding.input_name(input))
+                .collect(),
             input_columns: inputs.map(|input| input.column).collect(),
             basis: member.function().basis(),
             networks: member.function().networks(),

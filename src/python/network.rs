@@ -41,17 +41,26 @@ impl<'py> Floats<'py> {
     /// With its number of rows. A vector is one column.
     fn matrix(&self, name: &str, allowed_columns: &[usize]) -> PyResult<(Matrix<'_>, usize)> {
         let (shape, is_row_major, column) = match self {
-            Self::F32(array) => {
-                (array.shape(), array.is_c_contiguous(), Matrix::new(array.as_slice()?, 1))
-            }
-            Self::F64(array) => {
-                (array.shape(), array.is_c_contiguous(), Matrix::new(array.as_slice()?, 1))
-            }
+            Self::F32(array) => (
+                array.shape(),
+                array.is_c_contiguous(),
+                Matrix::new(array.as_slice()?, 1),
+            ),
+            Self::F64(array) => (
+                array.shape(),
+                array.is_c_contiguous(),
+                Matrix::new(array.as_slice()?, 1),
+            ),
         };
         let columns = shape.get(1).copied().unwrap_or(1);
         let fits =
             is_row_major && matches!(shape.len(), 1 | 2) && allowed_columns.contains(&columns);
-        ensure!(fits, Data, "{name} has shape {shape:?}, but needs {} columns", allowed_columns[0]);
+        ensure!(
+            fits,
+            Data,
+            "{name} has shape {shape:?}, but needs {} columns",
+            allowed_columns[0]
+        );
         limits::check(shape[0], limits::ROWS, "rows")?;
         Ok((Matrix { columns, ..column }, shape[0]))
     }
@@ -79,7 +88,9 @@ impl Network {
         };
         let bad = (0..rows).find(|&row| (0..y.columns).any(|column| !is_valid(y.get(row, column))));
         bad.map_or(Ok(()), |row| {
-            Err(Error::Data(format!("y in row {row} is neither a class number nor a probability")))
+            Err(Error::Data(format!(
+                "y in row {row} is neither a class number nor a probability"
+            )))
         })
     }
 }
@@ -107,7 +118,9 @@ impl Network {
     }
 
     fn random_weights<'py>(&self, py: Python<'py>, seed: u64) -> Bound<'py, PyArray1<f64>> {
-        self.architecture.random_weights(&mut Seed(seed).rng()).into_pyarray(py)
+        self.architecture
+            .random_weights(&mut Seed(seed).rng())
+            .into_pyarray(py)
     }
 
     /// Rows × outputs, or with `jacobian` rows × (outputs·weights).
@@ -149,20 +162,41 @@ impl Network {
         let x = Floats::new(x)?;
         let y = Floats::new(y)?;
         let (x, rows) = x.matrix("X", &[architecture.n_inputs])?;
-        let codes = if self.criterion.link == Link::Softmax { 1 } else { architecture.n_outputs };
+        let codes = if self.criterion.link == Link::Softmax {
+            1
+        } else {
+            architecture.n_outputs
+        };
         let (y, y_rows) = y.matrix("y", &[architecture.n_outputs, codes])?;
-        let row_weights = sample_weight.as_ref().map(|weights| weights.as_slice()).transpose()?;
+        let row_weights = sample_weight
+            .as_ref()
+            .map(|weights| weights.as_slice())
+            .transpose()?;
         let agree = y_rows == rows && row_weights.is_none_or(|weights| weights.len() == rows);
-        ensure!(agree, Data, "y and sample_weight need an entry for each of the {rows} rows of X");
+        ensure!(
+            agree,
+            Data,
+            "y and sample_weight need an entry for each of the {rows} rows of X"
+        );
         self.check_targets(&y, rows)?;
 
         let mut gradient = vec![0.0; weights.len()];
-        let loss =
-            call::run(py, n_jobs, rows.saturating_mul(3 * architecture.work()), None, |job| {
-                let data = Data { x, y, weights: row_weights, offset: None };
+        let loss = call::run(
+            py,
+            n_jobs,
+            rows.saturating_mul(3 * architecture.work()),
+            None,
+            |job| {
+                let data = Data {
+                    x,
+                    y,
+                    weights: row_weights,
+                    offset: None,
+                };
                 let setup = Setup::bare(job, data, architecture, self.criterion, self.precision);
                 feedforward(setup, Rows::First(rows)).evaluate(weights, Some(&mut gradient))
-            })?;
+            },
+        )?;
         Ok((loss, gradient.into_pyarray(py)))
     }
 }

@@ -30,7 +30,10 @@ struct Store<'a> {
 impl Store<'_> {
     fn call<R>(&self, call: impl FnOnce(&Bound<PyAny>) -> PyResult<R>) -> Result<R> {
         Python::attach(|py| call(self.store.bind(py))).map_err(|error| {
-            self.raised.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert(error);
+            self.raised
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .get_or_insert(error);
             self.job.cancel();
             Error::Interrupted
         })
@@ -47,12 +50,15 @@ impl Cluster for Store<'_> {
         take: &mut dyn FnMut(&[u8]) -> Result<()>,
     ) -> Result<()> {
         let arrivals = self.call(|store| {
-            Ok(store.call_method1("ask", (plain(store.py(), &target)?, query, at_once))?.unbind())
+            Ok(store
+                .call_method1("ask", (plain(store.py(), &target)?, query, at_once))?
+                .unbind())
         })?;
         // While it waits, the store gives an empty list every few hundredths of a second.
         while let Some(answers) = self.call(|store| {
             let next = arrivals.bind(store.py()).try_iter()?.next();
-            next.map(|answers| answers?.extract::<Vec<PyBackedBytes>>()).transpose()
+            next.map(|answers| answers?.extract::<Vec<PyBackedBytes>>())
+                .transpose()
         })? {
             answers.iter().try_for_each(|answer| take(answer))?;
             job.check()?;
@@ -65,7 +71,11 @@ impl Cluster for Store<'_> {
     }
 
     fn draw_sample(&self, shares: &[f64]) -> Result<()> {
-        self.call(|store| store.call_method1("draw_sample", (shares.to_vec(),)).map(drop))
+        self.call(|store| {
+            store
+                .call_method1("draw_sample", (shares.to_vec(),))
+                .map(drop)
+        })
     }
 
     fn mix(&self, kept: f64) -> Result<usize> {
@@ -84,9 +94,19 @@ pub fn drive<R: Send>(
     let py = store.py();
     let store = store.as_unbound();
     let result = call::run(py, Some(threads), usize::MAX, progress, |job| {
-        task(Driver { job, cluster: &Store { store, job, raised: &raised } })
+        task(Driver {
+            job,
+            cluster: &Store {
+                store,
+                job,
+                raised: &raised,
+            },
+        })
     });
-    raised.into_inner().unwrap_or_else(PoisonError::into_inner).map_or(result, Err)
+    raised
+        .into_inner()
+        .unwrap_or_else(PoisonError::into_inner)
+        .map_or(result, Err)
 }
 
 #[pyfunction]
@@ -104,7 +124,13 @@ pub fn fit_partitions<'py>(
     let sketch = &decode(sketch)?;
     let (model, summary) = drive(store, progress.as_ref(), |driver| {
         partitions::fit(
-            Collection { driver, settings: &settings.0, names: &names, has_groups, sketch },
+            Collection {
+                driver,
+                settings: &settings.0,
+                names: &names,
+                has_groups,
+                sketch,
+            },
             centres.as_ref(),
         )
     })?;
@@ -130,7 +156,11 @@ fn read<R: Send>(
 ) -> PyResult<R> {
     arguments.with_request(settings.get(), None, |request| {
         call::run(settings.py(), Some(1), usize::MAX, None, |job| {
-            task(Reading { job, request, index })
+            task(Reading {
+                job,
+                request,
+                index,
+            })
         })
     })
 }
@@ -152,7 +182,9 @@ pub fn sum_table(
     index: usize,
     query: &[u8],
 ) -> PyResult<Vec<u8>> {
-    read(&arguments, settings, index, |reading| reading.moments(query))
+    read(&arguments, settings, index, |reading| {
+        reading.moments(query)
+    })
 }
 
 #[pyfunction]
@@ -162,8 +194,10 @@ pub fn pack_table<'py>(
     index: usize,
     query: &[u8],
 ) -> PyResult<Words<'py>> {
-    Ok(read(&arguments, settings, index, |reading| reading.pack(query))?
-        .into_pyarray(settings.py()))
+    Ok(
+        read(&arguments, settings, index, |reading| reading.pack(query))?
+            .into_pyarray(settings.py()),
+    )
 }
 
 /// `check` is called now and then, and may raise to end the work.
@@ -185,7 +219,13 @@ fn rearrange<'py>(
         opened.extend(Part::open(part.as_slice()?)?);
     }
     Ok(py
-        .detach(|| if opened.is_empty() { Ok(Vec::new()) } else { task(&opened) })?
+        .detach(|| {
+            if opened.is_empty() {
+                Ok(Vec::new())
+            } else {
+                task(&opened)
+            }
+        })?
         .into_pyarray(py))
 }
 
@@ -195,7 +235,9 @@ pub fn draw_rows<'py>(
     shares: Vec<f64>,
     index: usize,
 ) -> PyResult<Words<'py>> {
-    rearrange(part.py(), &[part], |parts| parts[0].draw(&shares, Seed(index as u64)))
+    rearrange(part.py(), &[part], |parts| {
+        parts[0].draw(&shares, Seed(index as u64))
+    })
 }
 
 #[pyfunction]

@@ -54,7 +54,8 @@ impl Keys {
                 self.0.iter().enumerate().filter(|(column, _)| {
                     !matches!(encoding.columns[*column].kind, Kind::Ignored(_))
                 });
-            used.into_iter().try_for_each(|(column, key)| item(column, &dict.get_item(key).ok()??))
+            used.into_iter()
+                .try_for_each(|(column, key)| item(column, &dict.get_item(key).ok()??))
         } else if row.is_exact_instance_of::<PyList>() || row.is_exact_instance_of::<PyTuple>() {
             (row.len().ok()? == count).then_some(())?;
             (0..count).try_for_each(|column| item(column, &row.get_item(column).ok()?))
@@ -69,8 +70,10 @@ fn read_array<T: Real + Element>(
     count: usize,
     mut take: impl FnMut(usize, Cell) -> Option<()>,
 ) -> Option<()> {
-    let array =
-        array.try_readonly().ok().filter(|array| array.len() == count && array.is_aligned())?;
+    let array = array
+        .try_readonly()
+        .ok()
+        .filter(|array| array.len() == count && array.is_aligned())?;
     array
         .as_array()
         .iter()
@@ -80,6 +83,13 @@ fn read_array<T: Real + Element>(
 
 fn is_numpy_number(value: &Bound<PyAny>) -> bool {
     let py = value.py();
-    let types = [dtype::<i64>(py), dtype::<f32>(py), dtype::<i32>(py), dtype::<bool>(py)];
-    types.iter().any(|each| value.is_exact_instance(&each.typeobj()))
+    let types = [
+        dtype::<i64>(py),
+        dtype::<f32>(py),
+        dtype::<i32>(py),
+        dtype::<bool>(py),
+    ];
+    types
+        .iter()
+        .any(|each| value.is_exact_instance(&each.typeobj()))
 }

@@ -82,8 +82,14 @@ impl Stepper {
             interval.map_or(1.0, |interval| interval / scales.time_unit);
         let held = self.online.repair(model, &mut self.row, missing);
         let excess = with_equation(self.equation.as_ref(), |equation| {
-            let mut stepper = dynamic::Stepper { model, equation, buffers: &mut self.buffers };
-            Ok(self.online.step(&mut stepper, &mut self.spare, &self.row, &mut outputs)?)
+            let mut stepper = dynamic::Stepper {
+                model,
+                equation,
+                buffers: &mut self.buffers,
+            };
+            Ok(self
+                .online
+                .step(&mut stepper, &mut self.spare, &self.row, &mut outputs)?)
         })?;
         let has_left = excess.score > 1.0 && self.excess.score <= 1.0;
         self.has_news = has_left || (!held.is_empty() && held != self.held);
@@ -118,7 +124,10 @@ impl Stepper {
         };
         // An equation may use a column that the encoding ignores, and that a dict is not asked for.
         let is_partial = layout.raw > 0
-            && encoding.kinds().iter().any(|kind| !["numeric", "levels"].contains(kind));
+            && encoding
+                .kinds()
+                .iter()
+                .any(|kind| !["numeric", "levels"].contains(kind));
         let is_read = if u.is_none() {
             encoding.columns.is_empty()
         } else {
@@ -140,19 +149,29 @@ impl Stepper {
         interval: Option<f64>,
         py: Python<'py>,
     ) -> PyResult<(Py<PyAny>, Bound<'py, PyAny>)> {
-        let Sample { record, notes, missing } =
-            self.model.get().run(&series, None, 1, |runner, series| {
-                let scales = &runner.model.scales;
-                let (record, notes) = scales.record(runner.job, series)?;
-                let is_missing = |&column: &usize| {
-                    matches!(scales.encoding.columns[column].kind, Kind::Numeric(_))
-                        && series.u.columns[column].get(0).is_nan()
-                };
-                let missing = (0..series.u.columns.len()).filter(is_missing).collect();
-                Ok(Sample { record, notes, missing })
-            })?;
+        let Sample {
+            record,
+            notes,
+            missing,
+        } = self.model.get().run(&series, None, 1, |runner, series| {
+            let scales = &runner.model.scales;
+            let (record, notes) = scales.record(runner.job, series)?;
+            let is_missing = |&column: &usize| {
+                matches!(scales.encoding.columns[column].kind, Kind::Numeric(_))
+                    && series.u.columns[column].get(0).is_nan()
+            };
+            let missing = (0..series.u.columns.len()).filter(is_missing).collect();
+            Ok(Sample {
+                record,
+                notes,
+                missing,
+            })
+        })?;
         self.row.copy_from_slice(record.row(0));
-        Ok((self.take_row(py, y, interval, &missing)?, plain(py, &notes)?))
+        Ok((
+            self.take_row(py, y, interval, &missing)?,
+            plain(py, &notes)?,
+        ))
     }
 
     fn correct(&mut self, results: Vec<f64>, age: usize) -> PyResult<bool> {
@@ -176,7 +195,10 @@ impl Stepper {
                 let (mut record, notes) = runner.unbroken(series)?;
                 record.values[scales.layout.interval()] =
                     first_interval.map_or(1.0, |interval| interval / scales.time_unit);
-                let mut trace = Trace { notes, ..Trace::new(&record)? };
+                let mut trace = Trace {
+                    notes,
+                    ..Trace::new(&record)?
+                };
                 runner.run(
                     &mut state.clone(),
                     &record,
@@ -191,7 +213,10 @@ impl Stepper {
     }
 
     fn copy(&self, py: Python) -> Self {
-        let equation = self.equation.as_ref().map(|callbacks| callbacks.clone_ref(py));
+        let equation = self
+            .equation
+            .as_ref()
+            .map(|callbacks| callbacks.clone_ref(py));
         Self::new(self.model.bind(py), self.online.clone(), equation)
     }
 

@@ -25,7 +25,9 @@ impl<'py> FromPyObject<'_, 'py> for Block<'py> {
         } else if let Ok(array) = block.cast::<PyArray2<f32>>() {
             Ok(Self::F32(array.try_readonly()?))
         } else {
-            block.extract().map(|(codes, names)| Self::Levels(codes, names))
+            block
+                .extract()
+                .map(|(codes, names)| Self::Levels(codes, names))
         }
     }
 }
@@ -48,20 +50,33 @@ pub fn view<'a>(blocks: &'a [Block]) -> Result<Table<'a>> {
             Block::F32(array) => split!(array, Cells::F32),
             Block::Levels(codes, names) => {
                 lengths.push(codes.as_array().len());
-                columns.push(Cells::Levels { codes: codes.as_array(), names });
+                columns.push(Cells::Levels {
+                    codes: codes.as_array(),
+                    names,
+                });
             }
         }
     }
     lengths.dedup();
-    ensure!(lengths.len() == 1 && !columns.is_empty(), Data, "a table needs columns of one length");
+    ensure!(
+        lengths.len() == 1 && !columns.is_empty(),
+        Data,
+        "a table needs columns of one length"
+    );
     let whole = match blocks {
-        [Block::F64(array)] => {
-            array.as_array().to_slice().map(|all| Matrix::new(all, columns.len()))
-        }
-        [Block::F32(array)] => {
-            array.as_array().to_slice().map(|all| Matrix::new(all, columns.len()))
-        }
+        [Block::F64(array)] => array
+            .as_array()
+            .to_slice()
+            .map(|all| Matrix::new(all, columns.len())),
+        [Block::F32(array)] => array
+            .as_array()
+            .to_slice()
+            .map(|all| Matrix::new(all, columns.len())),
         _ => None,
     };
-    Ok(Table { rows: lengths[0], columns, whole })
+    Ok(Table {
+        rows: lengths[0],
+        columns,
+        whole,
+    })
 }

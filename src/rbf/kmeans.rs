@@ -80,7 +80,11 @@ pub struct Labelled<'a, T> {
 
 impl<'a, T: Real> Labelled<'a, T> {
     pub fn new(job: &'a Job<'a>, points: Points<'a, T>) -> Self {
-        Self { job, points, labels: vec![u32::MAX; points.count()] }
+        Self {
+            job,
+            points,
+            labels: vec![u32::MAX; points.count()],
+        }
     }
 }
 
@@ -93,7 +97,10 @@ impl<T: Real> Cloud<T> for Labelled<'_, T> {
         let points = self.points;
         let dims = self.points.dims;
         let cost = |row: usize| {
-            squared_distance(points.row(row), &centres[self.labels[row] as usize * dims..][..dims])
+            squared_distance(
+                points.row(row),
+                &centres[self.labels[row] as usize * dims..][..dims],
+            )
         };
         let costs = (0..points.count())
             .filter(|&row| points.weight(row) > 0.0)
@@ -182,7 +189,10 @@ fn assign<T: Real>(
 }
 
 pub fn squared_distance<T: Real>(a: &[T], b: &[T]) -> f64 {
-    a.iter().zip(b).map(|(a, b)| (a.widen() - b.widen()).powi(2)).sum()
+    a.iter()
+        .zip(b)
+        .map(|(a, b)| (a.widen() - b.widen()).powi(2))
+        .sum()
 }
 
 /// Moves the empty centres to distinct rows that are furthest from their own. Says whether any
@@ -194,13 +204,19 @@ fn relocate<T: Real>(
     centres: &mut [T],
 ) -> Result<bool> {
     let dims = old.len() / tally.weights.len();
-    let empty: Vec<_> =
-        centres.chunks_mut(dims).zip(&tally.weights).filter(|centre| *centre.1 == 0.0).collect();
+    let empty: Vec<_> = centres
+        .chunks_mut(dims)
+        .zip(&tally.weights)
+        .filter(|centre| *centre.1 == 0.0)
+        .collect();
     if empty.is_empty() {
         return Ok(false);
     }
     let rows = cloud.furthest(old, empty.len())?;
-    empty.into_iter().zip(&rows).for_each(|((centre, _), row)| centre.copy_from_slice(&row.1));
+    empty
+        .into_iter()
+        .zip(&rows)
+        .for_each(|((centre, _), row)| centre.copy_from_slice(&row.1));
     Ok(!rows.is_empty())
 }
 
@@ -213,7 +229,10 @@ impl Lloyd {
     ) -> Result<Clustering<T>> {
         let mut cloud = Labelled::new(job, points);
         let found = self.iterate(&mut cloud, points.dims, centres)?;
-        Ok(Clustering { labels: cloud.labels, ..found })
+        Ok(Clustering {
+            labels: cloud.labels,
+            ..found
+        })
     }
 
     /// Gives no labels.
@@ -229,8 +248,10 @@ impl Lloyd {
         while n_iter < self.max_iter {
             n_iter += 1;
             let old = centres.clone();
-            for (at, centre) in
-                centres.iter_mut().enumerate().filter(|(at, _)| tally.weights[at / dims] > 0.0)
+            for (at, centre) in centres
+                .iter_mut()
+                .enumerate()
+                .filter(|(at, _)| tally.weights[at / dims] > 0.0)
             {
                 *centre = T::of(centre.widen() + tally.offsets[at] / tally.weights[at / dims]);
             }
@@ -244,12 +265,19 @@ impl Lloyd {
             }
         }
         if tally.weights.contains(&0.0) {
-            let kept =
-                centres.chunks_exact(dims).zip(&tally.weights).filter(|centre| *centre.1 > 0.0);
+            let kept = centres
+                .chunks_exact(dims)
+                .zip(&tally.weights)
+                .filter(|centre| *centre.1 > 0.0);
             centres = kept.flat_map(|centre| centre.0).copied().collect();
             tally = cloud.assign(&centres)?;
         }
-        Ok(Clustering { centres, labels: Vec::new(), inertia: tally.inertia, n_iter })
+        Ok(Clustering {
+            centres,
+            labels: Vec::new(),
+            inertia: tally.inertia,
+            n_iter,
+        })
     }
 
     /// The best of `n_init` runs from k-means++ seeds.
@@ -261,10 +289,21 @@ impl Lloyd {
         n_init: usize,
         seed: Seed,
     ) -> Result<Clustering<T>> {
-        let attempt =
-            |index| self.run(job, points, plus_plus(job, points, count, seed.child(index))?);
+        let attempt = |index| {
+            self.run(
+                job,
+                points,
+                plus_plus(job, points, count, seed.child(index))?,
+            )
+        };
         (1..n_init).try_fold(attempt(0)?, |best, index| {
-            attempt(index).map(|next| if next.inertia < best.inertia { next } else { best })
+            attempt(index).map(|next| {
+                if next.inertia < best.inertia {
+                    next
+                } else {
+                    best
+                }
+            })
         })
     }
 }
@@ -276,11 +315,17 @@ fn variance<T: Real>(tally: &Tally, centres: &[T], dims: usize) -> f64 {
     for column in 0..dims {
         let terms = || {
             tally.weights.iter().enumerate().map(|(k, &weight)| {
-                (weight, centres[k * dims + column].widen(), tally.offsets[k * dims + column])
+                (
+                    weight,
+                    centres[k * dims + column].widen(),
+                    tally.offsets[k * dims + column],
+                )
             })
         };
-        let mean =
-            terms().map(|(weight, centre, offset)| weight * centre + offset).sum::<f64>() / total;
+        let mean = terms()
+            .map(|(weight, centre, offset)| weight * centre + offset)
+            .sum::<f64>()
+            / total;
         squares += terms()
             .map(|(weight, centre, offset)| {
                 (centre - mean) * (weight * (centre - mean) + 2.0 * offset)

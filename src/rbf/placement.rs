@@ -22,13 +22,21 @@ const LEAST_VARIANCE: f64 = 1e-100;
 
 /// The distance from a centre to the nearest other; two for a lone centre.
 pub fn nearest_other(centre: &[f64], centres: &[f64]) -> f64 {
-    let distances = centres.chunks_exact(centre.len()).map(|other| squared_distance(centre, other));
-    distances.filter(|&distance| distance > 0.0).reduce(f64::min).map_or(2.0, f64::sqrt)
+    let distances = centres
+        .chunks_exact(centre.len())
+        .map(|other| squared_distance(centre, other));
+    distances
+        .filter(|&distance| distance > 0.0)
+        .reduce(f64::min)
+        .map_or(2.0, f64::sqrt)
 }
 
 /// The classical width of each centre.
 pub fn half_nearest(centres: &[f64], dims: usize) -> Vec<f64> {
-    centres.chunks_exact(dims).map(|centre| 0.5 * nearest_other(centre, centres)).collect()
+    centres
+        .chunks_exact(dims)
+        .map(|centre| 0.5 * nearest_other(centre, centres))
+        .collect()
 }
 
 /// Σ weight·(x − centre)(x − centre)ᵀ, or its diagonal, and Σ weight.
@@ -41,7 +49,11 @@ pub struct Scatter {
 
 impl Scatter {
     pub fn new(shape: Shape, dims: usize) -> Self {
-        Self { dims, sums: vec![0.0; shape.size(dims).max(dims)], weight: 0.0 }
+        Self {
+            dims,
+            sums: vec![0.0; shape.size(dims).max(dims)],
+            weight: 0.0,
+        }
     }
 
     fn is_full(&self) -> bool {
@@ -52,7 +64,9 @@ impl Scatter {
     pub fn add(&mut self, offset: &[f64], factor: f64) {
         if self.is_full() {
             for (sums, &value) in self.sums.chunks_exact_mut(self.dims).zip(offset) {
-                sums.iter_mut().zip(offset).for_each(|(sum, other)| *sum += factor * value * other);
+                sums.iter_mut()
+                    .zip(offset)
+                    .for_each(|(sum, other)| *sum += factor * value * other);
             }
         } else {
             self.sums
@@ -73,8 +87,14 @@ impl Scatter {
         let mut scatters = vec![Self::new(shape, dims); centres.len() / dims];
         let mut offset = vec![0.0; dims];
         for (row, &label) in labels.iter().enumerate() {
-            let pairs = points.row(row).iter().zip(&centres[label as usize * dims..]);
-            offset.iter_mut().zip(pairs).for_each(|(offset, (x, centre))| *offset = x - centre);
+            let pairs = points
+                .row(row)
+                .iter()
+                .zip(&centres[label as usize * dims..]);
+            offset
+                .iter_mut()
+                .zip(pairs)
+                .for_each(|(offset, (x, centre))| *offset = x - centre);
             scatters[label as usize].add(&offset, points.weight(row));
             scatters[label as usize].weight += points.weight(row);
         }
@@ -85,7 +105,9 @@ impl Scatter {
     pub fn pool(scatters: &mut [Self], worth: f64) {
         let mut sums = vec![0.0; scatters[0].sums.len()];
         let total = scatters.iter().map(|each| each.weight).sum::<f64>();
-        scatters.iter().for_each(|each| add_scaled(&mut sums, 1.0 / total, &each.sums));
+        scatters
+            .iter()
+            .for_each(|each| add_scaled(&mut sums, 1.0 / total, &each.sums));
         for each in scatters {
             add_scaled(&mut each.sums, worth, &sums);
             each.weight += worth;
@@ -114,14 +136,21 @@ impl Scatter {
         // The slight inflation keeps the matrix positive definite whatever the rounding.
         let entry = |i: usize, j: usize| self.sums[i * dims + j] / self.weight;
         let covariance = Mat::from_fn(dims, dims, |i, j| {
-            if i == j { entry(i, i) * (1.0 + INFLATION) + floor[i] } else { entry(i, j) }
+            if i == j {
+                entry(i, i) * (1.0 + INFLATION) + floor[i]
+            } else {
+                entry(i, j)
+            }
         });
         let mut inverse = Mat::identity(dims, dims);
         if let Ok(factor) = covariance.llt(Side::Lower) {
             invert_lower_triangular(inverse.as_mut(), factor.L(), Par::Seq);
         }
         (
-            inverse.row_iter().flat_map(|row| row.iter().copied()).collect(),
+            inverse
+                .row_iter()
+                .flat_map(|row| row.iter().copied())
+                .collect(),
             (0..dims).map(|i| inverse[(i, i)].ln()).sum(),
         )
     }
@@ -137,13 +166,17 @@ pub fn blur_lone_rows(
 ) -> Result<()> {
     for (centre, label) in centres.chunks_mut(points.dims).zip(0..) {
         let members = || (0..labels.len()).filter(|&row| labels[row] == label);
-        let Some(own) = members().next().map(|row| points.row(row)) else { continue };
+        let Some(own) = members().next().map(|row| points.row(row)) else {
+            continue;
+        };
         if members().nth(SHARED_BY - 1).is_some() || members().any(|row| points.row(row) != own) {
             continue;
         }
         let distance = |row: usize| (squared_distance(points.row(row), own), row);
-        let mut others: Vec<(f64, usize)> =
-            (0..points.count()).map(distance).filter(|other| other.0 > 0.0).collect();
+        let mut others: Vec<(f64, usize)> = (0..points.count())
+            .map(distance)
+            .filter(|other| other.0 > 0.0)
+            .collect();
         if others.len() > PULLS.len() {
             others.select_nth_unstable_by(PULLS.len(), |a, b| a.0.total_cmp(&b.0));
             others.truncate(PULLS.len());
@@ -166,15 +199,21 @@ pub fn unit_shapes(points: Points<f64>, labels: &[u32], centres: &[f64], shape: 
         return vec![1.0; centres.len() / dims];
     }
     let mut scatters = Scatter::of_clusters(points, labels, centres, shape);
-    let mean_weight =
-        (0..points.count()).map(|row| points.weight(row)).sum::<f64>() / points.count() as f64;
+    let mean_weight = (0..points.count())
+        .map(|row| points.weight(row))
+        .sum::<f64>()
+        / points.count() as f64;
     Scatter::pool(&mut scatters, (dims + 2) as f64 * mean_weight);
     let unit = |scatter: &Scatter| {
         // The floor keeps a flat cluster from giving a function too thin to be met again.
-        let (scales, log_size) =
-            scatter
-                .whitener(&vec![VARIANCE_FLOOR * scatter.mean_variance() + LEAST_VARIANCE; dims]);
-        scales.into_iter().map(move |scale| scale * (-log_size / dims as f64).exp())
+        let (scales, log_size) = scatter.whitener(&vec![
+            VARIANCE_FLOOR * scatter.mean_variance()
+                + LEAST_VARIANCE;
+            dims
+        ]);
+        scales
+            .into_iter()
+            .map(move |scale| scale * (-log_size / dims as f64).exp())
     };
     scatters.iter().flat_map(unit).collect()
 }

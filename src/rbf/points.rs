@@ -40,7 +40,11 @@ pub(super) struct TileDistances<T: Real> {
 
 impl<T: Real> TileDistances<T> {
     pub fn new(isa: Isa, dims: usize) -> Self {
-        Self { isa, x: lines(dims), distances: lines(CENTRES_AT_ONCE) }
+        Self {
+            isa,
+            x: lines(dims),
+            distances: lines(CENTRES_AT_ONCE),
+        }
     }
 
     pub fn load(&mut self, points: Points<T>, tile: &Tile) {

@@ -66,11 +66,16 @@ impl Recursion {
                 triangle
             };
             let entry = |at: usize| {
-                if at / width < triangle.nrows() { triangle[(at / width, at % width)] } else { 0.0 }
+                if at / width < triangle.nrows() {
+                    triangle[(at / width, at % width)]
+                } else {
+                    0.0
+                }
             };
-            recursion
-                .regions
-                .push(Region { triangle: (0..width * width).map(entry).collect(), visited: 0 });
+            recursion.regions.push(Region {
+                triangle: (0..width * width).map(entry).collect(),
+                visited: 0,
+            });
         }
         Ok(recursion)
     }
@@ -96,7 +101,11 @@ impl Recursion {
     /// Rows that add alpha·Σ w² to the sum of squares.
     fn penalty(&self) -> Mat<f64> {
         Mat::from_fn(self.n_inputs, self.width(), |row, column| {
-            if column == row + 1 { self.alpha.sqrt() } else { 0.0 }
+            if column == row + 1 {
+                self.alpha.sqrt()
+            } else {
+                0.0
+            }
         })
     }
 
@@ -144,11 +153,15 @@ impl Recursion {
         // With next to no penalty the triangle may be singular, which only an SVD survives.
         if self.alpha <= NEGLIGIBLE_PENALTY * triangle[(0, 0)].powi(2) {
             return Ok(
-                Factored::of_triangle(job, &triangle, self.n_outputs, RANK_TOLERANCE)?.solve(0.0)
+                Factored::of_triangle(job, &triangle, self.n_outputs, RANK_TOLERANCE)?.solve(0.0),
             );
         }
-        let mut solution = triangle.submatrix(0, sources, sources, self.n_outputs).to_owned();
-        triangle.submatrix(0, 0, sources, sources).solve_upper_triangular_in_place(&mut solution);
+        let mut solution = triangle
+            .submatrix(0, sources, sources, self.n_outputs)
+            .to_owned();
+        triangle
+            .submatrix(0, 0, sources, sources)
+            .solve_upper_triangular_in_place(&mut solution);
         Ok((1..sources)
             .chain([0])
             .flat_map(|source| solution.row(source).iter().copied())

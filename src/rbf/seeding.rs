@@ -67,7 +67,11 @@ fn coreset<T: Real>(
 ) -> Result<(Vec<T>, Vec<f64>)> {
     let rows = Rows::First(points.count());
     let mut rng = seed.rng();
-    let origin = points.row(rows.iter().find(|&row| points.weight(row) > 0.0).unwrap_or(0));
+    let origin = points.row(
+        rows.iter()
+            .find(|&row| points.weight(row) > 0.0)
+            .unwrap_or(0),
+    );
     let make = || TileDistances::new(Isa::current(), points.dims);
     let distances: Vec<T> = job.map_tiles(
         rows,
@@ -79,9 +83,14 @@ fn coreset<T: Real>(
             result.copy_from_slice(&tile_distances.distances(origin, tile.rows)[0].0[..tile.rows]);
         },
     )?;
-    let terms = || rows.iter().map(|row| (points.weight(row), distances[row].widen()));
+    let terms = || {
+        rows.iter()
+            .map(|row| (points.weight(row), distances[row].widen()))
+    };
     let total = terms().fold(0.0, |sum, (weight, _)| sum + weight);
-    let cost = terms().fold(f64::MIN_POSITIVE, |sum, (weight, distance)| sum + weight * distance);
+    let cost = terms().fold(f64::MIN_POSITIVE, |sum, (weight, distance)| {
+        sum + weight * distance
+    });
     let mut values = Vec::new();
     let mut weights = Vec::new();
     for (row, (weight, distance)) in terms().enumerate() {
@@ -107,7 +116,11 @@ pub fn plus_plus<T: Real>(
         let (values, weights) = coreset(job, points, size, seed.child(0))?;
         let centres = draw_centres(
             job,
-            Points { values: &values, weights: Some(&weights), ..points },
+            Points {
+                values: &values,
+                weights: Some(&weights),
+                ..points
+            },
             count,
             seed,
         )?;
@@ -145,7 +158,13 @@ fn draw_centres<T: Real>(job: &Job, points: Points<T>, count: usize, seed: Seed)
             .inspect(|given| Matrix::new(given, 1).load(isa, tile, &mut weights, &mut Vec::new()));
         weights[0].0[tile.rows..].fill(T::ZERO);
         tile_distances.load(points, tile);
-        try_centres(isa, cost, &weights[0], tile_distances.distances(candidates, tile.rows), sums);
+        try_centres(
+            isa,
+            cost,
+            &weights[0],
+            tile_distances.distances(candidates, tile.rows),
+            sums,
+        );
     };
     let tiles_from = |first: usize| Rows::First(rows).tiles(first * TILE..rows);
     loop {
@@ -155,8 +174,10 @@ fn draw_centres<T: Real>(job: &Job, points: Points<T>, count: usize, seed: Seed)
             &mut buffers,
             || TileDistances::new(isa, points.dims),
             |tile_distances, task, (costs, sums)| {
-                for ((cost, sums), tile) in
-                    costs.iter_mut().zip(sums.chunks_mut(trials)).zip(tiles_from(task * step))
+                for ((cost, sums), tile) in costs
+                    .iter_mut()
+                    .zip(sums.chunks_mut(trials))
+                    .zip(tiles_from(task * step))
                 {
                     weigh(tile_distances, &tile, &candidates, cost, sums);
                 }
@@ -166,8 +187,9 @@ fn draw_centres<T: Real>(job: &Job, points: Points<T>, count: usize, seed: Seed)
         let of_trial = |trial: usize| sums.iter().skip(trial).step_by(trials).copied();
         let totals = (0..candidates.len() / points.dims - 1)
             .map(|trial| (of_trial(trial).sum::<f64>(), trial));
-        let (total, best) =
-            totals.min_by(|a, b| a.0.total_cmp(&b.0)).expect("there is always a candidate");
+        let (total, best) = totals
+            .min_by(|a, b| a.0.total_cmp(&b.0))
+            .expect("there is always a candidate");
         let latest = candidates[(1 + best) * points.dims..][..points.dims].to_vec();
         centres.extend_from_slice(&latest);
         if centres.len() == count * points.dims || total <= 0.0 {

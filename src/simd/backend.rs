@@ -34,7 +34,10 @@ static AVAILABLE: LazyLock<Vec<(&str, Isa)>> = LazyLock::new(|| {
         ("neon", Neon::try_new().map(Isa::Neon)),
         ("portable", Some(Isa::Portable(Scalar128b))),
     ];
-    candidates.into_iter().filter_map(|(name, isa)| Some((name, isa?))).collect()
+    candidates
+        .into_iter()
+        .filter_map(|(name, isa)| Some((name, isa?)))
+        .collect()
 });
 static SELECTED: AtomicUsize = AtomicUsize::new(0);
 
@@ -116,8 +119,14 @@ impl Backend for V4 {
             ]
         };
         [
-            cast(self.avx512f._mm512_permutex2var_ps(cast(a), cast(low), cast(b))),
-            cast(self.avx512f._mm512_permutex2var_ps(cast(a), cast(high), cast(b))),
+            cast(
+                self.avx512f
+                    ._mm512_permutex2var_ps(cast(a), cast(low), cast(b)),
+            ),
+            cast(
+                self.avx512f
+                    ._mm512_permutex2var_ps(cast(a), cast(high), cast(b)),
+            ),
         ]
     }
 }
@@ -132,11 +141,17 @@ impl Backend for V3 {
         let avx = self.avx;
         // Unpacking zips within each 128-bit half; the halves are then put in order.
         let (low, high) = if size_of::<T>() == 4 {
-            (avx._mm256_unpacklo_ps(cast(a), cast(b)), avx._mm256_unpackhi_ps(cast(a), cast(b)))
+            (
+                avx._mm256_unpacklo_ps(cast(a), cast(b)),
+                avx._mm256_unpackhi_ps(cast(a), cast(b)),
+            )
         } else {
             let a = cast(a);
             let b = cast(b);
-            (cast(avx._mm256_unpacklo_pd(a, b)), cast(avx._mm256_unpackhi_pd(a, b)))
+            (
+                cast(avx._mm256_unpacklo_pd(a, b)),
+                cast(avx._mm256_unpackhi_pd(a, b)),
+            )
         };
         [
             cast(avx._mm256_permute2f128_ps::<0x20>(low, high)),

@@ -68,7 +68,9 @@ fn block<T: Real, S: Backend, const M: usize, const N: usize>(
         }
         for i in 0..M {
             // SAFETY: `centres` was cut to M rows of x.len() columns.
-            let centre = V::splat(simd, unsafe { *centres.get_unchecked(i * x.len() + column) });
+            let centre = V::splat(simd, unsafe {
+                *centres.get_unchecked(i * x.len() + column)
+            });
             for j in 0..N {
                 let difference = values[j] - centre;
                 sums[i][j] = difference.mul_add(difference, sums[i][j]);

@@ -57,6 +57,9 @@ pub fn write_rows<T: Real>(lines: &[Line<T>], matrix: &mut [T], width: usize) {
         return matrix.copy_from_slice(&line.0[..matrix.len()]);
     }
     for (row, values) in matrix.chunks_mut(width).enumerate() {
-        values.iter_mut().zip(lines).for_each(|(value, line)| *value = line.0[row]);
+        values
+            .iter_mut()
+            .zip(lines)
+            .for_each(|(value, line)| *value = line.0[row]);
     }
 }

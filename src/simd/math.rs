@@ -31,9 +31,17 @@ impl<T: Real, S: Backend> V<T, S> {
         let q = scale * scale;
         if Self::DOUBLE {
             let even = u.horner([1.0, q * 5.0 / 44.0, q * q / 792.0, q * q * q / 665_280.0]);
-            (power, even, r * u.horner([scale / 2.0, scale * q / 66.0, scale * q * q / 15_840.0]))
+            (
+                power,
+                even,
+                r * u.horner([scale / 2.0, scale * q / 66.0, scale * q * q / 15_840.0]),
+            )
         } else {
-            (power, u.horner([1.0, q / 10.0]), r * u.horner([scale / 2.0, scale * q / 120.0]))
+            (
+                power,
+                u.horner([1.0, q / 10.0]),
+                r * u.horner([scale / 2.0, scale * q / 120.0]),
+            )
         }
     }
 
@@ -92,8 +100,11 @@ impl<T: Real, S: Backend> V<T, S> {
         let exponent = power.shift_words_right(Self::SHIFT).xor(unit) - (unit + Self::BIAS);
         // self = 2ⁿ·m with m in [√½, √2], and ln m = 2·artanh((m − 1)/(m + 1)).
         let s = (self - power) / (self + power);
-        let series =
-            if Self::DOUBLE { (s * s).odd_series::<11>() } else { (s * s).odd_series::<5>() };
+        let series = if Self::DOUBLE {
+            (s * s).odd_series::<11>()
+        } else {
+            (s * s).odd_series::<5>()
+        };
         exponent.mul_add(self.constant(LN_2), (s + s) * series)
     }
 
@@ -107,9 +118,17 @@ impl<T: Real, S: Backend> V<T, S> {
         let far = self.constant(SQRT_2 + 1.0);
         let numerator = x.if_less(near, x, x.if_less(far, x - 1.0, zero - 1.0));
         let t = numerator / x.if_less(near, one, x.if_less(far, x + 1.0, x));
-        let turn = x.if_less(near, zero, x.if_less(far, zero + FRAC_PI_4, zero + FRAC_PI_2));
+        let turn = x.if_less(
+            near,
+            zero,
+            x.if_less(far, zero + FRAC_PI_4, zero + FRAC_PI_2),
+        );
         let u = zero - t * t;
-        let series = if Self::DOUBLE { u.odd_series::<20>() } else { u.odd_series::<9>() };
+        let series = if Self::DOUBLE {
+            u.odd_series::<20>()
+        } else {
+            u.odd_series::<9>()
+        };
         t.mul_add(series, turn).xor(self.xor(x))
     }
 }
@@ -131,10 +150,20 @@ mod tests {
             for step in (-4000..4000).filter(|&step| step != 0) {
                 let x = T::of(f64::from(step) * 0.00997).widen();
                 let [exp, ln] = exp_and_ln::<T>(isa, x);
-                assert!((exp / x.exp() - 1.0).abs() < 4.0 * epsilon, "{name}: exp({x})");
-                assert!((ln / x.abs().ln() - 1.0).abs() < 4.0 * epsilon, "{name}: ln({x})");
+                assert!(
+                    (exp / x.exp() - 1.0).abs() < 4.0 * epsilon,
+                    "{name}: exp({x})"
+                );
+                assert!(
+                    (ln / x.abs().ln() - 1.0).abs() < 4.0 * epsilon,
+                    "{name}: ln({x})"
+                );
             }
-            assert!(exp_and_ln::<T>(isa, f64::NAN).iter().all(|value| value.is_nan()));
+            assert!(
+                exp_and_ln::<T>(isa, f64::NAN)
+                    .iter()
+                    .all(|value| value.is_nan())
+            );
         }
     }
 

@@ -106,7 +106,13 @@ unsafe fn panel<T: Real, S: Backend, const N: usize>(
 #[allow(clippy::needless_range_loop)]
 unsafe fn block<T: Real, S: Backend, const M: usize, const N: usize>(
     simd: S,
-    Operands { a, b, c, shape, update }: Operands<T>,
+    Operands {
+        a,
+        b,
+        c,
+        shape,
+        update,
+    }: Operands<T>,
     row: usize,
     column: usize,
 ) -> usize {

@@ -119,12 +119,17 @@ struct Mapping {
 
 #[cfg(target_os = "linux")]
 fn is_capped() -> bool {
-    [libc::RLIMIT_AS, libc::RLIMIT_DATA].into_iter().any(|resource| {
-        let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
-        // SAFETY: the call only writes to `limit`.
-        unsafe { libc::getrlimit(resource, &mut limit) };
-        limit.rlim_cur != libc::RLIM_INFINITY
-    })
+    [libc::RLIMIT_AS, libc::RLIMIT_DATA]
+        .into_iter()
+        .any(|resource| {
+            let mut limit = libc::rlimit {
+                rlim_cur: libc::RLIM_INFINITY,
+                rlim_max: 0,
+            };
+            // SAFETY: the call only writes to `limit`.
+            unsafe { libc::getrlimit(resource, &mut limit) };
+            limit.rlim_cur != libc::RLIM_INFINITY
+        })
 }
 
 #[cfg(target_os = "linux")]
@@ -134,7 +139,10 @@ impl Mapping {
         let kind = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
         // SAFETY: a new anonymous mapping overlaps nothing.
         let address = unsafe { libc::mmap(std::ptr::null_mut(), bytes, access, kind, -1, 0) };
-        (address != libc::MAP_FAILED).then(|| Self { address: address as usize, bytes })
+        (address != libc::MAP_FAILED).then(|| Self {
+            address: address as usize,
+            bytes,
+        })
     }
 }
 

@@ -18,9 +18,21 @@ fn shuffle_round<T: Real, S: Backend>(square: [V<T, S>; 16]) -> [V<T, S>; 16] {
 fn transpose<T: Real, S: Backend>(square: [V<T, S>; 16]) -> [V<T, S>; 16] {
     let lanes = V::<T, S>::LANES;
     let square = shuffle_round(square);
-    let square = if lanes >= 4 { shuffle_round(square) } else { square };
-    let square = if lanes >= 8 { shuffle_round(square) } else { square };
-    if lanes >= 16 { shuffle_round(square) } else { square }
+    let square = if lanes >= 4 {
+        shuffle_round(square)
+    } else {
+        square
+    };
+    let square = if lanes >= 8 {
+        shuffle_round(square)
+    } else {
+        square
+    };
+    if lanes >= 16 {
+        shuffle_round(square)
+    } else {
+        square
+    }
 }
 
 kernel! {

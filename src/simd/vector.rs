@@ -33,7 +33,10 @@ impl<T: Real, S: Backend> V<T, S> {
 
     #[inline(always)]
     pub fn splat(simd: S, value: T) -> Self {
-        Self { simd, raw: T::splat(simd, value) }
+        Self {
+            simd,
+            raw: T::splat(simd, value),
+        }
     }
 
     #[inline(always)]
@@ -75,7 +78,10 @@ impl<T: Real, S: Backend> V<T, S> {
     #[inline(always)]
     pub(super) unsafe fn read(simd: S, pointer: *const T) -> Self {
         // SAFETY: the caller's promise; every bit pattern is a valid vector.
-        Self { simd, raw: unsafe { pointer.cast::<T::Vector<S>>().read_unaligned() } }
+        Self {
+            simd,
+            raw: unsafe { pointer.cast::<T::Vector<S>>().read_unaligned() },
+        }
     }
 
     /// # Safety
@@ -89,7 +95,11 @@ impl<T: Real, S: Backend> V<T, S> {
     /// self·b + c
     #[inline(always)]
     pub fn mul_add(self, b: Self, c: Self) -> Self {
-        if S::HAS_FMA { self.with(T::fma(self.simd, self.raw, b.raw, c.raw)) } else { self * b + c }
+        if S::HAS_FMA {
+            self.with(T::fma(self.simd, self.raw, b.raw, c.raw))
+        } else {
+            self * b + c
+        }
     }
 
     #[inline(always)]
@@ -141,7 +151,8 @@ impl<T: Real, S: Backend> V<T, S> {
 
     #[inline(always)]
     pub fn clamp(self, low: f64, high: f64) -> Self {
-        self.at_least(self.constant(low)).at_most(self.constant(high))
+        self.at_least(self.constant(low))
+            .at_most(self.constant(high))
     }
 
     #[inline(always)]
@@ -154,12 +165,18 @@ impl<T: Real, S: Backend> V<T, S> {
 
     #[inline(always)]
     pub(super) fn shift_words_left(self, bits: u32) -> Self {
-        self.with(cast(self.simd.wrapping_dyn_shl_u32s(cast(self.raw), self.simd.splat_u32s(bits))))
+        self.with(cast(self.simd.wrapping_dyn_shl_u32s(
+            cast(self.raw),
+            self.simd.splat_u32s(bits),
+        )))
     }
 
     #[inline(always)]
     pub(super) fn shift_words_right(self, bits: u32) -> Self {
-        self.with(cast(self.simd.wrapping_dyn_shr_u32s(cast(self.raw), self.simd.splat_u32s(bits))))
+        self.with(cast(self.simd.wrapping_dyn_shr_u32s(
+            cast(self.raw),
+            self.simd.splat_u32s(bits),
+        )))
     }
 
     #[inline(always)]

@@ -39,10 +39,15 @@ impl Request<'_> {
     pub fn has_role(&self, row: u32, role: Role) -> bool {
         let row = row as usize;
         self.roles.map_or(Role::Train as u8, |roles| roles[row]) == role as u8
-            && self.observed.weights.is_none_or(|weights| weights[row] > 0.0)
+            && self
+                .observed
+                .weights
+                .is_none_or(|weights| weights[row] > 0.0)
     }
 
     pub fn rows_with(&self, role: Role) -> Vec<u32> {
-        (0..self.observed.y.nrows() as u32).filter(|&row| self.has_role(row, role)).collect()
+        (0..self.observed.y.nrows() as u32)
+            .filter(|&row| self.has_role(row, role))
+            .collect()
     }
 }

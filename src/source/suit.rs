@@ -7,7 +7,9 @@ use crate::heads::Heads;
 /// Whether columns that do not vary are kept. Later batches may differ, and with no standardising a
 /// constant is a coordinate like any other.
 pub fn keeps_constants(settings: &Settings) -> bool {
-    settings.radial().map_or(settings.is_partial(), |radial| !radial.standardise)
+    settings
+        .radial()
+        .map_or(settings.is_partial(), |radial| !radial.standardise)
 }
 
 pub fn suit_encoding(settings: &Settings, encoding: Encoding) -> Encoding {
@@ -26,8 +28,9 @@ pub fn suit_encoding(settings: &Settings, encoding: Encoding) -> Encoding {
 /// one that is not zero.
 pub fn suit_heads(settings: &Settings, heads: &Heads) -> Heads {
     heads.changed(|_, head| {
-        if let Some(scale) =
-            head.scale_mut().filter(|scale| scale.spread == 0.0 && settings.radial().is_some())
+        if let Some(scale) = head
+            .scale_mut()
+            .filter(|scale| scale.spread == 0.0 && settings.radial().is_some())
         {
             scale.spread = 1.0;
         }

@@ -60,7 +60,11 @@ pub struct Mars {
 fn values(term: &[Factor], x: MatRef<f64>, mut values: Vec<f64>) -> Vec<f64> {
     for &Factor { input, knot, sign } in term {
         for (value, x) in values.iter_mut().zip(x.col(input).iter()) {
-            *value *= if sign == 0.0 { x - knot } else { (sign * (x - knot)).max(0.0) };
+            *value *= if sign == 0.0 {
+                x - knot
+            } else {
+                (sign * (x - knot)).max(0.0)
+            };
         }
     }
     values
@@ -99,10 +103,14 @@ impl Basis<'_> {
             .filter(|&square| square > 0.1 * DEPENDENT * dot(&whole, &whole))?;
         scale(&mut left, square.sqrt().recip());
         along.push(square.sqrt());
-        let explained: Vec<f64> =
-            (0..self.sample.y.ncols()).map(|k| dot(&left, self.sample.y.col_as_slice(k))).collect();
+        let explained: Vec<f64> = (0..self.sample.y.ncols())
+            .map(|k| dot(&left, self.sample.y.col_as_slice(k)))
+            .collect();
         self.rss = (self.rss - dot(&explained, &explained)).max(0.0);
-        self.columns.push(Column { values: left, explained });
+        self.columns.push(Column {
+            values: left,
+            explained,
+        });
         self.triangle.push(along);
         self.terms.push(term);
         Some(whole)
@@ -140,7 +148,9 @@ impl Basis<'_> {
         let mut least_gcv = self.gcv(self.rss, 1);
         let mut best_step = 0;
         for step in 1.. {
-            for (term, values) in new.drain(..).filter(|(term, _)| self.terms[*term].len() < degree)
+            for (term, values) in new
+                .drain(..)
+                .filter(|(term, _)| self.terms[*term].len() < degree)
             {
                 let (rows, values) = (0..).zip(values).filter(|&(_, value)| value != 0.0).unzip();
                 let parent = Parent { term, rows, values };
@@ -148,8 +158,12 @@ impl Basis<'_> {
                 let free: Vec<usize> = (0..inputs)
                     .filter(|&input| factors.iter().all(|factor| factor.input != input))
                     .collect();
-                let margin =
-                    if factors.is_empty() { margin } else { 2 * margin }.min(sample.rows() / 5);
+                let margin = if factors.is_empty() {
+                    margin
+                } else {
+                    2 * margin
+                }
+                .min(sample.rows() / 5);
                 searches.extend(job.map(free.len(), |at| {
                     Ok(Search::new(
                         parents.len(),
@@ -185,15 +199,22 @@ impl Basis<'_> {
                 .iter()
                 .map(|search| search.best(knot_penalty))
                 .reduce(|a, b| if b.gain > a.gain * (1.0 + TIE) { b } else { a });
-            let Some(Candidate { parent, input, knot, .. }) =
-                found.filter(|found| found.gain > LEAST_GAIN * sample.rows() as f64)
+            let Some(Candidate {
+                parent,
+                input,
+                knot,
+                ..
+            }) = found.filter(|found| found.gain > LEAST_GAIN * sample.rows() as f64)
             else {
                 break;
             };
 
             let parent = self.terms[parents[parent].term].clone();
-            let lowest =
-                sample.x.col_as_slice(input).iter().fold(f64::MAX, |lowest, &x| lowest.min(x));
+            let lowest = sample
+                .x
+                .col_as_slice(input)
+                .iter()
+                .fold(f64::MAX, |lowest, &x| lowest.min(x));
             let signs: &[f64] = if knot.is_some() { &[1.0, -1.0] } else { &[0.0] };
             let knot = knot.map_or(lowest, |knot| binned[input].knots[knot]);
             for &sign in signs {
@@ -215,8 +236,9 @@ impl Basis<'_> {
         let triangle = Mat::from_fn(count, count, |row, column| {
             self.triangle[column].get(row).copied().unwrap_or(0.0)
         });
-        let explained =
-            Mat::from_fn(count, self.sample.y.ncols(), |row, k| self.columns[row].explained[k]);
+        let explained = Mat::from_fn(count, self.sample.y.ncols(), |row, k| {
+            self.columns[row].explained[k]
+        });
         let mut inverse = Mat::identity(count, count);
         triangle.solve_upper_triangular_in_place(&mut inverse);
         // Row j of R⁻¹ is the direction that only term j brings; dropping j projects it out.
@@ -245,7 +267,10 @@ impl Basis<'_> {
         let solved = Mat::from_fn(count, kept.len(), |row, at| triangle[(row, kept[at])])
             .qr()
             .solve_lstsq(&explained);
-        let coefficients = solved.row_iter().map(|row| row.iter().copied().collect()).collect();
+        let coefficients = solved
+            .row_iter()
+            .map(|row| row.iter().copied().collect())
+            .collect();
         Mars {
             terms: kept.iter().map(|&term| self.terms[term].clone()).collect(),
             coefficients,
@@ -270,18 +295,25 @@ impl Mars {
             "inputs × terms × responses in MARS",
         )?;
         let roots: Vec<f64> = sample.weights.iter().map(|weight| weight.sqrt()).collect();
-        sample
-            .y
-            .col_iter_mut()
-            .for_each(|column| column.iter_mut().zip(&roots).for_each(|(y, root)| *y *= root));
+        sample.y.col_iter_mut().for_each(|column| {
+            column
+                .iter_mut()
+                .zip(&roots)
+                .for_each(|(y, root)| *y *= root)
+        });
         // Friedman's rule for the rows between knots, so that a run of noise is unlikely to make one.
         let span = ((ONE_OVER_ALPHA * (inputs * rows) as f64).log2() / 2.5).max(1.0) as usize;
-        let binned =
-            job.map(inputs, |input| Ok(Binned::new(sample.x.col_as_slice(input), span)))?;
+        let binned = job.map(inputs, |input| {
+            Ok(Binned::new(sample.x.col_as_slice(input), span))
+        })?;
         let mut best: Option<Self> = None;
         for &degree in degrees {
             let rss = sample.y.squared_norm_l2();
-            let knot_cost = if degree == 1 { ADDITIVE_KNOT_COST } else { KNOT_COST };
+            let knot_cost = if degree == 1 {
+                ADDITIVE_KNOT_COST
+            } else {
+                KNOT_COST
+            };
             let mut basis = Basis {
                 sample: &sample,
                 roots: &roots,

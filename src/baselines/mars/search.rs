@@ -25,11 +25,19 @@ pub struct Binned {
 impl Binned {
     /// Knots are at least `span` rows apart.
     pub fn new(values: &[f64], span: usize) -> Self {
-        let mut sorted: Vec<f64> =
-            values.iter().copied().step_by(values.len().div_ceil(KNOT_SAMPLE)).collect();
+        let mut sorted: Vec<f64> = values
+            .iter()
+            .copied()
+            .step_by(values.len().div_ceil(KNOT_SAMPLE))
+            .collect();
         sorted.sort_unstable_by(f64::total_cmp);
         let step = span.max(sorted.len().div_ceil(MOST_KNOTS));
-        let mut knots: Vec<f64> = sorted.iter().copied().skip(step / 2).step_by(step).collect();
+        let mut knots: Vec<f64> = sorted
+            .iter()
+            .copied()
+            .skip(step / 2)
+            .step_by(step)
+            .collect();
         knots.dedup();
         knots.retain(|&knot| sorted[0] < knot && knot < sorted[sorted.len() - 1]);
         Self {
@@ -104,7 +112,12 @@ fn products(
         let a = value * first[row];
         let b = value * second[row];
         let sum = &mut sums[binned.bins[row] as usize];
-        *sum = [sum[0] + a, sum[1] + b, sum[2] + a * x[row], sum[3] + b * x[row]];
+        *sum = [
+            sum[0] + a,
+            sum[1] + b,
+            sum[2] + a * x[row],
+            sum[3] + b * x[row],
+        ];
     }
     [0, 1].map(|which| {
         let mut found = vec![0.0; binned.knots.len() + 1];
@@ -113,7 +126,11 @@ fn products(
         for bin in (0..found.len()).rev() {
             plain += sums[bin][which];
             moment += sums[bin][2 + which];
-            found[bin] = if bin == 0 { moment } else { moment - binned.knots[bin - 1] * plain };
+            found[bin] = if bin == 0 {
+                moment
+            } else {
+                moment - binned.knots[bin - 1] * plain
+            };
         }
         found
     })
@@ -135,7 +152,12 @@ impl Search {
             let x = x[row as usize];
             let square = value * value;
             let sum = &mut sums[binned.bins[row as usize] as usize];
-            *sum = [sum[0] + 1.0, sum[1] + square, sum[2] + square * x, sum[3] + square * x * x];
+            *sum = [
+                sum[0] + 1.0,
+                sum[1] + square,
+                sum[2] + square * x,
+                sum[3] + square * x * x,
+            ];
         }
         let mut knots = vec![Knot::default(); binned.knots.len()];
         let mut above = [0.0; 4];
@@ -145,8 +167,11 @@ impl Search {
             let has_room =
                 (margin..=parent.rows.len().saturating_sub(margin)).contains(&(above[0] as usize));
             let square = with_line - knot * (above[2] - knot * above[1]);
-            knots[index] =
-                Knot { whole: if has_room { square } else { f64::INFINITY }, square, with_line };
+            knots[index] = Knot {
+                whole: if has_room { square } else { f64::INFINITY },
+                square,
+                with_line,
+            };
         }
         let of_response = |k| {
             let y = sample.y.col_as_slice(k);
@@ -168,7 +193,13 @@ impl Search {
     /// Takes out the columns that are new since the last call.
     pub fn catch_up(&mut self, parent: &Parent, x: &[f64], binned: &Binned, columns: &[Column]) {
         for pair in columns[self.seen..].chunks(2) {
-            let found = products(parent, x, binned, &pair[0].values, &pair[pair.len() - 1].values);
+            let found = products(
+                parent,
+                x,
+                binned,
+                &pair[0].values,
+                &pair[pair.len() - 1].values,
+            );
             for (column, found) in pair.iter().zip(found) {
                 self.line_square -= found[0] * found[0];
                 for (knot, along) in self.knots.iter_mut().zip(&found[1..]) {
@@ -194,9 +225,17 @@ impl Search {
         } else {
             0.0
         };
-        let of_line: f64 = self.products.iter().map(|products| share * products[0].powi(2)).sum();
-        let mut best =
-            Candidate { parent: self.parent, input: self.input, knot: None, gain: of_line };
+        let of_line: f64 = self
+            .products
+            .iter()
+            .map(|products| share * products[0].powi(2))
+            .sum();
+        let mut best = Candidate {
+            parent: self.parent,
+            input: self.input,
+            knot: None,
+            gain: of_line,
+        };
         for (index, knot) in self.knots.iter().enumerate() {
             let left = knot.square - share * knot.with_line.powi(2);
             if left > DEPENDENT * knot.whole {
@@ -205,7 +244,11 @@ impl Search {
                 });
                 let gain = of_line + along.sum::<f64>() / left - knot_penalty;
                 if gain > best.gain {
-                    best = Candidate { knot: Some(index), gain, ..best };
+                    best = Candidate {
+                        knot: Some(index),
+                        gain,
+                        ..best
+                    };
                 }
             }
         }

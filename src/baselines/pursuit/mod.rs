@@ -115,8 +115,11 @@ impl Pursuit {
             limits::CURVATURE_WEIGHTS,
             "weights in projection pursuit",
         )?;
-        let start =
-            |sample: Sample| Fitting { weights: Vec::new(), sample: Arc::new(sample), seed };
+        let start = |sample: Sample| Fitting {
+            weights: Vec::new(),
+            sample: Arc::new(sample),
+            seed,
+        };
         let mut fitting = start(sample.clone());
         match count {
             _ if inputs == 0 => {}
@@ -124,25 +127,35 @@ impl Pursuit {
             None if folds.is_empty() => {}
             None => {
                 let most = (MOST_WEIGHTS / size).clamp(1, MOST_TERMS);
-                fitting.weights =
-                    grow_by_folds(job, &sample, folds, most, PATIENCE, start)?.model.weights;
+                fitting.weights = grow_by_folds(job, &sample, folds, most, PATIENCE, start)?
+                    .model
+                    .weights;
             }
         }
         fitting.refit(job, FINAL_ITERATIONS)?;
         let widen = |term: &[f64]| {
             let direction = faer::ColRef::from_slice(&term[..inputs]);
-            let direction = if is_wide { &map * direction } else { direction.to_owned() };
+            let direction = if is_wide {
+                &map * direction
+            } else {
+                direction.to_owned()
+            };
             Term {
                 direction: direction.iter().copied().collect(),
                 splines: term[inputs..].to_vec(),
             }
         };
-        Ok(Self { n_outputs, terms: fitting.weights.chunks(size).map(widen).collect(), means })
+        Ok(Self {
+            n_outputs,
+            terms: fitting.weights.chunks(size).map(widen).collect(),
+            means,
+        })
     }
 
     pub fn predict(&self, x: MatRef<f64>) -> Mat<f64> {
-        let centred =
-            Mat::from_fn(x.nrows(), x.ncols(), |row, column| x[(row, column)] - self.means[column]);
+        let centred = Mat::from_fn(x.nrows(), x.ncols(), |row, column| {
+            x[(row, column)] - self.means[column]
+        });
         let weights: Vec<f64> = self
             .terms
             .iter()
@@ -178,15 +191,28 @@ impl Fitting {
             Vec::new(),
         );
         for (index, alpha) in prior.alpha.iter_mut().enumerate() {
-            *alpha = noise * if index % size < inputs { DIRECTION_DECAY } else { SPLINE_DECAY };
+            *alpha = noise
+                * if index % size < inputs {
+                    DIRECTION_DECAY
+                } else {
+                    SPLINE_DECAY
+                };
         }
         let problem = Problem::new(
             job,
-            Box::new(Ridges { job, sample: &self.sample, stiffness: noise / BEND.powi(2) }),
+            Box::new(Ridges {
+                job,
+                sample: &self.sample,
+                stiffness: noise / BEND.powi(2),
+            }),
             prior,
         );
         let solver = solver::Method::LM.solver(self.seed, None);
-        let stopping = Stopping { max_iter, tol: 0.0, patience: usize::MAX };
+        let stopping = Stopping {
+            max_iter,
+            tol: 0.0,
+            patience: usize::MAX,
+        };
         let mut run = Run::new(problem, solver, self.weights.clone(), stopping, None, 0.0)?;
         // It may stop early, since these weights are refitted again with each later term.
         while run.stopped.is_none()
@@ -208,8 +234,10 @@ fn directions(left: &Sample, seed: Seed) -> Vec<Col<f64>> {
     let x = &left.x;
     let inputs = left.x.ncols();
     let mut rng = seed.rng();
-    let mut found: Vec<Col<f64>> =
-        Mat::<f64>::identity(inputs, inputs).col_iter().map(|axis| axis.to_owned()).collect();
+    let mut found: Vec<Col<f64>> = Mat::<f64>::identity(inputs, inputs)
+        .col_iter()
+        .map(|axis| axis.to_owned())
+        .collect();
     for residuals in left.y.col_iter().take(SEARCHED_RESPONSES) {
         let weighted = Mat::from_fn(x.nrows(), inputs, |row, input| {
             left.weights[row] * residuals[row] * x[(row, input)]
@@ -271,7 +299,10 @@ impl Growing for Fitting {
         ));
         left.y -= self.predict(job, left.x.as_ref())?;
         let stiffness = self.noise() / BEND.powi(2);
-        let mut best = Smoothed { gain: f64::MIN, term: Vec::new() };
+        let mut best = Smoothed {
+            gain: f64::MIN,
+            term: Vec::new(),
+        };
         for direction in directions(&left, self.seed.child(self.weights.len())) {
             let found = smooth(job, &left, &direction, stiffness)?;
             best = if found.gain > best.gain { found } else { best };

@@ -36,7 +36,12 @@ pub fn splines(z: f64) -> (usize, [f64; 4], [f64; 4]) {
         2.0 / 3.0 - s * s * (1.0 - 0.5 * s),
         t * t * t / 6.0,
     ];
-    let slopes = [-0.5 * s * s, t * (1.5 * t - 2.0), s * (2.0 - 1.5 * s), 0.5 * t * t];
+    let slopes = [
+        -0.5 * s * s,
+        t * (1.5 * t - 2.0),
+        s * (2.0 - 1.5 * s),
+        0.5 * t * t,
+    ];
     (
         first,
         std::array::from_fn(|i| values[i] + beyond * slopes[i]),
@@ -62,7 +67,10 @@ pub fn scores_and_sums(x: MatRef<f64>, weights: &[f64], n_outputs: usize) -> (Ma
     let mut sums = Mat::zeros(x.nrows(), n_outputs);
     for (term, weights) in weights.chunks(size).enumerate() {
         for (output, coefficients) in weights[inputs..].chunks(SPLINES).enumerate() {
-            for (sum, &z) in sums.col_as_slice_mut(output).iter_mut().zip(scores.col_as_slice(term))
+            for (sum, &z) in sums
+                .col_as_slice_mut(output)
+                .iter_mut()
+                .zip(scores.col_as_slice(term))
             {
                 let (first, values, _) = splines(z);
                 *sum += combine(coefficients, first, values);
@@ -114,7 +122,11 @@ impl Ridges<'_> {
 
     /// The lower triangle of [J, r]ᵀ·2W·[J, r] on these rows.
     fn gram(&self, weights: &[f64], rows: Range<usize>) -> Result<Mat<f64>> {
-        let Sample { x, y, weights: row_weights } = self.sample;
+        let Sample {
+            x,
+            y,
+            weights: row_weights,
+        } = self.sample;
         let inputs = x.ncols();
         let size = x.ncols() + y.ncols() * SPLINES;
         let count = weights.len();
@@ -138,14 +150,19 @@ impl Ridges<'_> {
                     let spline = inputs + output * SPLINES;
                     let mut slopes = [0.0; TILE];
                     (inputs..size).for_each(|column| matrix[column * stride..][..lanes].fill(0.0));
-                    for (lane, (&z, root)) in
-                        scores.col_as_slice(term)[own..].iter().zip(&roots).enumerate()
+                    for (lane, (&z, root)) in scores.col_as_slice(term)[own..]
+                        .iter()
+                        .zip(&roots)
+                        .enumerate()
                     {
                         let (first, values, basis_slopes) = splines(z);
                         slopes[lane] = root * combine(&weights[spline..], first, basis_slopes);
-                        values.iter().zip(spline + first..).for_each(|(value, column)| {
-                            matrix[column * stride + lane] = root * value
-                        });
+                        values
+                            .iter()
+                            .zip(spline + first..)
+                            .for_each(|(value, column)| {
+                                matrix[column * stride + lane] = root * value
+                            });
                     }
                     vectorised! {
                         for input in 0..inputs {
@@ -191,20 +208,26 @@ impl Objective for Ridges<'_> {
         let sums = scores_and_sums(self.sample.x.as_ref(), weights, self.sample.y.ncols()).1;
         Ok(self
             .with_roughness(
-                Quadratic { loss: self.sample.misfit(sums.as_ref()), ..Quadratic::zero(0) },
+                Quadratic {
+                    loss: self.sample.misfit(sums.as_ref()),
+                    ..Quadratic::zero(0)
+                },
                 weights,
             )
             .loss)
     }
 
     fn evaluate_batch(&mut self, _: &[f64], _: &[u32], _: &mut [f64], _: &mut Rng) -> Result<f64> {
-        Err(Error::Setting("projection pursuit takes all rows at once".into()))
+        Err(Error::Setting(
+            "projection pursuit takes all rows at once".into(),
+        ))
     }
 
     fn quadratic(&mut self, weights: &[f64]) -> Result<Quadratic> {
         let blocks = self.blocks(weights.len().pow(2) / 16);
-        let parts =
-            self.job.map(blocks.len(), |block| self.gram(weights, blocks[block].clone()))?;
+        let parts = self.job.map(blocks.len(), |block| {
+            self.gram(weights, blocks[block].clone())
+        })?;
         Ok(self.with_roughness(Quadratic::of_products(&parts, weights.len()), weights))
     }
 }
@@ -228,7 +251,11 @@ mod tests {
             weights: draw(150, 1).col(0).iter().map(|w| w.abs()).collect(),
         };
         let weights = draw(2 * (3 + 2 * SPLINES), 1).col_as_slice(0).to_vec();
-        let mut ridges = Ridges { job: &job, sample: &sample, stiffness: 0.3 };
+        let mut ridges = Ridges {
+            job: &job,
+            sample: &sample,
+            stiffness: 0.3,
+        };
         let mut gradient = weights.clone();
         ridges.evaluate(&weights, Some(&mut gradient)).unwrap();
         for (index, slope) in gradient.iter().enumerate() {

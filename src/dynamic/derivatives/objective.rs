@@ -44,7 +44,11 @@ struct Simulation<'a> {
 impl<'a> Unrolled<'a> {
     pub fn objective(self) -> Box<dyn Objective + 'a> {
         let total_weight = self.windows.total_weight;
-        Box::new(Simulation { setup: self, total_weight, simulators: Vec::new() })
+        Box::new(Simulation {
+            setup: self,
+            total_weight,
+            simulators: Vec::new(),
+        })
     }
 
     /// The mean loss, which is infinite if a run blows up.
@@ -82,7 +86,13 @@ impl<'a> Unrolled<'a> {
     ) -> std::slice::Chunks<'w, Window> {
         let rows: usize = windows.iter().map(|window| window.end - window.start).sum();
         let count = (rows.saturating_mul(work) / TASK_WORK).clamp(1, most);
-        windows.chunks(windows.len().div_ceil(count).next_multiple_of(lanes).max(lanes))
+        windows.chunks(
+            windows
+                .len()
+                .div_ceil(count)
+                .next_multiple_of(lanes)
+                .max(lanes),
+        )
     }
 }
 
@@ -95,7 +105,11 @@ impl Simulation<'_> {
     ) -> Result<f64> {
         let setup = self.setup;
         let size = gradient.as_ref().map_or(0, |gradient| gradient.len());
-        let keep = if gradient.is_some() { Keep::Tape } else { Keep::Nothing };
+        let keep = if gradient.is_some() {
+            Keep::Tape
+        } else {
+            Keep::Nothing
+        };
         if keep == Keep::Tape {
             let lines = setup.windows.longest()
                 * (2 * setup.system.n_variables + setup.system.taped_lines());
@@ -105,9 +119,19 @@ impl Simulation<'_> {
                 "values in one run of backpropagation through time (lower the horizon)",
             )?;
         }
-        let blocks =
-            setup.blocks(windows, TILE, GRADIENT_PASSES * setup.system.work(), MOST_BLOCKS);
-        let mut parts = vec![BlockSum { loss: 0.0, gradient: vec![0.0; size] }; blocks.len()];
+        let blocks = setup.blocks(
+            windows,
+            TILE,
+            GRADIENT_PASSES * setup.system.work(),
+            MOST_BLOCKS,
+        );
+        let mut parts = vec![
+            BlockSum {
+                loss: 0.0,
+                gradient: vec![0.0; size]
+            };
+            blocks.len()
+        ];
         let task = |simulator: &mut Simulator, _, (block, part): (&[Window], &mut BlockSum)| {
             for windows in block.chunks(TILE) {
                 part.loss += simulator.forward(weights, windows, keep, |_, _| Ok(()))?;
@@ -125,7 +149,9 @@ impl Simulation<'_> {
         )?;
         if let Some(gradient) = gradient {
             gradient.fill(0.0);
-            parts.iter().for_each(|part| slice::add_scaled(gradient, 1.0, &part.gradient));
+            parts
+                .iter()
+                .for_each(|part| slice::add_scaled(gradient, 1.0, &part.gradient));
         }
         let loss: f64 = parts.iter().map(|part| part.loss).sum();
         if !loss.is_finite() {
@@ -161,8 +187,10 @@ impl Objective for Simulation<'_> {
         _: &mut Rng,
     ) -> Result<f64> {
         let list = &self.setup.windows.list;
-        let batch: Vec<Window> =
-            positions.iter().map(|&position| list[position as usize]).collect();
+        let batch: Vec<Window> = positions
+            .iter()
+            .map(|&position| list[position as usize])
+            .collect();
         self.sum(weights, &batch, Some(gradient))
     }
 
@@ -177,11 +205,21 @@ impl Objective for Simulation<'_> {
         )?;
         let lanes = match setup.equation {
             Some(_) => TILE,
-            None => 1 << (TILE * CACHED_NUMBERS / numbers.max(1)).clamp(GROUP, TILE).ilog2(),
+            None => {
+                1 << (TILE * CACHED_NUMBERS / numbers.max(1))
+                    .clamp(GROUP, TILE)
+                    .ilog2()
+            }
         };
         let most = (MATRIX_NUMBERS / (size * size)).clamp(2, MOST_MATRICES);
-        let blocks: Vec<_> =
-            setup.blocks(&setup.windows.list, lanes, size * size / PRODUCT_SPEEDUP, most).collect();
+        let blocks: Vec<_> = setup
+            .blocks(
+                &setup.windows.list,
+                lanes,
+                size * size / PRODUCT_SPEEDUP,
+                most,
+            )
+            .collect();
         let parts = setup.job.map(blocks.len(), |index| {
             let mut simulator = Simulator::new(setup);
             let mut sensitivities =
@@ -224,7 +262,9 @@ mod tests {
         fn values(&self, arguments: &[f64], cases: usize) -> Result<Vec<f64>> {
             let value = |at: usize| {
                 let rows = arguments.chunks(cases).zip(at / cases + 1..);
-                rows.map(|(row, factor)| factor as f64 * row[at % cases] / 4.0).sum::<f64>().sin()
+                rows.map(|(row, factor)| factor as f64 * row[at % cases] / 4.0)
+                    .sum::<f64>()
+                    .sin()
             };
             Ok((0..self.0 * cases).map(value).collect())
         }
@@ -235,14 +275,33 @@ mod tests {
     }
 
     fn systems() -> Vec<(System, Waves)> {
-        let layout = Layout { inputs: 2, raw: 1, outputs: 2 };
+        let layout = Layout {
+            inputs: 2,
+            raw: 1,
+            outputs: 2,
+        };
         let hidden = || vec![Layer::of(Activation::Tanh, 3)];
-        let lags =
-            Lags { y: vec![1, 3], u: vec![vec![0, 1], vec![2]], e: vec![1, 2], differences: None };
-        let differenced = Lags { differences: Some(vec![0.5, 0.8]), ..lags.clone() };
+        let lags = Lags {
+            y: vec![1, 3],
+            u: vec![vec![0, 1], vec![2]],
+            e: vec![1, 2],
+            differences: None,
+        };
+        let differenced = Lags {
+            differences: Some(vec![0.5, 0.8]),
+            ..lags.clone()
+        };
         let scales = Scales {
-            encoding: Encoding { columns: Vec::new() },
-            inputs: vec![Input { column: 0, form: Form::Value }; 2],
+            encoding: Encoding {
+                columns: Vec::new(),
+            },
+            inputs: vec![
+                Input {
+                    column: 0,
+                    form: Form::Value
+                };
+                2
+            ],
             outputs: vec![Unit::around(0.5), Unit::around(-2.0)],
             domains: vec![Domain::Real; 2],
             layout,
@@ -258,23 +317,42 @@ mod tests {
             columns: vec![0],
             states: Vec::new(),
         };
-        let balance = Hybrid { balance: true, states: vec![1], ..fixed.clone() };
+        let balance = Hybrid {
+            balance: true,
+            states: vec![1],
+            ..fixed.clone()
+        };
         let latent = Hybrid {
-            latent: vec![Latent { first_value: 0.7, constant: Some(0) }],
+            latent: vec![Latent {
+                first_value: 0.7,
+                constant: Some(0),
+            }],
             states: vec![0, 2],
             ..balance.clone()
         };
         let systems = [
             (System::narx(layout, &lags, hidden()), 0),
             (System::narx(layout, &differenced, hidden()), 0),
-            (System::narx(layout, &Lags { e: Vec::new(), ..lags.clone() }, Vec::new()), 0),
+            (
+                System::narx(
+                    layout,
+                    &Lags {
+                        e: Vec::new(),
+                        ..lags.clone()
+                    },
+                    Vec::new(),
+                ),
+                0,
+            ),
             (System::recurrent(layout, 3, 2, hidden(), false), 0),
             (System::recurrent(layout, 2, 2, hidden(), true), 0),
             (System::hybrid(&scales, &fixed, hidden()), 2),
             (System::hybrid(&scales, &balance, hidden()), 2),
             (System::hybrid(&scales, &latent, hidden()), 3),
         ];
-        systems.map(|(system, results)| (system.unwrap(), Waves(results))).into()
+        systems
+            .map(|(system, results)| (system.unwrap(), Waves(results)))
+            .into()
     }
 
     #[test]
@@ -284,8 +362,9 @@ mod tests {
         for (case, (system, equation)) in systems().iter().enumerate() {
             let layout = system.layout;
             let size = system.n_weights();
-            let mut values: Vec<f64> =
-                (0..400 * layout.width()).map(|_| rng.random_range(-1.0..1.0)).collect();
+            let mut values: Vec<f64> = (0..400 * layout.width())
+                .map(|_| rng.random_range(-1.0..1.0))
+                .collect();
             for (index, row) in values.chunks_mut(layout.width()).enumerate() {
                 row[layout.gates()].copy_from_slice(&[1.0, f64::from(index % 11 != 5)]);
                 row[layout.interval()] = rng.random_range(0.2..0.6);
@@ -293,7 +372,11 @@ mod tests {
             let record = Record::new(layout, values, vec![0..19, 20..50, 50..400]);
             let weights: Vec<f64> = (0..size).map(|_| rng.random_range(-0.3..0.3)).collect();
             for horizon in [1, 5] {
-                let parts = if system.is_anchored { &record.runs[..2] } else { &record.runs };
+                let parts = if system.is_anchored {
+                    &record.runs[..2]
+                } else {
+                    &record.runs
+                };
                 let stage = Stage::whole(horizon);
                 let windows = Windows::new(system, &record, parts, false, stage);
                 let setup = Unrolled {

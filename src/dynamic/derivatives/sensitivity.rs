@@ -39,7 +39,11 @@ impl SlotTable {
         let mut count = 0;
         let place = |(variable, depth): (usize, usize)| {
             let start = count;
-            count += if system.layout.is_given(variable) { 0 } else { depth };
+            count += if system.layout.is_given(variable) {
+                0
+            } else {
+                depth
+            };
             Place { start, depth }
         };
         let places = depths.into_iter().enumerate().map(place).collect();
@@ -113,7 +117,13 @@ impl<'a> Sensitivities<'a> {
         Self {
             system,
             places,
-            slots: vec![Slot { derivatives, is_zero: false }; count],
+            slots: vec![
+                Slot {
+                    derivatives,
+                    is_zero: false
+                };
+                count
+            ],
             width,
             gram: Gram::new(size + 1),
             product: Mat::zeros(size + 1, size + 1),
@@ -137,7 +147,8 @@ impl<'a> Sensitivities<'a> {
         let position = self.slot(Tap::now(variable), time);
         let mut slot = std::mem::take(&mut self.slots[position]);
         let links: Vec<_> = links
-            .filter(|(tap, _)| !self.system.layout.is_given(tap.variable))
+            // Nothing before the start of a window depends on the weights.
+            .filter(|(tap, _)| tap.lag <= time && !self.system.layout.is_given(tap.variable))
             .filter(|(_, slope)| slope.0[..self.width].iter().any(|&slope| slope != 0.0))
             .map(|(tap, slope)| (slope, &self.slots[self.slot(tap, time)]))
             .filter(|(_, from)| !from.is_zero)
@@ -153,7 +164,13 @@ impl<'a> Sensitivities<'a> {
             derivatives.fill(0.0);
         }
         if !links.is_empty() {
-            chain(Isa::current(), derivatives, own.is_some(), self.width, &links);
+            chain(
+                Isa::current(),
+                derivatives,
+                own.is_some(),
+                self.width,
+                &links,
+            );
         }
         self.slots[position] = Slot { is_zero, ..slot };
     }
@@ -163,8 +180,16 @@ impl<'a> Sensitivities<'a> {
         let time = simulator.ring.time;
         match block {
             Block::Sum { terms, to } => {
-                let slopes: Vec<_> = terms.iter().map(|term| simulator.ring.slope(term)).collect();
-                self.set(*to, time, None, terms.iter().map(|term| term.tap).zip(&slopes));
+                let slopes: Vec<_> = terms
+                    .iter()
+                    .map(|term| simulator.ring.slope(term))
+                    .collect();
+                self.set(
+                    *to,
+                    time,
+                    None,
+                    terms.iter().map(|term| term.tap).zip(&slopes),
+                );
             }
             Block::Mean { .. } => unreachable!("a system with a mean has no weights"),
             Block::Network { network, from, to } => {
@@ -179,7 +204,10 @@ impl<'a> Sensitivities<'a> {
                     self.set(
                         to + output,
                         time,
-                        Some(OwnPass { pass, weights: own.clone() }),
+                        Some(OwnPass {
+                            pass,
+                            weights: own.clone(),
+                        }),
                         links,
                     );
                 }
@@ -212,8 +240,10 @@ impl<'a> Sensitivities<'a> {
             let misses: [f64; TILE] =
                 std::array::from_fn(|lane| ring.at(predicted).0[lane] - measured.0[lane]);
             let slot = flat(&self.slots[self.slot(predicted, ring.time)].derivatives);
-            let columns =
-                slot.chunks(self.width).take(system.n_weights()).chain([&misses[..self.width]]);
+            let columns = slot
+                .chunks(self.width)
+                .take(system.n_weights())
+                .chain([&misses[..self.width]]);
             let is_full = self.gram.append_with(simulator.lanes, |matrix, stride| vectorised! {
                 let roots = weights.0.map(|weight| (2.0 * weight).sqrt());
                 for (to, from) in matrix.chunks_mut(stride).zip(columns) {

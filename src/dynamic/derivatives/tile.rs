@@ -55,7 +55,11 @@ impl<'a> Simulator<'a> {
             setup,
             isa,
             ring: Ring::new(system, system.history),
-            passes: system.networks.iter().map(|network| Pass::new(isa, network)).collect(),
+            passes: system
+                .networks
+                .iter()
+                .map(|network| Pass::new(isa, network))
+                .collect(),
             slopes: vec![Vec::new()],
             weights: lines(system.layout.outputs),
             weighted_errors: Vec::new(),
@@ -78,12 +82,18 @@ impl<'a> Simulator<'a> {
     ) -> Result<f64> {
         let system = self.setup.system;
         let outputs = self.weights.len();
-        let length = windows.iter().map(|window| window.end - window.start).max().unwrap_or(0);
+        let length = windows
+            .iter()
+            .map(|window| window.end - window.start)
+            .max()
+            .unwrap_or(0);
         if keep == Keep::Tape && self.ring.mask < length {
             self.ring = Ring::new(system, length);
         }
-        self.weighted_errors
-            .resize(outputs * if keep == Keep::Tape { length } else { 1 }, Line::ONES);
+        self.weighted_errors.resize(
+            outputs * if keep == Keep::Tape { length } else { 1 },
+            Line::ONES,
+        );
         self.lanes = windows.len();
         self.next_pass = system.networks.len();
         self.next_call = 0;
@@ -98,10 +108,17 @@ impl<'a> Simulator<'a> {
             }
             if time >= system.history {
                 let present = &*self.ring.present();
-                let first = if keep == Keep::Tape { time * outputs } else { 0 };
-                let pairs =
-                    present[system.predicted..].iter().zip(&present[system.layout.measured()]);
-                let lines = pairs.zip(&self.weights).zip(&mut self.weighted_errors[first..]);
+                let first = if keep == Keep::Tape {
+                    time * outputs
+                } else {
+                    0
+                };
+                let pairs = present[system.predicted..]
+                    .iter()
+                    .zip(&present[system.layout.measured()]);
+                let lines = pairs
+                    .zip(&self.weights)
+                    .zip(&mut self.weighted_errors[first..]);
                 vectorised! {
                     for (((predicted, measured), weight), weighted) in lines {
                         for lane in 0..TILE {
@@ -123,7 +140,11 @@ impl<'a> Simulator<'a> {
 
     /// Takes the given variables from the record, and sets the gates and the weights.
     fn load(&mut self, windows: &[Window]) {
-        let Unrolled { record, windows: all, .. } = self.setup;
+        let Unrolled {
+            record,
+            windows: all,
+            ..
+        } = self.setup;
         let layout = record.layout;
         let time = self.ring.time;
         let mut index = [0; TILE];
@@ -174,7 +195,8 @@ impl<'a> Simulator<'a> {
                     position = self.next_pass;
                     self.next_pass += 1;
                     if position == self.passes.len() {
-                        self.passes.push(Pass::new(self.isa, &system.networks[*network]));
+                        self.passes
+                            .push(Pass::new(self.isa, &system.networks[*network]));
                     }
                 }
                 let pass = &mut self.passes[position];
@@ -194,7 +216,8 @@ impl<'a> Simulator<'a> {
             Block::Equation { call, to } => {
                 let position = self.next_call;
                 self.next_call += usize::from(keep == Keep::Tape);
-                self.slopes.resize(self.slopes.len().max(position + 1), Vec::new());
+                self.slopes
+                    .resize(self.slopes.len().max(position + 1), Vec::new());
                 let slopes = (keep != Keep::Nothing).then_some(WantedSlopes {
                     layout: &system.layout,
                     slopes: &mut self.slopes[position],
@@ -212,7 +235,10 @@ impl<'a> Simulator<'a> {
         if self.sums.is_empty() {
             let rows = TILE * self.setup.windows.longest();
             self.sums.extend(
-                system.networks.iter().map(|network| GradientSums::new(self.isa, network, rows)),
+                system
+                    .networks
+                    .iter()
+                    .map(|network| GradientSums::new(self.isa, network, rows)),
             );
         }
         let mut adjoints = Ring::<Line<f64>>::new(system, system.history);
@@ -239,7 +265,9 @@ impl<'a> Simulator<'a> {
                 match block {
                     Block::Sum { terms, to } => {
                         let adjoint = *adjoints.at(Tap::now(*to));
-                        for term in terms.iter().filter(|term| !layout.is_given(term.tap.variable))
+                        for term in terms
+                            .iter()
+                            .filter(|term| !layout.is_given(term.tap.variable))
                         {
                             propagate(&mut adjoints, term.tap, &self.ring.slope(term), &adjoint);
                         }
@@ -260,8 +288,9 @@ impl<'a> Simulator<'a> {
                     Block::Equation { call, to } => {
                         self.next_call -= 1;
                         let varying = call.varying(&layout);
-                        for (result, slopes) in
-                            self.slopes[self.next_call].chunks(varying.len()).enumerate()
+                        for (result, slopes) in self.slopes[self.next_call]
+                            .chunks(varying.len())
+                            .enumerate()
                         {
                             let adjoint = *adjoints.at(Tap::now(to + result));
                             for ((tap, _), slope) in varying.iter().zip(slopes) {

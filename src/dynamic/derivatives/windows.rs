@@ -31,7 +31,12 @@ pub struct Stage {
 impl Stage {
     /// With no row left out.
     pub fn whole(horizon: usize) -> Self {
-        Self { horizon, most_rows: usize::MAX, phase: 0.0, forced_rows: FORCED_ROWS }
+        Self {
+            horizon,
+            most_rows: usize::MAX,
+            phase: 0.0,
+            forced_rows: FORCED_ROWS,
+        }
     }
 }
 
@@ -69,13 +74,22 @@ fn cut(
     let forced = stage.horizon == 1;
     let total: usize = parts.iter().map(Range::len).sum();
     let length = scored_length(system, total, stage);
-    let overlap =
-        if forced { 1 } else { (LEAST_WINDOWS * length / total.max(1)).clamp(1, MOST_OVERLAP) };
-    let stride = length.div_ceil(overlap).max(total.saturating_mul(length) / stage.most_rows);
+    let overlap = if forced {
+        1
+    } else {
+        (LEAST_WINDOWS * length / total.max(1)).clamp(1, MOST_OVERLAP)
+    };
+    let stride = length
+        .div_ceil(overlap)
+        .max(total.saturating_mul(length) / stage.most_rows);
     let mut list = Vec::new();
     for part in parts {
         let run = record.run_of(part);
-        let floor = if look_back || system.is_anchored { run.start } else { part.start };
+        let floor = if look_back || system.is_anchored {
+            run.start
+        } else {
+            part.start
+        };
         let mut scored = part.start.max(floor + lead);
         if system.is_anchored {
             list.extend((scored < part.end).then_some(Window {
@@ -85,24 +99,35 @@ fn cut(
             }));
             continue;
         }
-        let slack = stride.min(part.end.saturating_sub(scored)).saturating_sub(length);
+        let slack = stride
+            .min(part.end.saturating_sub(scored))
+            .saturating_sub(length);
         scored += (stage.phase * slack as f64) as usize;
         while scored < part.end {
             let end = if record.is_interpolated {
                 let can_start =
                     |&row: &usize| forced || lead == 0 || record.can_start_at(row, floor);
-                let Some(first) = (scored..part.end).find(can_start) else { break };
+                let Some(first) = (scored..part.end).find(can_start) else {
+                    break;
+                };
                 scored = first;
                 // The window reaches to where the next one can start, unless that is far off.
                 let least = part.end.min(scored + length);
-                let end = (least..part.end.min(least + length)).find(can_start).unwrap_or(least);
-                list.push(Window { start: scored - lead, scored, end });
+                let end = (least..part.end.min(least + length))
+                    .find(can_start)
+                    .unwrap_or(least);
+                list.push(Window {
+                    start: scored - lead,
+                    scored,
+                    end,
+                });
                 end
             } else {
                 // A window starts from measured outputs, and reaches at least the next ones.
                 let is_known = |&row: &usize| system.history == 0 || record.is_measured(row);
-                let end =
-                    (scored + length - 1..part.end).find(is_known).map_or(part.end, |row| row + 1);
+                let end = (scored + length - 1..part.end)
+                    .find(is_known)
+                    .map_or(part.end, |row| row + 1);
                 let start = (floor..=scored - lead).rev().find(is_known);
                 list.extend(start.map(|start| Window { start, scored, end }));
                 end
@@ -133,9 +158,15 @@ impl Windows {
         let forced = stage.horizon == 1;
         let list = cut(system, record, parts, look_back, stage);
         let mut shares = vec![0f64; record.rows()];
-        list.iter().flat_map(|window| window.scored..window.end).for_each(|row| shares[row] += 1.0);
+        list.iter()
+            .flat_map(|window| window.scored..window.end)
+            .for_each(|row| shares[row] += 1.0);
         let mut total_weight = 0.0;
-        for (row, share) in shares.iter_mut().enumerate().filter(|(_, count)| **count > 0.0) {
+        for (row, share) in shares
+            .iter_mut()
+            .enumerate()
+            .filter(|(_, count)| **count > 0.0)
+        {
             // A one-step prediction from interpolated outputs is not scored.
             let is_fair = !(forced && record.is_interpolated)
                 || lead == 0
@@ -144,10 +175,19 @@ impl Windows {
             *share = weight / *share;
             total_weight += weight * record.row(row)[record.layout.gates()].iter().sum::<f64>();
         }
-        Self { list, forced, shares, total_weight: total_weight / record.layout.outputs as f64 }
+        Self {
+            list,
+            forced,
+            shares,
+            total_weight: total_weight / record.layout.outputs as f64,
+        }
     }
 
     pub fn longest(&self) -> usize {
-        self.list.iter().map(|window| window.end - window.start).max().unwrap_or(0)
+        self.list
+            .iter()
+            .map(|window| window.end - window.start)
+            .max()
+            .unwrap_or(0)
     }
 }

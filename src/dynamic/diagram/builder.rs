@@ -11,7 +11,11 @@ pub fn taps(variables: Range<usize>, lag: usize) -> Vec<Tap> {
 }
 
 pub fn term(coefficient: f64, tap: Tap, times: Option<usize>) -> Term {
-    Term { coefficient, tap, times }
+    Term {
+        coefficient,
+        tap,
+        times,
+    }
 }
 
 /// A variable's present value, with a coefficient of one.
@@ -50,13 +54,20 @@ impl Builder {
     pub fn network(&mut self, role: Role, from: Vec<Tap>) -> Range<usize> {
         let network = role.position();
         let to = self.variables(self.system.networks[network].n_outputs);
-        self.system.step.push(Block::Network { network, from, to: to.start });
+        self.system.step.push(Block::Network {
+            network,
+            from,
+            to: to.start,
+        });
         to
     }
 
     /// Adds a block for each of these variables, which sets it to a sum of terms.
     pub fn sums(&mut self, to: Range<usize>, terms: impl Fn(usize) -> Vec<Term>) -> Range<usize> {
-        let sum = |(index, to)| Block::Sum { terms: terms(index), to };
+        let sum = |(index, to)| Block::Sum {
+            terms: terms(index),
+            to,
+        };
         self.system.step.extend(to.clone().enumerate().map(sum));
         to
     }
@@ -107,8 +118,13 @@ impl Builder {
         let interval = Some(self.system.layout.interval());
         let moved = |builder: &mut Self, moves: &[(f64, usize)]| {
             builder.new_sums(last.len(), |i| {
-                let moves = moves.iter().map(|&(share, k)| term(share, Tap::now(k + i), interval));
-                [term(1.0, last[i], None)].into_iter().chain(moves).collect()
+                let moves = moves
+                    .iter()
+                    .map(|&(share, k)| term(share, Tap::now(k + i), interval));
+                [term(1.0, last[i], None)]
+                    .into_iter()
+                    .chain(moves)
+                    .collect()
             })
         };
         let mut slopes = vec![slope(self, last.clone()).start];

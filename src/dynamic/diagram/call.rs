@@ -30,7 +30,9 @@ impl Call {
         let equation =
             equation.ok_or_else(|| Error::Setting("the model needs its equation".into()))?;
         let values = |&(tap, unit): &(Tap, Unit)| {
-            ring.at(tap).lanes()[..cases].iter().map(move |&z| unit.to_user(z))
+            ring.at(tap).lanes()[..cases]
+                .iter()
+                .map(move |&z| unit.to_user(z))
         };
         let arguments: Vec<f64> = self.arguments.iter().flat_map(values).collect();
         let results = match slopes {
@@ -47,7 +49,10 @@ impl Call {
         for (index, (values, unit)) in results.chunks(cases).zip(&self.results).enumerate() {
             let lanes = ring.at_mut(Tap::now(to + index)).lanes_mut();
             lanes.fill(0.0);
-            lanes.iter_mut().zip(values).for_each(|(z, &value)| *z = unit.standardise(value));
+            lanes
+                .iter_mut()
+                .zip(values)
+                .for_each(|(z, &value)| *z = unit.standardise(value));
         }
         Ok(())
     }
@@ -67,8 +72,11 @@ impl Call {
                 let mut slope = V::zeroed();
                 for (slope, found) in slope.lanes_mut().iter_mut().zip(found) {
                     // An infinite derivative, as of a square root at zero, counts as zero.
-                    *slope =
-                        if found.is_finite() { found * unit.scale / result.scale } else { 0.0 };
+                    *slope = if found.is_finite() {
+                        found * unit.scale / result.scale
+                    } else {
+                        0.0
+                    };
                 }
                 slopes.push(slope);
             }
@@ -88,8 +96,10 @@ impl Call {
         let copies = 1 + 2 * (count - first);
         let at = |row: usize, copy: usize, case: usize| (row * copies + copy) * cases + case;
         let up = |argument: usize| 1 + 2 * (argument - first);
-        let mut moved: Vec<f64> =
-            arguments.chunks(cases).flat_map(|row| row.repeat(copies)).collect();
+        let mut moved: Vec<f64> = arguments
+            .chunks(cases)
+            .flat_map(|row| row.repeat(copies))
+            .collect();
         for (argument, (_, unit)) in self.arguments.iter().enumerate().skip(first) {
             for case in 0..cases {
                 let step = (STEP * unit.scale)
@@ -105,8 +115,13 @@ impl Call {
             let argument = index % count;
             for (case, slope) in slopes.iter_mut().enumerate().filter(|_| argument >= first) {
                 // Where one side is outside the equation's domain, the other serves alone.
-                let usable =
-                    |copy: usize| if found[at(result, copy, case)].is_finite() { copy } else { 0 };
+                let usable = |copy: usize| {
+                    if found[at(result, copy, case)].is_finite() {
+                        copy
+                    } else {
+                        0
+                    }
+                };
                 let high = usable(up(argument));
                 let low = usable(up(argument) + 1);
                 *slope = (found[at(result, high, case)] - found[at(result, low, case)])

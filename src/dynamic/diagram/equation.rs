@@ -23,10 +23,16 @@ pub struct Unit {
 }
 
 impl Unit {
-    pub const RAW: Self = Self { centre: 0.0, scale: 1.0 };
+    pub const RAW: Self = Self {
+        centre: 0.0,
+        scale: 1.0,
+    };
 
     pub fn around(guess: f64) -> Self {
-        Self { centre: guess, scale: if guess == 0.0 { 1.0 } else { guess.abs() } }
+        Self {
+            centre: guess,
+            scale: if guess == 0.0 { 1.0 } else { guess.abs() },
+        }
     }
 
     #[inline]

@@ -47,7 +47,12 @@ pub struct Hybrid {
 impl Lags {
     pub fn longest(&self) -> usize {
         let of_outputs = self.y.last().unwrap_or(&0) + usize::from(self.differences.is_some());
-        self.u.iter().flatten().chain(&self.e).copied().fold(of_outputs, usize::max)
+        self.u
+            .iter()
+            .flatten()
+            .chain(&self.e)
+            .copied()
+            .fold(of_outputs, usize::max)
     }
 
     /// The network's inputs, given where the past outputs and residuals are.
@@ -73,7 +78,10 @@ pub struct Latent {
 
 impl From<(f64, Option<usize>)> for Latent {
     fn from((first_value, constant): (f64, Option<usize>)) -> Self {
-        Self { first_value, constant }
+        Self {
+            first_value,
+            constant,
+        }
     }
 }
 
@@ -89,14 +97,29 @@ impl System {
         let delayed =
             (layout.shocks().end + VARIABLES_PER_OUTPUT * width).saturating_mul(lags.longest() + 1);
         limits::check(delayed, limits::DELAYED_VALUES, "values in the delay lines")?;
-        let warmup = if lags.e.is_empty() { 0 } else { RESIDUAL_WARMUP };
+        let warmup = if lags.e.is_empty() {
+            0
+        } else {
+            RESIDUAL_WARMUP
+        };
         let mut builder = Builder::new(layout, vec![network], lags.longest(), warmup);
         let outputs = builder.new_sums(width, |k| vec![plain(layout.measured().start + k)]);
         let residuals = builder.new_sums(width, |_| Vec::new());
-        let last =
-            |coefficient, k| term(coefficient, Tap { variable: outputs.start + k, lag: 1 }, None);
-        let fed_back =
-            if lags.differences.is_some() { builder.variables(width) } else { outputs.clone() };
+        let last = |coefficient, k| {
+            term(
+                coefficient,
+                Tap {
+                    variable: outputs.start + k,
+                    lag: 1,
+                },
+                None,
+            )
+        };
+        let fed_back = if lags.differences.is_some() {
+            builder.variables(width)
+        } else {
+            outputs.clone()
+        };
         let write_differences = |builder: &mut Builder| {
             for (k, sd) in lags.differences.iter().flatten().enumerate() {
                 let now = term(sd.recip(), Tap::now(outputs.start + k), None);
@@ -105,14 +128,17 @@ impl System {
         };
         write_differences(&mut builder);
         builder.end_priming();
-        let mut predicted =
-            builder.network(Role::Main, lags.taps(fed_back.clone(), residuals.clone())).start;
+        let mut predicted = builder
+            .network(Role::Main, lags.taps(fed_back.clone(), residuals.clone()))
+            .start;
         if let Some(sds) = &lags.differences {
             let summed = |k: usize| vec![last(1.0, k), term(sds[k], Tap::now(predicted + k), None)];
             predicted = builder.new_sums(width, summed).start;
         }
         builder.compare(predicted, residuals.clone());
-        builder.sums(outputs.clone(), |k| vec![plain(predicted + k), plain(residuals.start + k)]);
+        builder.sums(outputs.clone(), |k| {
+            vec![plain(predicted + k), plain(residuals.start + k)]
+        });
         write_differences(&mut builder);
         Ok(builder.system)
     }
@@ -127,14 +153,20 @@ impl System {
         hidden: Vec<Layer>,
         continuous: bool,
     ) -> Result<Self> {
-        let Layout { inputs, outputs, .. } = layout;
+        let Layout {
+            inputs, outputs, ..
+        } = layout;
         let results = if continuous { states } else { states + outputs };
         let mut networks = vec![
             Architecture::new(states + inputs, hidden, results, true)?,
             linear(outputs + inputs, states)?,
             linear(outputs, states)?,
         ];
-        networks.extend(continuous.then(|| linear(states + inputs, outputs)).transpose()?);
+        networks.extend(
+            continuous
+                .then(|| linear(states + inputs, outputs))
+                .transpose()?,
+        );
         let with_inputs = |state: Vec<Tap>, lag| [state, taps(0..inputs, lag)].concat();
         let mut builder = Builder::new(layout, networks, 1, warmup);
         let state = builder.network(Role::FirstState, with_inputs(taps(layout.measured(), 0), 0));
@@ -146,9 +178,13 @@ impl System {
                 builder.network(Role::Main, with_inputs(point, 1))
             });
             next = point.start;
-            predicted = builder.network(Role::OutputMap, with_inputs(taps(point, 0), 0)).start;
+            predicted = builder
+                .network(Role::OutputMap, with_inputs(taps(point, 0), 0))
+                .start;
         } else {
-            next = builder.network(Role::Main, with_inputs(taps(state.clone(), 1), 0)).start;
+            next = builder
+                .network(Role::Main, with_inputs(taps(state.clone(), 1), 0))
+                .start;
             predicted = next + states;
         }
         let residuals = builder.variables(outputs);
@@ -168,12 +204,25 @@ impl System {
             .map(|variable| Tap { variable, lag })
             .collect();
         let n_inputs = read.len() + hybrid.states.len();
-        let mut networks = vec![Architecture::new(n_inputs, hidden, hybrid.unknowns.len(), false)?];
+        let mut networks = vec![Architecture::new(
+            n_inputs,
+            hidden,
+            hybrid.unknowns.len(),
+            false,
+        )?];
         let has_constants = !hybrid.constants.is_empty();
-        networks.extend(has_constants.then(|| linear(0, hybrid.constants.len())).transpose()?);
+        networks.extend(
+            has_constants
+                .then(|| linear(0, hybrid.constants.len()))
+                .transpose()?,
+        );
         let mut builder = Builder::new(layout, networks, lag, 0);
         let constants = |builder: &mut Builder| {
-            if has_constants { builder.network(Role::Constants, Vec::new()) } else { 0..0 }
+            if has_constants {
+                builder.network(Role::Constants, Vec::new())
+            } else {
+                0..0
+            }
         };
         let units = hybrid.state_units(scales);
         let guessed = |guess: &f64| Unit::around(*guess);
@@ -184,14 +233,34 @@ impl System {
             let raw = taps(layout.inputs..layout.inputs + layout.raw, lag);
             let arguments = (raw.into_iter().map(|tap| (tap, Unit::RAW)))
                 .chain(point.into_iter().zip(units.iter().copied()))
-                .chain(taps(unknowns, 0).into_iter().zip(hybrid.unknowns.iter().map(guessed)))
-                .chain(taps(constants, 0).into_iter().zip(hybrid.constants.iter().map(guessed)));
-            let rate = |unit: &Unit| Unit { centre: 0.0, scale: unit.scale / scales.time_unit };
-            let results =
-                if hybrid.balance { units.iter().map(rate).collect() } else { units.clone() };
+                .chain(
+                    taps(unknowns, 0)
+                        .into_iter()
+                        .zip(hybrid.unknowns.iter().map(guessed)),
+                )
+                .chain(
+                    taps(constants, 0)
+                        .into_iter()
+                        .zip(hybrid.constants.iter().map(guessed)),
+                );
+            let rate = |unit: &Unit| Unit {
+                centre: 0.0,
+                scale: unit.scale / scales.time_unit,
+            };
+            let results = if hybrid.balance {
+                units.iter().map(rate).collect()
+            } else {
+                units.clone()
+            };
             let to = builder.variables(units.len());
-            let call = Call { arguments: arguments.collect(), results };
-            builder.system.step.push(Block::Equation { call, to: to.start });
+            let call = Call {
+                arguments: arguments.collect(),
+                results,
+            };
+            builder
+                .system
+                .step
+                .push(Block::Equation { call, to: to.start });
             to
         };
         let first = constants(&mut builder);
@@ -202,16 +271,25 @@ impl System {
 
         let state = builder.new_sums(units.len(), |i| match i.checked_sub(layout.outputs) {
             None => vec![plain(layout.measured().start + i)],
-            Some(i) => hybrid.latent[i].constant.iter().map(|at| plain(first.start + at)).collect(),
+            Some(i) => hybrid.latent[i]
+                .constant
+                .iter()
+                .map(|at| plain(first.start + at))
+                .collect(),
         });
         builder.end_priming();
         let constants = constants(&mut builder);
-        let next = builder
-            .integrate(state.clone(), |builder, point| equation(builder, point, constants.clone()));
+        let next = builder.integrate(state.clone(), |builder, point| {
+            equation(builder, point, constants.clone())
+        });
         let residuals = builder.variables(layout.outputs);
         builder.compare(next.start, residuals.clone());
         builder.sums(state, |i| {
-            [next.start + i].into_iter().chain(residuals.clone().nth(i)).map(plain).collect()
+            [next.start + i]
+                .into_iter()
+                .chain(residuals.clone().nth(i))
+                .map(plain)
+                .collect()
         });
         builder.system.is_anchored = !hybrid.latent.is_empty();
         Ok(builder.system)
@@ -221,11 +299,18 @@ impl System {
 impl Hybrid {
     pub fn fitted_constants(&self, weights: &[f64]) -> Vec<f64> {
         let own = &weights[weights.len() - self.constants.len()..];
-        self.constants.iter().zip(own).map(|(&guess, &z)| Unit::around(guess).to_user(z)).collect()
+        self.constants
+            .iter()
+            .zip(own)
+            .map(|(&guess, &z)| Unit::around(guess).to_user(z))
+            .collect()
     }
 
     fn state_units(&self, scales: &Scales) -> Vec<Unit> {
-        let latent = self.latent.iter().map(|state| Unit::around(state.first_value));
+        let latent = self
+            .latent
+            .iter()
+            .map(|state| Unit::around(state.first_value));
         scales.outputs.iter().copied().chain(latent).collect()
     }
 }

@@ -38,7 +38,12 @@ impl<V: Signal> Ring<V> {
     pub fn new(system: &System, samples: usize) -> Self {
         let depth = (samples.max(1) + 1).next_power_of_two();
         let width = system.n_variables;
-        Self { values: vec![V::zeroed(); depth * width], width, mask: depth - 1, time: 0 }
+        Self {
+            values: vec![V::zeroed(); depth * width],
+            width,
+            mask: depth - 1,
+            time: 0,
+        }
     }
 
     #[inline(always)]
@@ -66,10 +71,15 @@ impl<V: Signal> Ring<V> {
     /// The derivative of a sum in this term's tap.
     #[inline(always)]
     pub fn slope(&self, term: &Term) -> V {
-        let mut slope = term.times.map_or(V::zeroed(), |times| *self.at(Tap::now(times)));
+        let mut slope = term
+            .times
+            .map_or(V::zeroed(), |times| *self.at(Tap::now(times)));
         for slope in slope.lanes_mut() {
-            *slope =
-                if term.times.is_some() { *slope * term.coefficient } else { term.coefficient };
+            *slope = if term.times.is_some() {
+                *slope * term.coefficient
+            } else {
+                term.coefficient
+            };
         }
         slope
     }
@@ -86,7 +96,11 @@ impl<V: Signal> Ring<V> {
     #[inline(always)]
     pub fn mean(&mut self, total: usize, count: usize, to: usize) {
         let mut mean = *self.at(Tap::now(total));
-        for (mean, count) in mean.lanes_mut().iter_mut().zip(self.at(Tap::now(count)).lanes()) {
+        for (mean, count) in mean
+            .lanes_mut()
+            .iter_mut()
+            .zip(self.at(Tap::now(count)).lanes())
+        {
             *mean /= count.max(1.0);
         }
         *self.at_mut(Tap::now(to)) = mean;

@@ -73,8 +73,11 @@ impl Smoother {
 
     /// Samples before the first prediction.
     pub fn history(&self) -> usize {
-        let cycles =
-            self.seasons.iter().map(|season| season.period + season.neighbours).sum::<usize>();
+        let cycles = self
+            .seasons
+            .iter()
+            .map(|season| season.period + season.neighbours)
+            .sum::<usize>();
         (self.order() + cycles.max(self.autoregression.len())).max(1)
     }
 }
@@ -103,14 +106,26 @@ impl<'a> Wiring<'a> {
 
     /// −y(t − 1), if the output is differenced.
     fn less_last(&self) -> Option<Term> {
-        self.smoother.is_differenced.then(|| lagged(-1.0, self.output, 1))
+        self.smoother
+            .is_differenced
+            .then(|| lagged(-1.0, self.output, 1))
     }
 
     /// The drift, the seasons and any last output: the prediction, but for z.
     fn base(&self) -> Vec<Term> {
         let mut terms = vec![lagged(self.smoother.drift, self.one, 0)];
-        terms.extend(self.smoother.is_differenced.then(|| lagged(1.0, self.output, 1)));
-        for Pattern { season, value, centre, .. } in &self.patterns {
+        terms.extend(
+            self.smoother
+                .is_differenced
+                .then(|| lagged(1.0, self.output, 1)),
+        );
+        for Pattern {
+            season,
+            value,
+            centre,
+            ..
+        } in &self.patterns
+        {
             let lags = season.period - season.neighbours..=season.period + season.neighbours;
             let share = 1.0 / (2 * season.neighbours + 1) as f64;
             terms.extend(lags.map(|lag| lagged(share, *value, lag)));
@@ -121,26 +136,51 @@ impl<'a> Wiring<'a> {
 
     fn expected_z(&self) -> Vec<Term> {
         let lags = (1..).zip(&self.smoother.autoregression);
-        let smoothed =
-            [lagged(1.0, self.level_gap, 1), lagged(self.smoother.damping, self.trend, 1)];
-        lags.map(|(lag, &coefficient)| lagged(coefficient, self.z, lag)).chain(smoothed).collect()
+        let smoothed = [
+            lagged(1.0, self.level_gap, 1),
+            lagged(self.smoother.damping, self.trend, 1),
+        ];
+        lags.map(|(lag, &coefficient)| lagged(coefficient, self.z, lag))
+            .chain(smoothed)
+            .collect()
     }
 
     /// Once the output is known.
     fn update_seasons(&self, builder: &mut Builder) {
-        let mut left: Vec<Term> =
-            [plain(self.output)].into_iter().chain(self.less_last()).collect();
+        let mut left: Vec<Term> = [plain(self.output)]
+            .into_iter()
+            .chain(self.less_last())
+            .collect();
         let mut start = self.smoother.order();
-        for &Pattern { season: Season { period, discount, .. }, total, count, value, centre } in
-            &self.patterns
+        for &Pattern {
+            season: Season {
+                period, discount, ..
+            },
+            total,
+            count,
+            value,
+            centre,
+        } in &self.patterns
         {
-            let has_started = Tap { variable: self.one, lag: start };
+            let has_started = Tap {
+                variable: self.one,
+                lag: start,
+            };
             let observed = builder.new_sum(left.clone());
             builder.sum(
                 total,
-                vec![lagged(discount, total, period), term(1.0, has_started, Some(observed))],
+                vec![
+                    lagged(discount, total, period),
+                    term(1.0, has_started, Some(observed)),
+                ],
             );
-            builder.sum(count, vec![lagged(discount, count, period), term(1.0, has_started, None)]);
+            builder.sum(
+                count,
+                vec![
+                    lagged(discount, count, period),
+                    term(1.0, has_started, None),
+                ],
+            );
             builder.mean(total, count, value);
             let share = 1.0 / period as f64;
             builder.sum(
@@ -160,14 +200,25 @@ impl<'a> Wiring<'a> {
         builder.sum(self.output, vec![plain(measured)]);
         self.update_seasons(builder);
         // Until a season has been seen, nothing can be said of what it leaves.
-        let deviation = [plain(self.output), lagged(-self.smoother.drift, self.one, 0)];
+        let deviation = [
+            plain(self.output),
+            lagged(-self.smoother.drift, self.one, 0),
+        ];
         let deviation = deviation.into_iter().chain(self.less_last());
-        builder.sum(self.z, deviation.filter(|_| self.patterns.is_empty()).collect());
+        builder.sum(
+            self.z,
+            deviation.filter(|_| self.patterns.is_empty()).collect(),
+        );
         builder.sum(self.level_count, vec![plain(self.one)]);
     }
 
     fn correct(&self, builder: &mut Builder, predicted: usize, expected_z: usize, residual: usize) {
-        let Smoother { level_discount, trend_gain, damping, .. } = *self.smoother;
+        let Smoother {
+            level_discount,
+            trend_gain,
+            damping,
+            ..
+        } = *self.smoother;
         builder.sum(self.output, vec![plain(predicted), plain(residual)]);
         builder.sum(self.z, vec![plain(expected_z), plain(residual)]);
         self.update_seasons(builder);
@@ -177,10 +228,16 @@ impl<'a> Wiring<'a> {
         );
         let level_move = builder.variables(1).start;
         builder.mean(residual, self.level_count, level_move);
-        builder.sum(self.level_gap, vec![plain(level_move), lagged(-1.0, residual, 0)]);
+        builder.sum(
+            self.level_gap,
+            vec![plain(level_move), lagged(-1.0, residual, 0)],
+        );
         builder.sum(
             self.trend,
-            vec![lagged(damping, self.trend, 1), lagged(trend_gain, level_move, 0)],
+            vec![
+                lagged(damping, self.trend, 1),
+                lagged(trend_gain, level_move, 0),
+            ],
         );
     }
 }
@@ -190,21 +247,35 @@ impl System {
     pub fn smoothing(layout: Layout, smoothers: &[Smoother]) -> Self {
         let history = smoothers.iter().map(Smoother::history).max().unwrap_or(1);
         let mut builder = Builder::new(layout, Vec::new(), history, 0);
-        let wirings: Vec<Wiring> =
-            smoothers.iter().map(|own| Wiring::new(&mut builder, own, layout)).collect();
+        let wirings: Vec<Wiring> = smoothers
+            .iter()
+            .map(|own| Wiring::new(&mut builder, own, layout))
+            .collect();
         for (wiring, measured) in wirings.iter().zip(layout.measured()) {
             wiring.prime(&mut builder, measured);
         }
         builder.end_priming();
-        let expected_z = builder.new_sums(layout.outputs, |k| wirings[k].expected_z()).start;
+        let expected_z = builder
+            .new_sums(layout.outputs, |k| wirings[k].expected_z())
+            .start;
         let predicted = builder
-            .new_sums(layout.outputs, |k| [wirings[k].base(), vec![plain(expected_z + k)]].concat())
+            .new_sums(layout.outputs, |k| {
+                [wirings[k].base(), vec![plain(expected_z + k)]].concat()
+            })
             .start;
         let residuals = builder.variables(layout.outputs);
         builder.compare(predicted, residuals.clone());
         for (k, wiring) in wirings.iter().enumerate() {
-            wiring.correct(&mut builder, predicted + k, expected_z + k, residuals.start + k);
+            wiring.correct(
+                &mut builder,
+                predicted + k,
+                expected_z + k,
+                residuals.start + k,
+            );
         }
-        Self { is_anchored: true, ..builder.system }
+        Self {
+            is_anchored: true,
+            ..builder.system
+        }
     }
 }

@@ -106,7 +106,11 @@ pub struct System {
 
 impl System {
     pub fn blocks(&self, sample: usize) -> &[Block] {
-        if sample < self.history { &self.prime } else { &self.step }
+        if sample < self.history {
+            &self.prime
+        } else {
+            &self.step
+        }
     }
 
     /// Measured samples that come before a free run.
@@ -115,7 +119,10 @@ impl System {
     }
 
     pub fn weights_of(&self, network: usize) -> Range<usize> {
-        let start = self.networks[..network].iter().map(Architecture::n_weights).sum();
+        let start = self.networks[..network]
+            .iter()
+            .map(Architecture::n_weights)
+            .sum();
         start..start + self.networks[network].n_weights()
     }
 
@@ -136,7 +143,8 @@ impl System {
 
     /// The weights by which a recurrent model's residuals correct its state.
     pub fn gain(&self) -> Option<Range<usize>> {
-        self.has(Role::Gain).then(|| self.weights_of(Role::Gain.position()))
+        self.has(Role::Gain)
+            .then(|| self.weights_of(Role::Gain.position()))
     }
 
     /// Whether a one-step prediction depends on more than a fixed number of measured lags.
@@ -151,19 +159,26 @@ impl System {
 
     /// What the main network reads.
     pub fn network_taps(&self) -> Vec<Tap> {
-        self.step.iter().find(|block| block.runs(Role::Main)).map_or(Vec::new(), Block::taps)
+        self.step
+            .iter()
+            .find(|block| block.runs(Role::Main))
+            .map_or(Vec::new(), Block::taps)
     }
 
     pub fn has_equation(&self) -> bool {
-        self.step.iter().any(|block| matches!(block, Block::Equation { .. }))
+        self.step
+            .iter()
+            .any(|block| matches!(block, Block::Equation { .. }))
     }
 
     /// Values that the networks keep from one sample for backpropagation.
     pub fn taped_lines(&self) -> usize {
         let lines = |block: &Block| match block {
-            Block::Network { network, .. } => {
-                self.networks[*network].links.iter().map(|links| links.sources + links.nodes).sum()
-            }
+            Block::Network { network, .. } => self.networks[*network]
+                .links
+                .iter()
+                .map(|links| links.sources + links.nodes)
+                .sum(),
             _ => 0,
         };
         self.step.iter().map(lines).sum()

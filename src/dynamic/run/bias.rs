@@ -19,7 +19,12 @@ pub struct Tuning {
 }
 
 /// The filter of every soft sensor.
-pub const TUNING: Tuning = Tuning { gain: 0.7, wild: 4.0, forgetting: 0.1, least_variance: 1e-8 };
+pub const TUNING: Tuning = Tuning {
+    gain: 0.7,
+    wild: 4.0,
+    forgetting: 0.1,
+    least_variance: 1e-8,
+};
 
 /// The estimated bias of one output. A result's *surprise* is what is left of it after the
 /// prediction and the bias.
@@ -33,7 +38,11 @@ pub struct Bias {
 
 impl Bias {
     pub fn new(variance: f64) -> Self {
-        Self { value: 0.0, variance: variance.max(TUNING.least_variance), rejected: 0.0 }
+        Self {
+            value: 0.0,
+            variance: variance.max(TUNING.least_variance),
+            rejected: 0.0,
+        }
     }
 
     /// Takes a result less the model's own prediction of it. Returns whether it was believed.
@@ -48,7 +57,11 @@ impl Bias {
         } else if !is_wild {
             self.value += TUNING.gain * surprise;
         }
-        self.rejected = if is_wild && !is_confirmed { surprise } else { 0.0 };
+        self.rejected = if is_wild && !is_confirmed {
+            surprise
+        } else {
+            0.0
+        };
         let square = surprise.abs().min(limit).powi(2);
         self.variance += TUNING.forgetting * (square - self.variance);
         self.variance = self.variance.max(TUNING.least_variance);

@@ -47,8 +47,9 @@ fn allocate_paths(weights: &[f64], paths: usize) -> Vec<usize> {
     let next = |path: usize| {
         let surplus =
             |member: usize| allocated[member] - weights[member] / total * (path + 1) as f64;
-        let member =
-            (0..weights.len()).min_by(|&a, &b| surplus(a).total_cmp(&surplus(b))).unwrap_or(0);
+        let member = (0..weights.len())
+            .min_by(|&a, &b| surplus(a).total_cmp(&surplus(b)))
+            .unwrap_or(0);
         allocated[member] += 1.0;
         member
     };
@@ -67,10 +68,23 @@ impl Runner<'_> {
         let model = self.model;
         let width = record.layout.outputs;
         let weights = self.path_weights();
-        let used = || model.members.iter().zip(&weights).filter(|(_, weight)| **weight > 0.0);
-        let residuals = used().map(|(member, _)| member.residuals.len() / width).min().unwrap_or(0);
+        let used = || {
+            model
+                .members
+                .iter()
+                .zip(&weights)
+                .filter(|(_, weight)| **weight > 0.0)
+        };
+        let residuals = used()
+            .map(|(member, _)| member.residuals.len() / width)
+            .min()
+            .unwrap_or(0);
         let is_calibrated = !model.accuracy.mean_squares.is_empty();
-        let shocks = if model.is_smoothing() { Shocks::Independent } else { Shocks::Consecutive };
+        let shocks = if model.is_smoothing() {
+            Shocks::Independent
+        } else {
+            Shocks::Consecutive
+        };
         let is_sampled = is_calibrated && (shocks == Shocks::Independent || residuals == 0);
 
         // As for a conformal interval, the rank allows for how few the values are.
@@ -127,11 +141,17 @@ impl Runner<'_> {
         let size = |member: &DynamicMember| {
             mean_square(member.residuals.iter().copied()).min(f64::INFINITY)
         };
-        let mut sizes: Vec<f64> =
-            self.model.members[..self.model.n_networks()].iter().map(size).collect();
+        let mut sizes: Vec<f64> = self.model.members[..self.model.n_networks()]
+            .iter()
+            .map(size)
+            .collect();
         sizes.sort_by(f64::total_cmp);
         let mut weights = self.model.member_weights();
-        for (weight, member) in weights.iter_mut().zip(&self.model.members).take(sizes.len()) {
+        for (weight, member) in weights
+            .iter_mut()
+            .zip(&self.model.members)
+            .take(sizes.len())
+        {
             if size(member) > STRAY * sizes[(sizes.len() - 1) / 2] {
                 *weight = 0.0;
             }
@@ -151,8 +171,11 @@ impl Runner<'_> {
     ) -> Result<()> {
         let model = self.model;
         let width = record.layout.outputs;
-        let mut stepper =
-            Stepper { model, equation: self.equation, buffers: &mut Buffers::default() };
+        let mut stepper = Stepper {
+            model,
+            equation: self.equation,
+            buffers: &mut Buffers::default(),
+        };
         let mut rng = Seed(0).rng();
         let mut shocks = vec![0.0; width];
         let blur = NORMAL_RESIDUALS / (NORMAL_RESIDUALS + residuals as f64);
@@ -194,7 +217,9 @@ impl Runner<'_> {
         let middle = median(values.iter().copied());
         let usual = median(values.iter().map(|value| (value - middle).abs()));
         let reach = FARTHEST_PATH * usual.max(held_out.sqrt());
-        values.iter_mut().for_each(|value| *value = (*value - middle).max(-reach).min(reach));
+        values
+            .iter_mut()
+            .for_each(|value| *value = (*value - middle).max(-reach).min(reach));
         let centre = mean(values.iter().copied());
         let of_paths = mean_square(values.iter().map(|value| value - centre));
 
@@ -208,12 +233,18 @@ impl Runner<'_> {
             } else {
                 // A single network cannot do better than its training residuals suggest. A blend can, since
                 // it does better than its members.
-                let floor = if self.model.members.len() == 1 { of_paths } else { 0.0 };
+                let floor = if self.model.members.len() == 1 {
+                    of_paths
+                } else {
+                    0.0
+                };
                 held_out.max(floor)
                     * (1.0 + VARIANCE_ALLOWANCE / (independent + VARIANCE_ALLOWANCE))
             };
             *factor = (variance / of_paths).sqrt();
         }
-        values.iter_mut().for_each(|value| *value = *factor * (*value - centre));
+        values
+            .iter_mut()
+            .for_each(|value| *value = *factor * (*value - centre));
     }
 }

@@ -25,10 +25,21 @@ pub struct Online {
 
 impl Online {
     pub fn new(model: &DynamicModel, state: State) -> Self {
-        let bias =
-            |output| Bias::new(model.accuracy.mean_square(output).unwrap_or(UNKNOWN_VARIANCE));
+        let bias = |output| {
+            Bias::new(
+                model
+                    .accuracy
+                    .mean_square(output)
+                    .unwrap_or(UNKNOWN_VARIANCE),
+            )
+        };
         let biases = (0..model.scales.outputs.len()).map(bias).collect();
-        Self { state, steps: 0, biases, recent: Vec::new() }
+        Self {
+            state,
+            steps: 0,
+            biases,
+            recent: Vec::new(),
+        }
     }
 
     pub fn is_of(&self, model: &DynamicModel) -> bool {
@@ -48,7 +59,9 @@ impl Online {
         let scales = &model.scales;
         let layout = scales.layout;
         let is_absurd = |&input: &usize| model.envelope.of_input(input, row[input]).score > ABSURD;
-        let absurd = (0..layout.inputs).filter(is_absurd).map(|input| scales.inputs[input].column);
+        let absurd = (0..layout.inputs)
+            .filter(is_absurd)
+            .map(|input| scales.inputs[input].column);
         let held: Vec<usize> = missing.iter().copied().chain(absurd).collect();
         for &column in &held {
             let inputs = (0..layout.inputs).filter(|&input| scales.inputs[input].column == column);
@@ -82,10 +95,14 @@ impl Online {
         let excess = stepper.step(spare, row, self.steps)?;
         std::mem::swap(&mut self.state, spare);
         let place = self.place(self.steps);
-        self.recent.resize(self.recent.len().max(place + outputs.len()), 0.0);
+        self.recent
+            .resize(self.recent.len().max(place + outputs.len()), 0.0);
         for (k, prediction) in stepper.predictions().iter().enumerate() {
             self.recent[place + k] = prediction.blended;
-            outputs[k] = stepper.model.scales.to_user(k, prediction.blended + self.biases[k].value);
+            outputs[k] = stepper
+                .model
+                .scales
+                .to_user(k, prediction.blended + self.biases[k].value);
         }
         self.steps += 1;
         Ok(excess)
@@ -94,8 +111,14 @@ impl Online {
     /// Takes results, with NaN for an output that has none, of the sample `age` steps before the
     /// last. Returns whether any was used: one from before the first step is not.
     pub fn correct(&mut self, model: &DynamicModel, results: &[f64], age: usize) -> Result<bool> {
-        ensure!(age <= OLDEST, Limit, "age={age} is past the limit of {OLDEST} steps");
-        let Some(step) = self.steps.checked_sub(age + 1) else { return Ok(false) };
+        ensure!(
+            age <= OLDEST,
+            Limit,
+            "age={age} is past the limit of {OLDEST} steps"
+        );
+        let Some(step) = self.steps.checked_sub(age + 1) else {
+            return Ok(false);
+        };
         let predictions = &self.recent[self.place(step)..];
         let mut is_used = false;
         for (k, (bias, &result)) in self.biases.iter_mut().zip(results).enumerate() {

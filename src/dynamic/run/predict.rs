@@ -23,12 +23,25 @@ impl Runner<'_> {
     pub fn simulate(&self, series: &Series) -> Result<Trace> {
         let (record, notes) = self.unbroken(series)?;
         let given = series.y.nrows();
-        let mut trace = Trace { notes, ..Trace::new(&record)? };
+        let mut trace = Trace {
+            notes,
+            ..Trace::new(&record)?
+        };
         let mut state = self.settle(&record, 0..given)?;
-        self.run(&mut state, &record, given..record.rows(), Gates::Closed, &mut trace)?;
+        self.run(
+            &mut state,
+            &record,
+            given..record.rows(),
+            Gates::Closed,
+            &mut trace,
+        )?;
         if record.is_interpolated {
             let known = (0..given).flat_map(|row| &record.row(row)[record.layout.measured()]);
-            trace.values.iter_mut().zip(known).for_each(|(value, known)| *value = *known);
+            trace
+                .values
+                .iter_mut()
+                .zip(known)
+                .for_each(|(value, known)| *value = *known);
         }
         Ok(trace)
     }
@@ -38,7 +51,10 @@ impl Runner<'_> {
     pub fn follow(&self, series: &Series, gates: Gates) -> Result<Trace> {
         let (mut record, notes) = self.model.scales.record(self.job, series)?;
         record.allow_for_missing_outputs(self.model.scales.gaps);
-        let mut trace = Trace { notes, ..Trace::new(&record)? };
+        let mut trace = Trace {
+            notes,
+            ..Trace::new(&record)?
+        };
         self.fill(&record, &record.runs, gates, &mut trace)?;
         Ok(trace)
     }
@@ -47,11 +63,17 @@ impl Runner<'_> {
     pub fn extrapolation(&self, series: &Series) -> Result<Trace> {
         let (record, notes) = self.model.scales.record(self.job, series)?;
         let envelope = &self.model.envelope;
-        let mut trace = Trace { notes, ..Trace::new(&record)? };
+        let mut trace = Trace {
+            notes,
+            ..Trace::new(&record)?
+        };
         for row in 0..record.rows() {
             let outputs =
                 (0..record.layout.outputs).map(|k| envelope.of_output(k, record.output(row, k)));
-            trace.note(row, outputs.fold(envelope.of_inputs(record.row(row)), Excess::worse));
+            trace.note(
+                row,
+                outputs.fold(envelope.of_inputs(record.row(row)), Excess::worse),
+            );
         }
         Ok(trace)
     }
@@ -70,8 +92,13 @@ impl Runner<'_> {
         }
 
         let is_free = gates == Gates::Closed;
-        let is_complete =
-            || record.runs.iter().flat_map(Range::clone).all(|row| record.is_measured(row));
+        let is_complete = || {
+            record
+                .runs
+                .iter()
+                .flat_map(Range::clone)
+                .all(|row| record.is_measured(row))
+        };
         if !is_free
             && record.rows() >= TILE
             && !model.members.iter().any(|member| member.system.has_state())
@@ -101,10 +128,18 @@ impl Runner<'_> {
         if self.model.scales.gaps == Gaps::None {
             return self.fill_static(record, std::slice::from_ref(&rows), trace);
         }
-        let Some(start) = record.first_start(&rows, self.model.lead()) else { return Ok(()) };
+        let Some(start) = record.first_start(&rows, self.model.lead()) else {
+            return Ok(());
+        };
         let settled = self.settle_after(last.take(), record, record.run_of(&rows).start..start)?;
         let settled = last.insert(settled);
-        self.run(&mut settled.state.clone(), record, start..rows.end, Gates::Closed, trace)
+        self.run(
+            &mut settled.state.clone(),
+            record,
+            start..rows.end,
+            Gates::Closed,
+            trace,
+        )
     }
 
     /// Runs free where outputs are missing, and starts afresh from the measurement after them.
@@ -117,7 +152,11 @@ impl Runner<'_> {
     ) -> Result<()> {
         let model = self.model;
         let mut state = model.blank_state();
-        let lead_in = if record.is_interpolated { Gates::Open } else { Gates::AsMeasured };
+        let lead_in = if record.is_interpolated {
+            Gates::Open
+        } else {
+            Gates::AsMeasured
+        };
         self.run(&mut state, record, floor..rows.start, lead_in, &mut ())?;
         let restarts = record.is_interpolated && !model.is_anchored();
         let follows_gap = |&row: &usize| {
@@ -132,7 +171,13 @@ impl Runner<'_> {
             state = self.settle(record, floor..restart)?;
             start = restart;
         }
-        self.run(&mut state, record, start..rows.end, Gates::AsMeasured, trace)
+        self.run(
+            &mut state,
+            record,
+            start..rows.end,
+            Gates::AsMeasured,
+            trace,
+        )
     }
 
     /// One step ahead, where each prediction needs only measured lags, so that rows go side by side.
@@ -142,29 +187,48 @@ impl Runner<'_> {
         parts: &[Range<usize>],
         trace: &mut Trace,
     ) -> Result<()> {
-        let Self { job, model, equation } = *self;
+        let Self {
+            job,
+            model,
+            equation,
+        } = *self;
         let known = |part: &Range<usize>| {
             part.start.max(record.run_of(part).start + model.history())..part.end
         };
-        let parts: Vec<_> = parts.iter().map(known).filter(|part| !part.is_empty()).collect();
+        let parts: Vec<_> = parts
+            .iter()
+            .map(known)
+            .filter(|part| !part.is_empty())
+            .collect();
         let stage = Stage {
             forced_rows: (record.rows() / TILE).clamp(2, LONGEST_WINDOW),
             ..Stage::whole(1)
         };
         let traces = job.map(model.members.len(), |member| {
-            let DynamicMember { system, weights, .. } = &model.members[member];
+            let DynamicMember {
+                system, weights, ..
+            } = &model.members[member];
             let windows = &Windows::new(system, record, &parts, true, stage);
             let mut own = limits::zeros(trace.values.len(), 1)?;
-            Unrolled { job, system, record, windows, equation }
-                .trace(weights, &mut own)
-                .map(|()| own)
+            Unrolled {
+                job,
+                system,
+                record,
+                windows,
+                equation,
+            }
+            .trace(weights, &mut own)
+            .map(|()| own)
         })?;
         let width = record.layout.outputs;
         let mut values = vec![0.0; traces.len()];
         for row in parts.into_iter().flatten() {
             let excess = model.envelope.of_inputs(record.row(row));
             for (at, k) in (row * width..).zip(0..width) {
-                values.iter_mut().zip(&traces).for_each(|(value, own)| *value = own[at]);
+                values
+                    .iter_mut()
+                    .zip(&traces)
+                    .for_each(|(value, own)| *value = own[at]);
                 trace.values[at] = model.blended(k, &mut values, excess.trust()).blended;
                 model.check_bounded(k, trace.values[at], row)?;
                 trace.note(row, excess);
@@ -180,11 +244,24 @@ impl Runner<'_> {
         parts: &[Range<usize>],
         trace: &mut Trace,
     ) -> Result<()> {
-        let Self { job, model, equation } = *self;
-        let DynamicMember { system, weights, .. } = model.main_member();
+        let Self {
+            job,
+            model,
+            equation,
+        } = *self;
+        let DynamicMember {
+            system, weights, ..
+        } = model.main_member();
         let windows = &Windows::new(system, record, parts, true, Stage::whole(1));
         let width = model.scales.outputs.len();
-        Unrolled { job, system, record, windows, equation }.trace(weights, &mut trace.values)?;
+        Unrolled {
+            job,
+            system,
+            record,
+            windows,
+            equation,
+        }
+        .trace(weights, &mut trace.values)?;
         for row in parts.iter().flat_map(Range::clone) {
             for output in &trace.values[row * width..][..width] {
                 ensure!(

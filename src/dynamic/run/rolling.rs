@@ -28,21 +28,29 @@ impl Runner<'_> {
             origins.extend(usable.map(|row| (floor..row, part.end)));
         }
         let stride = (origins.len() / runs.count).max(1);
-        let mut errors = Errors { by_output: vec![Vec::new(); record.layout.outputs] };
+        let mut errors = Errors {
+            by_output: vec![Vec::new(); record.layout.outputs],
+        };
         let mut last = None;
         for (index, (history, end)) in origins.into_iter().step_by(stride).enumerate() {
             let is_long = index.is_multiple_of(LONG_RUN_EVERY);
-            let steps = if is_long { runs.steps } else { runs.steps.min(SHORT_RUN) };
+            let steps = if is_long {
+                runs.steps
+            } else {
+                runs.steps.min(SHORT_RUN)
+            };
             let rows = history.end..end.min(history.end + steps);
             errors
                 .by_output
                 .iter_mut()
                 .for_each(|own| own.resize(own.len().max(rows.len()), Sums::default()));
-            let run = self.settle_after(last.take(), record, history).and_then(|settled| {
-                let state = settled.state.clone();
-                last = Some(settled);
-                self.add_errors(state, record, rows.clone(), &mut errors)
-            });
+            let run = self
+                .settle_after(last.take(), record, history)
+                .and_then(|settled| {
+                    let state = settled.state.clone();
+                    last = Some(settled);
+                    self.add_errors(state, record, rows.clone(), &mut errors)
+                });
             match run {
                 Err(Error::BlowUp(_)) => errors.by_output.iter_mut().for_each(|own| {
                     let sums = &mut own[rows.len() - 1];
@@ -65,7 +73,11 @@ impl Runner<'_> {
     ) -> Result<()> {
         let scales = &self.model.scales;
         let buffers = &mut Buffers::default();
-        let mut stepper = Stepper { model: self.model, equation: self.equation, buffers };
+        let mut stepper = Stepper {
+            model: self.model,
+            equation: self.equation,
+            buffers,
+        };
         let mut given = vec![0.0; record.layout.width()];
         for (step, row) in rows.enumerate() {
             given.copy_from_slice(record.row(row));

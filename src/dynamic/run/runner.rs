@@ -44,7 +44,11 @@ impl Runner<'_> {
         sink: &mut impl Sink,
     ) -> Result<()> {
         let buffers = &mut Buffers::default();
-        let mut stepper = Stepper { model: self.model, equation: self.equation, buffers };
+        let mut stepper = Stepper {
+            model: self.model,
+            equation: self.equation,
+            buffers,
+        };
         let mut row = vec![0.0; record.layout.width()];
         let lead = self.model.lead();
         let check_every = CHECK_WORK.div_ceil(self.model.work()).next_power_of_two();
@@ -69,7 +73,11 @@ impl Runner<'_> {
     /// The record of one experiment whose inputs must all be there.
     pub fn unbroken(&self, series: &Series) -> Result<(Record, Vec<Note>)> {
         let (mut record, notes) = self.model.scales.record(self.job, series)?;
-        let reached = record.runs.first().filter(|run| run.start == 0).map_or(0, |run| run.end);
+        let reached = record
+            .runs
+            .first()
+            .filter(|run| run.start == 0)
+            .map_or(0, |run| run.end);
         ensure!(
             reached == record.rows(),
             Data,

@@ -40,19 +40,26 @@ impl Runner<'_> {
         };
         let last_measured = rows.clone().rev().find(|&row| record.is_measured(row));
         let filled = if model.scales.gaps == Gaps::Any {
-            let has_value =
-                |k: usize| rows.clone().rev().any(|row| !record.output(row, k).is_nan());
+            let has_value = |k: usize| {
+                rows.clone()
+                    .rev()
+                    .any(|row| !record.output(row, k).is_nan())
+            };
             if needed > 0 && !(0..record.layout.outputs).all(has_value) {
                 return Err(missing(rows.end - 1));
             }
-            let end = last_measured.map_or(rows.end, |row| row + 1).max(first + needed);
+            let end = last_measured
+                .map_or(rows.end, |row| row + 1)
+                .max(first + needed);
             if model.is_anchored() {
                 first..first + needed
             } else {
                 end - model.lead().min(end - first)..end
             }
         } else {
-            let start = last_measured.filter(|_| !model.is_anchored()).unwrap_or(first);
+            let start = last_measured
+                .filter(|_| !model.is_anchored())
+                .unwrap_or(first);
             if let Some(row) = (start..start + needed).find(|&row| !record.is_measured(row)) {
                 return Err(missing(row));
             }
@@ -60,7 +67,13 @@ impl Runner<'_> {
         };
         let mut state = model.blank_state();
         self.run(&mut state, record, filled.clone(), Gates::Open, &mut ())?;
-        self.run(&mut state, record, filled.end..rows.end, Gates::AsMeasured, &mut ())?;
+        self.run(
+            &mut state,
+            record,
+            filled.end..rows.end,
+            Gates::AsMeasured,
+            &mut (),
+        )?;
         Ok(state)
     }
 

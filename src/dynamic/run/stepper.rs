@@ -38,17 +38,27 @@ impl Stepper<'_> {
         shocks: &[f64],
     ) -> Result<()> {
         let layout = self.model.scales.layout;
-        let steps =
-            if ring.time == 0 { 1 } else { self.model.scales.substeps(row[layout.interval()]) };
+        let steps = if ring.time == 0 {
+            1
+        } else {
+            self.model.scales.substeps(row[layout.interval()])
+        };
         if steps > 1 {
-            limits::check(steps, limits::SUBSTEPS, "steps of integration between two samples")?;
+            limits::check(
+                steps,
+                limits::SUBSTEPS,
+                "steps of integration between two samples",
+            )?;
         }
         for step in 1..=steps {
             if step < steps {
                 for variable in 0..layout.shocks().end {
                     let is_held = variable < layout.measured().start;
-                    *ring.at_mut(Tap::now(variable)) =
-                        if is_held { *ring.at(Tap { variable, lag: 1 }) } else { 0.0 };
+                    *ring.at_mut(Tap::now(variable)) = if is_held {
+                        *ring.at(Tap { variable, lag: 1 })
+                    } else {
+                        0.0
+                    };
                 }
             } else {
                 let present = ring.present();

@@ -32,7 +32,12 @@ impl Trace {
         let mut values = limits::zeros(record.rows(), record.layout.outputs)?;
         values.fill(f64::NAN);
         let scores = limits::zeros(record.rows(), 1)?;
-        Ok(Self { values, scores, worst: Excess::NONE, notes: Vec::new() })
+        Ok(Self {
+            values,
+            scores,
+            worst: Excess::NONE,
+            notes: Vec::new(),
+        })
     }
 
     pub fn note(&mut self, row: usize, excess: Excess) {
@@ -42,15 +47,20 @@ impl Trace {
 
     pub fn for_user(&self, scales: &Scales) -> Vec<f64> {
         let outputs = (0..scales.outputs.len()).cycle();
-        self.values.iter().zip(outputs).map(|(&value, k)| scales.to_user(k, value)).collect()
+        self.values
+            .iter()
+            .zip(outputs)
+            .map(|(&value, k)| scales.to_user(k, value))
+            .collect()
     }
 }
 
 impl Sink for Trace {
     #[inline]
     fn take(&mut self, row: usize, predictions: &[Prediction], excess: Excess) {
-        for (value, prediction) in
-            self.values[row * predictions.len()..].iter_mut().zip(predictions)
+        for (value, prediction) in self.values[row * predictions.len()..]
+            .iter_mut()
+            .zip(predictions)
         {
             *value = prediction.blended;
         }

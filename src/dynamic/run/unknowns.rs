@@ -15,7 +15,10 @@ impl Runner<'_> {
     pub fn unknowns(&self, series: &Series) -> Result<(Vec<f64>, Vec<Note>)> {
         let system = &self.model.main_member().system;
         let (record, notes) = self.model.scales.record(self.job, series)?;
-        let mut blocks = system.step.iter().skip_while(|block| !block.runs(Role::Main));
+        let mut blocks = system
+            .step
+            .iter()
+            .skip_while(|block| !block.runs(Role::Main));
         let (Some(Block::Network { from, to, .. }), Some(Block::Equation { call, .. })) =
             (blocks.next(), blocks.next())
         else {
@@ -24,8 +27,11 @@ impl Runner<'_> {
         let arguments = call.varying(&system.layout);
         let scratch = &mut Vec::new();
         let mut values = Vec::new();
-        let position =
-            |variable: usize| arguments.iter().position(|(tap, _)| tap.variable == variable);
+        let position = |variable: usize| {
+            arguments
+                .iter()
+                .position(|(tap, _)| tap.variable == variable)
+        };
         let units = &arguments[position(*to).unwrap_or(0)..];
         for (row, states) in series.y.outer_iter().enumerate() {
             let inputs = from.iter().map(|tap| match position(tap.variable) {
@@ -35,8 +41,16 @@ impl Runner<'_> {
                 }
                 None => record.row(row)[tap.variable],
             });
-            let outputs = self.model.main_row_network().run(Isa::current(), inputs, scratch);
-            values.extend(outputs.iter().zip(units).map(|(&z, (_, unit))| unit.to_user(z)));
+            let outputs = self
+                .model
+                .main_row_network()
+                .run(Isa::current(), inputs, scratch);
+            values.extend(
+                outputs
+                    .iter()
+                    .zip(units)
+                    .map(|(&z, (_, unit))| unit.to_user(z)),
+            );
             if row % CHECK_ROWS == 0 {
                 self.job.check()?;
             }

@@ -41,8 +41,13 @@ pub fn simulate(
             if unless_refused(runner.fill_free(&mut last, record, rows, trace))?.is_none() {
                 trace.values[cells.clone()].fill(f64::INFINITY);
             }
-            longest = longest
-                .max(trace.values[cells].iter().filter(|value| !value.is_nan()).count() / width);
+            longest = longest.max(
+                trace.values[cells]
+                    .iter()
+                    .filter(|value| !value.is_nan())
+                    .count()
+                    / width,
+            );
         }
     }
     Ok(longest)
@@ -78,12 +83,18 @@ pub fn residuals(runner: Runner, record: &Record, parts: &[Range<usize>]) -> Res
     let lead = runner.model.lead();
     let mut kept = Vec::new();
     let mut trace = Trace::new(record)?;
-    for part in
-        parts.iter().rev().filter(|part| part.len() > lead && record.sparse_spacing.is_none())
+    for part in parts
+        .iter()
+        .rev()
+        .filter(|part| part.len() > lead && record.sparse_spacing.is_none())
     {
         let wanted = RESIDUALS - kept.len() / width;
         let first = (part.start + lead).max(part.end.saturating_sub(wanted));
-        let start = if runner.model.is_anchored() { part.start } else { first - lead };
+        let start = if runner.model.is_anchored() {
+            part.start
+        } else {
+            first - lead
+        };
         let mut state = runner.model.blank_state();
         let run = runner.run(&mut state, record, start..part.end, Gates::Open, &mut trace);
         if unless_refused(run)?.is_some() {
@@ -106,10 +117,19 @@ pub fn step_error(runner: Runner, record: &Record) -> Result<f64> {
     finer.scales.halve_step();
     let mut largest = 0f64;
     for gates in [Gates::AsMeasured, Gates::Closed] {
-        let [coarse, fine] = [runner, Runner { model: &finer, ..runner }].map(|runner| {
+        let [coarse, fine] = [
+            runner,
+            Runner {
+                model: &finer,
+                ..runner
+            },
+        ]
+        .map(|runner| {
             let mut trace = Trace::new(record)?;
             unless_refused(
-                runner.fill(record, &record.runs, gates, &mut trace).map(|()| trace.values),
+                runner
+                    .fill(record, &record.runs, gates, &mut trace)
+                    .map(|()| trace.values),
             )
         });
         largest = largest.max(match (coarse?, fine?) {

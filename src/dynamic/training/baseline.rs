@@ -30,13 +30,21 @@ pub struct Trial {
 
 impl Trial {
     fn run(plan: &Plan, structure: &Structure, is_refined: bool, folds: &[Split]) -> Result<Self> {
-        let by_fold =
-            plan.job.map(folds.len(), |fold| fit(plan, structure, is_refined, &folds[fold]))?;
+        let by_fold = plan.job.map(folds.len(), |fold| {
+            fit(plan, structure, is_refined, &folds[fold])
+        })?;
         let rmse = |(member, fold): (&Member, &Split)| {
-            Ok(plan.held_out_loss(member, fold)?.sqrt().clamp(ROUNDING, LARGEST_ERROR))
+            Ok(plan
+                .held_out_loss(member, fold)?
+                .sqrt()
+                .clamp(ROUNDING, LARGEST_ERROR))
         };
         let errors = by_fold.iter().zip(folds).map(rmse).collect::<Result<_>>()?;
-        Ok(Self { by_fold, is_refined, errors })
+        Ok(Self {
+            by_fold,
+            is_refined,
+            errors,
+        })
     }
 
     fn structure(&self) -> &Structure {
@@ -51,7 +59,10 @@ impl Trial {
     /// The standard error of the logarithm of its RMSE over another's, from fold to fold.
     fn standard_error(&self, other: &Self) -> f64 {
         let gaps = Vec::from_iter(
-            self.errors.iter().zip(&other.errors).map(|(own, other)| (own / other).ln()),
+            self.errors
+                .iter()
+                .zip(&other.errors)
+                .map(|(own, other)| (own / other).ln()),
         );
         (variance(&gaps) / gaps.len() as f64)
             .sqrt()
@@ -64,7 +75,10 @@ fn fit(plan: &Plan, structure: &Structure, is_refined: bool, split: &Split) -> R
     if is_refined {
         return plan.refined_linear(structure, REFINEMENT, split);
     }
-    Ok(Member::solved(structure.clone(), plan.direct(structure, split)?))
+    Ok(Member::solved(
+        structure.clone(),
+        plan.direct(structure, split)?,
+    ))
 }
 
 /// The refined linear model of each of the plan's candidates, from which its networks start.
@@ -76,10 +90,18 @@ pub fn starts(plan: &Plan, folds: &[Split]) -> Result<Vec<Trial>> {
 
 /// The one best linear model.
 pub fn fit_alone(plan: &Plan, folds: Vec<Split>) -> Result<Trained> {
-    let linear = linear_members(plan, &folds, &starts(plan, &folds)?, &StabilityTest::new(plan))?;
+    let linear = linear_members(
+        plan,
+        &folds,
+        &starts(plan, &folds)?,
+        &StabilityTest::new(plan),
+    )?;
     // The members are listed heaviest first.
     let best = |members: &[Member]| Ensemble::alone(members[0].clone());
-    let fold = |(split, members): (Split, &Vec<Member>)| Fold { split, ensemble: best(members) };
+    let fold = |(split, members): (Split, &Vec<Member>)| Fold {
+        split,
+        ensemble: best(members),
+    };
     Ok(Trained {
         finished: best(&linear.finished),
         folds: folds.into_iter().zip(&linear.by_fold).map(fold).collect(),
@@ -104,7 +126,9 @@ impl<'a> Shortlist<'a> {
         }
         // The last fold is the one that is most like the future.
         let last_error = |trial: &Trial| trial.errors[trial.errors.len() - 1];
-        let reference = plain.iter().min_by(|a, b| last_error(a).total_cmp(&last_error(b)));
+        let reference = plain
+            .iter()
+            .min_by(|a, b| last_error(a).total_cmp(&last_error(b)));
         trials.extend(reference);
         trials.sort_by(|a, b| a.score().total_cmp(&b.score()));
         trials.dedup_by(|a, b| a.score() == b.score());
@@ -125,7 +149,10 @@ impl<'a> Shortlist<'a> {
         let least = long_errors.iter().copied().fold(f64::INFINITY, f64::min);
         let is_steady =
             |index: usize| long_errors[index] <= UNSTEADY * least + ROUNDING || least.is_infinite();
-        let reference = self.reference.filter(|&at| is_steady(at)).map(|at| &runs[at]);
+        let reference = self
+            .reference
+            .filter(|&at| is_steady(at))
+            .map(|at| &runs[at]);
         let penalised = |index: usize| {
             if !is_steady(index) {
                 return f64::INFINITY;
@@ -137,7 +164,11 @@ impl<'a> Shortlist<'a> {
             });
             // A fold is too short to show a slow instability. With no inputs, though, a long run only
             // settles at the mean.
-            let drift = if plan.record.layout.inputs > 0 { long_errors[index].sqrt() } else { 0.0 };
+            let drift = if plan.record.layout.inputs > 0 {
+                long_errors[index].sqrt()
+            } else {
+                0.0
+            };
             self.trials[index]
                 .score()
                 .max(drift)
@@ -150,15 +181,22 @@ impl<'a> Shortlist<'a> {
     /// the folds cannot tell apart share the weight.
     fn log_weights(&self, errors: &[f64]) -> Vec<f64> {
         let all = || 0..errors.len();
-        let leader = all().min_by(|&a, &b| errors[a].total_cmp(&errors[b])).unwrap_or(0);
+        let leader = all()
+            .min_by(|&a, &b| errors[a].total_cmp(&errors[b]))
+            .unwrap_or(0);
         let log_weight = |index: usize| {
             -(errors[index] / errors[leader]).ln()
                 / self.trials[index].standard_error(self.trials[leader])
         };
         let mut log_weights = Vec::from_iter(all().map(log_weight));
-        if let Some(plain) = self.reference.filter(|&at| errors[at] < NEAR_LEADER * errors[leader])
+        if let Some(plain) = self
+            .reference
+            .filter(|&at| errors[at] < NEAR_LEADER * errors[leader])
         {
-            let others: f64 = all().filter(|&at| at != plain).map(|at| log_weights[at].exp()).sum();
+            let others: f64 = all()
+                .filter(|&at| at != plain)
+                .map(|at| log_weights[at].exp())
+                .sum();
             log_weights[plain] = log_weights[plain].max(others.ln());
         }
         log_weights
@@ -174,25 +212,37 @@ pub fn linear_members(
 ) -> Result<LinearMembers> {
     let own = starts.iter().map(|trial| trial.structure().clone());
     let structures: Vec<Structure> = own.chain(plan.plain_arx()?).collect();
-    let direct = plan
-        .job
-        .map(structures.len(), |index| Trial::run(plan, &structures[index], false, folds))?;
+    let direct = plan.job.map(structures.len(), |index| {
+        Trial::run(plan, &structures[index], false, folds)
+    })?;
     let (direct, plain) = direct.split_at(starts.len());
     let shortlist = Shortlist::new(starts, direct, plain);
     let trials = &shortlist.trials;
 
     let finished = plan.job.map(trials.len(), |index| {
-        fit(plan, trials[index].structure(), trials[index].is_refined, &plan.whole())
+        fit(
+            plan,
+            trials[index].structure(),
+            trials[index].is_refined,
+            &plan.whole(),
+        )
     })?;
-    let runs = plan
-        .job
-        .map(trials.len(), |index| stability.free_runs(&plan.model_of(&finished[index])))?;
+    let runs = plan.job.map(trials.len(), |index| {
+        stability.free_runs(&plan.model_of(&finished[index]))
+    })?;
     let errors = shortlist.penalised_errors(plan, stability, &runs);
     let chosen = heaviest(&shortlist.log_weights(&errors), LEAST_WEIGHT);
-    let of_fold =
-        |fold: usize| chosen.iter().map(|each| trials[each.index].by_fold[fold].clone()).collect();
+    let of_fold = |fold: usize| {
+        chosen
+            .iter()
+            .map(|each| trials[each.index].by_fold[fold].clone())
+            .collect()
+    };
     Ok(LinearMembers {
-        finished: chosen.iter().map(|each| finished[each.index].clone()).collect(),
+        finished: chosen
+            .iter()
+            .map(|each| finished[each.index].clone())
+            .collect(),
         by_fold: (0..folds.len()).map(of_fold).collect(),
         weights: chosen.iter().map(|each| each.weight).collect(),
     })

@@ -23,7 +23,9 @@ pub fn total(parts: &[Range<usize>]) -> usize {
 
 /// What lies of these parts between two rows.
 pub fn within(parts: &[Range<usize>], rows: Range<usize>) -> Vec<Range<usize>> {
-    let clipped = parts.iter().map(|part| part.start.max(rows.start)..part.end.min(rows.end));
+    let clipped = parts
+        .iter()
+        .map(|part| part.start.max(rows.start)..part.end.min(rows.end));
     clipped.filter(|part| !part.is_empty()).collect()
 }
 
@@ -36,7 +38,11 @@ fn row_at(parts: &[Range<usize>], share: f64, snap: f64) -> usize {
         let ahead = share * total - before;
         if ahead < part.len() as f64 {
             return part.start
-                + if before > 0.0 && ahead <= snap * total { 0 } else { ahead as usize };
+                + if before > 0.0 && ahead <= snap * total {
+                    0
+                } else {
+                    ahead as usize
+                };
         }
         before += part.len() as f64;
     }
@@ -47,17 +53,30 @@ fn row_at(parts: &[Range<usize>], share: f64, snap: f64) -> usize {
 pub fn hold_out(parts: &[Range<usize>], block: usize, count: usize) -> Split {
     let edge = |block: usize| row_at(parts, block as f64 / count as f64, SNAP / count as f64);
     let held_out = edge(block)..edge(block + 1);
-    let train =
-        [within(parts, 0..held_out.start), within(parts, held_out.end..usize::MAX)].concat();
-    Split { train, held_out: within(parts, held_out) }
+    let train = [
+        within(parts, 0..held_out.start),
+        within(parts, held_out.end..usize::MAX),
+    ]
+    .concat();
+    Split {
+        train,
+        held_out: within(parts, held_out),
+    }
 }
 
 /// As [`hold_out`], but holds nothing out if too little would be left to train on after a `lead`.
 pub fn split(parts: &[Range<usize>], block: usize, count: usize, lead: usize) -> Split {
     let split = hold_out(parts, block, count);
-    let scored: usize = split.train.iter().map(|part| part.len().saturating_sub(lead)).sum();
+    let scored: usize = split
+        .train
+        .iter()
+        .map(|part| part.len().saturating_sub(lead))
+        .sum();
     if total(parts) < LEAST_TO_SPLIT || 2 * scored < LEAST_TO_SPLIT {
-        return Split { train: parts.to_vec(), held_out: Vec::new() };
+        return Split {
+            train: parts.to_vec(),
+            held_out: Vec::new(),
+        };
     }
     split
 }

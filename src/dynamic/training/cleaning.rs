@@ -18,7 +18,13 @@ pub struct Cleaned {
 
 /// Finds the faults. One in an output becomes a missing value, and one in an input a gap.
 pub fn clean(job: &Job, request: &Request) -> Result<Cleaned> {
-    let Request { settings, series, weights, validation_from, .. } = request;
+    let Request {
+        settings,
+        series,
+        weights,
+        validation_from,
+        ..
+    } = request;
     let rows = series.y.nrows();
     let mut is_used =
         Vec::from_iter((0..rows).map(|row| weights.is_none_or(|weights| weights[row] > 0.0)));
@@ -34,7 +40,9 @@ pub fn clean(job: &Job, request: &Request) -> Result<Cleaned> {
     let mut y = series.y.to_owned();
     // In a series with no inputs, a row of zero weight is a missing output and does not break a run.
     if series.u.columns.is_empty() && request.equation.is_none() {
-        (0..rows).filter(|&row| !is_used[row]).for_each(|row| y.row_mut(row).fill(f64::NAN));
+        (0..rows)
+            .filter(|&row| !is_used[row])
+            .for_each(|row| y.row_mut(row).fill(f64::NAN));
         is_used.fill(true);
     }
     for finding in &findings {
@@ -45,5 +53,9 @@ pub fn clean(job: &Job, request: &Request) -> Result<Cleaned> {
             }
         }
     }
-    Ok(Cleaned { y, is_used, findings })
+    Ok(Cleaned {
+        y,
+        is_used,
+        findings,
+    })
 }

@@ -22,7 +22,10 @@ use crate::error::Result;
 /// no one fold decides, such as the only one in which a tank overflows.
 fn network_share(errors: &[&Errors], output: usize, sensitivity: f64, least_gain: f64) -> f64 {
     let sums = Vec::from_iter(
-        errors.iter().map(|each| each.total(output)).filter(|sums| sums.weight > 0.0),
+        errors
+            .iter()
+            .map(|each| each.total(output))
+            .filter(|sums| sums.weight > 0.0),
     );
     let linear_error = mean(sums.iter().map(|sums| sums.linear / sums.weight));
     let log_error = |share: f64| {
@@ -30,7 +33,9 @@ fn network_share(errors: &[&Errors], output: usize, sensitivity: f64, least_gain
         mean(sums.iter().map(|sums| of_fold(sums).ln()))
     };
     let shares = (0..=SHARES_TRIED).map(|step| f64::from(step) / f64::from(SHARES_TRIED));
-    let best = shares.min_by(|&a, &b| log_error(a).total_cmp(&log_error(b))).unwrap_or(0.0);
+    let best = shares
+        .min_by(|&a, &b| log_error(a).total_cmp(&log_error(b)))
+        .unwrap_or(0.0);
     let gain = 1.0 - (log_error(best) - log_error(0.0)).exp();
     if gain.is_nan() || gain < least_gain {
         return 0.0;
@@ -67,17 +72,26 @@ pub fn fit(plan: &Plan, folds: Vec<Split>) -> Result<Trained> {
 fn add_networks(check: &DivergenceCheck, linear: Trained, networks: &Networks) -> Result<Trained> {
     let plan = check.plan;
     let outputs = plan.record.layout.outputs;
-    let Trained { finished, mut folds } = linear;
+    let Trained {
+        finished,
+        mut folds,
+    } = linear;
     let errors = plan.job.map(folds.len(), |index| {
         let Fold { split, ensemble } = &folds[index];
         let ensemble = ensemble.with(&networks.by_fold[index], vec![1.0; outputs]);
         plan.rolling(&plan.model(&ensemble), &split.held_out)
     })?;
-    let least_gain = if plan.is_series() { LEAST_SERIES_GAIN } else { LEAST_GAIN };
+    let least_gain = if plan.is_series() {
+        LEAST_SERIES_GAIN
+    } else {
+        LEAST_GAIN
+    };
     let least_gain = least_gain.max(CHANCE_GAIN / (plan.samples() as f64).sqrt());
     let shares_without = |left_out: Option<usize>| -> Vec<f64> {
         let others = Vec::from_iter(
-            (0..errors.len()).filter(|&fold| Some(fold) != left_out).map(|fold| &errors[fold]),
+            (0..errors.len())
+                .filter(|&fold| Some(fold) != left_out)
+                .map(|fold| &errors[fold]),
         );
         (0..outputs)
             .map(|output| network_share(&others, output, networks.sensitivity, least_gain))
@@ -85,7 +99,11 @@ fn add_networks(check: &DivergenceCheck, linear: Trained, networks: &Networks) -
     };
     let shares = shares_without(None);
     let has_share = shares.iter().any(|&share| share > 0.0);
-    let kept = if has_share { networks::refit(check, &networks.all)? } else { Vec::new() };
+    let kept = if has_share {
+        networks::refit(check, &networks.all)?
+    } else {
+        Vec::new()
+    };
 
     // A fold is scored at the share that the other folds chose. It stands in for the finished model,
     // so its networks get no share of an output where they have none in that model.
@@ -98,6 +116,10 @@ fn add_networks(check: &DivergenceCheck, linear: Trained, networks: &Networks) -
         }
         fold.ensemble = fold.ensemble.with(&networks.by_fold[index], own);
     }
-    let finished = if kept.is_empty() { finished } else { finished.with(&kept, shares) };
+    let finished = if kept.is_empty() {
+        finished
+    } else {
+        finished.with(&kept, shares)
+    };
     Ok(Trained { finished, folds })
 }

@@ -20,13 +20,21 @@ impl<'a> DivergenceCheck<'a> {
         stability: &'a StabilityTest<'a>,
         linear: &Ensemble,
     ) -> Result<Self> {
-        Ok(Self { plan, stability, linear: stability.free_runs(&plan.model(linear))? })
+        Ok(Self {
+            plan,
+            stability,
+            linear: stability.free_runs(&plan.model(linear))?,
+        })
     }
 
     /// The least loss that a network is charged with. One that diverges would be dropped, and leave
     /// the linear members to do the work.
     pub fn loss_floor(&self, member: &Member, own: &FreeRuns) -> f64 {
-        if self.diverges(member, own) { WORSE_THAN_LINEAR * self.linear_error() } else { 0.0 }
+        if self.diverges(member, own) {
+            WORSE_THAN_LINEAR * self.linear_error()
+        } else {
+            0.0
+        }
     }
 
     pub fn free_runs(&self, member: &Member) -> Result<FreeRuns> {
@@ -51,7 +59,11 @@ impl<'a> DivergenceCheck<'a> {
     fn leaves_envelope(&self, own: &FreeRuns) -> bool {
         let score = |k: usize, value: f64| self.plan.envelope.of_output(k, value).score;
         let outputs = (0..self.plan.record.layout.outputs).cycle();
-        let mut cells = own.disturbed.iter().zip(&self.linear.disturbed).zip(outputs);
+        let mut cells = own
+            .disturbed
+            .iter()
+            .zip(&self.linear.disturbed)
+            .zip(outputs);
         cells.any(|((&own, &linear), k)| score(k, own) > WELL_OUTSIDE && score(k, linear) < 1.0)
     }
 

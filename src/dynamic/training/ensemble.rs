@@ -19,7 +19,10 @@ pub struct Member {
 
 impl Member {
     pub fn solved(structure: Structure, weights: Vec<f64>) -> Self {
-        Self { structure, fit: Fit::solved(weights) }
+        Self {
+            structure,
+            fit: Fit::solved(weights),
+        }
     }
 }
 
@@ -33,13 +36,24 @@ pub struct Ensemble {
 
 impl Ensemble {
     pub fn alone(member: Member) -> Self {
-        Self { members: vec![member], blend: Blend::default() }
+        Self {
+            members: vec![member],
+            blend: Blend::default(),
+        }
     }
 
     pub fn linear(members: Vec<Member>, linear_weights: Vec<f64>) -> Self {
-        let outputs = members.first().map_or(0, |member| member.structure.system.layout.outputs);
+        let outputs = members
+            .first()
+            .map_or(0, |member| member.structure.system.layout.outputs);
         let network_shares = vec![0.0; outputs];
-        Self { members, blend: Blend { linear_weights, network_shares } }
+        Self {
+            members,
+            blend: Blend {
+                linear_weights,
+                network_shares,
+            },
+        }
     }
 
     /// See [`DynamicModel::main_member`].
@@ -50,7 +64,13 @@ impl Ensemble {
     /// The same linear members, with these networks.
     pub fn with(&self, networks: &[Member], network_shares: Vec<f64>) -> Self {
         let members = [networks, &self.members].concat();
-        Self { members, blend: Blend { network_shares, ..self.blend.clone() } }
+        Self {
+            members,
+            blend: Blend {
+                network_shares,
+                ..self.blend.clone()
+            },
+        }
     }
 
     pub fn model(&self, scales: &Scales, envelope: &Envelope) -> DynamicModel {
@@ -107,7 +127,13 @@ pub fn heaviest(log_weights: &[f64], least: f64) -> Vec<Chosen> {
     let threshold = least * total(&chosen);
     chosen.retain(|each| each.weight >= threshold);
     let kept = total(&chosen);
-    chosen.into_iter().map(|each| Chosen { weight: each.weight / kept, ..each }).collect()
+    chosen
+        .into_iter()
+        .map(|each| Chosen {
+            weight: each.weight / kept,
+            ..each
+        })
+        .collect()
 }
 
 impl LinearMembers {
@@ -118,7 +144,10 @@ impl LinearMembers {
             ensemble: Ensemble::linear(members, self.weights.clone()),
         };
         let folds = splits.into_iter().zip(self.by_fold).map(fold).collect();
-        Trained { finished: Ensemble::linear(self.finished, self.weights), folds }
+        Trained {
+            finished: Ensemble::linear(self.finished, self.weights),
+            folds,
+        }
     }
 }
 

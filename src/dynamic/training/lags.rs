@@ -35,21 +35,33 @@ fn screen(job: &Job, record: &Record, parts: &[Range<usize>], reach: usize) -> R
     if rows.is_empty() {
         return Ok(Vec::new());
     }
-    let rows: Vec<usize> =
-        sample_rows(Rows::First(rows.len()), MOST_ROWS).iter().map(|&at| rows[at]).collect();
-    let from =
-        [taps(layout.measured(), 1..reach + 1), taps(0..layout.inputs, 0..reach + 1)].concat();
-    let x = lagged(record, &rows, &[&from[..], &taps(layout.measured(), 0..1)].concat())?;
+    let rows: Vec<usize> = sample_rows(Rows::First(rows.len()), MOST_ROWS)
+        .iter()
+        .map(|&at| rows[at])
+        .collect();
+    let from = [
+        taps(layout.measured(), 1..reach + 1),
+        taps(0..layout.inputs, 0..reach + 1),
+    ]
+    .concat();
+    let x = lagged(
+        record,
+        &rows,
+        &[&from[..], &taps(layout.measured(), 0..1)].concat(),
+    )?;
     let count = 2 * from.len();
-    let mut design = Mat::from_fn(rows.len(), count + layout.outputs, |row, column| {
-        match column.checked_sub(from.len()) {
+    let mut design = Mat::from_fn(
+        rows.len(),
+        count + layout.outputs,
+        |row, column| match column.checked_sub(from.len()) {
             None => x[(row, column)].powi(2),
             Some(column) => x[(row, column)],
-        }
-    });
+        },
+    );
     centre_columns(&mut design);
-    let gram =
-        job.uninterruptible(design.nrows() * count * count, move || design.transpose() * &design)?;
+    let gram = job.uninterruptible(design.nrows() * count * count, move || {
+        design.transpose() * &design
+    })?;
     let targets = count..count + layout.outputs;
     let chosen = targets.flat_map(|target| select_forward(&gram, count, target, rows.len()));
     Ok(chosen.map(|column| from[column % from.len()]).collect())
@@ -70,16 +82,26 @@ fn select_forward(gram: &Mat<f64>, count: usize, target: usize, rows: usize) -> 
     {
         let gain = |i: usize| {
             let is_independent = squares[i] > DEPENDENT * gram[(i, i)];
-            if is_independent { products[i].powi(2) / squares[i] } else { 0.0 }
+            if is_independent {
+                products[i].powi(2) / squares[i]
+            } else {
+                0.0
+            }
         };
         let best = (0..count).max_by(|&a, &b| gain(a).total_cmp(&gain(b)));
         let Some(best) = best.filter(|&best| gain(best) > threshold * squares[target]) else {
             break;
         };
         let left = |i: usize| {
-            gram[(i, best)] - factor.iter().map(|column| column[i] * column[best]).sum::<f64>()
+            gram[(i, best)]
+                - factor
+                    .iter()
+                    .map(|column| column[i] * column[best])
+                    .sum::<f64>()
         };
-        let column: Vec<f64> = (0..=target).map(|i| left(i) / squares[best].sqrt()).collect();
+        let column: Vec<f64> = (0..=target)
+            .map(|i| left(i) / squares[best].sqrt())
+            .collect();
         for i in 0..=target {
             squares[i] -= column[i] * column[i];
             products[i] -= column[i] * column[target];
@@ -102,8 +124,15 @@ pub fn candidates(
     let longest = blocks::longest(parts);
     let completed = |y: Vec<usize>, u: &dyn Fn(usize) -> Vec<usize>| {
         let given = |input: usize| wanted.u[scales.inputs[input].column].clone();
-        let u = (0..layout.inputs).map(|input| given(input).unwrap_or_else(|| u(input))).collect();
-        Lags { y: wanted.y.clone().unwrap_or(y), u, e: wanted.e.clone(), differences: None }
+        let u = (0..layout.inputs)
+            .map(|input| given(input).unwrap_or_else(|| u(input)))
+            .collect();
+        Lags {
+            y: wanted.y.clone().unwrap_or(y),
+            u,
+            e: wanted.e.clone(),
+            differences: None,
+        }
     };
     let reach = LONGEST_LAG
         .min(longest / RUN_PER_LAG)
@@ -117,7 +146,9 @@ pub fn candidates(
     };
     let lags_of = |variables: Range<usize>| {
         let own = |&lag: &usize| {
-            chosen.iter().any(|tap| tap.lag == lag && variables.contains(&tap.variable))
+            chosen
+                .iter()
+                .any(|tap| tap.lag == lag && variables.contains(&tap.variable))
         };
         (0..=reach).filter(own).collect::<Vec<usize>>()
     };
@@ -143,26 +174,47 @@ pub fn candidates(
     let rows = inner_rows(record, parts, 1, 0);
     let change = |variable: usize| {
         mean_square(
-            rows.iter().map(|&row| record.row(row)[variable] - record.row(row - 1)[variable]),
+            rows.iter()
+                .map(|&row| record.row(row)[variable] - record.row(row - 1)[variable]),
         )
     };
     let changes: Vec<f64> = layout.measured().map(change).collect();
-    let reached =
-        |lags: &[usize]| lags.iter().copied().filter(|&lag| lag <= reach).collect::<Vec<_>>();
+    let reached = |lags: &[usize]| {
+        lags.iter()
+            .copied()
+            .filter(|&lag| lag <= reach)
+            .collect::<Vec<_>>()
+    };
 
     if changes[0] < FINELY_SAMPLED {
         found.extend(SPACED.map(|Spaced { y, u }| completed(reached(y), &|_| reached(u))));
     }
-    if wanted.y.is_none() && changes.iter().all(|&change| 0.0 < change && change < MAY_INTEGRATE) {
+    if wanted.y.is_none()
+        && changes
+            .iter()
+            .all(|&change| 0.0 < change && change < MAY_INTEGRATE)
+    {
         let differences = Some(Vec::from_iter(changes.iter().map(|change| change.sqrt())));
-        for order in DIFFERENCED_ORDERS.into_iter().filter(|&order| order < reach) {
+        for order in DIFFERENCED_ORDERS
+            .into_iter()
+            .filter(|&order| order < reach)
+        {
             let lags = completed((1..=order).collect(), &|_| (0..=order).collect());
-            found.push(Lags { differences: differences.clone(), ..lags });
+            found.push(Lags {
+                differences: differences.clone(),
+                ..lags
+            });
         }
     }
     found.extend(
-        (chosen.iter().any(|tap| layout.inputs == 0 || tap.variable < layout.inputs))
-            .then(|| completed(lags_of(layout.measured()), &|input| lags_of(input..input + 1))),
+        (chosen
+            .iter()
+            .any(|tap| layout.inputs == 0 || tap.variable < layout.inputs))
+        .then(|| {
+            completed(lags_of(layout.measured()), &|input| {
+                lags_of(input..input + 1)
+            })
+        }),
     );
     if record.sparse_spacing.is_some() {
         found = Vec::from(SPARSE.map(|u| completed(vec![1], &|_| reached(u))));
@@ -198,7 +250,15 @@ pub fn plain(record: &Record, parts: &[Range<usize>]) -> Vec<Lags> {
         differences: None,
     };
     // A series may be a random walk, which least squares on its levels would pull to a mean.
-    let walk = Lags { differences: Some(vec![1.0; layout.outputs]), ..lags(1) };
+    let walk = Lags {
+        differences: Some(vec![1.0; layout.outputs]),
+        ..lags(1)
+    };
     let walk = (layout.inputs == 0 && fits(&2)).then_some(walk);
-    PLAIN_ORDERS.into_iter().filter(fits).map(lags).chain(walk).collect()
+    PLAIN_ORDERS
+        .into_iter()
+        .filter(fits)
+        .map(lags)
+        .chain(walk)
+        .collect()
 }

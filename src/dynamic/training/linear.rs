@@ -33,9 +33,12 @@ pub fn inner_rows(
     before: usize,
     after: usize,
 ) -> Vec<usize> {
-    let rows = parts.iter().flat_map(|part| part.start + before..part.end.saturating_sub(after));
+    let rows = parts
+        .iter()
+        .flat_map(|part| part.start + before..part.end.saturating_sub(after));
     let is_measured = |&row: &usize| record.is_measured(row) && record.follows_measurements(row);
-    rows.filter(|row| record.sparse_spacing.is_some() || is_measured(row)).collect()
+    rows.filter(|row| record.sparse_spacing.is_some() || is_measured(row))
+        .collect()
 }
 
 /// Rows × taps.
@@ -47,7 +50,8 @@ pub fn lagged(record: &Record, rows: &[usize], taps: &[Tap]) -> Result<Mat<f64>>
 }
 
 pub fn taps(variables: Range<usize>, lags: Range<usize>) -> Vec<Tap> {
-    lags.flat_map(|lag| variables.clone().map(move |variable| Tap { variable, lag })).collect()
+    lags.flat_map(|lag| variables.clone().map(move |variable| Tap { variable, lag }))
+        .collect()
 }
 
 /// Subtracts from each column its mean.
@@ -62,7 +66,9 @@ pub fn centre_columns(matrix: &mut Mat<f64>) {
 /// The matrices side by side.
 fn beside(parts: &[&Mat<f64>]) -> Mat<f64> {
     let columns: Vec<_> = parts.iter().flat_map(|part| part.col_iter()).collect();
-    Mat::from_fn(parts[0].nrows(), columns.len(), |row, column| columns[column][row])
+    Mat::from_fn(parts[0].nrows(), columns.len(), |row, column| {
+        columns[column][row]
+    })
 }
 
 /// Ridge regression with the most probable penalty: inputs × outputs, and then the intercepts.
@@ -70,10 +76,15 @@ pub fn regress(job: &Job, x: &Mat<f64>, y: &Mat<f64>) -> Result<Mat<f64>> {
     let design = beside(&[&Mat::ones(x.nrows(), 1), x, y]);
     let triangle = merge(job, &Mat::zeros(0, design.ncols()), design.as_ref())?;
     let factored = Factored::of_triangle(job, &triangle, y.ncols(), RANK_TOLERANCE)?;
-    let information =
-        Information { per_weight: 1.0, n_outputs: y.ncols(), known_dispersion: false };
+    let information = Information {
+        per_weight: 1.0,
+        n_outputs: y.ncols(),
+        known_dispersion: false,
+    };
     let weights = factored.solve(factored.most_probable(information).alpha);
-    Ok(Mat::from_fn(x.ncols() + 1, y.ncols(), |row, column| weights[row * y.ncols() + column]))
+    Ok(Mat::from_fn(x.ncols() + 1, y.ncols(), |row, column| {
+        weights[row * y.ncols() + column]
+    }))
 }
 
 pub fn apply(x: &Mat<f64>, map: &Mat<f64>) -> Mat<f64> {
@@ -114,8 +125,10 @@ pub fn arx(
     let rows: Vec<usize> = rows.into_iter().step_by(stride).collect();
     let columns = |taps: &[Tap]| {
         let mut values = lagged(record, &rows, taps)?;
-        for (column, tap) in
-            taps.iter().enumerate().filter(|(_, tap)| measured.contains(&tap.variable))
+        for (column, tap) in taps
+            .iter()
+            .enumerate()
+            .filter(|(_, tap)| measured.contains(&tap.variable))
         {
             let Some(sds) = &lags.differences else { break };
             for (value, &row) in values.col_mut(column).iter_mut().zip(&rows) {
@@ -125,13 +138,22 @@ pub fn arx(
         }
         Ok::<_, Error>(values)
     };
-    let map = regress(job, &columns(&from)?, &columns(&taps(measured.clone(), 0..1))?)?;
+    let map = regress(
+        job,
+        &columns(&from)?,
+        &columns(&taps(measured.clone(), 0..1))?,
+    )?;
     let entry = |row: usize, column| match row {
         _ if row < from.len() => map[(row, column)],
         _ if row < n_inputs => 0.0,
         _ => map[(from.len(), column)],
     };
-    write(system, Role::Main, &Mat::from_fn(n_inputs + 1, map.ncols(), entry), weights);
+    write(
+        system,
+        Role::Main,
+        &Mat::from_fn(n_inputs + 1, map.ncols(), entry),
+        weights,
+    );
     Ok(())
 }
 
@@ -150,11 +172,16 @@ pub fn subspace(
     let measured = layout.measured();
     let signals = layout.inputs + layout.outputs;
     let longest = blocks::longest(parts);
-    let reach =
-        (2 * states).max(LEAST_REACH).min(MOST_PAST / signals).min(longest / RUN_PER_REACH).max(1);
+    let reach = (2 * states)
+        .max(LEAST_REACH)
+        .min(MOST_PAST / signals)
+        .min(longest / RUN_PER_REACH)
+        .max(1);
     let mut rows = inner_rows(record, parts, reach, reach - 1);
     rows.truncate(MOST_NUMBERS / (2 * reach * signals));
-    let pairs: Vec<usize> = (1..rows.len()).filter(|&at| rows[at] == rows[at - 1] + 1).collect();
+    let pairs: Vec<usize> = (1..rows.len())
+        .filter(|&at| rows[at] == rows[at - 1] + 1)
+        .collect();
     if pairs.len() < 2 {
         return Ok(());
     }
@@ -162,7 +189,11 @@ pub fn subspace(
     let past = lagged(
         record,
         &rows,
-        &[taps(measured.clone(), 1..reach + 1), taps(inputs.clone(), 1..reach + 1)].concat(),
+        &[
+            taps(measured.clone(), 1..reach + 1),
+            taps(inputs.clone(), 1..reach + 1),
+        ]
+        .concat(),
     )?;
     let future_u = lagged(record, &ends, &taps(inputs.clone(), 0..reach))?;
     let future_y = lagged(record, &ends, &taps(measured.clone(), 0..reach))?;
@@ -174,8 +205,10 @@ pub fn subspace(
         .map_err(|_| Error::Data("the linear start failed; look for extreme values".into()))?;
     // A direction that is only rounding becomes a state that starts at zero.
     let sizes = svd.S().column_vector();
-    let rank =
-        sizes.iter().filter(|&&size| size > LEAST_SINGULAR_VALUE * sizes[0].max(1.0)).count();
+    let rank = sizes
+        .iter()
+        .filter(|&&size| size > LEAST_SINGULAR_VALUE * sizes[0].max(1.0))
+        .count();
     let state = |shift: usize| {
         Mat::from_fn(pairs.len(), states, |pair, i| {
             if i < rank {
@@ -192,17 +225,48 @@ pub fn subspace(
     let y = lagged(record, &rows, &taps(measured, 0..1))?;
     let known = beside(&[&now, &u]);
     let output = regress(job, &known, &y)?;
-    let moves = regress(job, &beside(&[&known, &(&y - apply(&known, &output))]), &next)?;
+    let moves = regress(
+        job,
+        &beside(&[&known, &(&y - apply(&known, &output))]),
+        &next,
+    )?;
     let own = |row: usize, i: usize| {
-        moves[(if row < known.ncols() { row } else { moves.nrows() - 1 }, i)]
+        moves[(
+            if row < known.ncols() {
+                row
+            } else {
+                moves.nrows() - 1
+            },
+            i,
+        )]
     };
-    let gain =
-        |k: usize, i: usize| if k < layout.outputs { moves[(known.ncols() + k, i)] } else { 0.0 };
+    let gain = |k: usize, i: usize| {
+        if k < layout.outputs {
+            moves[(known.ncols() + k, i)]
+        } else {
+            0.0
+        }
+    };
     let transition = Mat::from_fn(known.ncols() + 1, states, own);
-    write(system, Role::FirstState, &regress(job, &beside(&[&y, &u]), &next)?, weights);
-    write(system, Role::Gain, &Mat::from_fn(layout.outputs + 1, states, gain), weights);
+    write(
+        system,
+        Role::FirstState,
+        &regress(job, &beside(&[&y, &u]), &next)?,
+        weights,
+    );
+    write(
+        system,
+        Role::Gain,
+        &Mat::from_fn(layout.outputs + 1, states, gain),
+        weights,
+    );
     if !system.has(Role::OutputMap) {
-        write(system, Role::Main, &beside(&[&transition, &output]), weights);
+        write(
+            system,
+            Role::Main,
+            &beside(&[&transition, &output]),
+            weights,
+        );
     } else {
         // Euler's approximation to the derivative, which is stable wherever the transition is.
         write(

@@ -12,7 +12,11 @@ use crate::fit::Effort;
 use crate::random::Seed;
 
 /// For a trainer that only measures losses.
-const NO_BUDGET: Budget = Budget { iterations: 0.0, work: 0.0, stops_short: false };
+const NO_BUDGET: Budget = Budget {
+    iterations: 0.0,
+    work: 0.0,
+    stops_short: false,
+};
 impl Plan<'_> {
     pub fn scaled(&self, budget: Budget) -> Budget {
         let factor = match self.effort() {
@@ -20,7 +24,11 @@ impl Plan<'_> {
             Effort::Normal => 1.0,
             Effort::Thorough => THOROUGH_BUDGET,
         };
-        Budget { iterations: factor * budget.iterations, work: factor * budget.work, ..budget }
+        Budget {
+            iterations: factor * budget.iterations,
+            work: factor * budget.work,
+            ..budget
+        }
     }
 
     pub fn trainer<'t>(
@@ -52,7 +60,8 @@ impl Plan<'_> {
     /// Starting weights for a structure with no hidden layer, or for a hybrid.
     pub fn direct(&self, structure: &Structure, split: &Split) -> Result<Vec<f64>> {
         let weights = structure.direct(self.job, self.refined, &split.train, self.seed())?;
-        self.trainer(structure, NO_BUDGET, self.seed()).with_stable_gain(weights, &split.train)
+        self.trainer(structure, NO_BUDGET, self.seed())
+            .with_stable_gain(weights, &split.train)
     }
 
     pub fn refined_linear(
@@ -61,9 +70,17 @@ impl Plan<'_> {
         budget: Budget,
         split: &Split,
     ) -> Result<Member> {
-        let trainer =
-            Trainer { early_stopping: Some(false), ..self.trainer(structure, budget, self.seed()) };
-        self.train(structure, self.direct(structure, split)?, trainer, split, 0.0)
+        let trainer = Trainer {
+            early_stopping: Some(false),
+            ..self.trainer(structure, budget, self.seed())
+        };
+        self.train(
+            structure,
+            self.direct(structure, split)?,
+            trainer,
+            split,
+            0.0,
+        )
     }
 
     /// A network that starts as its `linear` model.
@@ -95,7 +112,9 @@ impl Plan<'_> {
     ) -> Result<Member> {
         ensure!(
             trainer.equation.is_none()
-                || trainer.loss(&start, &split.train, 1)?.is_none_or(f64::is_finite),
+                || trainer
+                    .loss(&start, &split.train, 1)?
+                    .is_none_or(f64::is_finite),
             Data,
             "the equation gives NaN or an infinite value at the starting guesses. Check the values \
              in `unknowns` and `constants`, and look for missing cells in the columns that it uses"
@@ -106,7 +125,10 @@ impl Plan<'_> {
             &self.horizons(),
             progress,
         )?;
-        Ok(Member { structure: structure.clone(), fit })
+        Ok(Member {
+            structure: structure.clone(),
+            fit,
+        })
     }
 
     /// More training, on all the training samples. The history stays that of the fit that held
@@ -120,6 +142,9 @@ impl Plan<'_> {
     ) -> Result<Member> {
         let mut fit = trainer.train(member.fit.clone(), &self.whole(), &[horizon], progress)?;
         fit.history = member.fit.history.clone();
-        Ok(Member { structure: member.structure.clone(), fit })
+        Ok(Member {
+            structure: member.structure.clone(),
+            fit,
+        })
     }
 }

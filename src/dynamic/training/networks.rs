@@ -52,7 +52,13 @@ pub fn train(
             plan.seed().child(folds.len() + index),
         );
         let start = &starts[candidate].by_fold[fold];
-        plan.network(structure, start, trainer, &folds[fold], TRAINING_PROGRESS / count as f64)
+        plan.network(
+            structure,
+            start,
+            trainer,
+            &folds[fold],
+            TRAINING_PROGRESS / count as f64,
+        )
     })?;
     let free_runs = plan.job.map(count, |index| check.pass(&members[index]))?;
     let kept = || free_runs.iter().flatten();

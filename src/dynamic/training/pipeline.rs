@@ -22,14 +22,22 @@ const NEGLIGIBLE_STEP_ERROR: f64 = 1e-5;
 /// Fits a model of any kind, and summarises it.
 pub fn fit(job: &Job, request: &Request) -> Result<(DynamicModel, Summary)> {
     limits::check(request.series.y.nrows(), limits::SAMPLES, "samples")?;
-    let Cleaned { y, is_used, findings } = clean(job, request)?;
+    let Cleaned {
+        y,
+        is_used,
+        findings,
+    } = clean(job, request)?;
     let series = request.series.with_outputs(y.view());
     let scales = learn_scales(job, request, &series, &is_used)?;
     let (mut record, _) = scales.record(job, &series)?;
     record.leave_out(|_, row| !is_used[row]);
     if let Some(weights) = request.weights {
-        let usual =
-            mean(weights[..request.validation_from].iter().copied().filter(|&weight| weight > 0.0));
+        let usual = mean(
+            weights[..request.validation_from]
+                .iter()
+                .copied()
+                .filter(|&weight| weight > 0.0),
+        );
         record.weights = weights.iter().map(|weight| weight / usual).collect();
     }
     let slips = record.cut_for_training();
@@ -38,7 +46,14 @@ pub fn fit(job: &Job, request: &Request) -> Result<(DynamicModel, Summary)> {
         record.measure_density(&request.training_parts(&record));
     }
     let (model, summary) = fit_record(job, request, scales, &record, &series)?;
-    Ok((model, Summary { slips, left_out: findings, ..summary }))
+    Ok((
+        model,
+        Summary {
+            slips,
+            left_out: findings,
+            ..summary
+        },
+    ))
 }
 
 fn learn_scales(job: &Job, request: &Request, series: &Series, is_used: &[bool]) -> Result<Scales> {
@@ -49,9 +64,17 @@ fn learn_scales(job: &Job, request: &Request, series: &Series, is_used: &[bool])
         seasons::domain(&y, settings.is_series(request.names.len()))
     };
     let domains = (0..series.y.ncols()).map(domain).collect();
-    let mut scales =
-        Scales::learn(job, request.names, series, &rows, settings.family.gaps(), domains)?;
-    scales.max_step = settings.max_step.map_or(scales.max_step, |step| step / scales.time_unit);
+    let mut scales = Scales::learn(
+        job,
+        request.names,
+        series,
+        &rows,
+        settings.family.gaps(),
+        domains,
+    )?;
+    scales.max_step = settings
+        .max_step
+        .map_or(scales.max_step, |step| step / scales.time_unit);
     Ok(scales)
 }
 
@@ -69,7 +92,11 @@ fn fit_record(
     let mut earlier = None;
     for halvings in 0.. {
         let (refined, places) = record.refined(|interval| scales.substeps(interval))?;
-        let records = Records { sampled: record, refined: &refined, places: &places };
+        let records = Records {
+            sampled: record,
+            refined: &refined,
+            places: &places,
+        };
         let plan = Plan::new(job, request, &scales, envelope, records)?;
         let checks_step =
             scales.gaps == Gaps::Inputs && settings.max_step.is_none() && halvings < HALVINGS;

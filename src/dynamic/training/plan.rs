@@ -61,8 +61,15 @@ impl<'a> Plan<'a> {
         envelope: &'a Envelope,
         records: Records<'a>,
     ) -> Result<Self> {
-        let Records { sampled, refined, places } = records;
-        let edge = places.get(request.validation_from).copied().unwrap_or(usize::MAX);
+        let Records {
+            sampled,
+            refined,
+            places,
+        } = records;
+        let edge = places
+            .get(request.validation_from)
+            .copied()
+            .unwrap_or(usize::MAX);
         let given = Split {
             train: blocks::within(&refined.runs, 0..edge),
             held_out: blocks::within(&refined.runs, edge..usize::MAX),
@@ -90,7 +97,13 @@ impl<'a> Plan<'a> {
 
     /// Each output's seasons, from the longest training run.
     fn find_periods(&self) -> Result<Vec<Vec<usize>>> {
-        let run = self.given.train.iter().max_by_key(|run| run.len()).cloned().unwrap_or_default();
+        let run = self
+            .given
+            .train
+            .iter()
+            .max_by_key(|run| run.len())
+            .cloned()
+            .unwrap_or_default();
         let of_output = |k: usize| {
             let y = Vec::from_iter(run.clone().map(|row| self.record.output(row, k)));
             seasons::periods(self.job, &y, &self.settings().expected_periods)
@@ -142,7 +155,11 @@ impl<'a> Plan<'a> {
     }
 
     pub fn runner<'m>(&'m self, model: &'m DynamicModel) -> Runner<'m> {
-        Runner { job: self.job, model, equation: self.request.equation }
+        Runner {
+            job: self.job,
+            model,
+            equation: self.request.equation,
+        }
     }
 
     /// These parts of the refined record, as parts of the sampled one.
@@ -156,12 +173,20 @@ impl<'a> Plan<'a> {
     }
 
     pub fn whole(&self) -> Split {
-        Split { train: self.given.train.clone(), held_out: Vec::new() }
+        Split {
+            train: self.given.train.clone(),
+            held_out: Vec::new(),
+        }
     }
 
     /// Holds out one of `count` blocks of the training samples, if there are enough of them.
     pub fn split(&self, block: usize, count: usize) -> Split {
-        let lead = self.candidates.iter().map(|each| each.system.lead()).min().unwrap_or(0);
+        let lead = self
+            .candidates
+            .iter()
+            .map(|each| each.system.lead())
+            .min()
+            .unwrap_or(0);
         blocks::split(&self.given.train, block, count, lead)
     }
 
@@ -176,7 +201,11 @@ impl<'a> Plan<'a> {
             true => blocks::hold_out(&self.given.train, fold, FOLDS),
             false => self.split(fold, FOLDS),
         };
-        let folds = Vec::from_iter((0..FOLDS).map(split).filter(|fold| !fold.held_out.is_empty()));
+        let folds = Vec::from_iter(
+            (0..FOLDS)
+                .map(split)
+                .filter(|fold| !fold.held_out.is_empty()),
+        );
         (folds.len() > 1).then_some(folds)
     }
 
@@ -189,11 +218,15 @@ impl<'a> Plan<'a> {
             ),
             _ => LONGEST_VALIDATION,
         };
-        Runs { count: RUNS_PER_FOLD, steps: steps.min(LONGEST_VALIDATION) }
+        Runs {
+            count: RUNS_PER_FOLD,
+            steps: steps.min(LONGEST_VALIDATION),
+        }
     }
 
     pub fn rolling(&self, model: &DynamicModel, held_out: &[Range<usize>]) -> Result<Errors> {
-        self.runner(model).rolling(self.record, &self.in_record(held_out), self.runs())
+        self.runner(model)
+            .rolling(self.record, &self.in_record(held_out), self.runs())
     }
 
     /// From one, in steps of about four, to as long as the runs allow.
@@ -209,7 +242,9 @@ impl<'a> Plan<'a> {
             None if self.record.layout.inputs == 0 => {
                 FORECAST_HORIZON.min(total / SERIES_ROWS_PER_STEP)
             }
-            None => longest.min(total / PLANT_ROWS_PER_STEP).min(LONGEST_HORIZON),
+            None => longest
+                .min(total / PLANT_ROWS_PER_STEP)
+                .min(LONGEST_HORIZON),
         };
         // A run must reach from one measurement to the next.
         let spacing = self.refined.sparse_spacing.unwrap_or(1);
@@ -244,24 +279,36 @@ impl<'a> Plan<'a> {
             candidate.system.network(Role::Main).skip_links().is_some()
                 && (may_see_levels || candidate.is_differenced())
         };
-        (0..self.candidates.len()).filter(|_| has_room).filter(is_wanted).collect()
+        (0..self.candidates.len())
+            .filter(|_| has_room)
+            .filter(is_wanted)
+            .collect()
     }
 
     /// With this share of the nodes that suit the samples.
     pub fn resized(&self, structure: &Structure, share: f64) -> Result<Structure> {
-        Structure::new(self.settings(), self.scales, structure.shape.clone(), self.samples(), share)
+        Structure::new(
+            self.settings(),
+            self.scales,
+            structure.shape.clone(),
+            self.samples(),
+            share,
+        )
     }
 
     pub fn linear_of(&self, structure: &Structure) -> Result<Structure> {
-        Ok(structure.linear(self.settings(), self.scales)?.unwrap_or_else(|| structure.clone()))
+        Ok(structure
+            .linear(self.settings(), self.scales)?
+            .unwrap_or_else(|| structure.clone()))
     }
 
     /// The textbook ARX models, if the structure is left to the library.
     pub fn plain_arx(&self) -> Result<Vec<Structure>> {
         let is_offered = (self.settings().is_open() || self.settings().is_open_linear())
             && self.refined.sparse_spacing.is_none();
-        let orders =
-            lags::plain(self.refined, &self.given.train).into_iter().filter(|_| is_offered);
+        let orders = lags::plain(self.refined, &self.given.train)
+            .into_iter()
+            .filter(|_| is_offered);
         let linear = |lags| Structure::new(self.settings(), self.scales, Shape::Lags(lags), 0, 1.0);
         orders.map(linear).collect()
     }

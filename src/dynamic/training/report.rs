@@ -73,26 +73,44 @@ pub struct Summary {
 /// The errors at round lengths of run, and at the longest.
 fn by_horizon(errors: &Errors, has_linear: bool) -> Vec<HorizonReport> {
     let round = REPORTED_STEPS.into_iter();
-    let lengths = round.filter(|&steps| steps < errors.steps()).chain([errors.steps()]);
+    let lengths = round
+        .filter(|&steps| steps < errors.steps())
+        .chain([errors.steps()]);
     let report = |steps: usize| {
         // Each step counts equally, as in one run of that length.
         let rmse = |squares: fn(&Sums) -> f64| -> Vec<f64> {
             let of_output = |own: &Vec<Sums>| {
-                own[..steps].iter().map(|sums| squares(sums) / sums.weight).collect::<Vec<_>>()
+                own[..steps]
+                    .iter()
+                    .map(|sums| squares(sums) / sums.weight)
+                    .collect::<Vec<_>>()
             };
-            errors.by_output.iter().map(|own| mean(of_output(own)).sqrt()).collect()
+            errors
+                .by_output
+                .iter()
+                .map(|own| mean(of_output(own)).sqrt())
+                .collect()
         };
         let linear_rmse = has_linear.then(|| rmse(|sums| sums.linear_for_user));
-        HorizonReport { steps, rmse: rmse(|sums| sums.blended_for_user), linear_rmse }
+        HorizonReport {
+            steps,
+            rmse: rmse(|sums| sums.blended_for_user),
+            linear_rmse,
+        }
     };
-    lengths.map(report).filter(|report| !report.rmse.iter().all(|rmse| rmse.is_nan())).collect()
+    lengths
+        .map(report)
+        .filter(|report| !report.rmse.iter().all(|rmse| rmse.is_nan()))
+        .collect()
 }
 
 impl MemberReport {
     fn new(member: &Member, weight: f64, scales: &Scales) -> Self {
         let Member { structure, fit } = member;
         let system = &structure.system;
-        let hidden = system.has(Role::Main).then(|| system.network(Role::Main).hidden.clone());
+        let hidden = system
+            .has(Role::Main)
+            .then(|| system.network(Role::Main).hidden.clone());
         Self {
             shape: structure.shape.clone(),
             hidden: hidden.unwrap_or_default(),
@@ -107,7 +125,11 @@ impl MemberReport {
 /// a series is only run for the length of a forecast.
 fn run_length(plan: &Plan) -> usize {
     let is_forecast = plan.record.layout.inputs == 0 && plan.request.equation.is_none();
-    if is_forecast { plan.runs().steps } else { usize::MAX }
+    if is_forecast {
+        plan.runs().steps
+    } else {
+        usize::MAX
+    }
 }
 
 /// The free runs of each fold's ensemble on its held-out rows.
@@ -123,7 +145,9 @@ fn validate(plan: &Plan, folds: &[Fold], envelope: &Envelope) -> Result<Validati
     // The user's own validation samples may be measured more or less densely than the others.
     let mut record = Cow::Borrowed(plan.record);
     if record.is_interpolated && !plan.given.held_out.is_empty() {
-        record.to_mut().measure_density(&plan.in_record(&plan.given.held_out));
+        record
+            .to_mut()
+            .measure_density(&plan.in_record(&plan.given.held_out));
     }
     let mut errors = Vec::new();
     let mut longest_run = 0;
@@ -137,13 +161,22 @@ fn validate(plan: &Plan, folds: &[Fold], envelope: &Envelope) -> Result<Validati
             errors.push(runner.rolling(&record, &parts, plan.runs())?);
         }
     }
-    Ok(Validation { trace, errors: Errors::pooled(&errors), longest_run })
+    Ok(Validation {
+        trace,
+        errors: Errors::pooled(&errors),
+        longest_run,
+    })
 }
 
 /// The state from which forecasts start. `None` if the data end in a gap, or the model is static.
 fn final_state(plan: &Plan, model: &DynamicModel) -> Result<Option<State>> {
     let end = plan.request.end;
-    match plan.record.runs.iter().find(|run| run.start < end && end <= run.end) {
+    match plan
+        .record
+        .runs
+        .iter()
+        .find(|run| run.start < end && end <= run.end)
+    {
         Some(run) if plan.scales.gaps != Gaps::None => {
             assess::unless_refused(plan.runner(model).settle(plan.record, run.start..end))
         }
@@ -162,25 +195,46 @@ fn final_prediction_factor(plan: &Plan, n_weights: usize) -> f64 {
 /// Measures the trained model and summarises it. `y` is in the user's units, with NaN where it is not to be scored.
 pub fn conclude(plan: &Plan, y: View2<f64>, trained: Trained) -> Result<(DynamicModel, Summary)> {
     let Plan { record, scales, .. } = *plan;
-    let Trained { finished, mut folds } = trained;
+    let Trained {
+        finished,
+        mut folds,
+    } = trained;
     let mut model = plan.model(&finished);
     let is_committee = !finished.blend.linear_weights.is_empty();
     if !plan.given.held_out.is_empty() && (folds.len() > 1 || plan.request.equation.is_some()) {
-        folds = vec![Fold { split: plan.given.clone(), ensemble: finished.clone() }];
+        folds = vec![Fold {
+            split: plan.given.clone(),
+            ensemble: finished.clone(),
+        }];
     }
     // A single network has no linear members to fall back on, so it runs with no envelope.
-    let envelope = if is_committee { plan.envelope.clone() } else { Envelope::default() };
+    let envelope = if is_committee {
+        plan.envelope.clone()
+    } else {
+        Envelope::default()
+    };
     let steps = run_length(plan);
 
     let train = plan.in_record(&plan.given.train);
     let mut on_training = Trace::new(record)?;
     assess::simulate(plan.runner(&model), record, &train, steps, &mut on_training)?;
-    let Validation { trace: on_held_out, errors, longest_run } = validate(plan, &folds, &envelope)?;
-    let held_out_samples =
-        on_held_out.values.iter().filter(|value| !value.is_nan()).count() / y.ncols();
+    let Validation {
+        trace: on_held_out,
+        errors,
+        longest_run,
+    } = validate(plan, &folds, &envelope)?;
+    let held_out_samples = on_held_out
+        .values
+        .iter()
+        .filter(|value| !value.is_nan())
+        .count()
+        / y.ncols();
     model.accuracy = Accuracy::new(&errors, held_out_samples);
     let measure = |(role, trace): (&'static str, Trace)| {
-        Some((role, assess::measure(y, &trace.for_user(scales), plan.request.weights)?))
+        Some((
+            role,
+            assess::measure(y, &trace.for_user(scales), plan.request.weights)?,
+        ))
     };
     let measures = [("train", on_training), ("validation", on_held_out)]
         .into_iter()
@@ -203,10 +257,18 @@ pub fn conclude(plan: &Plan, y: View2<f64>, trained: Trained) -> Result<(Dynamic
 
     let report = |(member, weight)| MemberReport::new(member, weight, scales);
     let first = &finished.main_member().fit;
-    let predictable =
-        Vec::from_iter(train.iter().map(|part| part.start + model.history()..part.end));
+    let predictable = Vec::from_iter(
+        train
+            .iter()
+            .map(|part| part.start + model.history()..part.end),
+    );
     let summary = Summary {
-        members: finished.members.iter().zip(model.member_weights()).map(report).collect(),
+        members: finished
+            .members
+            .iter()
+            .zip(model.member_weights())
+            .map(report)
+            .collect(),
         solver: first.solver,
         history: first.history.clone(),
         stop_reason: first.stop_reason,
@@ -223,7 +285,9 @@ pub fn conclude(plan: &Plan, y: View2<f64>, trained: Trained) -> Result<(Dynamic
         validation_steps: longest_run,
         by_horizon: by_horizon(
             &errors,
-            folds.iter().all(|fold| !fold.ensemble.blend.linear_weights.is_empty()),
+            folds
+                .iter()
+                .all(|fold| !fold.ensemble.blend.linear_weights.is_empty()),
         ),
         left_out: Vec::new(),
         slips: Vec::new(),

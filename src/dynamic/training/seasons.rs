@@ -26,10 +26,16 @@ pub fn domain(y: &[f64], is_series: bool) -> Domain {
         // The mean logarithm is the Jacobian of the transformation.
         let gain = spread(y) - spread(&logs) - mean(logs.iter().copied());
         if gain * y.len() as f64 > LOG_GAIN {
-            return Domain::Logged { floor: LOG_FLOOR * least };
+            return Domain::Logged {
+                floor: LOG_FLOOR * least,
+            };
         }
     }
-    if least >= 0.0 { Domain::NonNegative } else { Domain::Real }
+    if least >= 0.0 {
+        Domain::NonNegative
+    } else {
+        Domain::Real
+    }
 }
 
 /// y(t) − ρ·y(t − 1) about its mean, with ρ the first autocorrelation.
@@ -51,14 +57,20 @@ fn fold(x: &[f64], period: usize) -> Folded {
     let mut counts = vec![0.0; period];
     let mut total = 0.0;
     for cycle in x.chunks(period) {
-        for (phase, value) in cycle.iter().enumerate().filter(|(_, value)| !value.is_nan()) {
+        for (phase, value) in cycle
+            .iter()
+            .enumerate()
+            .filter(|(_, value)| !value.is_nan())
+        {
             sums[phase] += value;
             counts[phase] += 1.0;
             total += value * value;
         }
     }
     let means = Vec::from_iter(
-        sums.iter().zip(&counts).map(|(sum, count): (_, &f64)| sum / count.max(1.0)),
+        sums.iter()
+            .zip(&counts)
+            .map(|(sum, count): (_, &f64)| sum / count.max(1.0)),
     );
     let between: f64 = sums.iter().zip(&means).map(|(sum, mean)| sum * mean).sum();
     let phases = (period - 1) as f64;
@@ -68,7 +80,10 @@ fn fold(x: &[f64], period: usize) -> Folded {
     // Paulson's approximation.
     let [a, b] = [phases, freedom].map(|degrees| 2.0 / (9.0 * degrees));
     let root = ratio.cbrt();
-    Folded { means, score: ((1.0 - b) * root - (1.0 - a)) / (b * root * root + a).sqrt() }
+    Folded {
+        means,
+        score: ((1.0 - b) * root - (1.0 - a)) / (b * root * root + a).sqrt(),
+    }
 }
 
 fn power(x: &[f64], frequency: f64) -> f64 {
@@ -89,7 +104,9 @@ fn prominence(x: &[f64], period: usize) -> f64 {
     let frequency = 1.0 / period as f64;
     let step = 1.0 / x.len() as f64;
     let offsets = (2..2 + NEIGHBOURING_FREQUENCIES / 2).flat_map(|k| [k as f64, -(k as f64)]);
-    let around = offsets.map(|k| frequency + k * step).filter(|&each| each > 0.5 * step);
+    let around = offsets
+        .map(|k| frequency + k * step)
+        .filter(|&each| each > 0.5 * step);
     power(x, frequency) / median(around.map(|each| power(x, each)))
 }
 
@@ -137,8 +154,11 @@ fn longest_line(
     expected: &[usize],
     found: &[usize],
 ) -> Result<Option<usize>> {
-    let is_new =
-        |period: &usize| !found.iter().any(|&old| is_near(old, *period, x.len(), ROUGH_MATCH));
+    let is_new = |period: &usize| {
+        !found
+            .iter()
+            .any(|&old| is_near(old, *period, x.len(), ROUGH_MATCH))
+    };
     let is_line = |period: &usize| {
         (SHORTEST_LINE..=x.len() / 2).contains(period)
             && prominence(x, *period) > EXPECTED_LINE_POWER
@@ -184,11 +204,18 @@ pub fn periods(job: &Job, y: &[f64], expected: &[usize]) -> Result<Vec<usize>> {
         let Some(period) = period else { break };
         // A few cycles tell a long period only roughly, and then the calendar knows better.
         let near = |known: &[usize], share| {
-            known.iter().copied().find(|&each| is_near(each, period, y.len(), share))
+            known
+                .iter()
+                .copied()
+                .find(|&each| is_near(each, period, y.len(), share))
         };
-        let period =
-            near(expected, ROUGH_MATCH).or(near(&CALENDAR_PERIODS, CLOSE_MATCH)).unwrap_or(period);
-        if found.iter().any(|&old| is_near(old, period, y.len(), ROUGH_MATCH)) {
+        let period = near(expected, ROUGH_MATCH)
+            .or(near(&CALENDAR_PERIODS, CLOSE_MATCH))
+            .unwrap_or(period);
+        if found
+            .iter()
+            .any(|&old| is_near(old, period, y.len(), ROUGH_MATCH))
+        {
             break;
         }
         found.push(period);

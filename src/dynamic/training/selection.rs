@@ -39,11 +39,21 @@ fn trial_loss(
 ) -> Result<f64> {
     let plan = check.plan;
     let small = plan.resized(candidate, TRIAL_NODES)?;
-    let member = plan.network(&small, start, plan.trainer(&small, TRIAL, seed), split, progress)?;
+    let member = plan.network(
+        &small,
+        start,
+        plan.trainer(&small, TRIAL, seed),
+        split,
+        progress,
+    )?;
     let loss = plan.held_out_loss(&member, split)?;
     let runs = check.free_runs(&member)?;
     // A slow drift shows only in the long runs.
-    let drift = if small.is_differenced() { check.stability.error_of(&runs) } else { 0.0 };
+    let drift = if small.is_differenced() {
+        check.stability.error_of(&runs)
+    } else {
+        0.0
+    };
     Ok(loss.max(check.loss_floor(&member, &runs)).max(drift))
 }
 
@@ -80,7 +90,11 @@ pub fn for_committee(
     }
     let mut losses = vec![Vec::new(); plan.candidates.len()];
     let mut costs = vec![0.0; plan.candidates.len()];
-    let rounds = if plan.effort() == Effort::Fast || plan.is_long() { 1 } else { 2 };
+    let rounds = if plan.effort() == Effort::Fast || plan.is_long() {
+        1
+    } else {
+        2
+    };
     for round in 0..rounds {
         let own_folds = || (0..folds.len()).rev().skip(round).step_by(2);
         // The largest go first, so that no thread is left with a long one at the end.
@@ -88,14 +102,23 @@ pub fn for_committee(
             std::cmp::Reverse(plan.candidates[candidate].system.n_weights())
         });
         let tasks = Vec::from_iter(
-            ranked.iter().flat_map(|&each| own_folds().map(move |fold| (each, fold))),
+            ranked
+                .iter()
+                .flat_map(|&each| own_folds().map(move |fold| (each, fold))),
         );
         let progress = TRIALS_PROGRESS / (rounds * tasks.len()) as f64;
         let found = plan.job.map(tasks.len(), |task| {
             let (candidate, fold) = tasks[task];
             let start = &starts[candidate].by_fold[fold];
             let seed = plan.seed().child(fold);
-            trial_loss(check, &plan.candidates[candidate], start, &folds[fold], seed, progress)
+            trial_loss(
+                check,
+                &plan.candidates[candidate],
+                start,
+                &folds[fold],
+                seed,
+                progress,
+            )
         })?;
         for (&(candidate, _), loss) in tasks.iter().zip(found) {
             losses[candidate].push(loss);

@@ -58,7 +58,11 @@ impl Settings {
 #[serde(rename_all = "snake_case")]
 pub enum Family {
     Narx(RequestedLags),
-    Recurrent { states: Option<usize>, warmup: Option<usize>, continuous: bool },
+    Recurrent {
+        states: Option<usize>,
+        warmup: Option<usize>,
+        continuous: bool,
+    },
     Hybrid(Hybrid),
 }
 
@@ -77,9 +81,11 @@ impl Family {
             Self::Narx(RequestedLags { y, u, e }) => {
                 y.is_none() && u.iter().all(Option::is_none) && e.is_empty()
             }
-            Self::Recurrent { states, warmup, continuous } => {
-                states.is_none() && warmup.is_none() && !continuous
-            }
+            Self::Recurrent {
+                states,
+                warmup,
+                continuous,
+            } => states.is_none() && warmup.is_none() && !continuous,
             Self::Hybrid(_) => false,
         }
     }

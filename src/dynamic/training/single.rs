@@ -21,7 +21,11 @@ const RESUMED_PROGRESS: f64 = 0.3;
 const FINAL_FIT_PROGRESS: f64 = 0.7;
 /// The user's own split, or else one of `count` blocks held out.
 fn split(plan: &Plan, block: usize, count: usize) -> Split {
-    if plan.given.held_out.is_empty() { plan.split(block, count) } else { plan.given.clone() }
+    if plan.given.held_out.is_empty() {
+        plan.split(block, count)
+    } else {
+        plan.given.clone()
+    }
 }
 
 /// A trained network, and the linear model that it started from if it has one.
@@ -46,7 +50,10 @@ fn train(
     };
     let linear = plan.refined_linear(&linear, LINEAR, split)?;
     let member = plan.network(structure, &linear, trainer, split, progress)?;
-    Ok(Network { member, linear: Some(linear) })
+    Ok(Network {
+        member,
+        linear: Some(linear),
+    })
 }
 
 /// Chooses a structure by short fits of small networks, scored on held-out blocks.
@@ -54,7 +61,11 @@ fn choose<'p>(plan: &'p Plan, progress: f64) -> Result<&'p Structure> {
     let candidates = &plan.candidates;
     let all = Vec::from_iter(0..TRIAL_BLOCKS);
     let last = TRIAL_BLOCKS - 1;
-    let blocks: &[usize] = if plan.samples() < ONE_BLOCK { &all } else { &[last] };
+    let blocks: &[usize] = if plan.samples() < ONE_BLOCK {
+        &all
+    } else {
+        &[last]
+    };
     if candidates.len() == 1 || split(plan, last, TRIAL_BLOCKS).held_out.is_empty() {
         return Ok(plan.simplest_candidate());
     }
@@ -87,7 +98,9 @@ fn choose<'p>(plan: &'p Plan, progress: f64) -> Result<&'p Structure> {
         for own in losses.rchunks(blocks.len()) {
             costs.push(cost(own, costs.len(), SIZE_PENALTY));
         }
-        best = (0..costs.len()).min_by(|&a, &b| costs[a].total_cmp(&costs[b])).unwrap_or(0);
+        best = (0..costs.len())
+            .min_by(|&a, &b| costs[a].total_cmp(&costs[b]))
+            .unwrap_or(0);
     }
     Ok(&candidates[best])
 }
@@ -95,13 +108,26 @@ fn choose<'p>(plan: &'p Plan, progress: f64) -> Result<&'p Structure> {
 /// Trains with the last block held out, and then goes on with all the samples. A hybrid model may
 /// go on from an `earlier` fit with a longer step of integration.
 pub fn fit(plan: &Plan, earlier: Option<Trained>) -> Result<Trained> {
-    let progress = if plan.candidates.len() > 1 { FINAL_FIT_PROGRESS } else { 1.0 };
+    let progress = if plan.candidates.len() > 1 {
+        FINAL_FIT_PROGRESS
+    } else {
+        1.0
+    };
     let structure = choose(plan, 1.0 - progress)?;
     let trainer = plan.trainer(structure, FULL, plan.seed());
     let split = split(plan, FINAL_BLOCKS - 1, FINAL_BLOCKS);
     let Network { mut member, linear } = match &earlier {
-        Some(earlier) => Network { member: earlier.finished.main_member().clone(), linear: None },
-        None => train(plan, structure, trainer, &split, FIRST_FIT_PROGRESS * progress)?,
+        Some(earlier) => Network {
+            member: earlier.finished.main_member().clone(),
+            linear: None,
+        },
+        None => train(
+            plan,
+            structure,
+            trainer,
+            &split,
+            FIRST_FIT_PROGRESS * progress,
+        )?,
     };
     let stand_in = match (earlier, linear) {
         (Some(mut earlier), _) => earlier.folds.remove(0).ensemble,
@@ -114,10 +140,17 @@ pub fn fit(plan: &Plan, earlier: Option<Trained>) -> Result<Trained> {
     };
     let has_more_rows = plan.given.held_out.is_empty() && !split.held_out.is_empty();
     if has_more_rows || trainer.equation.is_some() {
-        let horizon =
-            if trainer.equation.is_some() { plan.top_horizon() } else { member.fit.horizon };
+        let horizon = if trainer.equation.is_some() {
+            plan.top_horizon()
+        } else {
+            member.fit.horizon
+        };
         let budget = Budget {
-            iterations: if trainer.stops_early() { RESUMED_ITERATIONS } else { 1.0 },
+            iterations: if trainer.stops_early() {
+                RESUMED_ITERATIONS
+            } else {
+                1.0
+            },
             ..FULL
         };
         member = plan.resume(
@@ -129,6 +162,9 @@ pub fn fit(plan: &Plan, earlier: Option<Trained>) -> Result<Trained> {
     }
     Ok(Trained {
         finished: Ensemble::alone(member),
-        folds: vec![Fold { split, ensemble: stand_in }],
+        folds: vec![Fold {
+            split,
+            ensemble: stand_in,
+        }],
     })
 }

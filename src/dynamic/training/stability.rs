@@ -43,7 +43,10 @@ fn disturb(plan: &Plan, rows: &[usize], shift: f64, is_reversed: bool) -> Record
     if is_reversed {
         sources.reverse();
     }
-    let others = sources.iter().cycle().skip((shift * rows.len() as f64) as usize);
+    let others = sources
+        .iter()
+        .cycle()
+        .skip((shift * rows.len() as f64) as usize);
     let is_numeric = |&input: &usize| matches!(plan.scales.inputs[input].form, Form::Value);
     for input in (0..record.layout.inputs).filter(is_numeric) {
         let value = |row: usize| record.row(row)[input];
@@ -73,23 +76,41 @@ impl<'a> StabilityTest<'a> {
         let rows: Vec<usize> = train.iter().flat_map(Range::clone).collect();
         // A long record has variety enough.
         let count = (MOST_ROWS / rows.len()).clamp(1, SHIFTS.len());
-        let disturbed =
-            (0..count).map(|at| disturb(plan, &rows, SHIFTS[at], at % 2 == 1)).collect();
+        let disturbed = (0..count)
+            .map(|at| disturb(plan, &rows, SHIFTS[at], at % 2 == 1))
+            .collect();
         let pieces = |run: &Range<usize>| {
             let end = run.end;
             let length = run.len().div_ceil(run.len().div_ceil(LONGEST_RUN));
-            run.clone().step_by(length).map(move |start| start..end.min(start + length))
+            run.clone()
+                .step_by(length)
+                .map(move |start| start..end.min(start + length))
         };
-        let parts: Vec<_> =
-            train.iter().flat_map(pieces).step_by(rows.len().div_ceil(MOST_ROWS)).collect();
+        let parts: Vec<_> = train
+            .iter()
+            .flat_map(pieces)
+            .step_by(rows.len().div_ceil(MOST_ROWS))
+            .collect();
         let outputs = |row| (0..record.layout.outputs).map(move |k| record.output(row, k));
-        let measured = parts.iter().flat_map(Range::clone).flat_map(outputs).collect();
-        Self { plan, disturbed, parts, measured }
+        let measured = parts
+            .iter()
+            .flat_map(Range::clone)
+            .flat_map(outputs)
+            .collect();
+        Self {
+            plan,
+            disturbed,
+            parts,
+            measured,
+        }
     }
 
     fn run(&self, model: &DynamicModel, record: &Record) -> Result<Vec<f64>> {
         let mut trace = Trace::new(record)?;
-        let ran = self.plan.runner(model).fill(record, &self.parts, Gates::Closed, &mut trace);
+        let ran = self
+            .plan
+            .runner(model)
+            .fill(record, &self.parts, Gates::Closed, &mut trace);
         if unless_refused(ran)?.is_none() {
             trace.values.fill(f64::INFINITY);
         }
@@ -109,6 +130,9 @@ impl<'a> StabilityTest<'a> {
             .iter()
             .map(|record| self.run(model, record))
             .collect::<Result<Vec<_>>>()?;
-        Ok(FreeRuns { recorded: self.run(model, self.plan.record)?, disturbed: disturbed.concat() })
+        Ok(FreeRuns {
+            recorded: self.run(model, self.plan.record)?,
+            disturbed: disturbed.concat(),
+        })
     }
 }

@@ -77,7 +77,9 @@ pub struct Trainer<'a> {
 impl Trainer<'_> {
     pub fn method(&self) -> Method {
         let is_small = self.system.n_weights() <= MOST_WEIGHTS_FOR_LM;
-        self.settings.method.unwrap_or(if is_small { Method::LM } else { Method::LBFGS })
+        self.settings
+            .method
+            .unwrap_or(if is_small { Method::LM } else { Method::LBFGS })
     }
 
     fn uses_evidence(&self) -> bool {
@@ -90,7 +92,8 @@ impl Trainer<'_> {
     pub fn stops_early(&self) -> bool {
         let is_protected =
             self.uses_evidence() || self.system.network(Role::Main).hidden.is_empty();
-        self.early_stopping.unwrap_or(!is_protected && self.equation.is_none())
+        self.early_stopping
+            .unwrap_or(!is_protected && self.equation.is_none())
     }
 
     fn windows(&self, parts: &[Range<usize>], look_back: bool, horizon: usize) -> Windows {
@@ -104,13 +107,29 @@ impl Trainer<'_> {
             self.record,
             parts,
             look_back,
-            Stage { most_rows, phase, ..Stage::whole(horizon) },
+            Stage {
+                most_rows,
+                phase,
+                ..Stage::whole(horizon)
+            },
         )
     }
 
     fn unrolled<'w>(&'w self, windows: &'w Windows) -> Unrolled<'w> {
-        let Self { job, system, record, equation, .. } = *self;
-        Unrolled { job, system, record, windows, equation }
+        let Self {
+            job,
+            system,
+            record,
+            equation,
+            ..
+        } = *self;
+        Unrolled {
+            job,
+            system,
+            record,
+            windows,
+            equation,
+        }
     }
 
     /// The mean loss on parts that may look back; `None` if nothing in them is scored.
@@ -120,9 +139,14 @@ impl Trainer<'_> {
         parts: &[Range<usize>],
         horizon: usize,
     ) -> Result<Option<f64>> {
-        let stage = Stage { most_rows: MOST_SCORED_ROWS, ..Stage::whole(horizon) };
+        let stage = Stage {
+            most_rows: MOST_SCORED_ROWS,
+            ..Stage::whole(horizon)
+        };
         let windows = Windows::new(self.system, self.record, parts, true, stage);
-        (windows.total_weight > 0.0).then(|| self.unrolled(&windows).loss(weights)).transpose()
+        (windows.total_weight > 0.0)
+            .then(|| self.unrolled(&windows).loss(weights))
+            .transpose()
     }
 
     /// The gain from a subspace method may make the corrections unstable. This keeps the share of
@@ -132,11 +156,15 @@ impl Trainer<'_> {
         mut weights: Vec<f64>,
         train: &[Range<usize>],
     ) -> Result<Vec<f64>> {
-        let Some(gain) = self.system.gain() else { return Ok(weights) };
+        let Some(gain) = self.system.gain() else {
+            return Ok(weights);
+        };
         let mut best = weights.clone();
         let mut least_loss = f64::INFINITY;
         for factor in GAIN_FACTORS {
-            weights[gain.clone()].iter_mut().for_each(|weight| *weight *= factor);
+            weights[gain.clone()]
+                .iter_mut()
+                .for_each(|weight| *weight *= factor);
             let loss = self.loss(&weights, train, 1)?.unwrap_or(0.0);
             if loss <= least_loss && (factor == 0.0 || self.corrections_settle(&weights, train)?) {
                 best.clone_from(&weights);
@@ -155,18 +183,29 @@ impl Trainer<'_> {
             limits::check(system.n_weights(), limits::CURVATURE_WEIGHTS, what)?;
         }
         // Weights of about one are expected: alpha is then the noise's variance.
-        let noise = self.loss(&weights, train, 1)?.unwrap_or(1.0).clamp(LEAST_NOISE, 1.0);
-        let alpha = self
-            .settings
-            .alpha
-            .unwrap_or(noise * if network.hidden.is_empty() { LINEAR_DECAY } else { 1.0 });
+        let noise = self
+            .loss(&weights, train, 1)?
+            .unwrap_or(1.0)
+            .clamp(LEAST_NOISE, 1.0);
+        let alpha = self.settings.alpha.unwrap_or(
+            noise
+                * if network.hidden.is_empty() {
+                    LINEAR_DECAY
+                } else {
+                    1.0
+                },
+        );
         let mut prior = Prior::new(network, self.settings.penalty, alpha, Vec::new());
         if let (Some(skip), None) = (network.skip_links(), self.settings.alpha) {
             prior.alpha[skip.weights()].fill(LINEAR_DECAY * alpha);
         }
         prior.alpha.resize(
             system.n_weights(),
-            if system.has_equation() { 0.0 } else { MAP_DECAY * alpha },
+            if system.has_equation() {
+                0.0
+            } else {
+                MAP_DECAY * alpha
+            },
         );
         if let Some(gain) = system.gain() {
             prior.masked.extend(
@@ -183,7 +222,9 @@ impl Trainer<'_> {
                 .into_iter()
                 .enumerate()
                 .filter(|(_, tap)| !system.layout.is_given(tap.variable));
-            prior.masked.extend(fed_back.flat_map(|(source, _)| skip.outgoing(source)));
+            prior
+                .masked
+                .extend(fed_back.flat_map(|(source, _)| skip.outgoing(source)));
         }
 
         Ok(Fit {
@@ -200,8 +241,12 @@ impl Trainer<'_> {
 
     /// The method, with a rate and a batch size that suit these windows if it is stochastic.
     fn sized_method(&self, n_windows: usize, horizon: usize) -> Method {
-        let Method::Descent(mut descent) = self.method() else { return self.method() };
-        descent.learning_rate.get_or_insert(LEARNING_RATE / (1.0 + horizon as f64).sqrt());
+        let Method::Descent(mut descent) = self.method() else {
+            return self.method();
+        };
+        descent
+            .learning_rate
+            .get_or_insert(LEARNING_RATE / (1.0 + horizon as f64).sqrt());
         Method::Descent(descent.sized(n_windows, 1))
     }
 
@@ -217,7 +262,10 @@ impl Trainer<'_> {
         let is_linear = self.system.network(Role::Main).hidden.is_empty();
         Stopping {
             max_iter: self.settings.max_iter.unwrap_or(most.ceil() as usize),
-            tol: self.settings.tol.unwrap_or(if is_linear { LINEAR_TOL } else { NETWORK_TOL }),
+            tol: self
+                .settings
+                .tol
+                .unwrap_or(if is_linear { LINEAR_TOL } else { NETWORK_TOL }),
             patience: (patience * self.budget.iterations.sqrt()) as usize,
         }
     }
@@ -230,7 +278,13 @@ impl Trainer<'_> {
             n_outputs: self.record.layout.outputs,
             known_dispersion: false,
         };
-        Evidence::new(self.system.network(Role::Main), None, &prior.masked, information, 2)
+        Evidence::new(
+            self.system.network(Role::Main),
+            None,
+            &prior.masked,
+            information,
+            2,
+        )
     }
 
     /// Trains at one horizon. `None` if the runs blow up, or nothing is scored.
@@ -249,10 +303,15 @@ impl Trainer<'_> {
         let method = self.sized_method(windows.list.len(), horizon);
         let stopping = self.stopping(is_last);
 
-        let evidence = self.uses_evidence().then(|| self.evidence(&from.prior, horizon));
+        let evidence = self
+            .uses_evidence()
+            .then(|| self.evidence(&from.prior, horizon));
         let held_out = self.windows(&split.held_out, true, horizon);
         let objective = |windows| {
-            Box::new(Shifted { inner: self.unrolled(windows).objective(), origin: &from.origin })
+            Box::new(Shifted {
+                inner: self.unrolled(windows).objective(),
+                origin: &from.origin,
+            })
         };
         let start = shift(&from.weights, -1.0, &from.origin);
         let mut problem = Problem::new(self.job, objective(&windows), from.prior.clone());
@@ -280,8 +339,11 @@ impl Trainer<'_> {
         if near >= BLOWN_UP_LOSS || self.system.warmup == 0 {
             return Ok(near < BLOWN_UP_LOSS);
         }
-        let stage =
-            Stage { most_rows: SETTLING_ROWS, forced_rows: SETTLING_WINDOW, ..Stage::whole(1) };
+        let stage = Stage {
+            most_rows: SETTLING_ROWS,
+            forced_rows: SETTLING_WINDOW,
+            ..Stage::whole(1)
+        };
         let windows = Windows::new(self.system, self.record, train, true, stage);
         Ok(windows.total_weight == 0.0
             || self.unrolled(&windows).loss(weights)? <= SETTLED * near + NEGLIGIBLE_LOSS)
@@ -315,12 +377,19 @@ impl Trainer<'_> {
         let top = horizons[horizons.len() - 1];
         let mut latest = start.clone();
         let mut history = start.history.clone();
-        let mut best = Fit { score: self.score(&start.weights, split, top)?, ..start };
+        let mut best = Fit {
+            score: self.score(&start.weights, split, top)?,
+            ..start
+        };
         let stages = &horizons
             [..horizons.len() - usize::from(self.budget.stops_short && horizons.len() > 2)];
         for &horizon in stages {
             let loss = |fit: &Fit| self.loss(&fit.weights, &split.train, horizon);
-            let from = if loss(&latest)? <= loss(&best)? { &latest } else { &best };
+            let from = if loss(&latest)? <= loss(&best)? {
+                &latest
+            } else {
+                &best
+            };
             let Some(outcome) = self.stage(
                 from,
                 split,
@@ -333,8 +402,15 @@ impl Trainer<'_> {
             };
             history.objective.extend(outcome.history.objective);
             history.train_loss.extend(outcome.history.train_loss);
-            history.validation_loss.extend(outcome.history.validation_loss);
-            let Outcome { weights, prior, stop_reason, .. } = outcome;
+            history
+                .validation_loss
+                .extend(outcome.history.validation_loss);
+            let Outcome {
+                weights,
+                prior,
+                stop_reason,
+                ..
+            } = outcome;
             let weights = shift(&weights, 1.0, &best.origin);
             let origin = best.origin.clone();
             let score = self.score(&weights, split, top)?;

@@ -69,8 +69,10 @@ impl Structure {
         let samples = record.measured_rows(parts);
         let with_states =
             |states: Option<usize>, warmup: Option<usize>, continuous: bool| -> Vec<Shape> {
-                let counts =
-                    STATES.iter().map(|count| count + scales.layout.outputs - 1).enumerate();
+                let counts = STATES
+                    .iter()
+                    .map(|count| count + scales.layout.outputs - 1)
+                    .enumerate();
                 let counts = counts
                     .filter(|&(index, count)| index == 0 || SAMPLES_PER_STATE * count <= samples)
                     .map(|(_, count)| count);
@@ -80,7 +82,11 @@ impl Structure {
                             .min(LONGEST_WARMUP)
                             .min(longest / RUN_PER_WARMUP),
                     );
-                    Shape::States { count, warmup, continuous }
+                    Shape::States {
+                        count,
+                        warmup,
+                        continuous,
+                    }
                 };
                 states.map_or_else(|| counts.map(shape).collect(), |count| vec![shape(count)])
             };
@@ -92,20 +98,36 @@ impl Structure {
                 // States remember what lags of a saturated output do not show.
                 let tries_states = settings.is_open() && scales.layout.inputs > 0;
                 with_lags
-                    .chain(with_states(None, None, false).into_iter().filter(|_| tries_states))
+                    .chain(
+                        with_states(None, None, false)
+                            .into_iter()
+                            .filter(|_| tries_states),
+                    )
                     .collect()
             }
-            Family::Recurrent { states, warmup, continuous } => {
-                with_states(states, warmup, continuous)
-            }
+            Family::Recurrent {
+                states,
+                warmup,
+                continuous,
+            } => with_states(states, warmup, continuous),
             Family::Hybrid(_) => vec![Shape::Hybrid {}],
         };
         let sized = |shape: Shape| {
             let is_sparse = record.sparse_spacing.is_some() && matches!(shape, Shape::Lags(_));
-            Self::new(settings, scales, shape, samples, if is_sparse { SPARSE_NODES } else { 1.0 })
+            Self::new(
+                settings,
+                scales,
+                shape,
+                samples,
+                if is_sparse { SPARSE_NODES } else { 1.0 },
+            )
         };
         let mut found: Vec<Self> = shapes.into_iter().map(sized).collect::<Result<_>>()?;
-        let lead = found.iter().map(|each| each.system.lead()).min().unwrap_or(0);
+        let lead = found
+            .iter()
+            .map(|each| each.system.lead())
+            .min()
+            .unwrap_or(0);
         ensure!(
             lead < longest,
             Data,
@@ -128,15 +150,24 @@ impl Structure {
     ) -> Result<Self> {
         let build = |hidden: Vec<Layer>| match (&shape, &settings.family) {
             (Shape::Lags(lags), _) => System::narx(scales.layout, lags, hidden),
-            (&Shape::States { count, warmup, continuous }, _) => {
-                System::recurrent(scales.layout, count, warmup, hidden, continuous)
-            }
+            (
+                &Shape::States {
+                    count,
+                    warmup,
+                    continuous,
+                },
+                _,
+            ) => System::recurrent(scales.layout, count, warmup, hidden, continuous),
             (Shape::Hybrid {}, Family::Hybrid(hybrid)) => System::hybrid(scales, hybrid, hidden),
             (Shape::Hybrid {}, _) => unreachable!("only a hybrid model has this shape"),
             (Shape::Smoothers(_), _) => unreachable!("a smoother has no layers"),
         };
         let is_hybrid = matches!(shape, Shape::Hybrid {});
-        let least_samples = if is_hybrid { LEAST_FOR_HYBRID } else { LEAST_TO_SPLIT };
+        let least_samples = if is_hybrid {
+            LEAST_FOR_HYBRID
+        } else {
+            LEAST_TO_SPLIT
+        };
         let hidden = match &settings.hidden {
             Some(hidden) => hidden.clone(),
             None => {
@@ -147,7 +178,10 @@ impl Structure {
                 Vec::from_iter(has_layer.then(|| Layer::of(settings.activation, nodes)))
             }
         };
-        Ok(Self { system: build(hidden)?, shape })
+        Ok(Self {
+            system: build(hidden)?,
+            shape,
+        })
     }
 
     pub fn is_differenced(&self) -> bool {
@@ -156,14 +190,23 @@ impl Structure {
 
     /// The fewest measured samples that a free run can start from.
     pub fn least_history(&self) -> usize {
-        if matches!(self.shape, Shape::Lags(_)) { self.system.history } else { self.system.lead() }
+        if matches!(self.shape, Shape::Lags(_)) {
+            self.system.history
+        } else {
+            self.system.lead()
+        }
     }
 
     /// The same with no hidden layer, unless it has none or is a hybrid.
     pub fn linear(&self, settings: &Settings, scales: &Scales) -> Result<Option<Self>> {
-        let settings = Settings { hidden: Some(Vec::new()), ..settings.clone() };
+        let settings = Settings {
+            hidden: Some(Vec::new()),
+            ..settings.clone()
+        };
         let has_skip = self.system.network(Role::Main).skip_links().is_some();
-        has_skip.then(|| Self::new(&settings, scales, self.shape.clone(), 0, 1.0)).transpose()
+        has_skip
+            .then(|| Self::new(&settings, scales, self.shape.clone(), 0, 1.0))
+            .transpose()
     }
 
     /// Hidden nodes that have no effect yet. A hybrid then gives the user's guesses.

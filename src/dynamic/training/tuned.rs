@@ -90,9 +90,18 @@ pub mod lags {
     pub const ORDERS: [usize; 6] = [1, 2, 3, 5, 8, 12];
     /// For a finely sampled signal, whose neighbouring lags hold little that is new.
     pub const SPACED: [Spaced; 3] = [
-        Spaced { y: &[1, 6, 12], u: &[0, 6, 12] },
-        Spaced { y: &[1], u: &[0, 4, 8, 12, 16, 24, 32, 48] },
-        Spaced { y: &[1, 2, 4, 8, 16], u: &[0, 2, 4, 8, 16, 32] },
+        Spaced {
+            y: &[1, 6, 12],
+            u: &[0, 6, 12],
+        },
+        Spaced {
+            y: &[1],
+            u: &[0, 4, 8, 12, 16, 24, 32, 48],
+        },
+        Spaced {
+            y: &[1, 2, 4, 8, 16],
+            u: &[0, 2, 4, 8, 16, 32],
+        },
     ];
     /// The orders of the models of differences.
     pub const DIFFERENCED_ORDERS: [usize; 2] = [1, 3];
@@ -171,11 +180,20 @@ pub mod stages {
     /// A standardised mean squared error above this is a run that has blown up.
     pub const BLOWN_UP_LOSS: f64 = 100.0;
     /// For Levenberg-Marquardt, whose steps are few and costly.
-    pub const LM_ITERATIONS: Iterations = Iterations { most: 120.0, patience: 20.0 };
+    pub const LM_ITERATIONS: Iterations = Iterations {
+        most: 120.0,
+        patience: 20.0,
+    };
     /// For Adam and momentum, in epochs.
-    pub const DESCENT_ITERATIONS: Iterations = Iterations { most: 600.0, patience: 150.0 };
+    pub const DESCENT_ITERATIONS: Iterations = Iterations {
+        most: 600.0,
+        patience: 150.0,
+    };
     /// For L-BFGS and conjugate gradients.
-    pub const OTHER_ITERATIONS: Iterations = Iterations { most: 1_500.0, patience: 200.0 };
+    pub const OTHER_ITERATIONS: Iterations = Iterations {
+        most: 1_500.0,
+        patience: 200.0,
+    };
     /// The cost of simulating a row, beside the matrix product, in units of half the weights.
     pub const SIMULATION_WORK: f64 = 100.0;
     /// A loss is measured on at most about this many rows.
@@ -225,15 +243,27 @@ pub mod single {
     /// Candidates are ranked by networks with this share of the nodes.
     pub const TRIAL_NODES: f64 = 0.4;
     /// The budget of each of those networks.
-    pub const TRIAL: Budget = Budget { iterations: 0.25, work: 1e8, stops_short: false };
+    pub const TRIAL: Budget = Budget {
+        iterations: 0.25,
+        work: 1e8,
+        stops_short: false,
+    };
     /// From this many samples on, one block is enough to rank them.
     pub const ONE_BLOCK: usize = 5_000;
     /// Each step up in size must lower the loss by this share.
     pub const SIZE_PENALTY: f64 = 0.02;
     /// The budget of the linear model that a network starts from.
-    pub const LINEAR: Budget = Budget { iterations: 0.2, work: 1e9, stops_short: false };
+    pub const LINEAR: Budget = Budget {
+        iterations: 0.2,
+        work: 1e9,
+        stops_short: false,
+    };
     /// The budget of the final network.
-    pub const FULL: Budget = Budget { iterations: 1.0, work: f64::MAX, stops_short: false };
+    pub const FULL: Budget = Budget {
+        iterations: 1.0,
+        work: f64::MAX,
+        stops_short: false,
+    };
     /// The last of this many blocks is held out to validate the network.
     pub const FINAL_BLOCKS: usize = 5;
     /// Candidates are ranked on this many held-out blocks.
@@ -267,7 +297,11 @@ pub mod baseline {
 
     // These were chosen on simulated plants, and on the training rows of measured ones.
     /// The budget for refining a linear model on free runs.
-    pub const REFINEMENT: Budget = Budget { iterations: 0.07, work: 1e8, stops_short: true };
+    pub const REFINEMENT: Budget = Budget {
+        iterations: 0.07,
+        work: 1e8,
+        stops_short: true,
+    };
     /// The standard error of a difference in log RMSE is at least this, since the folds are few.
     pub const LEAST_STANDARD_ERROR: f64 = 0.04;
     /// The part of that standard error that is estimated from the folds is at most this.
@@ -297,7 +331,11 @@ pub mod selection {
     /// Candidates are ranked by networks with this share of the nodes.
     pub const TRIAL_NODES: f64 = 0.4;
     /// The budget of each of those networks.
-    pub const TRIAL: Budget = Budget { iterations: 0.15, work: 1e8, stops_short: true };
+    pub const TRIAL: Budget = Budget {
+        iterations: 0.15,
+        work: 1e8,
+        stops_short: true,
+    };
     /// The best so many on half of the folds are tried on the other half too.
     pub const FINALISTS: usize = 8;
     /// Members take the finalists whose held-out loss is within this factor of the best.
@@ -322,11 +360,23 @@ pub mod networks {
 
     // These were chosen on simulated plants, and on the training rows of measured ones.
     /// The budget of each network.
-    pub const MEMBER: Budget = Budget { iterations: 0.5, work: 5e8, stops_short: false };
+    pub const MEMBER: Budget = Budget {
+        iterations: 0.5,
+        work: 5e8,
+        stops_short: false,
+    };
     /// The budget on a long record, where members are few and training limits their accuracy.
-    pub const LONG_MEMBER: Budget = Budget { iterations: 1.0, work: 1e9, stops_short: false };
+    pub const LONG_MEMBER: Budget = Budget {
+        iterations: 1.0,
+        work: 1e9,
+        stops_short: false,
+    };
     /// The budget with which a network then goes on to all the samples.
-    pub const REFIT: Budget = Budget { iterations: 0.15, work: 1e9, stops_short: false };
+    pub const REFIT: Budget = Budget {
+        iterations: 0.15,
+        work: 1e9,
+        stops_short: false,
+    };
     /// If less than this share of the networks is stable, those are taken to be lucky and all are
     /// dropped.
     pub const LEAST_KEPT: f64 = 0.4;

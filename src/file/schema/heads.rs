@@ -68,6 +68,8 @@ impl Convert<Vec<HeadKind>> for heads::Heads {
 
 impl Convert<heads::Heads> for Vec<HeadKind> {
     fn convert(&self) -> heads::Heads {
-        self.iter().map(Convert::<heads::HeadKind>::convert).collect()
+        self.iter()
+            .map(Convert::<heads::HeadKind>::convert)
+            .collect()
     }
 }

@@ -195,7 +195,9 @@ impl Convert<Seed> for u64 {
 impl Convert<Xoshiro> for Rng {
     fn convert(&self) -> Xoshiro {
         let words: [[u8; 8]; 4] = bytemuck::cast(self.state());
-        Xoshiro { s: words.map(u64::from_le_bytes) }
+        Xoshiro {
+            s: words.map(u64::from_le_bytes),
+        }
     }
 }
 

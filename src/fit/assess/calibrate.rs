@@ -36,8 +36,10 @@ impl Calibrator<'_> {
     pub fn uncertainty(&self) -> Result<Uncertainty> {
         let has_held_out = !self.predicted.validation.rows.is_empty();
         // The delta method would count every column's weights as free.
-        let is_projected =
-            self.settings.network().is_some_and(|network| network.projection.is_some());
+        let is_projected = self
+            .settings
+            .network()
+            .is_some_and(|network| network.projection.is_some());
         let needs_calibration = is_projected || has_held_out && self.residuals_flatter();
         let mut delta = match is_projected {
             true => None,
@@ -49,20 +51,34 @@ impl Calibrator<'_> {
                 &self.predicted.train,
             )?,
         };
-        delta.iter_mut().for_each(|delta| delta.includes_bias = needs_calibration);
+        delta
+            .iter_mut()
+            .for_each(|delta| delta.includes_bias = needs_calibration);
         // Beside the delta method, a calibration is only for a fit that turns out to have no freedom.
         let trusted = delta.as_ref().filter(|_| !needs_calibration);
         let has_freedom = |delta: &Delta| {
             self.members[0].is_linear() && delta.observations >= (delta.alpha.len() + 1) as f64
         };
         let is_wanted = has_held_out && !trusted.is_some_and(has_freedom);
-        let calibration = is_wanted.then(|| self.calibrate(trusted.is_some())).transpose()?;
-        Ok(Uncertainty { calibration, delta, needs_calibration, widens_new_levels: true })
+        let calibration = is_wanted
+            .then(|| self.calibrate(trusted.is_some()))
+            .transpose()?;
+        Ok(Uncertainty {
+            calibration,
+            delta,
+            needs_calibration,
+            widens_new_levels: true,
+        })
     }
 
     /// Whether the training residuals understate the noise, even after allowing for the weights.
     fn residuals_flatter(&self) -> bool {
-        let Self { context, settings, report, .. } = *self;
+        let Self {
+            context,
+            settings,
+            report,
+            ..
+        } = *self;
         let stopped_early = !report.history.validation_loss.is_empty()
             || report.stop_reason == StopReason::CrossValidation;
         let is_chosen =
@@ -115,9 +131,10 @@ impl Calibrator<'_> {
         let mut with_noise = noisy.into_iter().zip(expected_sizes);
         for head in heads.iter() {
             let held_out = match head.has_noise().then(|| with_noise.next()).flatten() {
-                Some((residuals, expected_sizes)) => {
-                    HeldOutRows { expected_sizes, ..residuals.rows }
-                }
+                Some((residuals, expected_sizes)) => HeldOutRows {
+                    expected_sizes,
+                    ..residuals.rows
+                },
                 None => self.held_out(head, all),
             };
             calibration.scores.extend(head.calibrate(&held_out));
@@ -128,10 +145,18 @@ impl Calibrator<'_> {
     /// One head's part of some held-out predictions.
     fn held_out(&self, head: &Head, predicted: &Predicted) -> HeldOutRows {
         let rows = Rows::Listed(&predicted.rows);
-        let by_row = predicted.predictions.chunks(self.context.heads.n_predictions());
+        let by_row = predicted
+            .predictions
+            .chunks(self.context.heads.n_predictions());
         HeldOutRows {
-            targets: rows.iter().map(|row| self.context.data().y.get(row, head.response)).collect(),
-            predictions: by_row.flat_map(|row| &row[head.predictions.clone()]).copied().collect(),
+            targets: rows
+                .iter()
+                .map(|row| self.context.data().y.get(row, head.response))
+                .collect(),
+            predictions: by_row
+                .flat_map(|row| &row[head.predictions.clone()])
+                .copied()
+                .collect(),
             weights: rows
                 .iter()
                 .map(|row| self.sample_weights.map_or(1.0, |weights| weights[row]))
@@ -151,18 +176,28 @@ impl Calibrator<'_> {
     fn independent_rows(&self, rows: &[u32], noisy: &[Residuals]) -> f64 {
         let worth = |Residuals { rows: own, .. }: &Residuals| {
             let clusters = rows.iter().map(|&row| self.context.splitter.cluster(row));
-            let residuals =
-                own.targets.iter().zip(&own.predictions).map(|(target, mean)| target - mean);
+            let residuals = own
+                .targets
+                .iter()
+                .zip(&own.predictions)
+                .map(|(target, mean)| target - mean);
             (rows.len() as f64 / design_effect(clusters.zip(residuals))).max(LEAST_INDEPENDENT)
         };
-        noisy.iter().map(worth).fold(self.observations(rows), f64::min)
+        noisy
+            .iter()
+            .map(worth)
+            .fold(self.observations(rows), f64::min)
     }
 
     /// Each fold leaves out a share q of the rows, which varies the fit by q/(1 − q) of its sampling
     /// variance.
     fn jackknife(&self) -> f64 {
-        let folds =
-            self.members.iter().filter_map(|member| member.fold).max().map_or(1, |last| last + 1);
+        let folds = self
+            .members
+            .iter()
+            .filter_map(|member| member.fold)
+            .max()
+            .map_or(1, |last| last + 1);
         let share = self.predicted.validation.rows.len() as f64 / (folds * self.train_rows) as f64;
         let left_out = share.clamp(LEAST_LEFT_OUT, MOST_LEFT_OUT);
         (1.0 - left_out) / left_out * (folds - 1) as f64 / folds as f64
@@ -186,7 +221,10 @@ fn sampled(held_out: &Predicted, most: usize) -> Predicted {
     let width = held_out.predictions.len() / held_out.rows.len();
     let predicted = |&at: &u32| &held_out.predictions[at as usize * width..][..width];
     Predicted {
-        rows: positions.iter().map(|&at| held_out.rows[at as usize]).collect(),
+        rows: positions
+            .iter()
+            .map(|&at| held_out.rows[at as usize])
+            .collect(),
         predictions: positions.iter().flat_map(predicted).copied().collect(),
     }
 }

@@ -31,7 +31,11 @@ pub fn gram<S: RowSource>(
     };
     let sample = context.sample(set, most);
     let loss = context.loss_of(member, Precision::Float64)?;
-    let hessian = context.source.objective(context.job, loss, &sample).quadratic(weights)?.hessian;
+    let hessian = context
+        .source
+        .objective(context.job, loss, &sample)
+        .quadratic(weights)?
+        .hessian;
     let factor = 0.5 * context.weight(set) / context.weight(&sample);
     let lower = (0..weights.len()).flat_map(|column| &hessian.col_as_slice(column)[column..]);
     Ok(lower.map(|entry| factor * entry).collect())
@@ -47,17 +51,33 @@ pub fn residual_squares(context: &FitContext, fitted: &Predicted) -> Vec<f64> {
             .skip(head.predictions.start)
             .step_by(context.heads.n_predictions());
         let square = |(row, &mean): (usize, &f64)| {
-            data.weight(row) * head.residual_size(data.y.get(row, head.response), mean).powi(2)
+            data.weight(row)
+                * head
+                    .residual_size(data.y.get(row, head.response), mean)
+                    .powi(2)
         };
-        Rows::Listed(&fitted.rows).iter().zip(means).map(square).sum()
+        Rows::Listed(&fitted.rows)
+            .iter()
+            .zip(means)
+            .map(square)
+            .sum()
     };
-    context.heads.with_noise().into_iter().map(of_head).collect()
+    context
+        .heads
+        .with_noise()
+        .into_iter()
+        .map(of_head)
+        .collect()
 }
 
 /// The model's one network, if it has just one and its loss is a likelihood of its mean alone.
 fn only_network<'m>(heads: &Heads, members: &'m [Member]) -> Option<&'m Network> {
-    let ([member], [term]) = (members, heads.terms()) else { return None };
-    let [network] = member.function().networks() else { return None };
+    let ([member], [term]) = (members, heads.terms()) else {
+        return None;
+    };
+    let [network] = member.function().networks() else {
+        return None;
+    };
     let is_likelihood = matches!(term.criterion.loss, Loss::SQUARED | Loss::Poisson);
     (is_likelihood && heads.n_outputs() == heads.len()).then_some(network)
 }
@@ -71,7 +91,11 @@ pub fn prepare(
     alpha: f64,
     fitted: &Predicted,
 ) -> Result<Option<Delta>> {
-    let Some(Network { architecture, weights }) = only_network(context.heads, members) else {
+    let Some(Network {
+        architecture,
+        weights,
+    }) = only_network(context.heads, members)
+    else {
         return Ok(None);
     };
     let member = &members[0];
@@ -89,12 +113,19 @@ pub fn prepare(
             return Ok(None);
         };
 
-    let prior =
-        prior.cloned().unwrap_or_else(|| Prior::new(architecture, Penalty::L2, alpha, Vec::new()));
+    let prior = prior
+        .cloned()
+        .unwrap_or_else(|| Prior::new(architecture, Penalty::L2, alpha, Vec::new()));
     let mut alpha = Vec::from_iter(
-        weights.iter().enumerate().map(|(index, &weight)| 0.5 * prior.curvature(index, weight)),
+        weights
+            .iter()
+            .enumerate()
+            .map(|(index, &weight)| 0.5 * prior.curvature(index, weight)),
     );
-    prior.masked.iter().for_each(|&index| alpha[index] = f64::INFINITY);
+    prior
+        .masked
+        .iter()
+        .for_each(|&index| alpha[index] = f64::INFINITY);
     Ok(Some(Delta {
         gram,
         alpha,

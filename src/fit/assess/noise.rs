@@ -36,13 +36,23 @@ impl Residuals {
         let sizes = Vec::from_iter(pairs.map(|(&target, &mean)| head.residual_size(target, mean)));
         let total: f64 = rows.weights.iter().sum();
         let mean = |value: &dyn Fn(usize) -> f64| {
-            rows.weights.iter().enumerate().map(|(at, weight)| weight * value(at)).sum::<f64>()
+            rows.weights
+                .iter()
+                .enumerate()
+                .map(|(at, weight)| weight * value(at))
+                .sum::<f64>()
                 / total
         };
         let centre = mean(&|at| rows.targets[at]);
         let sd = mean(&|at| (rows.targets[at] - centre).powi(2)).sqrt();
         let mean_size = mean(&|at| sizes[at]).max(TINY);
-        Self { rows, sizes, mean_size, centre, sd }
+        Self {
+            rows,
+            sizes,
+            mean_size,
+            centre,
+            sd,
+        }
     }
 }
 
@@ -76,8 +86,10 @@ impl NoiseModel {
         );
         let relative_sizes =
             by_row(&|head, at| (head.sizes[at] / head.mean_size).min(LARGEST_SIZE));
-        let weights: Vec<f64> =
-            rows.iter().map(|&row| context.data().weight(row as usize)).collect();
+        let weights: Vec<f64> = rows
+            .iter()
+            .map(|&row| context.data().weight(row as usize))
+            .collect();
         let data = Data {
             x: Matrix::new(&x, columns.columns + width),
             y: Matrix::new(&relative_sizes, width),
@@ -85,7 +97,10 @@ impl NoiseModel {
             offset: None,
         };
         let context = &FitContext {
-            source: InMemory { data, n_rows: rows.len() },
+            source: InMemory {
+                data,
+                n_rows: rows.len(),
+            },
             heads: &Calibration::scale_heads(width),
             intercepts: &vec![0.0; width],
             splitter: &context.splitter.among(rows),
@@ -97,7 +112,11 @@ impl NoiseModel {
             context,
             NetworkShape::new(features(context, heads, count)?, hidden, context.heads)?,
         );
-        let spec = NetworkSpec { alpha: ALPHA_FACTOR * plain.alpha, stopping: STOPPING, ..plain };
+        let spec = NetworkSpec {
+            alpha: ALPHA_FACTOR * plain.alpha,
+            stopping: STOPPING,
+            ..plain
+        };
         let outputs = spec.architecture.output_links();
         // It starts from one constant size, and keeps that unless held-out rows prefer something else.
         let start = |index: usize| {
@@ -121,7 +140,16 @@ impl NoiseModel {
         let mut members = context.job.map(folds.len(), |index| {
             let Fold { train, held_out } = &folds[index];
             Ok(in_own_units(
-                spec.train(context, RunRows { train, held_out, share: 0.0 }, start(index))?.weights,
+                spec.train(
+                    context,
+                    RunRows {
+                        train,
+                        held_out,
+                        share: 0.0,
+                    },
+                    start(index),
+                )?
+                .weights,
             ))
         })?;
 
@@ -141,14 +169,20 @@ impl NoiseModel {
         }
         let share = 1.0 / members.len() as f64;
         members.iter_mut().for_each(|member| member.weight = share);
-        Ok(Self { members, held_out_sizes })
+        Ok(Self {
+            members,
+            held_out_sizes,
+        })
     }
 }
 
 /// As many of the columns as `count` rows can support, and then each head's prediction.
 fn features(context: &FitContext, heads: &[Residuals], count: f64) -> Result<Features> {
-    let mut features =
-        context.encoding.features(Style::Soft { limit: INPUT_LIMIT, ramps: 0, phase: 0.0 });
+    let mut features = context.encoding.features(Style::Soft {
+        limit: INPUT_LIMIT,
+        ramps: 0,
+        phase: 0.0,
+    });
     let most = ((count / ROWS_PER_INPUT) as usize).min(MOST_INPUTS);
     if count < LEAST_ROWS {
         features.inputs.clear();
@@ -180,13 +214,20 @@ fn screened(context: &FitContext, features: &Features, most: usize) -> Result<Ve
                 .enumerate()
                 .map(|(row, value)| (value - mean) * (data.y.get(row, output) - 1.0))
         };
-        terms().sum::<f64>().abs() / terms().map(|term| term * term).sum::<f64>().sqrt().max(1e-30)
+        terms().sum::<f64>().abs()
+            / terms()
+                .map(|term| term * term)
+                .sum::<f64>()
+                .sqrt()
+                .max(1e-30)
     };
     let strengths = context.job.map(features.len(), |index| {
         let Input { column, form } = features.inputs[index];
         let cells = Vec::from_iter((0..n_rows).map(|row| data.x.get(row, column)));
-        let alone =
-            Features { inputs: vec![Input { column: 0, form }], tables: features.tables.clone() };
+        let alone = Features {
+            inputs: vec![Input { column: 0, form }],
+            tables: features.tables.clone(),
+        };
         let values = alone.matrix(context.job, &Matrix::new(&cells, 1), Rows::First(n_rows))?;
         let sizes: Vec<f64> = values.iter().map(|value| value.abs()).collect();
         let strength = |output: usize| t(&values, output).max(t(&sizes, output));
@@ -197,5 +238,8 @@ fn screened(context: &FitContext, features: &Features, most: usize) -> Result<Ve
     kept.sort_by(|&a, &b| strengths[b].total_cmp(&strengths[a]));
     kept.truncate(most);
     kept.sort_unstable();
-    Ok(kept.into_iter().map(|index| features.inputs[index]).collect())
+    Ok(kept
+        .into_iter()
+        .map(|index| features.inputs[index])
+        .collect())
 }

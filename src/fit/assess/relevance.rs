@@ -28,7 +28,11 @@ pub fn relevance(
     let Data { x, offset, .. } = *context.data();
     let inputs = &members[0].features.inputs;
     let rows = sample_list(rows, MOST_ROWS);
-    let predictor = Predictor { members, heads: context.heads, offset };
+    let predictor = Predictor {
+        members,
+        heads: context.heads,
+        offset,
+    };
     let route =
         |position, input: &Input, _: &Line<f64>| (position, Line([input.form.spread(); TILE]));
     let slopes = predictor.gradient(

@@ -34,19 +34,28 @@ impl ByRole {
             true => cross_fit.predict(context)?,
             false => predicted(plan.validation)?,
         };
-        Ok(Self { train: predicted(plan.train)?, validation, test: predicted(test)? })
+        Ok(Self {
+            train: predicted(plan.train)?,
+            validation,
+            test: predicted(test)?,
+        })
     }
 
     /// Those that have rows.
     pub fn into_roles(self) -> impl Iterator<Item = (Role, Predicted)> {
-        let all = Role::ALL.into_iter().zip([self.train, self.validation, self.test]);
+        let all = Role::ALL
+            .into_iter()
+            .zip([self.train, self.validation, self.test]);
         all.filter(|(_, predicted)| !predicted.rows.is_empty())
     }
 }
 
 /// Whether it is of the validation rows, which then steered the model, and not of training rows.
 pub fn covers(cross_fit: &CrossFit, validation: &[u32]) -> bool {
-    cross_fit.0.first().is_some_and(|part| validation.contains(&part.rows[0]))
+    cross_fit
+        .0
+        .first()
+        .is_some_and(|part| validation.contains(&part.rows[0]))
 }
 
 /// Whether any validation rows of the user's have had a say in the finished model.

@@ -42,7 +42,9 @@ impl Blend {
         let heads = context.heads;
         let targets = context.targets(rows);
         let scored = Vec::from_iter(
-            predictions.iter().map(|family| heads.scored_predictions(family, &targets)),
+            predictions
+                .iter()
+                .map(|family| heads.scored_predictions(family, &targets)),
         );
         let of_term = |term: &LossTerm| {
             let by_family =
@@ -56,7 +58,11 @@ impl Blend {
                     .collect(),
                 y: heads.columns_of(term, &targets),
                 weights: cases
-                    .map(|case| context.data().weight(rows[case / term.targets.len()] as usize))
+                    .map(|case| {
+                        context
+                            .data()
+                            .weight(rows[case / term.targets.len()] as usize)
+                    })
                     .collect(),
             }
         };
@@ -74,7 +80,10 @@ impl Blend {
             weights: Some(&cases.weights),
             offset: None,
         };
-        let criterion = Criterion { loss: cases.loss, link: Link::Identity };
+        let criterion = Criterion {
+            loss: cases.loss,
+            link: Link::Identity,
+        };
         feedforward(
             Setup::bare(job, data, &self.architecture, criterion, Precision::Float64),
             Rows::First(cases.y.len()),
@@ -103,22 +112,31 @@ impl Blend {
         };
 
         // The last weight is the bias, which stays zero.
-        let mut weights =
-            normalised((0..=families).map(|family| f64::from(family < families)).collect());
+        let mut weights = normalised(
+            (0..=families)
+                .map(|family| f64::from(family < families))
+                .collect(),
+        );
         let mut gradient = vec![0.0; families + 1];
         let mut loss = evaluate(&weights, &mut gradient)?;
         let mut reach = 1.0;
         let mut trial_gradient = gradient.clone();
         for _ in 0..STEPS {
-            let mean: f64 =
-                weights.iter().zip(&gradient).map(|(weight, slope)| weight * slope).sum();
+            let mean: f64 = weights
+                .iter()
+                .zip(&gradient)
+                .map(|(weight, slope)| weight * slope)
+                .sum();
             let spread: f64 = weights
                 .iter()
                 .zip(&gradient)
                 .map(|(weight, slope)| weight * (slope - mean).abs())
                 .sum();
             let moved = |(weight, slope): (&f64, &f64)| {
-                weight * (reach * (mean - slope) / spread).clamp(-LONGEST_STEP, LONGEST_STEP).exp()
+                weight
+                    * (reach * (mean - slope) / spread)
+                        .clamp(-LONGEST_STEP, LONGEST_STEP)
+                        .exp()
             };
             if spread <= 1e-9 * loss {
                 break;

@@ -45,18 +45,30 @@ impl Checkpointed {
         share: f64,
     ) -> Result<Self> {
         let train = &context.sample(&fold.train, candidate.most_rows);
-        let context =
-            &FitContext { intercepts: &RowSource::intercepts_of(context, train), ..*context };
-        let rows = RunRows { train, held_out: &fold.held_out, share };
+        let context = &FitContext {
+            intercepts: &RowSource::intercepts_of(context, train),
+            ..*context
+        };
+        let rows = RunRows {
+            train,
+            held_out: &fold.held_out,
+            share,
+        };
         let Some(projected) = candidate.spec.projected else {
             return Self::train(context, candidate, rows, seed);
         };
         let scores = projected.fit(context, train, false)?;
         let (checkpoints, outcome) = run(&scores.context(context), candidate, rows, seed)?;
         let unprojected = |checkpoint: Checkpoint| {
-            Ok(Checkpoint { member: scores.unproject(checkpoint.member)?, ..checkpoint })
+            Ok(Checkpoint {
+                member: scores.unproject(checkpoint.member)?,
+                ..checkpoint
+            })
         };
-        let checkpoints = checkpoints.into_iter().map(unprojected).collect::<Result<_>>()?;
+        let checkpoints = checkpoints
+            .into_iter()
+            .map(unprojected)
+            .collect::<Result<_>>()?;
         let best = scores.unproject(candidate.spec.member(outcome.weights.clone()))?;
         Ok(Self::new(
             checkpoints,
@@ -130,7 +142,11 @@ fn run<S: RowSource>(
             while run.iterations() < stop && run.stopped.is_none() {
                 run.step()?;
             }
-            checkpoints.push(checkpoint(run.weights(), run.iterations(), run.validation_loss()));
+            checkpoints.push(checkpoint(
+                run.weights(),
+                run.iterations(),
+                run.validation_loss(),
+            ));
             if run.stopped.is_some() {
                 break;
             }
@@ -140,11 +156,20 @@ fn run<S: RowSource>(
 
     let outcome = spec.train(context, rows, start.clone())?;
     if !context.splitter.is_dependent || rows.held_out.is_empty() {
-        return Ok((vec![checkpoint(&outcome.weights, outcome.best_iter, outcome.score)], outcome));
+        return Ok((
+            vec![checkpoint(
+                &outcome.weights,
+                outcome.best_iter,
+                outcome.score,
+            )],
+            outcome,
+        ));
     }
     for share in SHRINKAGES {
         let ends = start.weights.iter().zip(&outcome.weights);
-        let weights: Vec<f64> = ends.map(|(mean, solved)| mean + share * (solved - mean)).collect();
+        let weights: Vec<f64> = ends
+            .map(|(mean, solved)| mean + share * (solved - mean))
+            .collect();
         checkpoints.push(checkpoint(
             &weights,
             outcome.best_iter,

@@ -38,8 +38,15 @@ pub enum Family {
 }
 
 impl Family {
-    pub const ALL: &[Self] =
-        &[Self::Linear, Self::Tanh, Self::Relu, Self::Ramps, Self::Sparse, Self::Pca, Self::Pls];
+    pub const ALL: &[Self] = &[
+        Self::Linear,
+        Self::Tanh,
+        Self::Relu,
+        Self::Ramps,
+        Self::Sparse,
+        Self::Pca,
+        Self::Pls,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -74,7 +81,12 @@ impl Candidate {
         let stop = |index: usize| (spec.stopping.max_iter * index * index).div_ceil(count * count);
         let mut stops: Vec<usize> = (0..=count).map(stop).collect();
         stops.dedup();
-        Self { spec, most_rows, work, stops }
+        Self {
+            spec,
+            most_rows,
+            work,
+            stops,
+        }
     }
 }
 
@@ -113,7 +125,11 @@ impl<S: RowSource> Families<'_, S> {
             ..FEW_ROWS => self.at_effort(committee::FOLDS_OF_FEW_ROWS),
             FEW_ROWS..MANY_ROWS => self.at_effort(committee::FOLDS),
             rows => Folds {
-                cut: if S::IS_SAMPLED { cuts.least } else { cuts.limit(rows / MANY_ROWS) },
+                cut: if S::IS_SAMPLED {
+                    cuts.least
+                } else {
+                    cuts.limit(rows / MANY_ROWS)
+                },
                 fitted: self.at_effort(committee::FITTED_OF_MANY_ROWS),
             },
         }
@@ -125,11 +141,17 @@ impl<S: RowSource> Families<'_, S> {
         // Each fold has its knots in other places, so that their average is smoother than any one.
         let phase = wide::KNOT_SHIFT * (0.5 + GOLDEN_FRACTION * fold as f64).fract()
             - 0.5 * wide::KNOT_SHIFT;
-        let style = |ramps| Style::Soft { limit: wide::INPUT_LIMIT, ramps, phase };
+        let style = |ramps| Style::Soft {
+            limit: wide::INPUT_LIMIT,
+            ramps,
+            phase,
+        };
         let added_by = |ramps: usize| self.n_inputs(style(ramps)) - plain;
         let with_ramps = |most: usize| {
             let affordable = most * wide::MOST_INPUTS.saturating_sub(plain) / added_by(most).max(1);
-            Some(most.min(affordable)).filter(|&count| count >= wide::LEAST_RAMPS).map(style)
+            Some(most.min(affordable))
+                .filter(|&count| count >= wide::LEAST_RAMPS)
+                .map(style)
         };
         match family {
             Family::Linear => self.linear().map(Some),
@@ -146,7 +168,11 @@ impl<S: RowSource> Families<'_, S> {
                 let is_large = self.rows >= MANY_ROWS || plain >= wide::INPUTS_FOR_WIDER;
                 self.wide(
                     style(0),
-                    if is_large { wide::WIDER_NODES } else { wide::PLAIN_NODES },
+                    if is_large {
+                        wide::WIDER_NODES
+                    } else {
+                        wide::PLAIN_NODES
+                    },
                     None,
                 )
                 .map(Some)
@@ -163,14 +189,19 @@ impl<S: RowSource> Families<'_, S> {
             }
             Family::Sparse => {
                 let style = with_ramps(wide::COARSE_RAMPS).unwrap_or(style(0));
-                self.wide(style, wide::SPARSE_NODES, Some(wide::HEAVY_PULLS)).map(Some)
+                self.wide(style, wide::SPARSE_NODES, Some(wide::HEAVY_PULLS))
+                    .map(Some)
             }
         }
     }
 
     fn linear(&self) -> Result<Candidate> {
         // Through any other link, a line that went on would explode or saturate.
-        let style = if self.context.heads.is_identity() { Style::Straight } else { Style::Fenced };
+        let style = if self.context.heads.is_identity() {
+            Style::Straight
+        } else {
+            Style::Fenced
+        };
         let features = self.context.encoding.features(style);
         let most_rows =
             linear::MEMBER_ROWS.limit(linear::MEMBER_WORK / (features.len() + 1).pow(2));
@@ -190,28 +221,43 @@ impl<S: RowSource> Families<'_, S> {
         per_group: usize,
     ) -> Result<NetworkSpec> {
         let features = self.context.encoding.features(style);
-        let least = self
-            .mask
-            .map_or(0, |groups| per_group * mask::complete(groups, &features.inputs).len());
-        let hidden = widths.map(|width| Layer::of(activation, width.max(least))).to_vec();
+        let least = self.mask.map_or(0, |groups| {
+            per_group * mask::complete(groups, &features.inputs).len()
+        });
+        let hidden = widths
+            .map(|width| Layer::of(activation, width.max(least)))
+            .to_vec();
         let shape = NetworkShape::new(features, hidden, self.context.heads)?;
         let masked = mask::masked_weights(&shape.architecture, &shape.features.inputs, self.mask)?;
-        Ok(NetworkSpec { masked, ..NetworkSpec::plain(self.context, shape) })
+        Ok(NetworkSpec {
+            masked,
+            ..NetworkSpec::plain(self.context, shape)
+        })
     }
 
     fn smooth(&self) -> Result<Option<Candidate>> {
-        let style = Style::Soft { limit: smooth::INPUT_LIMIT, ramps: 0, phase: 0.0 };
+        let style = Style::Soft {
+            limit: smooth::INPUT_LIMIT,
+            ramps: 0,
+            phase: 0.0,
+        };
         let network =
             |widths| self.network(style, Activation::Tanh, widths, smooth::NODES_PER_GROUP);
         let larger = network(smooth::LARGER)?;
         let suits = self.rows >= smooth::ROWS_FOR_LARGER
             && larger.architecture.n_weights() <= smooth::MOST_WEIGHTS_OF_LARGER;
-        Ok(self.by_evidence(if suits { larger } else { network(smooth::SMALLER)? }))
+        Ok(self.by_evidence(if suits {
+            larger
+        } else {
+            network(smooth::SMALLER)?
+        }))
     }
 
     fn projected(&self, method: projection::Method, count: usize) -> Result<Option<Candidate>> {
-        let projected =
-            Projected { method, count: count.min(self.rows / smooth::ROWS_PER_COMPONENT) };
+        let projected = Projected {
+            method,
+            count: count.min(self.rows / smooth::ROWS_PER_COMPONENT),
+        };
         let nodes = if self.rows < smooth::FEW_ROWS {
             smooth::PROJECTED_NODES_OF_FEW_ROWS
         } else {
@@ -247,8 +293,13 @@ impl<S: RowSource> Families<'_, S> {
         };
         let work =
             smooth::USUAL_SHARE * max_iter as f64 * spec.curvature_work(self.rows.min(most_rows));
-        let spec =
-            NetworkSpec { method: Some(Method::LM), evidence: true, ard: true, stopping, ..spec };
+        let spec = NetworkSpec {
+            method: Some(Method::LM),
+            evidence: true,
+            ard: true,
+            stopping,
+            ..spec
+        };
         Some(Candidate::new(spec, most_rows, work))
     }
 
@@ -256,8 +307,12 @@ impl<S: RowSource> Families<'_, S> {
     fn cases(&self) -> f64 {
         let rows = self.rows as f64;
         let scale = match rows < wide::ROWS_FOR_ALL_CASES {
-            true => (rows / wide::ROWS_FOR_ALL_CASES).sqrt().max(wide::LEAST_SHARE_OF_CASES),
-            false => (rows / wide::ROWS_FOR_MORE_CASES).max(1.0).powf(wide::GROWTH_OF_CASES),
+            true => (rows / wide::ROWS_FOR_ALL_CASES)
+                .sqrt()
+                .max(wide::LEAST_SHARE_OF_CASES),
+            false => (rows / wide::ROWS_FOR_MORE_CASES)
+                .max(1.0)
+                .powf(wide::GROWTH_OF_CASES),
         };
         (self.by_task().cases * scale * self.at_effort(committee::BUDGET)).max(rows)
     }
@@ -265,7 +320,11 @@ impl<S: RowSource> Families<'_, S> {
     fn wide(&self, style: Style, width: usize, pulls: Option<Pulls>) -> Result<Candidate> {
         let spec = self.network(style, Activation::Relu, [width; 2], wide::NODES_PER_GROUP)?;
         let by_task = self.by_task();
-        let batch_size = if self.rows < MANY_ROWS { wide::BATCH } else { wide::BATCH_OF_MANY_ROWS };
+        let batch_size = if self.rows < MANY_ROWS {
+            wide::BATCH
+        } else {
+            wide::BATCH_OF_MANY_ROWS
+        };
         let steps = (self.cases() / (wide::ROUNDS * batch_size) as f64).ceil() as usize;
         let gradient_noise =
             (wide::ROWS_OF_PULLS * batch_size as f64 / wide::BATCH as f64 / self.rows as f64)
@@ -284,19 +343,33 @@ impl<S: RowSource> Families<'_, S> {
             }),
             learning_rate: Some(by_task.learning_rate),
             batch_size: Some(batch_size),
-            schedule: Schedule::Cosine { rounds: wide::ROUNDS, steps },
+            schedule: Schedule::Cosine {
+                rounds: wide::ROUNDS,
+                steps,
+            },
             span: Some(wide::AVERAGED_STEPS),
             selection,
         };
         let is_unguarded = pulls.is_none() && self.rows < MANY_ROWS;
-        let patience =
-            if self.rows < FEW_ROWS { by_task.patience_of_few_rows } else { wide::PATIENCE };
+        let patience = if self.rows < FEW_ROWS {
+            by_task.patience_of_few_rows
+        } else {
+            wide::PATIENCE
+        };
         let work = 2.0 * self.cases() * spec.architecture.work() as f64;
         let spec = NetworkSpec {
             method: Some(Method::Descent(descent)),
             alpha: 0.0,
-            dropout: if is_unguarded { by_task.unguarded_dropout } else { by_task.dropout },
-            stopping: Stopping { max_iter: wide::ROUNDS, tol: 0.0, patience },
+            dropout: if is_unguarded {
+                by_task.unguarded_dropout
+            } else {
+                by_task.dropout
+            },
+            stopping: Stopping {
+                max_iter: wide::ROUNDS,
+                tol: 0.0,
+                patience,
+            },
             slack: wide::SLACK,
             precision: self.committee.precision.unwrap_or(Precision::Float32),
             ..spec

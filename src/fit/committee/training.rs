@@ -114,7 +114,10 @@ impl<S: CommitteeSteps> Committee<'_, S> {
             },
             (true, _) => {
                 let cross_fit = self.fit_on(plan, FORWARD_SHARE)?.cross_fit;
-                Trained { cross_fit, ..self.fit_on(Plan::on(plan.train), 1.0 - FORWARD_SHARE)? }
+                Trained {
+                    cross_fit,
+                    ..self.fit_on(Plan::on(plan.train), 1.0 - FORWARD_SHARE)?
+                }
             }
         };
         // With one fold or none, there is no other to steer by.
@@ -127,7 +130,12 @@ impl<S: CommitteeSteps> Committee<'_, S> {
     }
 
     fn fit_on(&self, plan: Plan<S::Unit>, share: f64) -> Result<Trained<S::Unit>> {
-        let Self { context, settings, committee, is_collinear } = *self;
+        let Self {
+            context,
+            settings,
+            committee,
+            is_collinear,
+        } = *self;
         let families = Families {
             context,
             committee,
@@ -137,14 +145,22 @@ impl<S: CommitteeSteps> Committee<'_, S> {
         };
         let Folds { cut, fitted } = families.folds();
         let mut folds = context.folds(plan, cut, fitted, settings.seed().child(0));
-        let tried = if folds.is_empty() { &[Family::Linear] } else { Family::ALL };
+        let tried = if folds.is_empty() {
+            &[Family::Linear]
+        } else {
+            Family::ALL
+        };
         if folds.is_empty() {
-            folds.to_mut().push(Fold { train: plan.train.to_vec(), held_out: Vec::new() });
+            folds.to_mut().push(Fold {
+                train: plan.train.to_vec(),
+                held_out: Vec::new(),
+            });
         }
         let mut entries = Vec::new();
         for &family in tried {
-            let candidates: Result<Option<_>> =
-                (0..folds.len()).map(|fold| families.candidate(family, fold)).collect();
+            let candidates: Result<Option<_>> = (0..folds.len())
+                .map(|fold| families.candidate(family, fold))
+                .collect();
             entries.extend(candidates?.map(|candidates| FamilyRuns {
                 family,
                 candidates,
@@ -153,7 +169,13 @@ impl<S: CommitteeSteps> Committee<'_, S> {
             }));
         }
         let parts = Parts::of_folds(context, &folds);
-        CrossValidation { committee: *self, folds: &folds, parts, entries }.fit(share)
+        CrossValidation {
+            committee: *self,
+            folds: &folds,
+            parts,
+            entries,
+        }
+        .fit(share)
     }
 }
 
@@ -163,7 +185,11 @@ impl<S: CommitteeSteps> CrossValidation<'_, S> {
         let count = self.folds.len();
         let first = count.div_ceil(FOLDS_PER_FIRST_FOLD).max(2).min(count);
         let first_share = share * first as f64 / count as f64;
-        self.train(&Vec::from_iter(0..self.entries.len()), 0..first, first_share)?;
+        self.train(
+            &Vec::from_iter(0..self.entries.len()),
+            0..first,
+            first_share,
+        )?;
         let promising = self.promising(&Vec::from_iter(0..first))?;
         self.train(&promising, first..count, share - first_share)?;
         self.stop_all()?;
@@ -175,13 +201,27 @@ impl<S: CommitteeSteps> CrossValidation<'_, S> {
         let scored = if count > 1 { count } else { 0 };
         let cross_fit = CrossFit(self.committee.context.job.map(scored, score)?);
         let mut weights = vec![0.0; self.entries.len()];
-        let found = self.blend(&promising, &Vec::from_iter(0..count), FamilyRuns::predictions)?;
-        promising.iter().zip(found).for_each(|(&entry, weight)| weights[entry] = weight);
-        Ok(Trained { cross_fit, ..self.assemble(&weights) })
+        let found = self.blend(
+            &promising,
+            &Vec::from_iter(0..count),
+            FamilyRuns::predictions,
+        )?;
+        promising
+            .iter()
+            .zip(found)
+            .for_each(|(&entry, weight)| weights[entry] = weight);
+        Ok(Trained {
+            cross_fit,
+            ..self.assemble(&weights)
+        })
     }
 
     fn seed(&self, entry: &FamilyRuns, fold: usize) -> Seed {
-        self.committee.settings.seed().child(1 + entry.family as usize).child(fold)
+        self.committee
+            .settings
+            .seed()
+            .child(1 + entry.family as usize)
+            .child(fold)
     }
 
     fn train(&mut self, entries: &[usize], folds: Range<usize>, share: f64) -> Result<()> {
@@ -206,19 +246,30 @@ impl<S: CommitteeSteps> CrossValidation<'_, S> {
         })?;
         let mut done: Vec<_> = places.into_iter().zip(runs).collect();
         done.sort_by_key(|(place, _)| *place);
-        done.into_iter().for_each(|(place, run)| self.entries[place.entry].runs.push(run));
+        done.into_iter()
+            .for_each(|(place, run)| self.entries[place.entry].runs.push(run));
         Ok(())
     }
 
     /// Those of the first so many folds that may steer for this one; itself, if it is the only one.
     fn steering(&self, fold: usize, among: usize) -> Vec<usize> {
-        let apart = self.parts.0[fold].steering.iter().copied().filter(|&other| other < among);
+        let apart = self.parts.0[fold]
+            .steering
+            .iter()
+            .copied()
+            .filter(|&other| other < among);
         let others = (0..among).filter(|&other| other != fold || among == 1);
-        Some(Vec::from_iter(apart)).filter(|apart| !apart.is_empty()).unwrap_or(others.collect())
+        Some(Vec::from_iter(apart))
+            .filter(|apart| !apart.is_empty())
+            .unwrap_or(others.collect())
     }
 
     fn held_out(&self, folds: &[usize]) -> Vec<S::Unit> {
-        folds.iter().flat_map(|&fold| &self.folds[fold].held_out).copied().collect()
+        folds
+            .iter()
+            .flat_map(|&fold| &self.folds[fold].held_out)
+            .copied()
+            .collect()
     }
 
     /// The weights of some families, from their predictions on some folds.
@@ -251,9 +302,15 @@ impl<S: CommitteeSteps> CrossValidation<'_, S> {
         let mut entries = Vec::from_iter(0..self.entries.len());
         let weights = self.blend(&entries, folds, FamilyRuns::best_predictions)?;
         let loss = |entry: usize| -> f64 {
-            folds.iter().map(|&fold| self.entries[entry].runs[fold].best_loss).sum()
+            folds
+                .iter()
+                .map(|&fold| self.entries[entry].runs[fold].best_loss)
+                .sum()
         };
-        let lowest = entries.iter().map(|&entry| loss(entry)).fold(f64::MAX, f64::min);
+        let lowest = entries
+            .iter()
+            .map(|&entry| loss(entry))
+            .fold(f64::MAX, f64::min);
         let margin = 1.0 + PROMISING_MARGIN / (context.count(&self.held_out(folds)) as f64).sqrt();
         // A line's worth in a tail shows only on the folds with far rows.
         let has_tail = context.encoding.has_long_tail();
@@ -267,8 +324,11 @@ impl<S: CommitteeSteps> CrossValidation<'_, S> {
 
     fn stop_all(&mut self) -> Result<()> {
         let context = self.committee.context;
-        let weights: Vec<f64> =
-            self.folds.iter().map(|fold| context.weight(&fold.held_out)).collect();
+        let weights: Vec<f64> = self
+            .folds
+            .iter()
+            .map(|fold| context.weight(&fold.held_out))
+            .collect();
         let of_entry = |entry: usize| {
             (0..self.entries[entry].runs.len()).map(move |fold| Place { entry, fold })
         };
@@ -292,9 +352,15 @@ impl<S: CommitteeSteps> CrossValidation<'_, S> {
         let run = &entry.runs[fold];
         let others = self.steering(fold, entry.runs.len());
         let loss = |stop: usize| -> f64 {
-            others.iter().map(|&other| weights[other] * entry.runs[other].at(stop).loss).sum()
+            others
+                .iter()
+                .map(|&other| weights[other] * entry.runs[other].at(stop).loss)
+                .sum()
         };
-        let count = others.iter().map(|&other| entry.runs[other].checkpoints.len()).max();
+        let count = others
+            .iter()
+            .map(|&other| entry.runs[other].checkpoints.len())
+            .max();
         let stops = 0..count.unwrap_or(1);
         let lowest = stops.clone().map(loss).fold(f64::MAX, f64::min);
         let is_good = |&stop: &usize| loss(stop) <= (1.0 + candidate.spec.slack) * lowest;
@@ -305,10 +371,19 @@ impl<S: CommitteeSteps> CrossValidation<'_, S> {
         let again = (run.was_cut_before(iteration)
             && loss(reached.saturating_sub(1)) > (1.0 + WORTH_GOING_ON) * loss(stop))
         .then(|| {
-            let mut candidate = Candidate { stops: vec![iteration], ..candidate.clone() };
+            let mut candidate = Candidate {
+                stops: vec![iteration],
+                ..candidate.clone()
+            };
             candidate.spec.stopping.max_iter = iteration;
             candidate.spec.stopping.patience = usize::MAX;
-            S::fit_member(context, &candidate, &self.folds[fold], self.seed(entry, fold), 0.0)
+            S::fit_member(
+                context,
+                &candidate,
+                &self.folds[fold],
+                self.seed(entry, fold),
+                0.0,
+            )
         })
         .transpose()?;
         let run = again.as_ref().unwrap_or(run);
@@ -318,17 +393,26 @@ impl<S: CommitteeSteps> CrossValidation<'_, S> {
             predictions: context
                 .predict(std::slice::from_ref(&member), &self.folds[fold].held_out)?,
             member,
-            report: Report { best_iter: checkpoint.iteration, ..run.report.clone() },
+            report: Report {
+                best_iter: checkpoint.iteration,
+                ..run.report.clone()
+            },
             loss: checkpoint.loss,
         })
     }
 
     /// A fold's members of these families, blended as the other folds prefer.
     fn held_out_part(&self, fold: usize, entries: &[usize]) -> Result<HeldOutPart> {
-        let fitted = entries.iter().map(|&entry| self.entries[entry].stopped.len()).min();
+        let fitted = entries
+            .iter()
+            .map(|&entry| self.entries[entry].stopped.len())
+            .min();
         let others = self.steering(fold, fitted.unwrap_or(0));
         let weights = self.blend(entries, &others, FamilyRuns::predictions)?;
-        let weighted = entries.iter().zip(weights).filter(|&(_, weight)| weight > 0.0);
+        let weighted = entries
+            .iter()
+            .zip(weights)
+            .filter(|&(_, weight)| weight > 0.0);
         let member = |(&entry, weight): (&usize, f64)| Member {
             weight,
             ..self.entries[entry].stopped[fold].member.clone()
@@ -363,7 +447,11 @@ impl<S: CommitteeSteps> CrossValidation<'_, S> {
         let (member_reports, stopped): (Vec<_>, Vec<Stopped>) = members.into_iter().unzip();
         let report = stopped[0].report.clone();
         let members = stopped.into_iter().map(|stopped| stopped.member);
-        Trained::new(members.filter(|member| member.weight > 0.0).collect(), member_reports, report)
+        Trained::new(
+            members.filter(|member| member.weight > 0.0).collect(),
+            member_reports,
+            report,
+        )
     }
 }
 

@@ -39,7 +39,9 @@ pub fn choose(
     plan: Plan,
     centres: Option<&[f64]>,
 ) -> Result<Chosen> {
-    let radial = settings.radial().expect("only a radial basis network has a basis");
+    let radial = settings
+        .radial()
+        .expect("only a radial basis network has a basis");
     let is_iterative = !context.heads.is_least_squares();
     let mut fitter = Fitter {
         context,
@@ -52,22 +54,37 @@ pub fn choose(
         seed: settings.seed(),
         rows: plan.train.len(),
         alpha: radial.alpha,
-        widest: if is_iterative { tuned::WIDEST_FOR_ITERATION } else { tuned::WIDEST_STEP },
+        widest: if is_iterative {
+            tuned::WIDEST_FOR_ITERATION
+        } else {
+            tuned::WIDEST_STEP
+        },
     };
     let counts = counts_to_try(&fitter, plan.train, centres)?;
     let has_choice = counts.len() > 1 || radial.width == Width::Auto || radial.refinement.is_some();
     let seed = settings.seed().child(0);
-    let folds =
-        if has_choice { search_folds(context, plan, seed) } else { Cow::Borrowed(plan.folds) };
+    let folds = if has_choice {
+        search_folds(context, plan, seed)
+    } else {
+        Cow::Borrowed(plan.folds)
+    };
     let parts = Parts::of(context, &folds, seed);
-    let splits = Splits { folds: &folds, parts: &parts };
+    let splits = Splits {
+        folds: &folds,
+        parts: &parts,
+    };
     let search = |fitter: &Fitter| {
         let layout = |&count: &usize| fitter.layout(plan.train, count, centres);
         match folds.len() {
-            0 => Ok((layout(&counts[0])?.basis(radial.width, tuned::FIRST_STEP), Vec::new())),
-            _ => {
-                fitter.search(counts.iter().map(layout), splits, SEARCH_SHARE / counts.len() as f64)
-            }
+            0 => Ok((
+                layout(&counts[0])?.basis(radial.width, tuned::FIRST_STEP),
+                Vec::new(),
+            )),
+            _ => fitter.search(
+                counts.iter().map(layout),
+                splits,
+                SEARCH_SHARE / counts.len() as f64,
+            ),
         }
     };
 
@@ -78,7 +95,10 @@ pub fn choose(
     let mut refinement_report = None;
     if let Some(refinement) = radial.refinement {
         // From the best basis as it stands, and from the best that is easy to move.
-        let (narrow, _) = search(&Fitter { widest: tuned::WIDEST_TO_REFINE, ..fitter })?;
+        let (narrow, _) = search(&Fitter {
+            widest: tuned::WIDEST_TO_REFINE,
+            ..fitter
+        })?;
         let starts = if narrow.parameters() == basis.parameters() {
             vec![basis]
         } else {
@@ -88,8 +108,10 @@ pub fn choose(
         let refined = context.job.map(starts.len(), |index| {
             fitter.refine(refinement, starts[index].clone(), train, held_out)
         })?;
-        let best: Refined =
-            refined.into_iter().min_by(|a, b| a.loss.total_cmp(&b.loss)).expect("there is a start");
+        let best: Refined = refined
+            .into_iter()
+            .min_by(|a, b| a.loss.total_cmp(&b.loss))
+            .expect("there is a start");
         basis = best.basis;
         refinement_report = Some(best.report);
         winners.clear();
@@ -103,19 +125,33 @@ pub fn choose(
         let folds = crossfit::nested_folds(context, plan, tuned::SCORED_ROWS, seed);
         cross_fit = crossfit::nested(context, &folds, |_, train| {
             // A refined basis has seen the responses. Any other, here, has not been chosen.
-            let own = radial
-                .refinement
-                .map(|_| choose(context, &settings.without_validation(), Plan::on(train), centres));
+            let own = radial.refinement.map(|_| {
+                choose(
+                    context,
+                    &settings.without_validation(),
+                    Plan::on(train),
+                    centres,
+                )
+            });
             let own = own.transpose()?.and_then(|chosen| chosen.spec.basis);
             Ok(vec![fitter.member(own.as_ref().unwrap_or(&basis), train)?])
         })?;
     }
-    Ok(Chosen { spec: fitter.spec(basis)?, cross_fit, refinement: refinement_report })
+    Ok(Chosen {
+        spec: fitter.spec(basis)?,
+        cross_fit,
+        refinement: refinement_report,
+    })
 }
 
 /// The numbers of centres, in rising order. Fails if the largest is past a limit.
 fn counts_to_try(fitter: &Fitter, train: &[u32], centres: Option<&[f64]>) -> Result<Vec<usize>> {
-    let Fitter { context, radial, features, .. } = *fitter;
+    let Fitter {
+        context,
+        radial,
+        features,
+        ..
+    } = *fitter;
     let counts = match (centres, radial.centres) {
         (Some(values), _) => vec![values.len() / context.data().x.columns],
         (None, Centres::Count(count)) => vec![count],
@@ -144,13 +180,25 @@ fn search_folds<'p>(context: &FitContext, plan: Plan<'p>, seed: Seed) -> Cow<'p,
     let folds = if plan.validation.is_empty() {
         let needs_all =
             plan.train.len() < tuned::ROWS_FOR_ONE_FOLD || context.is_scarce(plan.train);
-        context.folds(plan, tuned::FOLDS, if needs_all { tuned::FOLDS } else { 1 }, seed)
+        context.folds(
+            plan,
+            tuned::FOLDS,
+            if needs_all { tuned::FOLDS } else { 1 },
+            seed,
+        )
     } else {
-        Cow::Owned(vec![Fold { train: plan.train.to_vec(), held_out: plan.validation.to_vec() }])
+        Cow::Owned(vec![Fold {
+            train: plan.train.to_vec(),
+            held_out: plan.validation.to_vec(),
+        }])
     };
     let sampled = |fold: &Fold| Fold {
         train: sample_list(&fold.train, SEARCH_ROWS),
         held_out: sample_list(&fold.held_out, MOST_HELD_OUT),
     };
-    if plan.train.len() > SEARCH_ROWS { folds.iter().map(sampled).collect() } else { folds }
+    if plan.train.len() > SEARCH_ROWS {
+        folds.iter().map(sampled).collect()
+    } else {
+        folds
+    }
 }

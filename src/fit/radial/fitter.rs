@@ -64,11 +64,18 @@ pub struct Fitter<'a> {
 impl Fitter<'_> {
     pub fn spec(&self, basis: Basis) -> Result<NetworkSpec> {
         let context = self.context;
-        let architecture =
-            Architecture::new(basis.n_outputs(), Vec::new(), context.heads.n_outputs(), false)?;
+        let architecture = Architecture::new(
+            basis.n_outputs(),
+            Vec::new(),
+            context.heads.n_outputs(),
+            false,
+        )?;
         let plain = NetworkSpec::plain(
             context,
-            NetworkShape { features: self.features.clone(), architecture },
+            NetworkShape {
+                features: self.features.clone(),
+                architecture,
+            },
         );
         let mut spec = NetworkSpec {
             basis: Some(basis),
@@ -97,20 +104,28 @@ impl Fitter<'_> {
     }
 
     pub fn train(&self, spec: &NetworkSpec, train: &[u32]) -> Result<Outcome> {
-        spec.train(self.context, RunRows::all(train), spec.random_start(self.context, self.seed))
+        spec.train(
+            self.context,
+            RunRows::all(train),
+            spec.random_start(self.context, self.seed),
+        )
     }
 
     /// Fitted to at most as many rows as a search sees.
     pub fn member(&self, basis: &Basis, train: &[u32]) -> Result<Member> {
         let spec = self.spec(basis.clone())?;
-        Ok(spec.member(self.train(&spec, &sample_list(train, tuned::SEARCH_ROWS))?.weights))
+        Ok(spec.member(
+            self.train(&spec, &sample_list(train, tuned::SEARCH_ROWS))?
+                .weights,
+        ))
     }
 
     pub fn validate(&self, basis: &Basis, splits: Splits) -> Result<Trial> {
         let context = self.context;
         let Splits { folds, parts } = splits;
-        let members =
-            context.job.map(folds.len(), |fold| self.member(basis, &folds[fold].train))?;
+        let members = context
+            .job
+            .map(folds.len(), |fold| self.member(basis, &folds[fold].train))?;
         let losses = context.job.map(parts.0.len(), |index| {
             let part = &parts.0[index];
             let scored = self.ordinary(&part.rows);
@@ -123,13 +138,20 @@ impl Fitter<'_> {
     /// slip must neither take a centre nor decide the width.
     pub fn ordinary(&self, rows: &[u32]) -> Vec<u32> {
         let range = |(index, column): (usize, &Column)| match &column.kind {
-            Kind::Numeric(numeric) if self.radial.standardise => {
-                Some((index, numeric.modelled_range().map(|end| numeric.standardise(end))))
-            }
+            Kind::Numeric(numeric) if self.radial.standardise => Some((
+                index,
+                numeric.modelled_range().map(|end| numeric.standardise(end)),
+            )),
             _ => None,
         };
-        let ranges: Vec<_> =
-            self.context.encoding.columns.iter().enumerate().filter_map(range).collect();
+        let ranges: Vec<_> = self
+            .context
+            .encoding
+            .columns
+            .iter()
+            .enumerate()
+            .filter_map(range)
+            .collect();
         let has_slip = |row: u32| {
             ranges.iter().any(|&(column, [low, high])| {
                 let z = self.context.data().x.get(row as usize, column);
@@ -151,35 +173,64 @@ impl Fitter<'_> {
         let parameters = basis.parameters();
         let spec = self.spec(basis)?;
         let linear = self.train(&spec, train)?;
-        let method =
-            match refinement.solver.unwrap_or(Method::Lbfgs { memory: tuned::REFINEMENT_MEMORY }) {
-                Method::Descent(descent) => Method::Descent(
-                    descent.sized(train.len(), tuned::RATE_CAUTION * spec.architecture.n_inputs),
-                ),
-                method => method,
-            };
+        let method = match refinement.solver.unwrap_or(Method::Lbfgs {
+            memory: tuned::REFINEMENT_MEMORY,
+        }) {
+            Method::Descent(descent) => Method::Descent(descent.sized(
+                train.len(),
+                tuned::RATE_CAUTION * spec.architecture.n_inputs,
+            )),
+            method => method,
+        };
         let is_fragile = matches!(method, Method::Descent(_))
-            && linear.weights.iter().any(|weight| weight.abs() > tuned::FRAGILE_WEIGHT);
+            && linear
+                .weights
+                .iter()
+                .any(|weight| weight.abs() > tuned::FRAGILE_WEIGHT);
         let usual = if held_out.is_empty() {
             tuned::UNSTOPPED_ITERATIONS
         } else {
             tuned::REFINEMENT.max_iter
         };
-        let max_iter = if is_fragile { 0 } else { refinement.max_iter.unwrap_or(usual) };
+        let max_iter = if is_fragile {
+            0
+        } else {
+            refinement.max_iter.unwrap_or(usual)
+        };
         let spec = NetworkSpec {
             method: Some(method),
             refines: true,
             evidence: false,
-            alpha: linear.posterior.map_or(spec.alpha, |posterior| posterior.alpha),
-            stopping: Stopping { max_iter, ..tuned::REFINEMENT },
+            alpha: linear
+                .posterior
+                .map_or(spec.alpha, |posterior| posterior.alpha),
+            stopping: Stopping {
+                max_iter,
+                ..tuned::REFINEMENT
+            },
             ..spec
         };
         let start = Start::at([linear.weights, parameters].concat(), self.seed);
-        let outcome =
-            spec.train(self.context, RunRows { train, held_out, share: REFINEMENT_SHARE }, start)?;
+        let outcome = spec.train(
+            self.context,
+            RunRows {
+                train,
+                held_out,
+                share: REFINEMENT_SHARE,
+            },
+            start,
+        )?;
         let report = Report::new(&spec, &outcome);
-        let basis =
-            spec.member(outcome.weights).function().basis().expect("it began with one").clone();
-        Ok(Refined { basis, loss: outcome.score, report })
+        let basis = spec
+            .member(outcome.weights)
+            .function()
+            .basis()
+            .expect("it began with one")
+            .clone();
+        Ok(Refined {
+            basis,
+            loss: outcome.score,
+            report,
+        })
     }
 }

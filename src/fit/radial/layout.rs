@@ -12,7 +12,10 @@ use crate::parallel::Job;
 use crate::rbf::kmeans::{self, Lloyd, Points};
 use crate::rbf::placement;
 
-const LLOYD: Lloyd = Lloyd { max_iter: 20, tol: 1e-3 };
+const LLOYD: Lloyd = Lloyd {
+    max_iter: 20,
+    tol: 1e-3,
+};
 
 /// Centres with their shapes, before the widths are chosen.
 pub struct Layout {
@@ -46,17 +49,28 @@ impl Fitter<'_> {
         let mut scales = Vec::new();
         let mut unblurred = None;
         if dims > 0 {
-            let sample = self
-                .ordinary(&sample_list(rows, (ROWS_PER_CENTRE * count).max(LEAST_CLUSTERED_ROWS)));
+            let sample = self.ordinary(&sample_list(
+                rows,
+                (ROWS_PER_CENTRE * count).max(LEAST_CLUSTERED_ROWS),
+            ));
             let values =
-                self.features.matrix(context.job, &context.data().x, Rows::Listed(&sample))?;
-            let weights: Vec<f64> =
-                sample.iter().map(|&row| context.data().weight(row as usize)).collect();
-            let points = Points { values: &values, dims, weights: Some(&weights) };
+                self.features
+                    .matrix(context.job, &context.data().x, Rows::Listed(&sample))?;
+            let weights: Vec<f64> = sample
+                .iter()
+                .map(|&row| context.data().weight(row as usize))
+                .collect();
+            let points = Points {
+                values: &values,
+                dims,
+                weights: Some(&weights),
+            };
             let labels = if let Some(given) = given {
                 let given = Matrix::new(given, context.data().x.columns);
-                for centre in
-                    self.features.matrix(context.job, &given, Rows::First(count))?.chunks(dims)
+                for centre in self
+                    .features
+                    .matrix(context.job, &given, Rows::First(count))?
+                    .chunks(dims)
                 {
                     if !centres.chunks(dims).any(|other| other == centre) {
                         centres.extend_from_slice(centre);
@@ -82,10 +96,19 @@ impl Fitter<'_> {
             scales = placement::unit_shapes(points, &labels, &centres, radial.shape);
         }
         // Blurring draws centres together. Widths that are free to do so follow the clusters.
-        let spaced = unblurred.as_ref().filter(|_| radial.width == Width::Auto).unwrap_or(&centres);
+        let spaced = unblurred
+            .as_ref()
+            .filter(|_| radial.width == Width::Auto)
+            .unwrap_or(&centres);
         let half_nearest = placement::half_nearest(spaced, dims.max(1));
         let count = centres.len() / dims.max(1);
-        let RadialSettings { shape, kernel, normalised, tail, .. } = *radial;
+        let RadialSettings {
+            shape,
+            kernel,
+            normalised,
+            tail,
+            ..
+        } = *radial;
         Ok(Layout {
             basis: Basis {
                 dims,

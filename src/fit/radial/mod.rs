@@ -69,12 +69,21 @@ pub fn fit<S: RadialSteps>(
     let centres = centres
         .map(|table| layout::encode_centres(context.job, context.encoding, table))
         .transpose()?;
-    let Chosen { spec, cross_fit, refinement } =
-        S::choose_basis(context, settings, plan, centres.as_deref())?;
+    let Chosen {
+        spec,
+        cross_fit,
+        refinement,
+    } = S::choose_basis(context, settings, plan, centres.as_deref())?;
     let by_iteration = || {
-        spec.train(context, RunRows::all(plan.train), spec.random_start(context, settings.seed()))
+        spec.train(
+            context,
+            RunRows::all(plan.train),
+            spec.random_start(context, settings.seed()),
+        )
     };
-    let logistic = (!context.heads.is_least_squares()).then(by_iteration).transpose()?;
+    let logistic = (!context.heads.is_least_squares())
+        .then(by_iteration)
+        .transpose()?;
     let sites = online::sites(context.job, &spec, radial.forgetting, settings.seed())?;
     let weights = logistic.as_ref().map(|outcome| &outcome.weights[..]);
     let triangles = S::region_triangles(context, &spec, plan.train, weights, &sites)?;
@@ -82,7 +91,11 @@ pub fn fit<S: RadialSteps>(
         online::begin(context, &spec, plan.train, logistic, sites, triangles)?;
     let last = Report::new(&spec, &outcome);
     let report = match refinement {
-        Some(refinement) => Report { alpha: last.alpha, posterior: last.posterior, ..refinement },
+        Some(refinement) => Report {
+            alpha: last.alpha,
+            posterior: last.posterior,
+            ..refinement
+        },
         None => last,
     };
     Ok(Trained {

@@ -55,12 +55,14 @@ impl Working {
         let members = std::slice::from_ref(member);
         let outputs = context.outputs(members, Rows::Listed(rows))?;
         let predictions = context.predict(members, rows)?;
-        let by_row =
-            outputs.chunks(heads.n_outputs()).zip(predictions.chunks(heads.n_predictions()));
+        let by_row = outputs
+            .chunks(heads.n_outputs())
+            .zip(predictions.chunks(heads.n_predictions()));
         for (row, (outputs, predictions)) in Rows::Listed(rows).iter().zip(by_row) {
             // One curvature serves all the outputs: a bound on the largest.
-            let slopes =
-                heads.iter().map(|head| head.largest_slope(&predictions[head.predictions.clone()]));
+            let slopes = heads
+                .iter()
+                .map(|head| head.largest_slope(&predictions[head.predictions.clone()]));
             let curvature = slopes.fold(LEAST_CURVATURE, f64::max);
             for head in heads.iter() {
                 let target = context.data().y.get(row, head.response);
@@ -97,17 +99,26 @@ fn regions_of(
     if sites.is_empty() {
         return Ok(vec![0; rows.len()]);
     }
-    let values = spec.features.matrix(context.job, &context.data().x, Rows::Listed(rows))?;
+    let values = spec
+        .features
+        .matrix(context.job, &context.data().x, Rows::Listed(rows))?;
     kmeans::labels(
         context.job,
-        Points { values: &values, dims: spec.features.len(), weights: None },
+        Points {
+            values: &values,
+            dims: spec.features.len(),
+            weights: None,
+        },
         sites,
     )
 }
 
 /// The middles of the regions that forgetting keeps apart; none without forgetting.
 pub fn sites(job: &Job, spec: &NetworkSpec, forgetting: f64, seed: Seed) -> Result<Vec<f64>> {
-    let Some(basis) = spec.basis.as_ref().filter(|basis| forgetting < 1.0 && basis.count > 0)
+    let Some(basis) = spec
+        .basis
+        .as_ref()
+        .filter(|basis| forgetting < 1.0 && basis.count > 0)
     else {
         return Ok(Vec::new());
     };
@@ -116,8 +127,17 @@ pub fn sites(job: &Job, spec: &NetworkSpec, forgetting: f64, seed: Seed) -> Resu
         limits::FORGETTING_CENTRES,
         "basis functions with forgetting",
     )?;
-    let points = Points { values: &basis.centres, dims: basis.dims, weights: None };
-    Ok(Lloyd { max_iter: 20, tol: 0.0 }.cluster(job, points, REGIONS, 1, seed)?.centres)
+    let points = Points {
+        values: &basis.centres,
+        dims: basis.dims,
+        weights: None,
+    };
+    Ok(Lloyd {
+        max_iter: 20,
+        tol: 0.0,
+    }
+    .cluster(job, points, REGIONS, 1, seed)?
+    .centres)
 }
 
 /// The triangle of each region's rows; for classes, of their working responses at `logistic`.
@@ -138,7 +158,9 @@ pub fn triangles(
         .zip(rows)
         .for_each(|(&region, &row)| members[region as usize].push(row));
     let setup = working.setup(context, spec);
-    context.job.map(members.len(), |region| triangle(&setup, Rows::of(&members[region])))
+    context.job.map(members.len(), |region| {
+        triangle(&setup, Rows::of(&members[region]))
+    })
 }
 
 /// The state after these rows. For regression this is also the fit; for classes that is `logistic`.
@@ -153,21 +175,31 @@ pub fn begin<S: RowSource>(
     let job = context.job;
     let n_outputs = context.heads.n_outputs();
 
-    let mut posterior = logistic.as_ref().and_then(|outcome| outcome.posterior.clone());
+    let mut posterior = logistic
+        .as_ref()
+        .and_then(|outcome| outcome.posterior.clone());
     if logistic.is_none() && spec.evidence {
-        let whole =
-            triangles[1..].iter().try_fold(triangles[0].clone(), |whole: Mat<f64>, part| {
+        let whole = triangles[1..]
+            .iter()
+            .try_fold(triangles[0].clone(), |whole: Mat<f64>, part| {
                 merge(job, &whole, part.as_ref())
             })?;
         posterior = Some(
             Factored::of_triangle(job, &whole, n_outputs, 1e-13)?.least_gcv(context.information),
         );
     }
-    let alpha = posterior.as_ref().map_or(spec.alpha, |posterior| posterior.alpha);
+    let alpha = posterior
+        .as_ref()
+        .map_or(spec.alpha, |posterior| posterior.alpha);
     let recursion = Recursion::new(job, triangles, sites, n_outputs, alpha)?;
-    let rows = RunRows { share: SOLVE_SHARE, ..RunRows::all(rows) };
-    let outcome = logistic
-        .map_or_else(|| spec.solved(context, rows, recursion.solve(job)?, alpha, posterior), Ok)?;
+    let rows = RunRows {
+        share: SOLVE_SHARE,
+        ..RunRows::all(rows)
+    };
+    let outcome = logistic.map_or_else(
+        || spec.solved(context, rows, recursion.solve(job)?, alpha, posterior),
+        Ok,
+    )?;
     Ok((outcome, recursion))
 }
 
@@ -209,9 +241,15 @@ pub fn update(
             member.network_mut()?.weights = recursion.solve(context.job)?;
             working.fill(context, &member, batch)?;
         }
-        let design = design(&working.setup(context, &spec), Rows::Listed(batch), 0..batch.len());
+        let design = design(
+            &working.setup(context, &spec),
+            Rows::Listed(batch),
+            0..batch.len(),
+        );
         for (row, region) in
-            design.row_iter().zip(regions_of(context, &spec, &recursion.sites, batch)?)
+            design
+                .row_iter()
+                .zip(regions_of(context, &spec, &recursion.sites, batch)?)
         {
             recursion.push(
                 region as usize,
@@ -222,8 +260,13 @@ pub fn update(
         }
         context.job.advance(batch.len() as f64 / rows.len() as f64);
     }
-    let outcome =
-        spec.solved(context, RunRows::all(rows), recursion.solve(context.job)?, spec.alpha, None)?;
+    let outcome = spec.solved(
+        context,
+        RunRows::all(rows),
+        recursion.solve(context.job)?,
+        spec.alpha,
+        None,
+    )?;
     let report = Report::new(&spec, &outcome);
     Ok(Trained {
         recursion: Some(recursion),
@@ -238,7 +281,11 @@ pub fn within_reach(job: &Job, data: &Data, member: &Member, rows: &[u32]) -> Re
         return Ok(rows.to_vec());
     };
     let values = member.features.matrix(job, &data.x, Rows::Listed(rows))?;
-    let points = Points { values: &values, dims: basis.dims, weights: None };
+    let points = Points {
+        values: &values,
+        dims: basis.dims,
+        weights: None,
+    };
     let mut reaches = vec![None; basis.count];
     let mut is_near = |position: usize, label: u32| {
         let centre = basis.centre(label as usize);
@@ -246,7 +293,9 @@ pub fn within_reach(job: &Job, data: &Data, member: &Member, rows: &[u32]) -> Re
             *reaches[label as usize].get_or_insert_with(|| nearest_other(centre, &basis.centres));
         squared_distance(points.row(position), centre).sqrt() <= reach
     };
-    let labelled = kmeans::labels(job, points, &basis.centres)?.into_iter().enumerate();
+    let labelled = kmeans::labels(job, points, &basis.centres)?
+        .into_iter()
+        .enumerate();
     Ok(labelled
         .filter(|&(position, label)| is_near(position, label))
         .map(|(position, _)| rows[position])

@@ -59,7 +59,10 @@ impl Fitter<'_> {
             return self.add_centres(layouts, splits, share);
         }
         let n_outputs = context.heads.n_outputs();
-        let rows = splits.folds.iter().flat_map(|fold| fold.train.iter().chain(&fold.held_out));
+        let rows = splits
+            .folds
+            .iter()
+            .flat_map(|fold| fold.train.iter().chain(&fold.held_out));
         let mut ideal: Vec<f64> =
             limits::zeros(rows.max().map_or(0, |&last| last as usize + 1), n_outputs)?;
         for (row, values) in ideal.chunks_mut(n_outputs).enumerate() {
@@ -71,13 +74,22 @@ impl Fitter<'_> {
                 }
             }
         }
-        let data = Data { y: Matrix::new(&ideal, n_outputs), offset: None, ..*context.data() };
+        let data = Data {
+            y: Matrix::new(&ideal, n_outputs),
+            offset: None,
+            ..*context.data()
+        };
         let context = &FitContext {
             heads: &Heads::of_numbers(Criterion::LEAST_SQUARES, n_outputs),
             intercepts: &vec![0.0; n_outputs],
             ..context.with_data(data)
         };
-        Fitter { context, alpha: None, ..*self }.add_centres(layouts, splits, share)
+        Fitter {
+            context,
+            alpha: None,
+            ..*self
+        }
+        .add_centres(layouts, splits, share)
     }
 
     /// Goes on to more centres for as long as that helps.
@@ -107,7 +119,10 @@ impl Fitter<'_> {
                 break;
             }
         }
-        Ok((best.expect("there is at least one layout"), contest.winners()))
+        Ok((
+            best.expect("there is at least one layout"),
+            contest.winners(),
+        ))
     }
 
     /// From one step of width to its neighbours, until neither is better.
@@ -124,7 +139,11 @@ impl Fitter<'_> {
         loop {
             let mut steps = vec![step];
             if width == Width::Auto {
-                steps.extend([step - 1, step + 1].into_iter().chain(tuned::STEPS_ALWAYS_TRIED));
+                steps.extend(
+                    [step - 1, step + 1]
+                        .into_iter()
+                        .chain(tuned::STEPS_ALWAYS_TRIED),
+                );
             }
             steps.retain(|next| {
                 (0..=self.widest).contains(next) && tried.iter().all(|each| each.step != *next)
@@ -139,7 +158,10 @@ impl Fitter<'_> {
             })?;
             for (step, trial) in steps.into_iter().zip(&trials) {
                 contest.enter(&trial.losses, |fold| trial.members[fold].clone());
-                tried.push(WidthTrial { step, loss: trial.loss() });
+                tried.push(WidthTrial {
+                    step,
+                    loss: trial.loss(),
+                });
             }
             tried.sort_by(|a, b| a.loss.total_cmp(&b.loss));
             step = tried[0].step;
@@ -180,18 +202,25 @@ impl Fitter<'_> {
             }
         }
         let preferred = contest.winners();
-        let members = self.context.job.map(winners.len().min(preferred.len()), |part| {
-            let (alpha, member) = &preferred[part];
-            let train = &splits.folds[splits.parts.0[part].fold].train;
-            match winners[part]
-                .function()
-                .basis()
-                .filter(|own| own.parameters() != basis.parameters())
-            {
-                Some(own) => Fitter { alpha: *alpha, ..*self }.member(own, train),
-                None => Ok(member.clone()),
-            }
-        })?;
+        let members = self
+            .context
+            .job
+            .map(winners.len().min(preferred.len()), |part| {
+                let (alpha, member) = &preferred[part];
+                let train = &splits.folds[splits.parts.0[part].fold].train;
+                match winners[part]
+                    .function()
+                    .basis()
+                    .filter(|own| own.parameters() != basis.parameters())
+                {
+                    Some(own) => Fitter {
+                        alpha: *alpha,
+                        ..*self
+                    }
+                    .member(own, train),
+                    None => Ok(member.clone()),
+                }
+            })?;
         Ok((best, members))
     }
 }

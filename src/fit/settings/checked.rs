@@ -53,12 +53,19 @@ impl Settings {
 
     /// With what can be known only from the table. Both name columns by position.
     pub fn for_columns(&self, mask: Option<Vec<Vec<usize>>>, identifiers: Vec<usize>) -> Self {
-        Self { mask, identifiers, ..self.clone() }
+        Self {
+            mask,
+            identifiers,
+            ..self.clone()
+        }
     }
 
     /// For a fit inside a fold, which needs no measures of its own.
     pub fn without_validation(&self) -> Self {
-        Self { validates: false, ..self.clone() }
+        Self {
+            validates: false,
+            ..self.clone()
+        }
     }
 
     pub fn method(&self) -> &FitMethod {
@@ -66,11 +73,19 @@ impl Settings {
     }
 
     pub fn network(&self) -> Option<&NetworkSettings> {
-        if let FitMethod::Network(network) = &self.method { Some(network) } else { None }
+        if let FitMethod::Network(network) = &self.method {
+            Some(network)
+        } else {
+            None
+        }
     }
 
     pub fn radial(&self) -> Option<&RadialSettings> {
-        if let FitMethod::Radial(radial) = &self.method { Some(radial) } else { None }
+        if let FitMethod::Radial(radial) = &self.method {
+            Some(radial)
+        } else {
+            None
+        }
     }
 
     pub fn loss(&self) -> LossSettings {

@@ -130,7 +130,11 @@ impl NetworkSettings {
     /// Fails if a setting says when to stop, where there are no iterations to stop.
     pub fn reject_stopping(&self, reason: &str) -> Result<()> {
         for (name, value) in [("max_iter", self.max_iter), ("patience", self.patience)] {
-            ensure!(value.is_none(), Setting, "{name} cannot take effect {reason}; leave it out");
+            ensure!(
+                value.is_none(),
+                Setting,
+                "{name} cannot take effect {reason}; leave it out"
+            );
         }
         Ok(())
     }

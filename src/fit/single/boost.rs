@@ -30,21 +30,44 @@ pub fn fit(
     seed: Seed,
     share: f64,
 ) -> Result<Trained> {
-    let Procedure { context, spec, choices, .. } = *procedure;
+    let Procedure {
+        context,
+        spec,
+        choices,
+        ..
+    } = *procedure;
     let n_init = choices.network.n_init;
     let fold = context.hold_out(plan, seed.child(0));
     let (train, held_out) = plan.split_by(fold.as_deref());
     let most_stages = if fold.is_some() { most_stages } else { 1 };
-    let stop_on =
-        if choices.network.early_stopping == EarlyStopping::Holdout { held_out } else { &[] };
-    let rows = RunRows { train, held_out: stop_on, share: share / (most_stages * n_init) as f64 };
-    let parts =
-        Parts::of(context, fold.as_deref().map_or(&[][..], std::slice::from_ref), seed.child(0));
+    let stop_on = if choices.network.early_stopping == EarlyStopping::Holdout {
+        held_out
+    } else {
+        &[]
+    };
+    let rows = RunRows {
+        train,
+        held_out: stop_on,
+        share: share / (most_stages * n_init) as f64,
+    };
+    let parts = Parts::of(
+        context,
+        fold.as_deref().map_or(&[][..], std::slice::from_ref),
+        seed.child(0),
+    );
 
     let width = spec.architecture.n_outputs;
-    let n_rows = train.iter().chain(held_out).max().map_or(0, |&last| last as usize + 1);
-    let given =
-        |at: usize| context.data().offset.map_or(0.0, |offset| offset.get(at / width, at % width));
+    let n_rows = train
+        .iter()
+        .chain(held_out)
+        .max()
+        .map_or(0, |&last| last as usize + 1);
+    let given = |at: usize| {
+        context
+            .data()
+            .offset
+            .map_or(0.0, |offset| offset.get(at / width, at % width))
+    };
     let mut sums =
         Vec::from_iter((0..n_rows * width).map(|at| given(at) + context.intercepts[at % width]));
     let zeros = vec![0.0; width];
@@ -53,9 +76,18 @@ pub fn fit(
     let mut losses = Vec::new();
     let mut best: Option<(LastStage, Report)> = None;
     for position in 0..most_stages {
-        let data = Data { offset: Some(Matrix::new(&sums, width)), ..*context.data() };
-        let context = &FitContext { intercepts: &zeros, ..context.with_data(data) };
-        let procedure = Procedure { context, ..*procedure };
+        let data = Data {
+            offset: Some(Matrix::new(&sums, width)),
+            ..*context.data()
+        };
+        let context = &FitContext {
+            intercepts: &zeros,
+            ..context.with_data(data)
+        };
+        let procedure = Procedure {
+            context,
+            ..*procedure
+        };
         let attempts = sound_attempts(context.job, n_init, |attempt| {
             spec.train(
                 context,
@@ -70,15 +102,21 @@ pub fn fit(
         let summed = |rows: &[u32]| {
             Ok(spec.mean_loss(context, &outcome.weights, rows)? * context.weight(rows))
         };
-        let by_part =
-            parts.0.iter().map(|part| summed(&part.rows)).collect::<Result<Vec<f64>>>()?;
+        let by_part = parts
+            .0
+            .iter()
+            .map(|part| summed(&part.rows))
+            .collect::<Result<Vec<f64>>>()?;
         losses.push(match fold {
             Some(_) => by_part.iter().sum::<f64>() / context.weight(held_out),
             None => outcome.score,
         });
         let report = Report::new(spec, &outcome);
         let mut member = spec.member(outcome.weights);
-        let stage = LastStage { position, network: member.network()?.clone() };
+        let stage = LastStage {
+            position,
+            network: member.network()?.clone(),
+        };
         contest.enter(&by_part, |_| stage.clone());
         match best.as_ref().map(|(best, _)| best.position) {
             Some(lowest) if losses[position] >= losses[lowest] || losses[position].is_nan() => {
@@ -89,15 +127,25 @@ pub fn fit(
             _ => best = Some((stage, report)),
         }
         let network = member.network_mut()?;
-        scale(&mut network.weights[network.architecture.output_links().start..], rate);
+        scale(
+            &mut network.weights[network.architecture.output_links().start..],
+            rate,
+        );
         shrunk.push(network.clone());
         sums = context.outputs(&[member], Rows::First(n_rows))?;
     }
 
-    let ending_with = |LastStage { position, mut network }| {
+    let ending_with = |LastStage {
+                           position,
+                           mut network,
+                       }| {
         let biases = network.architecture.output_links().biases();
         add_scaled(&mut network.weights[biases], 1.0, context.intercepts);
-        let stages = shrunk[..position].iter().cloned().chain([network]).collect();
+        let stages = shrunk[..position]
+            .iter()
+            .cloned()
+            .chain([network])
+            .collect();
         Member::alone(
             spec.features.clone(),
             spec.member_precision,
@@ -113,8 +161,15 @@ pub fn fit(
     };
     let trained = Trained::of_one(
         ending_with(last),
-        Report { stage_losses: losses, ..report },
+        Report {
+            stage_losses: losses,
+            ..report
+        },
         validation_loss,
     );
-    Ok(Trained { cross_fit, trained_on: fold.map(|fold| fold.into_owned().train), ..trained })
+    Ok(Trained {
+        cross_fit,
+        trained_on: fold.map(|fold| fold.into_owned().train),
+        ..trained
+    })
 }

@@ -37,8 +37,11 @@ impl Choices<'_> {
         let mut shapes = Vec::new();
         let mut add = |is_linear: bool, hidden: &dyn Fn(usize) -> Vec<Layer>| {
             // A stream's first batch cannot say where the fences are.
-            let style =
-                if is_linear || self.settings.is_partial() { Style::Plain } else { Style::Fenced };
+            let style = if is_linear || self.settings.is_partial() {
+                Style::Plain
+            } else {
+                Style::Fenced
+            };
             for features in self.projections(self.encoding.features(style))? {
                 let architecture = Architecture::new(
                     features.len(),
@@ -46,7 +49,10 @@ impl Choices<'_> {
                     self.heads.n_outputs(),
                     self.network.skip,
                 )?;
-                shapes.push(NetworkShape { features, architecture });
+                shapes.push(NetworkShape {
+                    features,
+                    architecture,
+                });
             }
             Ok::<_, Error>(())
         };
@@ -54,9 +60,9 @@ impl Choices<'_> {
             Shapes::Automatic(activation) => add(false, &|n_inputs| {
                 vec![Layer::of(*activation, self.nodes(n_inputs, *activation))]
             })?,
-            Shapes::Given(given) => {
-                given.iter().try_for_each(|hidden| add(hidden.is_empty(), &|_| hidden.clone()))?
-            }
+            Shapes::Given(given) => given
+                .iter()
+                .try_for_each(|hidden| add(hidden.is_empty(), &|_| hidden.clone()))?,
         }
         Ok(shapes)
     }
@@ -77,7 +83,10 @@ impl Choices<'_> {
             "the architecture differs from that of the model that is being continued; fit a clone \
              instead"
         );
-        Ok(NetworkShape { features: member.features.clone(), architecture: architecture.clone() })
+        Ok(NetworkShape {
+            features: member.features.clone(),
+            architecture: architecture.clone(),
+        })
     }
 
     /// The features themselves, or the scores for each number of components that is to be tried.
@@ -98,11 +107,20 @@ impl Choices<'_> {
             None if self.rows < splits::LEAST_ROWS => vec![1],
             None => {
                 let [.., largest] = tuned::COMPONENTS;
-                let most = width.min(self.rows / tuned::ROWS_PER_COMPONENT).clamp(1, largest);
-                tuned::COMPONENTS.into_iter().filter(|&count| count < most).chain([most]).collect()
+                let most = width
+                    .min(self.rows / tuned::ROWS_PER_COMPONENT)
+                    .clamp(1, largest);
+                tuned::COMPONENTS
+                    .into_iter()
+                    .filter(|&count| count < most)
+                    .chain([most])
+                    .collect()
             }
         };
-        Ok(counts.into_iter().map(|count| Projected { method, count }.features()).collect())
+        Ok(counts
+            .into_iter()
+            .map(|count| Projected { method, count }.features())
+            .collect())
     }
 
     fn nodes(&self, n_inputs: usize, activation: Activation) -> usize {
@@ -117,7 +135,10 @@ impl Choices<'_> {
             tuned::NODES_OF_A_STAGE
         } else if needs_curvature {
             let affordable = tuned::WEIGHTS_FOR_CURVATURE / (n_inputs + n_outputs + 1);
-            tuned::NODES_FOR_CURVATURE.limit(root_of_rows / 2).min(affordable).max(2)
+            tuned::NODES_FOR_CURVATURE
+                .limit(root_of_rows / 2)
+                .min(affordable)
+                .max(2)
         } else if self.settings.is_partial()
             || activation == Activation::Relu
             || network.dropout > 0.0
@@ -127,8 +148,14 @@ impl Choices<'_> {
             tuned::NODES.limit(root_of_rows * 2 / 3)
         };
         let groups = self.settings.mask().map_or(0, |groups| groups.len() + 1);
-        let per_group = if network.boosts() { 1 } else { tuned::NODES_PER_GROUP };
-        nodes.max(per_group * groups).max(n_outputs.min(tuned::NODES.most))
+        let per_group = if network.boosts() {
+            1
+        } else {
+            tuned::NODES_PER_GROUP
+        };
+        nodes
+            .max(per_group * groups)
+            .max(n_outputs.min(tuned::NODES.most))
     }
 
     pub fn early_stopping(&self, architecture: &Architecture) -> EarlyStopping {
@@ -150,16 +177,22 @@ impl Choices<'_> {
 
     /// `None` is the direct solve.
     fn method(&self, architecture: &Architecture) -> Option<Method> {
-        Some(match self.network.solver.or_else(|| self.usual_solver(architecture))? {
-            Method::Descent(mut descent) => {
-                if self.settings.is_partial() {
-                    descent.schedule = Schedule::Constant;
+        Some(
+            match self
+                .network
+                .solver
+                .or_else(|| self.usual_solver(architecture))?
+            {
+                Method::Descent(mut descent) => {
+                    if self.settings.is_partial() {
+                        descent.schedule = Schedule::Constant;
+                    }
+                    let fan_in = architecture.links.iter().map(|links| links.sources).sum();
+                    Method::Descent(descent.sized(self.rows, fan_in))
                 }
-                let fan_in = architecture.links.iter().map(|links| links.sources).sum();
-                Method::Descent(descent.sized(self.rows, fan_in))
-            }
-            other => other,
-        })
+                other => other,
+            },
+        )
     }
 
     fn usual_solver(&self, architecture: &Architecture) -> Option<Method> {
@@ -176,8 +209,11 @@ impl Choices<'_> {
             .iter()
             .flat_map(Layer::activations)
             .any(|each| each == Activation::Relu);
-        let affordable =
-            if is_linear { tuned::CURVATURE_OF_LINEAR } else { tuned::CURVATURE_OF_NETWORK };
+        let affordable = if is_linear {
+            tuned::CURVATURE_OF_LINEAR
+        } else {
+            tuned::CURVATURE_OF_NETWORK
+        };
         let curvature_is_cheap = (self.heads.is_smooth() || !is_linear)
             && size <= affordable.weights
             && ((self.rows * architecture.n_outputs) as f64) * (size as f64).powi(2)
@@ -236,12 +272,20 @@ impl Choices<'_> {
                 && !architecture.hidden.is_empty()
                 && self.rows.saturating_mul(size) >= tuned::WORK_FOR_SINGLE_PRECISION;
         }
-        Ok(if is_heavy { Precision::Float32 } else { Precision::Float64 })
+        Ok(if is_heavy {
+            Precision::Float32
+        } else {
+            Precision::Float64
+        })
     }
 
     fn stopping(&self, is_linear: bool, method: Option<Method>, evidence: bool) -> Stopping {
         let full_batch = |usual: Stopping| Stopping {
-            tol: if is_linear { tuned::LINEAR_TOLERANCE } else { usual.tol },
+            tol: if is_linear {
+                tuned::LINEAR_TOLERANCE
+            } else {
+                usual.tol
+            },
             ..usual
         };
         let mut usual = match method {
@@ -278,7 +322,10 @@ impl Choices<'_> {
 
     pub fn spec<S>(&self, context: &FitContext<S>, shape: NetworkShape) -> Result<NetworkSpec> {
         let network = self.network;
-        let NetworkShape { features, architecture } = &shape;
+        let NetworkShape {
+            features,
+            architecture,
+        } = &shape;
         let method = self.method(architecture);
         let evidence = self.uses_evidence(architecture, method);
         let stops_early = self.early_stopping(architecture) != EarlyStopping::Off
@@ -292,9 +339,10 @@ impl Choices<'_> {
         Ok(NetworkSpec {
             masked: mask::masked_weights(architecture, &features.inputs, self.settings.mask())?,
             stopping: self.stopping(architecture.hidden.is_empty(), method, evidence),
-            projected: network
-                .projection
-                .map(|projection| Projected { method: projection.method, count: features.len() }),
+            projected: network.projection.map(|projection| Projected {
+                method: projection.method,
+                count: features.len(),
+            }),
             method,
             alpha,
             evidence,

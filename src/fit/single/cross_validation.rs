@@ -15,17 +15,26 @@ use crate::random::Seed;
 
 /// The folds' losses, pooled by their weight of held-out rows.
 fn pooled(weights: &[f64], losses: impl Iterator<Item = f64>) -> f64 {
-    losses.zip(weights).map(|(loss, weight)| loss * weight).sum::<f64>()
+    losses
+        .zip(weights)
+        .map(|(loss, weight)| loss * weight)
+        .sum::<f64>()
         / weights.iter().sum::<f64>()
 }
 
 fn held_out_weights<S: RowSource>(context: &FitContext<S>, folds: &[Fold<S::Unit>]) -> Vec<f64> {
-    folds.iter().map(|fold| context.weight(&fold.held_out)).collect()
+    folds
+        .iter()
+        .map(|fold| context.weight(&fold.held_out))
+        .collect()
 }
 
 /// From each fold's mean loss.
 fn summed(weights: &[f64], losses: impl Iterator<Item = f64>) -> Vec<f64> {
-    losses.zip(weights).map(|(loss, weight)| loss * weight).collect()
+    losses
+        .zip(weights)
+        .map(|(loss, weight)| loss * weight)
+        .collect()
 }
 
 /// Trains on all folds in step, and refits on all rows for as long as their mean curve fell.
@@ -42,7 +51,15 @@ pub fn stop_by_folds<S: RowSource>(
     let share = rows.share / (folds.len() + 1) as f64;
     let mut runs = context.job.map(folds.len(), |index| {
         let Fold { train, held_out } = &folds[index];
-        patient.begin(context, RunRows { train, held_out, share }, start(train)?)
+        patient.begin(
+            context,
+            RunRows {
+                train,
+                held_out,
+                share,
+            },
+            start(train)?,
+        )
     })?;
     let fold_weights = held_out_weights(context, folds);
     let mean_loss = |runs: &[Run]| pooled(&fold_weights, runs.iter().map(Run::validation_loss));
@@ -73,13 +90,20 @@ pub fn stop_by_folds<S: RowSource>(
     }
 
     let mut refit = spec.clone();
-    refit.stopping = Stopping { max_iter: best_iter, tol: 0.0, ..spec.stopping };
+    refit.stopping = Stopping {
+        max_iter: best_iter,
+        tol: 0.0,
+        ..spec.stopping
+    };
     let mut outcome = refit.train(context, RunRows { share, ..rows }, start(rows.train)?)?;
     outcome.score = lowest;
     outcome.stop_reason = StopReason::CrossValidation;
     let fold_histories = runs.into_iter().map(|run| run.history).collect();
-    let report =
-        Report { fold_histories, mean_validation_loss: curve, ..Report::new(spec, &outcome) };
+    let report = Report {
+        fold_histories,
+        mean_validation_loss: curve,
+        ..Report::new(spec, &outcome)
+    };
     Ok((report, outcome))
 }
 
@@ -94,9 +118,16 @@ pub struct AlphaPath {
 /// A strong penalty drives nodes to zero, a saddle that they cannot leave: those get a fresh nudge.
 fn revive(weights: &[f64], first: &Start) -> Start {
     let nudged = |(&weight, &fresh): (&f64, &f64)| {
-        if weight.abs() < DEAD_WEIGHT { weight + REVIVAL * fresh } else { weight }
+        if weight.abs() < DEAD_WEIGHT {
+            weight + REVIVAL * fresh
+        } else {
+            weight
+        }
     };
-    Start::at(weights.iter().zip(&first.weights).map(nudged).collect(), first.seed)
+    Start::at(
+        weights.iter().zip(&first.weights).map(nudged).collect(),
+        first.seed,
+    )
 }
 
 impl AlphaPath {
@@ -123,23 +154,34 @@ impl AlphaPath {
             (2.0 * (WEAKEST_ALPHA / context.information.per_weight).log10()).floor() as i32;
         let share = share / (folds.len() as f64 * f64::from(strongest - weakest + 1));
 
-        let firsts = context.job.map(folds.len(), |index| start(&folds[index].train))?;
+        let firsts = context
+            .job
+            .map(folds.len(), |index| start(&folds[index].train))?;
         let fold_weights = held_out_weights(context, &folds);
         let parts = Parts::of_folds(context, &folds);
         let mut contest = parts.contest();
         let mut starts = firsts.clone();
-        let mut path = Self { trials: Vec::new(), best: 0, cross_fit: CrossFit::default() };
+        let mut path = Self {
+            trials: Vec::new(),
+            best: 0,
+            cross_fit: CrossFit::default(),
+        };
         let mut lowest = f64::MAX;
         let mut worse_in_a_row = 0;
         for half_decades in (weakest..=strongest).rev() {
-            let spec =
-                NetworkSpec { alpha: 10f64.powf(f64::from(half_decades) / 2.0), ..spec.clone() };
+            let spec = NetworkSpec {
+                alpha: 10f64.powf(f64::from(half_decades) / 2.0),
+                ..spec.clone()
+            };
             let fits = context.job.map(folds.len(), |index| {
                 let Fold { train, held_out } = &folds[index];
                 let weights = spec
                     .train(
                         context,
-                        RunRows { share, ..RunRows::all(train) },
+                        RunRows {
+                            share,
+                            ..RunRows::all(train)
+                        },
                         starts[index].clone(),
                     )?
                     .weights;
@@ -152,13 +194,22 @@ impl AlphaPath {
                 .zip(&firsts)
                 .map(|(weights, first)| revive(weights, first))
                 .collect();
-            worse_in_a_row = if loss > CLEARLY_WORSE * lowest { worse_in_a_row + 1 } else { 0 };
+            worse_in_a_row = if loss > CLEARLY_WORSE * lowest {
+                worse_in_a_row + 1
+            } else {
+                0
+            };
             if loss < lowest {
                 path.best = path.trials.len();
                 lowest = loss;
             }
-            contest.enter(&summed(&fold_weights, losses.into_iter()), |fold| weights[fold].clone());
-            path.trials.push(AlphaTrial { alpha: spec.alpha, loss });
+            contest.enter(&summed(&fold_weights, losses.into_iter()), |fold| {
+                weights[fold].clone()
+            });
+            path.trials.push(AlphaTrial {
+                alpha: spec.alpha,
+                loss,
+            });
             if worse_in_a_row == PATH_PATIENCE {
                 break;
             }
@@ -180,11 +231,21 @@ impl AlphaPath {
         first: Start,
     ) -> Result<Start> {
         // A linear model has one minimum, wherever it starts.
-        let steps = if spec.architecture.hidden.is_empty() { 0 } else { self.best };
+        let steps = if spec.architecture.hidden.is_empty() {
+            0
+        } else {
+            self.best
+        };
         let mut start = first.clone();
         for trial in &self.trials[..steps] {
-            let spec = NetworkSpec { alpha: trial.alpha, ..spec.clone() };
-            start = revive(&spec.train(context, RunRows::all(train), start)?.weights, &first);
+            let spec = NetworkSpec {
+                alpha: trial.alpha,
+                ..spec.clone()
+            };
+            start = revive(
+                &spec.train(context, RunRows::all(train), start)?.weights,
+                &first,
+            );
         }
         Ok(start)
     }

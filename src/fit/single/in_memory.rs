@@ -36,21 +36,36 @@ fn fit_projected(
     share: f64,
 ) -> Result<Trained> {
     let Procedure { context, spec, .. } = *procedure;
-    let fold = procedure.holds_out().then(|| context.hold_out(plan, seed.child(0))).flatten();
-    let plan = fold
-        .as_ref()
-        .map_or(plan, |fold| Plan { validation: &fold.held_out, ..Plan::on(&fold.train) });
+    let fold = procedure
+        .holds_out()
+        .then(|| context.hold_out(plan, seed.child(0)))
+        .flatten();
+    let plan = fold.as_ref().map_or(plan, |fold| Plan {
+        validation: &fold.held_out,
+        ..Plan::on(&fold.train)
+    });
     let scores = projected.fit(context, plan.train, spec.architecture.hidden.is_empty())?;
     let on_scores = Procedure {
         context: &scores.context(context),
-        spec: &NetworkSpec { projected: None, ..spec.clone() },
+        spec: &NetworkSpec {
+            projected: None,
+            ..spec.clone()
+        },
         ..*procedure
     };
     let mut trained = InMemory::fit_network(&on_scores, plan, seed, share)?;
-    let scoring = trained.cross_fit.0.iter_mut().flat_map(|part| &mut part.members);
+    let scoring = trained
+        .cross_fit
+        .0
+        .iter_mut()
+        .flat_map(|part| &mut part.members);
     for member in trained.members.iter_mut().chain(scoring) {
         *member = scores.unproject(member.clone())?;
     }
     trained.member_reports[0].components = Some(scores.rank());
-    Ok(Trained { prior: None, memory: None, ..trained })
+    Ok(Trained {
+        prior: None,
+        memory: None,
+        ..trained
+    })
 }

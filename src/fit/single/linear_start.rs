@@ -29,7 +29,11 @@ pub fn apply<S: RowSource>(
     }
 
     let fitted = linear
-        .train(context, RunRows::all(rows), linear.random_start(context, start.seed))?
+        .train(
+            context,
+            RunRows::all(rows),
+            linear.random_start(context, start.seed),
+        )?
         .weights;
     let architecture = &spec.architecture;
     let weights = &mut start.weights;
@@ -38,15 +42,19 @@ pub fn apply<S: RowSource>(
     let (slopes, intercepts) = fitted.split_at(fitted.len() - n_outputs);
     weights[outputs.weights()].fill(0.0);
     weights[outputs.biases()].copy_from_slice(intercepts);
-    if let Some(direct) =
-        architecture.skip_links().or(architecture.hidden.is_empty().then_some(outputs))
+    if let Some(direct) = architecture
+        .skip_links()
+        .or(architecture.hidden.is_empty().then_some(outputs))
     {
         weights[direct.start..][..slopes.len()].copy_from_slice(slopes);
         return Ok(());
     }
 
     let has_room = spec.masked.is_empty()
-        && architecture.hidden.iter().all(|layer| layer.nodes() >= n_outputs);
+        && architecture
+            .hidden
+            .iter()
+            .all(|layer| layer.nodes() >= n_outputs);
     ensure!(
         has_room,
         Setting,
@@ -54,17 +62,30 @@ pub fn apply<S: RowSource>(
     );
     for output in 0..n_outputs {
         // The linear predictor is constant + Σ factor·source, in terms of the layer reached so far.
-        let mut terms: Vec<(usize, f64)> =
-            slopes.iter().skip(output).step_by(n_outputs).copied().enumerate().collect();
+        let mut terms: Vec<(usize, f64)> = slopes
+            .iter()
+            .skip(output)
+            .step_by(n_outputs)
+            .copied()
+            .enumerate()
+            .collect();
         let mut constant = 0.0;
-        let size =
-            terms.iter().map(|(_, factor)| factor * factor).sum::<f64>().sqrt().max(LEAST_SIZE);
+        let size = terms
+            .iter()
+            .map(|(_, factor)| factor * factor)
+            .sum::<f64>()
+            .sqrt()
+            .max(LEAST_SIZE);
         for (layer, links) in architecture.hidden.iter().zip(&architecture.links) {
             let mut nodes: Vec<(usize, Activation)> = layer.activations().enumerate().collect();
             nodes.sort_by_key(|&(_, activation)| activation != Activation::Linear);
             let (node, activation) = nodes[output];
             let (point, value, slope) = activation.straight_point();
-            let gain = if activation == Activation::Linear { 1.0 } else { REACH / size };
+            let gain = if activation == Activation::Linear {
+                1.0
+            } else {
+                REACH / size
+            };
             (0..links.fan_in()).for_each(|source| weights[links.at(source, node)] = 0.0);
             terms
                 .iter()

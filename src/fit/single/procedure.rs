@@ -108,15 +108,26 @@ impl<S: RowSource> Procedure<'_, S> {
             share *= 1.0 - PATH_SHARE;
             spec.alpha = path.as_ref().map_or(spec.alpha, AlphaPath::best_alpha);
         }
-        let fold = self.holds_out().then(|| context.hold_out(plan, seed.child(0))).flatten();
+        let fold = self
+            .holds_out()
+            .then(|| context.hold_out(plan, seed.child(0)))
+            .flatten();
         let (train, held_out) = plan.split_by(fold.as_deref());
         let stops_by_folds = self.early_stopping() == EarlyStopping::Cv;
         let folds = stops_by_folds
             .then(|| context.folds(plan, STOPPING_FOLDS, STOPPING_FOLDS, seed.child(0)));
         let folds = folds.filter(|folds| !folds.is_empty());
 
-        let stop_on = if self.early_stopping() == EarlyStopping::Holdout { held_out } else { &[] };
-        let rows = RunRows { train, held_out: stop_on, share: share / network.n_init as f64 };
+        let stop_on = if self.early_stopping() == EarlyStopping::Holdout {
+            held_out
+        } else {
+            &[]
+        };
+        let rows = RunRows {
+            train,
+            held_out: stop_on,
+            share: share / network.n_init as f64,
+        };
         let parts = match (&folds, &fold) {
             (Some(folds), _) => Parts::of_folds(context, folds),
             (None, Some(fold)) if !stop_on.is_empty() && !network.prunes() => {
@@ -145,8 +156,13 @@ impl<S: RowSource> Procedure<'_, S> {
             Ok((Attempt { report, outcome }, contest))
         })?;
         let (attempts, contests): (Vec<_>, Vec<_>) = attempts.into_iter().unzip();
-        let best = attempts.into_iter().min_by(|a, b| a.outcome.score.total_cmp(&b.outcome.score));
-        let Attempt { mut report, mut outcome } = best.expect("an attempt has been sound");
+        let best = attempts
+            .into_iter()
+            .min_by(|a, b| a.outcome.score.total_cmp(&b.outcome.score));
+        let Attempt {
+            mut report,
+            mut outcome,
+        } = best.expect("an attempt has been sound");
         let mut contest = parts.contest();
         contests.into_iter().for_each(|other| contest.merge(other));
         let mut cross_fit = contest.cross_fit(context, |weights| vec![spec.member(weights)]);
@@ -154,7 +170,11 @@ impl<S: RowSource> Procedure<'_, S> {
         if let Variant::Pruned(pruning) = network.variant
             && !held_out.is_empty()
         {
-            let rows = RunRows { train, held_out, share: 0.0 };
+            let rows = RunRows {
+                train,
+                held_out,
+                share: 0.0,
+            };
             (outcome, report.pruning) = prune::prune(context, &spec, pruning, rows, outcome, seed)?;
             report.posterior.clone_from(&outcome.posterior);
         }

@@ -38,11 +38,13 @@ impl Surgeon {
         if let &[only] = part {
             return self.weights[only].powi(2) / self.inverse[(only, only)].max(f64::MIN_POSITIVE);
         }
-        let block = Mat::from_fn(part.len(), part.len(), |i, j| self.inverse[(part[i], part[j])]);
+        let block = Mat::from_fn(part.len(), part.len(), |i, j| {
+            self.inverse[(part[i], part[j])]
+        });
         let weights = Mat::from_fn(part.len(), 1, |i, _| self.weights[part[i]]);
-        block
-            .llt(Side::Lower)
-            .map_or(f64::MAX, |factor| (weights.transpose() * factor.solve(&weights))[(0, 0)])
+        block.llt(Side::Lower).map_or(f64::MAX, |factor| {
+            (weights.transpose() * factor.solve(&weights))[(0, 0)]
+        })
     }
 
     fn remove(&mut self, index: usize) {
@@ -65,7 +67,11 @@ impl Surgeon {
 /// What can be removed: each link alone, or all the links out of each hidden node.
 fn parts(architecture: &Architecture, exists: &[bool], whole_nodes: bool) -> Vec<Vec<usize>> {
     let mut parts = Vec::new();
-    for links in architecture.links.iter().filter(|links| !whole_nodes || links.from > 0) {
+    for links in architecture
+        .links
+        .iter()
+        .filter(|links| !whole_nodes || links.from > 0)
+    {
         for source in 0..links.fan_in() {
             let outgoing = links.outgoing(source).filter(|&index| exists[index]);
             if whole_nodes {
@@ -81,7 +87,10 @@ fn parts(architecture: &Architecture, exists: &[bool], whole_nodes: bool) -> Vec
 
 /// A node that feeds nothing loses its bias and the links into it.
 fn clear_idle_nodes(architecture: &Architecture, exists: &mut [bool]) {
-    for pair in architecture.links[..=architecture.hidden.len()].windows(2).rev() {
+    for pair in architecture.links[..=architecture.hidden.len()]
+        .windows(2)
+        .rev()
+    {
         for node in 0..pair[0].nodes {
             if !exists[pair[1].outgoing(node)].contains(&true) {
                 (0..pair[0].sources).for_each(|source| exists[pair[0].at(source, node)] = false);
@@ -92,7 +101,11 @@ fn clear_idle_nodes(architecture: &Architecture, exists: &mut [bool]) {
 
 fn existing(outcome: &Outcome) -> Vec<bool> {
     let mut exists = vec![true; outcome.weights.len()];
-    outcome.prior.masked.iter().for_each(|&index| exists[index] = false);
+    outcome
+        .prior
+        .masked
+        .iter()
+        .for_each(|&index| exists[index] = false);
     exists
 }
 
@@ -111,30 +124,44 @@ fn cut<S: RowSource>(
     if count == 0 {
         return Ok(None);
     }
-    let mut spec = NetworkSpec { masked: from.prior.masked.clone(), ..spec.clone() };
-    let hessian =
-        spec.problem(context, rows.train, Some(&from.prior)).quadratic(&from.weights)?.hessian;
+    let mut spec = NetworkSpec {
+        masked: from.prior.masked.clone(),
+        ..spec.clone()
+    };
+    let hessian = spec
+        .problem(context, rows.train, Some(&from.prior))
+        .quadratic(&from.weights)?
+        .hessian;
     // The ridge keeps adjustments short in directions that the data leaves free.
     let ridge = 1e-7 * context.weight(rows.train);
     let factor = Cholesky::new(context.job, &hessian, ridge)?
         .map_or_else(|| Cholesky::steadied(context.job, &hessian), Ok)?;
     let root = factor.into_inverse_factor(context.job)?;
-    let inverse =
-        context.job.uninterruptible(root.nrows().pow(3), move || root.transpose() * &root)?;
-    let mut surgeon = Surgeon { weights: from.weights.clone(), inverse, exists };
+    let inverse = context
+        .job
+        .uninterruptible(root.nrows().pow(3), move || root.transpose() * &root)?;
+    let mut surgeon = Surgeon {
+        weights: from.weights.clone(),
+        inverse,
+        exists,
+    };
     for _ in 0..(count / CUT).max(1) {
         let scored = parts(architecture, &surgeon.exists, whole_nodes)
             .into_iter()
             .map(|part| (surgeon.saliency(&part), part));
-        for index in
-            scored.min_by(|(a, _), (b, _)| a.total_cmp(b)).into_iter().flat_map(|(_, part)| part)
+        for index in scored
+            .min_by(|(a, _), (b, _)| a.total_cmp(b))
+            .into_iter()
+            .flat_map(|(_, part)| part)
         {
             surgeon.remove(index);
             context.job.check()?;
         }
     }
     clear_idle_nodes(architecture, &mut surgeon.exists);
-    spec.masked = (0..surgeon.exists.len()).filter(|&index| !surgeon.exists[index]).collect();
+    spec.masked = (0..surgeon.exists.len())
+        .filter(|&index| !surgeon.exists[index])
+        .collect();
     spec.stopping.max_iter = spec.stopping.max_iter.min(RETRAINING_ITERATIONS);
 
     // The adjustment trusts a quadratic, and far from it does more harm than good.
@@ -163,7 +190,11 @@ pub fn prune<S: RowSource>(
 ) -> Result<(Outcome, Vec<PruningRound>)> {
     let entry = |outcome: &Outcome| {
         let count = |whole_nodes| parts(&spec.architecture, &existing(outcome), whole_nodes).len();
-        PruningRound { links: count(false), nodes: count(true), loss: outcome.score }
+        PruningRound {
+            links: count(false),
+            nodes: count(true),
+            loss: outcome.score,
+        }
     };
     kept.score = spec.mean_loss(context, &kept.weights, rows.held_out)?;
     let mut rounds = vec![entry(&kept)];
@@ -179,15 +210,25 @@ pub fn prune<S: RowSource>(
         let mut current = kept.clone();
         let mut failures = 0;
         while failures < PATIENCE {
-            let Some(smaller) =
-                cut(context, spec, rows, &current, whole_nodes, seed.child(rounds.len()))?
+            let Some(smaller) = cut(
+                context,
+                spec,
+                rows,
+                &current,
+                whole_nodes,
+                seed.child(rounds.len()),
+            )?
             else {
                 break;
             };
             current = smaller;
             rounds.push(entry(&current));
             lowest = lowest.min(current.score);
-            failures = if current.score > HOPELESS * lowest { failures + 1 } else { 0 };
+            failures = if current.score > HOPELESS * lowest {
+                failures + 1
+            } else {
+                0
+            };
             if current.score <= tolerance * lowest {
                 kept = current.clone();
             }

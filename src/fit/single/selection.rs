@@ -26,12 +26,21 @@ pub fn fit<S: NetworkSteps>(
     plan: Plan<S::Unit>,
     seed: Seed,
 ) -> Result<Trained<S::Unit>> {
-    let specs: Vec<_> =
-        shapes.into_iter().map(|shape| choices.spec(context, shape)).collect::<Result<_>>()?;
+    let specs: Vec<_> = shapes
+        .into_iter()
+        .map(|shape| choices.spec(context, shape))
+        .collect::<Result<_>>()?;
     if specs.iter().all(|spec| spec.method.is_none()) {
-        choices.network.reject_stopping("on a linear model that is solved directly")?;
+        choices
+            .network
+            .reject_stopping("on a linear model that is solved directly")?;
     }
-    let procedure = |spec| Procedure { context, choices, spec, resumed };
+    let procedure = |spec| Procedure {
+        context,
+        choices,
+        spec,
+        resumed,
+    };
     match &Vec::from_iter(specs.iter().map(procedure))[..] {
         [only] => fit_and_score(only, plan, seed),
         candidates => fit_best(candidates, plan, seed),
@@ -40,7 +49,12 @@ pub fn fit<S: NetworkSteps>(
 
 /// Whether its own contest gives measures that will do, so that it needs no nested folds.
 fn scores_itself<S: NetworkSteps>(procedure: &Procedure<S>, plan: Plan<S::Unit>) -> bool {
-    let Procedure { context, choices, spec, .. } = *procedure;
+    let Procedure {
+        context,
+        choices,
+        spec,
+        ..
+    } = *procedure;
     let network = choices.network;
     let steered = [
         procedure.early_stopping() != EarlyStopping::Off,
@@ -68,13 +82,25 @@ fn fit_within<S: NetworkSteps>(
     share: f64,
 ) -> Result<Vec<Member>> {
     let Procedure { context, spec, .. } = *procedure;
-    let context = &FitContext { intercepts: &S::intercepts_of(context, train), ..*context };
+    let context = &FitContext {
+        intercepts: &S::intercepts_of(context, train),
+        ..*context
+    };
     let most = match spec.method {
         Some(Method::Descent(_)) => usize::MAX,
         _ => MEASURING_ROWS.max(MEASURING_ROWS_PER_WEIGHT * spec.architecture.n_weights()),
     };
     let train = context.sample(train, most);
-    Ok(S::fit_network(&Procedure { context, ..*procedure }, Plan::on(&train), seed, share)?.members)
+    Ok(S::fit_network(
+        &Procedure {
+            context,
+            ..*procedure
+        },
+        Plan::on(&train),
+        seed,
+        share,
+    )?
+    .members)
 }
 
 /// Where the procedure cannot score itself, it is run again inside some folds.
@@ -83,21 +109,34 @@ fn fit_and_score<S: NetworkSteps>(
     plan: Plan<S::Unit>,
     seed: Seed,
 ) -> Result<Trained<S::Unit>> {
-    let Procedure { context, choices, resumed, .. } = *procedure;
+    let Procedure {
+        context,
+        choices,
+        resumed,
+        ..
+    } = *procedure;
     let is_wanted = choices.settings.is_scored(resumed.is_none()) && plan.validation.is_empty();
     if !is_wanted || scores_itself(procedure, plan) {
         return S::fit_network(procedure, plan, seed, 1.0);
     }
-    let rows = if choices.network.is_linear() { SCORED_ROWS_OF_LINEAR } else { SCORED_ROWS };
+    let rows = if choices.network.is_linear() {
+        SCORED_ROWS_OF_LINEAR
+    } else {
+        SCORED_ROWS
+    };
     let folds = crossfit::nested_folds(context, plan, rows, seed.child(0));
     let share = 1.0 / (folds.len() + 1) as f64;
     let within = |index: usize, train: &[S::Unit]| {
         fit_within(procedure, train, seed.child(1 + index), share)
     };
     let score = || crossfit::nested(context, &folds, within);
-    let (trained, cross_fit) =
-        context.job.join(|| S::fit_network(procedure, plan, seed, share), score)?;
-    Ok(Trained { cross_fit, ..trained })
+    let (trained, cross_fit) = context
+        .job
+        .join(|| S::fit_network(procedure, plan, seed, share), score)?;
+    Ok(Trained {
+        cross_fit,
+        ..trained
+    })
 }
 
 /// Runs each candidate's whole procedure inside every fold, and refits the one with the least loss.
@@ -136,8 +175,13 @@ fn fit_best<S: NetworkSteps>(
         losses.push(by_part.iter().sum::<f64>() / total_weight);
         contest.enter(&by_part, |fold| by_fold[fold].clone());
     }
-    let best = (0..losses.len())
-        .fold(0, |best, index| if losses[index] < losses[best] { index } else { best });
+    let best = (0..losses.len()).fold(0, |best, index| {
+        if losses[index] < losses[best] {
+            index
+        } else {
+            best
+        }
+    });
 
     let mut trained = S::fit_network(&candidates[best], plan, seed, share)?;
     trained.cross_fit = contest.cross_fit(context, |members| members);

@@ -101,7 +101,9 @@ impl<'data> Survey<'_, 'data> {
         let responses: Vec<Cells> = self.y.axis_iter(Axis(1)).map(Cells::F64).collect();
         let mut independent_share = 1.0;
         if sets < self.rows.len() {
-            let shares = responses.iter().map(|y| self.independent_share(y, &mut units));
+            let shares = responses
+                .iter()
+                .map(|y| self.independent_share(y, &mut units));
             independent_share = shares.fold(1.0, f64::min).max(distinct_share);
         }
         if let Some(groups) = self.groups {
@@ -117,7 +119,11 @@ impl<'data> Survey<'_, 'data> {
             })
             .flatten();
         let is_inferred = turns.is_some();
-        let clock = if let Order::Clock(times) = self.order { Some(times) } else { None };
+        let clock = if let Order::Clock(times) = self.order {
+            Some(times)
+        } else {
+            None
+        };
         let is_timed = is_inferred || clock.is_some() || matches!(self.order, Order::Rows);
         let in_order = is_timed.then(|| {
             let mut rows = self.rows.to_vec();
@@ -129,9 +135,9 @@ impl<'data> Survey<'_, 'data> {
         let timeline = in_order.as_ref().map(|rows| {
             // Series that take turns share a time.
             let moments: Vec<&[u32]> = match clock {
-                Some(times) => {
-                    rows.chunk_by(|&a, &b| times[a as usize] == times[b as usize]).collect()
-                }
+                Some(times) => rows
+                    .chunk_by(|&a, &b| times[a as usize] == times[b as usize])
+                    .collect(),
                 None => rows.chunks(turns.unwrap_or(1)).collect(),
             };
             Timeline::new(self.y.nrows(), &moments, &responses)
@@ -229,7 +235,10 @@ impl<'data> Survey<'_, 'data> {
             let mean =
                 self.rows.iter().map(|&row| y[row as usize]).sum::<f64>() / self.rows.len() as f64;
             let squares = |centre: &mut dyn FnMut(u32) -> f64| -> f64 {
-                self.rows.iter().map(|&row| (y[row as usize] - centre(row)).powi(2)).sum()
+                self.rows
+                    .iter()
+                    .map(|&row| (y[row as usize] - centre(row)).powi(2))
+                    .sum()
             };
             // A row's distance from another of its set has twice the variance within sets.
             let within = squares(&mut |row| y[units.of(row) as usize]) / (2.0 * freedom);
@@ -242,7 +251,11 @@ impl<'data> Survey<'_, 'data> {
     fn independent_share(&self, y: &Cells, units: &mut Units) -> f64 {
         let value = |row: u32| y.get(row as usize);
         let mean = self.rows.iter().map(|&row| value(row)).sum::<f64>() / self.rows.len() as f64;
-        1.0 / design_effect(self.rows.iter().map(|&row| (units.of(row), value(row) - mean)))
+        1.0 / design_effect(
+            self.rows
+                .iter()
+                .map(|&row| (units.of(row), value(row) - mean)),
+        )
     }
 
     fn leaves_enough(&self, units: &mut Units) -> bool {
@@ -264,7 +277,11 @@ mod tests {
         y: &'a Array1<f64>,
         order: Order,
     ) -> (Splitter<'a>, Dependence) {
-        let table = Table { rows: y.len(), columns: cells(columns), whole: None };
+        let table = Table {
+            rows: y.len(),
+            columns: cells(columns),
+            whole: None,
+        };
         let survey = Survey {
             table: &table,
             y: y.view().insert_axis(Axis(1)),
@@ -285,7 +302,11 @@ mod tests {
         assert!((found.independent_share - 1.0 / 3.0).abs() < 1e-9);
         let fold = splitter.hold_out(&all_rows(300), 0.2, Seed(0)).unwrap();
         assert_eq!(fold.held_out.len(), 60);
-        assert!(fold.held_out.iter().all(|a| fold.train.iter().all(|b| a / 3 != b / 3)));
+        assert!(
+            fold.held_out
+                .iter()
+                .all(|a| fold.train.iter().all(|b| a / 3 != b / 3))
+        );
     }
 
     #[test]
@@ -314,7 +335,10 @@ mod tests {
     #[test]
     fn the_design_effect_is_the_cluster_size_for_equal_residuals() {
         let residuals = || (0..40u32).map(|row| if row / 4 % 2 == 0 { 1.0 } else { -1.0 });
-        assert_eq!(design_effect((0..).map(|row| row / 4).zip(residuals())), 4.0);
+        assert_eq!(
+            design_effect((0..).map(|row| row / 4).zip(residuals())),
+            4.0
+        );
         assert_eq!(design_effect((0..).zip(residuals())), 1.0);
     }
 }

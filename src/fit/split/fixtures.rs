@@ -34,9 +34,14 @@ pub fn wandering(rows: usize, seed: u64) -> Array1<f64> {
 pub fn replicated(subjects: usize, replicates: usize, error: f64, seed: u64) -> Array1<f64> {
     let values = noise(subjects, seed);
     let errors = noise(subjects * replicates, seed + 1_000);
-    Array1::from_shape_fn(errors.len(), |row| values[row / replicates] + error * errors[row])
+    Array1::from_shape_fn(errors.len(), |row| {
+        values[row / replicates] + error * errors[row]
+    })
 }
 
 pub fn cells(columns: &[Array1<f64>]) -> Vec<Cells<'_>> {
-    columns.iter().map(|column| Cells::F64(column.view())).collect()
+    columns
+        .iter()
+        .map(|column| Cells::F64(column.view()))
+        .collect()
 }

@@ -65,7 +65,11 @@ pub enum Distance {
 
 impl Distance {
     fn squared(self, sum: f32, largest: f32) -> f32 {
-        if self == Self::Trimmed { (sum - largest).max(0.0) } else { sum }
+        if self == Self::Trimmed {
+            (sum - largest).max(0.0)
+        } else {
+            sum
+        }
     }
 }
 
@@ -80,9 +84,16 @@ impl Points {
     fn new(series: &[Series], rows: &[u32], distance: Distance) -> Result<Self> {
         let mut values: Vec<f32> = limits::zeros(rows.len(), series.len())?;
         for (column, series) in values.chunks_exact_mut(rows.len()).zip(series) {
-            column.iter_mut().zip(rows).for_each(|(value, &row)| *value = series.get(row) as f32);
+            column
+                .iter_mut()
+                .zip(rows)
+                .for_each(|(value, &row)| *value = series.get(row) as f32);
         }
-        Ok(Self { values, rows: rows.len(), distance })
+        Ok(Self {
+            values,
+            rows: rows.len(),
+            distance,
+        })
     }
 
     fn columns(&self) -> impl Iterator<Item = &[f32]> {
@@ -141,8 +152,13 @@ impl Gap {
         };
         let wide = (1..(MOST_COPIES * distances.len() as f32) as usize)
             .filter(|&m| ratio(m) > LEAST_RATIO);
-        let m = wide.filter(is_isolating).max_by(|&a, &b| spacing(a).total_cmp(&spacing(b)))?;
-        Some(Self { inner: distances[m - 1], outer: distances[m] })
+        let m = wide
+            .filter(is_isolating)
+            .max_by(|&a, &b| spacing(a).total_cmp(&spacing(b)))?;
+        Some(Self {
+            inner: distances[m - 1],
+            outer: distances[m],
+        })
     }
 }
 
@@ -172,8 +188,14 @@ fn radius(mut points: Points, rng: &mut Rng) -> Option<f32> {
     let outer = median(gaps.iter().map(|gap| gap.outer));
     let radius =
         (RADIUS_FACTOR * inner).clamp(LEAST_RADIUS * outer, (MOST_RADIUS * outer).max(inner));
-    points.values.chunks_exact_mut(points.rows).for_each(|column| column.shuffle(rng));
-    let by_chance = probes.iter().filter(|&&probe| points.nearest(probe, 1)[0] <= radius).count();
+    points
+        .values
+        .chunks_exact_mut(points.rows)
+        .for_each(|column| column.shuffle(rng));
+    let by_chance = probes
+        .iter()
+        .filter(|&&probe| points.nearest(probe, 1)[0] <= radius)
+        .count();
     (2 * by_chance < gaps.len()).then_some(radius)
 }
 
@@ -200,7 +222,8 @@ fn pairs_in_leaves(
         node.iter_mut().for_each(|(key, _)| *key = 0.0);
         for column in points.columns() {
             let direction = rng.random::<f32>() - 0.5;
-            node.iter_mut().for_each(|(key, at)| *key += direction * column[*at as usize]);
+            node.iter_mut()
+                .for_each(|(key, at)| *key += direction * column[*at as usize]);
         }
         let middle = node.len() / 2;
         node.select_nth_unstable_by(middle, |a, b| a.0.total_cmp(&b.0));
@@ -219,22 +242,35 @@ pub fn pairs(
     let columns: Vec<Cells> = columns.iter().map(Cells::view).collect();
     let series = Series::of_columns(&columns, rows, MOST_COLUMNS);
     // The runs of a design also differ in one column at a time.
-    let measured = series.iter().filter(|series| series.distinct >= LEAST_VALUES).count();
+    let measured = series
+        .iter()
+        .filter(|series| series.distinct >= LEAST_VALUES)
+        .count();
     let may_trim = series.len() >= LEAST_COLUMNS_TO_TRIM && 2 * measured > series.len();
     if rows.len() < LEAST_ROWS || series.len() < 2 || (distance == Distance::Trimmed && !may_trim) {
         return Ok(Vec::new());
     }
     // What the table is like does not depend on the fit's seed.
     let rng = &mut Seed(0).rng();
-    let Some(radius) = radius(Points::new(&series, &sample_list(rows, SAMPLE), distance)?, rng)
-    else {
+    let Some(radius) = radius(
+        Points::new(&series, &sample_list(rows, SAMPLE), distance)?,
+        rng,
+    ) else {
         return Ok(Vec::new());
     };
     let points = Points::new(&series, rows, distance)?;
     let mut pairs = Vec::new();
-    for _ in 0..if distance == Distance::Trimmed { TREES_IF_TRIMMED } else { TREES } {
+    for _ in 0..if distance == Distance::Trimmed {
+        TREES_IF_TRIMMED
+    } else {
+        TREES
+    } {
         let found = pairs_in_leaves(job, &points, radius, rng)?;
-        pairs.extend(found.into_iter().map(|pair| pair.map(|at| rows[at as usize])));
+        pairs.extend(
+            found
+                .into_iter()
+                .map(|pair| pair.map(|at| rows[at as usize])),
+        );
     }
     Ok(pairs)
 }
@@ -275,7 +311,11 @@ mod tests {
     fn independent_rows_have_no_near_copies() {
         let columns = Vec::from_iter((0..6).map(|seed| noise(240, seed)));
         for distance in [Distance::Whole, Distance::Trimmed] {
-            assert!(pairs(&job(), &cells(&columns), &all_rows(240), distance).unwrap().is_empty());
+            assert!(
+                pairs(&job(), &cells(&columns), &all_rows(240), distance)
+                    .unwrap()
+                    .is_empty()
+            );
         }
     }
 }

@@ -28,7 +28,11 @@ pub struct Identity<'a> {
 
 /// The same for all NaNs, and for both zeros.
 fn bits(value: f64) -> u64 {
-    if value.is_nan() { u64::MAX } else { (value + 0.0).to_bits() }
+    if value.is_nan() {
+        u64::MAX
+    } else {
+        (value + 0.0).to_bits()
+    }
 }
 
 /// Whether these values, as bits, take up much of an even grid, as rounded numbers do.
@@ -39,9 +43,13 @@ fn fills_a_lattice(values: &[u64]) -> bool {
     values.retain(|value| value.is_finite());
     values.sort_unstable_by(f64::total_cmp);
     values.dedup();
-    let mut gaps: Vec<f64> = values.array_windows().map(|[low, high]| high - low).collect();
+    let mut gaps: Vec<f64> = values
+        .array_windows()
+        .map(|[low, high]| high - low)
+        .collect();
     gaps.sort_unstable_by(f64::total_cmp);
-    gaps.first().is_some_and(|least| *least >= LEAST_FILLED * gaps[gaps.len() / 2])
+    gaps.first()
+        .is_some_and(|least| *least >= LEAST_FILLED * gaps[gaps.len() / 2])
 }
 
 /// Takes one column's cells into the rows' hashes.
@@ -72,9 +80,10 @@ impl<'a> Identity<'a> {
     /// The same for equal rows, even of different tables.
     pub fn hashes(&self, job: &Job, rows: &[u32]) -> Result<Vec<u64>> {
         let of_names = |cells: &Cells| match cells {
-            Cells::Levels { names, .. } => {
-                names.iter().map(|name| crc32fast::hash(name.as_bytes())).collect()
-            }
+            Cells::Levels { names, .. } => names
+                .iter()
+                .map(|name| crc32fast::hash(name.as_bytes()))
+                .collect(),
             _ => Vec::new(),
         };
         let of_names: Vec<Vec<u32>> = self.columns.iter().map(of_names).collect();
@@ -89,7 +98,9 @@ impl<'a> Identity<'a> {
                         Cells::F64(values) => mix(keys, tile, |row| bits(values[row])),
                         Cells::F32(values) => mix(keys, tile, |row| bits(values[row].into())),
                         Cells::Levels { codes, .. } => mix(keys, tile, |row| {
-                            of_names.get(codes[row] as usize).map_or(u64::MAX, |&hash| hash.into())
+                            of_names
+                                .get(codes[row] as usize)
+                                .map_or(u64::MAX, |&hash| hash.into())
                         }),
                     }
                 }
@@ -101,7 +112,10 @@ impl<'a> Identity<'a> {
     pub fn inputs(&self, is_kept: impl Fn(&Cells) -> bool) -> Self {
         let mut columns = self.columns[..self.n_inputs].to_vec();
         columns.retain(is_kept);
-        Self { n_inputs: columns.len(), columns }
+        Self {
+            n_inputs: columns.len(),
+            columns,
+        }
     }
 
     pub fn columns(&self) -> &[Cells<'a>] {
@@ -113,7 +127,9 @@ impl<'a> Identity<'a> {
         // A hash in the high bits, and the row's number in the low ones.
         let low = u64::from(rows.iter().max().map_or(1, |&last| last + 1)).next_power_of_two() - 1;
         let mut keys = self.hashes(job, rows)?;
-        keys.iter_mut().zip(rows).for_each(|(key, &row)| *key = *key & !low | u64::from(row));
+        keys.iter_mut()
+            .zip(rows)
+            .for_each(|(key, &row)| *key = *key & !low | u64::from(row));
         let keys = job.uninterruptible(SORT_WORK * keys.len(), move || {
             keys.sort_unstable();
             keys
@@ -126,7 +142,10 @@ impl<'a> Identity<'a> {
         };
         let mut copies = Vec::new();
         let mut firsts = Vec::new();
-        for run in keys.chunk_by(|a, b| a & !low == b & !low).filter(|run| run.len() > 1) {
+        for run in keys
+            .chunk_by(|a, b| a & !low == b & !low)
+            .filter(|run| run.len() > 1)
+        {
             firsts.clear();
             for (count, key) in (1u32..).zip(run) {
                 let row = (key & low) as u32;
@@ -147,9 +166,14 @@ impl<'a> Identity<'a> {
         let mut copies = self.equal_rows(job, rows)?;
         if let Some(&last) = rows.iter().max().filter(|_| !copies.is_empty()) {
             let mut is_copy = vec![false; last as usize + 1];
-            copies.iter().for_each(|&[row, _]| is_copy[row as usize] = true);
-            let distinct: Vec<u32> =
-                rows.iter().copied().filter(|&row| !is_copy[row as usize]).collect();
+            copies
+                .iter()
+                .for_each(|&[row, _]| is_copy[row as usize] = true);
+            let distinct: Vec<u32> = rows
+                .iter()
+                .copied()
+                .filter(|&row| !is_copy[row as usize])
+                .collect();
             if self.repeats_by_nature(&distinct, distinct.len()) {
                 copies.clear();
             }
@@ -177,8 +201,11 @@ impl<'a> Identity<'a> {
         for (index, cells) in self.columns.iter().enumerate() {
             let mut values: Vec<u64> = sample.iter().map(|&row| bits(cells.get(row))).collect();
             values.sort_unstable();
-            let shares =
-                || values.chunk_by(u64::eq).map(|run| run.len() as f64 / sample.len() as f64);
+            let shares = || {
+                values
+                    .chunk_by(u64::eq)
+                    .map(|run| run.len() as f64 / sample.len() as f64)
+            };
             let is_discrete = || index < self.n_inputs && fills_a_lattice(&values);
             if !matches!(cells, Cells::Levels { .. })
                 && shares().count() > (sample.len() / 2).max(MOST_DISCRETE_VALUES)

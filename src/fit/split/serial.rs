@@ -45,10 +45,16 @@ struct Evidence {
 }
 
 /// What shows that an input wanders.
-const OF_INPUT: Evidence = Evidence { correlation: 0.5, t: 3.5 };
+const OF_INPUT: Evidence = Evidence {
+    correlation: 0.5,
+    t: 3.5,
+};
 /// Rows from a few sources, one after another, are correlated too. Time is assumed only if the
 /// correlation is this strong, or lasts.
-const STRONG: Evidence = Evidence { correlation: 0.75, t: 3.3 };
+const STRONG: Evidence = Evidence {
+    correlation: 0.75,
+    t: 3.3,
+};
 /// A correlation lasts if this share of it is left at `LONG_LAG`, as for a slow signal in noise.
 const LASTING_SHARE: f64 = 0.75;
 /// The lag at which a correlation must still hold.
@@ -56,11 +62,20 @@ const LONG_LAG: usize = 8;
 /// A signal in noise changes in this share of the rows.
 const NOISY_SHARE: f64 = 0.9;
 /// What shows that a factor is swept through its levels.
-const OF_SWEEP: Evidence = Evidence { correlation: 0.3, t: 2.0 };
+const OF_SWEEP: Evidence = Evidence {
+    correlation: 0.3,
+    t: 2.0,
+};
 /// What shows that the response wanders, where no input does.
-const OF_RESPONSE_ALONE: Evidence = Evidence { correlation: 0.3, t: 3.3 };
+const OF_RESPONSE_ALONE: Evidence = Evidence {
+    correlation: 0.3,
+    t: 3.3,
+};
 /// What shows that the response wanders, where an input does too.
-const OF_RESPONSE_WITH_INPUT: Evidence = Evidence { correlation: 0.1, t: 2.5 };
+const OF_RESPONSE_WITH_INPUT: Evidence = Evidence {
+    correlation: 0.1,
+    t: 2.5,
+};
 
 /// Sums over neighbouring residuals a and b.
 #[derive(Default)]
@@ -161,12 +176,16 @@ fn is_coarse_sensor(series: &Series, rows: &[u32]) -> bool {
         return false;
     }
     let moves = |is_move: fn(&f64, &f64) -> bool| {
-        rows.array_windows().filter(|&&[a, b]| is_move(&series.raw(a), &series.raw(b))).count()
+        rows.array_windows()
+            .filter(|&&[a, b]| is_move(&series.raw(a), &series.raw(b)))
+            .count()
     };
     let rises = moves(f64::lt);
     let falls = moves(f64::gt);
     // It flickers at the edge between two readings, or else moves by small steps.
-    let flickers = rows.chunk_by(|&a, &b| !differs(series, [a, b])).filter(|run| run.len() == 1);
+    let flickers = rows
+        .chunk_by(|&a, &b| !differs(series, [a, b]))
+        .filter(|run| run.len() == 1);
     let sums = Autocorrelation::of(&centred(series, rows));
     rises.min(falls) >= LEAST_MOVES
         && rises.min(falls) as f64 > BALANCE * rises.max(falls) as f64
@@ -182,7 +201,9 @@ fn stacked_rows(y: &Series, rows: &[u32]) -> HashSet<u32> {
             runs.entry(y.raw(run[0]).to_bits()).or_default().push(run);
         }
     }
-    let whole = runs.into_values().filter(|runs| runs.len() == 1 && runs[0].len() > 1);
+    let whole = runs
+        .into_values()
+        .filter(|runs| runs.len() == 1 && runs[0].len() > 1);
     whole.flat_map(|runs| runs[0]).copied().collect()
 }
 
@@ -198,7 +219,10 @@ impl<'a> Layout<'a> {
     /// `orders` are the columns that the rows may be in the order of.
     fn new(orders: &[&'a Series<'a>], rows: &'a [u32], windows: &[Range<usize>]) -> Self {
         let changes_rarely = |series: &Series| {
-            let changes = rows.array_windows().filter(|&&pair| differs(series, pair)).count();
+            let changes = rows
+                .array_windows()
+                .filter(|&&pair| differs(series, pair))
+                .count();
             LEAST_STRETCH * changes <= rows.len()
         };
         let is_slow = |series: &&Series| {
@@ -217,7 +241,12 @@ impl<'a> Layout<'a> {
             is_sorted(series, &stretches)
                 || (series.is_levels() && !changes_rarely(series) && is_gathered(series, rows))
         };
-        Self { key: orders.iter().copied().find(is_key), is_cut: !slow.is_empty(), stretches, rows }
+        Self {
+            key: orders.iter().copied().find(is_key),
+            is_cut: !slow.is_empty(),
+            stretches,
+            rows,
+        }
     }
 
     /// If not, the stretches are too short to show how long a correlation lasts.
@@ -236,7 +265,10 @@ impl<'a> Layout<'a> {
                 let key = centred(key, stretch);
                 let dot = |other: &[f64]| key.iter().zip(other).map(|(a, b)| a * b).sum::<f64>();
                 let slope = dot(&residuals) / dot(&key).max(f64::MIN_POSITIVE);
-                residuals.iter_mut().zip(&key).for_each(|(residual, key)| *residual -= slope * key);
+                residuals
+                    .iter_mut()
+                    .zip(&key)
+                    .for_each(|(residual, key)| *residual -= slope * key);
             }
             sums.add(&residuals);
         }
@@ -249,19 +281,34 @@ pub fn time_order(inputs: &[Cells], responses: &[Cells], rows: &[u32]) -> Option
     if is_one_series(inputs, responses, rows) {
         return Some(1);
     }
-    let (column, turns) = inputs.iter().find_map(|cells| Some((cells, turns(cells, rows)?)))?;
+    let (column, turns) = inputs
+        .iter()
+        .find_map(|cells| Some((cells, turns(cells, rows)?)))?;
     let level = |row: u32| column.get(row as usize);
-    let own: Vec<u32> = rows.iter().copied().filter(|&row| level(row) == level(rows[0])).collect();
+    let own: Vec<u32> = rows
+        .iter()
+        .copied()
+        .filter(|&row| level(row) == level(rows[0]))
+        .collect();
     is_one_series(inputs, responses, &own).then_some(turns)
 }
 
 /// The length of the cycle that a column of levels runs through, as the units of a panel do.
 fn turns(cells: &Cells, rows: &[u32]) -> Option<usize> {
-    let Cells::Levels { codes, .. } = cells else { return None };
-    let levels: Vec<i32> =
-        rows.iter().take(WINDOWS * WINDOW_ROWS).map(|&row| codes[row as usize]).collect();
+    let Cells::Levels { codes, .. } = cells else {
+        return None;
+    };
+    let levels: Vec<i32> = rows
+        .iter()
+        .take(WINDOWS * WINDOW_ROWS)
+        .map(|&row| codes[row as usize])
+        .collect();
     let turns = 1 + levels[1..].iter().position(|&level| level == levels[0])?;
-    let misses = levels.iter().zip(&levels[turns..]).filter(|(a, b)| a != b).count();
+    let misses = levels
+        .iter()
+        .zip(&levels[turns..])
+        .filter(|(a, b)| a != b)
+        .count();
     (turns > 1 && LEAST_STRETCH * misses < levels.len() - turns).then_some(turns)
 }
 
@@ -273,8 +320,13 @@ fn is_one_series(inputs: &[Cells], responses: &[Cells], rows: &[u32]) -> bool {
     let count = WINDOWS.min(rows.len() / (2 * LEAST_STRETCH));
     let length = (rows.len() / count).min(WINDOW_ROWS);
     let starts = (0..count).map(|window| window * rows.len() / count);
-    let seen: Vec<u32> = starts.flat_map(|start| &rows[start..start + length]).copied().collect();
-    let windows: Vec<_> = (0..count).map(|window| window * length..(window + 1) * length).collect();
+    let seen: Vec<u32> = starts
+        .flat_map(|start| &rows[start..start + length])
+        .copied()
+        .collect();
+    let windows: Vec<_> = (0..count)
+        .map(|window| window * length..(window + 1) * length)
+        .collect();
 
     let y: Vec<Cells> = responses.iter().map(Cells::view).collect();
     let y = Series::of_columns(&y, &seen, MOST_COLUMNS);
@@ -285,7 +337,11 @@ fn is_one_series(inputs: &[Cells], responses: &[Cells], rows: &[u32]) -> bool {
         return false;
     }
     let stacked = stacked_rows(&y[0], rows);
-    let rest: Vec<u32> = rows.iter().copied().filter(|row| !stacked.contains(row)).collect();
+    let rest: Vec<u32> = rows
+        .iter()
+        .copied()
+        .filter(|row| !stacked.contains(row))
+        .collect();
     if !stacked.is_empty() && rest.iter().any(|&row| differs(&y[0], [row, rest[0]])) {
         return is_one_series(inputs, responses, &rest);
     }
@@ -296,15 +352,22 @@ fn is_one_series(inputs: &[Cells], responses: &[Cells], rows: &[u32]) -> bool {
 
     let all: Vec<Cells> = inputs.iter().map(Cells::view).collect();
     let all = Series::of_columns(&all, &seen, usize::MAX);
-    let (sensors, others): (Vec<&Series>, Vec<&Series>) =
-        all.iter().partition(|series| is_coarse_sensor(series, &seen));
-    let layout =
-        Layout::new(&Vec::from_iter(order.into_iter().chain(others.clone())), &seen, &windows);
+    let (sensors, others): (Vec<&Series>, Vec<&Series>) = all
+        .iter()
+        .partition(|series| is_coarse_sensor(series, &seen));
+    let layout = Layout::new(
+        &Vec::from_iter(order.into_iter().chain(others.clone())),
+        &seen,
+        &windows,
+    );
     let wanders = |series: &&Series| layout.autocorrelation(series).shows(OF_INPUT);
     let mut has_wanderer = sensors.iter().any(wanders);
     let mut has_sweep = false;
     let mut has_runs = false;
-    for series in others.iter().step_by(others.len().div_ceil(MOST_COLUMNS).max(1)) {
+    for series in others
+        .iter()
+        .step_by(others.len().div_ceil(MOST_COLUMNS).max(1))
+    {
         let sums = layout.autocorrelation(series);
         if series.distinct <= FACTOR_LEVELS || series.is_levels() {
             has_sweep |= sums.shows(OF_SWEEP);
@@ -354,7 +417,10 @@ mod tests {
     fn independent_rows_and_short_tables_show_none() {
         assert_eq!(order_of(&[noise(600, 1)], noise(600, 0)), None);
         assert_eq!(order_of(&[wandering(600, 1)], noise(600, 0)), None);
-        assert_eq!(order_of(&[noise(LEAST_ROWS - 1, 1)], wandering(LEAST_ROWS - 1, 0)), None);
+        assert_eq!(
+            order_of(&[noise(LEAST_ROWS - 1, 1)], wandering(LEAST_ROWS - 1, 0)),
+            None
+        );
     }
 
     #[test]
@@ -367,11 +433,15 @@ mod tests {
     #[test]
     fn the_units_of_a_panel_take_turns() {
         let series = [0, 1, 2].map(|seed| wandering(300, seed));
-        let y =
-            [Array1::from_shape_fn(900, |row| series[row % 3][row / 3] + 10.0 * (row % 3) as f64)];
+        let y = [Array1::from_shape_fn(900, |row| {
+            series[row % 3][row / 3] + 10.0 * (row % 3) as f64
+        })];
         let codes = Array1::from_shape_fn(900, |row| (row % 3) as i32);
         let names = ["a", "b", "c"].map(String::from);
-        let unit = Cells::Levels { codes: codes.view(), names: &names };
+        let unit = Cells::Levels {
+            codes: codes.view(),
+            names: &names,
+        };
         assert_eq!(time_order(&[unit], &cells(&y), &all_rows(900)), Some(3));
     }
 

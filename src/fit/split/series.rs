@@ -21,8 +21,10 @@ pub struct Series<'a> {
 impl<'a> Series<'a> {
     /// `None` if it seems not to vary.
     pub fn new(cells: &'a Cells<'a>, rows: &[u32]) -> Option<Self> {
-        let mut values: Vec<f64> =
-            sample_list(rows, SAMPLE).iter().map(|&row| cells.get(row as usize)).collect();
+        let mut values: Vec<f64> = sample_list(rows, SAMPLE)
+            .iter()
+            .map(|&row| cells.get(row as usize))
+            .collect();
         values.retain(|value| value.is_finite());
         values.sort_unstable_by(f64::total_cmp);
         let whole = values.last()? - values[0];
@@ -44,7 +46,11 @@ impl<'a> Series<'a> {
 
     pub fn get(&self, row: u32) -> f64 {
         let z = (self.raw(row) - self.centre) * self.factor;
-        if z.is_finite() { z / (1.0 + z.abs() / LIMIT) } else { 0.0 }
+        if z.is_finite() {
+            z / (1.0 + z.abs() / LIMIT)
+        } else {
+            0.0
+        }
     }
 
     pub fn is_levels(&self) -> bool {

@@ -64,11 +64,18 @@ struct ClassCount {
 impl<'a> Splitter<'a> {
     /// `buckets` has a number below the count of rows for each row.
     pub fn of_buckets(buckets: Option<Vec<u32>>, classes: Option<View1<'a, f64>>) -> Self {
-        Self { units: buckets, classes, ..Self::default() }
+        Self {
+            units: buckets,
+            classes,
+            ..Self::default()
+        }
     }
 
     pub fn pinning(row: u32) -> Self {
-        Self { pinned: Some(row), ..Self::default() }
+        Self {
+            pinned: Some(row),
+            ..Self::default()
+        }
     }
 
     fn unit(&self, row: u32) -> u32 {
@@ -98,12 +105,16 @@ impl<'a> Splitter<'a> {
     }
 
     pub fn depends_on_the_past(&self) -> bool {
-        self.timeline.as_ref().is_some_and(|timeline| timeline.span > 0)
+        self.timeline
+            .as_ref()
+            .is_some_and(|timeline| timeline.span > 0)
     }
 
     /// Whether the dependence outlasts the gaps, so that blocks must be long.
     pub fn needs_long_blocks(&self) -> bool {
-        self.timeline.as_ref().is_some_and(|timeline| timeline.span > timeline.gap)
+        self.timeline
+            .as_ref()
+            .is_some_and(|timeline| timeline.span > timeline.gap)
     }
 
     /// For a table made of just these rows, in this order: it keeps their clusters together.
@@ -116,8 +127,16 @@ impl<'a> Splitter<'a> {
     /// `None` if there are too few rows or groups.
     pub fn hold_out(&self, rows: &[u32], fraction: f64, seed: Seed) -> Option<Fold> {
         let end = END_OF_HOLD_OUT.max(0.5 + 0.5 * fraction);
-        let block = self.in_time(rows, &[0.0, end - fraction, end, 1.0], [1]).pop();
-        block.or_else(|| fold(rows, &self.assign(rows, &[1.0 - fraction, fraction], seed), 1))
+        let block = self
+            .in_time(rows, &[0.0, end - fraction, end, 1.0], [1])
+            .pop();
+        block.or_else(|| {
+            fold(
+                rows,
+                &self.assign(rows, &[1.0 - fraction, fraction], seed),
+                1,
+            )
+        })
     }
 
     /// Rows that are already held out, in two parts.
@@ -140,20 +159,29 @@ impl<'a> Splitter<'a> {
         let cuts = Vec::from_iter((0..=count).map(|block| block as f64 / count as f64));
         // If only some blocks are wanted, they are spread out. The latest is most like the future,
         // but is held out only if most folds then still train on it.
-        let last = if wanted < count.min(LEAST_FOLDS_FOR_LATEST) { count - 1 } else { count };
+        let last = if wanted < count.min(LEAST_FOLDS_FOR_LATEST) {
+            count - 1
+        } else {
+            count
+        };
         let spread = |index: usize| (index + 1) * last / wanted.min(count) - 1;
         let blocks = self.in_time(rows, &cuts, (0..wanted.min(count)).map(spread));
         if !blocks.is_empty() {
             return blocks;
         }
         let parts = self.assign(rows, &vec![1.0 / count as f64; count], seed);
-        (0..count as u32).filter_map(|part| fold(rows, &parts, part)).take(wanted).collect()
+        (0..count as u32)
+            .filter_map(|part| fold(rows, &parts, part))
+            .take(wanted)
+            .collect()
     }
 
     /// Folds that each train only on what came before their held-out block: a few, or one for
     /// this last fraction of the rows.
     pub fn forward_folds(&self, rows: &[u32], fraction: Option<f64>) -> Vec<Fold> {
-        let Some(timeline) = &self.timeline else { return Vec::new() };
+        let Some(timeline) = &self.timeline else {
+            return Vec::new();
+        };
         let cuts = fraction.map_or(FORWARD_CUTS.to_vec(), |last| vec![0.0, 1.0 - last, 1.0]);
         let mut folds = self.in_time(rows, &cuts, 1..cuts.len() - 1);
         for Fold { train, held_out } in &mut folds {
@@ -171,10 +199,15 @@ impl<'a> Splitter<'a> {
         cuts: &[f64],
         wanted: impl IntoIterator<Item = usize>,
     ) -> Vec<Fold> {
-        let Some(timeline) = &self.timeline else { return Vec::new() };
+        let Some(timeline) = &self.timeline else {
+            return Vec::new();
+        };
         let blocks = timeline.blocks(rows, cuts);
         let homes = self.home_blocks(timeline, rows, cuts);
-        let class = |row: u32| self.classes.map_or(0, |classes| classes[row as usize] as usize);
+        let class = |row: u32| {
+            self.classes
+                .map_or(0, |classes| classes[row as usize] as usize)
+        };
         let n_classes = rows.iter().map(|&row| class(row) + 1).max().unwrap_or(1);
         let fold = |index: usize| {
             let block = &blocks[index];
@@ -191,7 +224,10 @@ impl<'a> Splitter<'a> {
             }
             let is_episode =
                 |class: usize| n_classes > 1 && LEAST_OF_CLASS * trainable[class] < sizes[class];
-            let mut fold = Fold { train: Vec::new(), held_out: Vec::new() };
+            let mut fold = Fold {
+                train: Vec::new(),
+                held_out: Vec::new(),
+            };
             for &row in rows {
                 if may_train(row) || is_episode(class(row)) {
                     fold.train.push(row);
@@ -211,10 +247,13 @@ impl<'a> Splitter<'a> {
         }
         let mut by_unit = rows.to_vec();
         by_unit.sort_unstable_by_key(|&row| self.unit(row));
-        let mut units: Vec<&[u32]> =
-            by_unit.chunk_by(|&a, &b| self.unit(a) == self.unit(b)).collect();
+        let mut units: Vec<&[u32]> = by_unit
+            .chunk_by(|&a, &b| self.unit(a) == self.unit(b))
+            .collect();
         units.sort_by_cached_key(|rows| {
-            rows.iter().map(|&row| u64::from(timeline.position(row))).sum::<u64>()
+            rows.iter()
+                .map(|&row| u64::from(timeline.position(row)))
+                .sum::<u64>()
                 / rows.len() as u64
         });
         let mut homes = HashMap::new();
@@ -222,7 +261,10 @@ impl<'a> Splitter<'a> {
         for unit in units {
             let middle = (earlier as f64 + 0.5 * unit.len() as f64) / rows.len() as f64;
             if unit.len() > 1 {
-                homes.insert(self.unit(unit[0]), cuts.partition_point(|&cut| cut <= middle) - 1);
+                homes.insert(
+                    self.unit(unit[0]),
+                    cuts.partition_point(|&cut| cut <= middle) - 1,
+                );
             }
             earlier += unit.len();
         }
@@ -232,9 +274,14 @@ impl<'a> Splitter<'a> {
     /// Deals the units, largest first, to whichever part is furthest below its share of their
     /// stratum.
     fn assign(&self, rows: &[u32], shares: &[f64], seed: Seed) -> Vec<u32> {
-        let class = |row: u32| self.classes.map_or(0, |classes| classes[row as usize] as usize);
+        let class = |row: u32| {
+            self.classes
+                .map_or(0, |classes| classes[row as usize] as usize)
+        };
         let unit_at = |position: usize| {
-            self.units.as_ref().map_or(position, |units| units[rows[position] as usize] as usize)
+            self.units
+                .as_ref()
+                .map_or(position, |units| units[rows[position] as usize] as usize)
         };
         let n_classes = rows.iter().map(|&row| class(row) + 1).max().unwrap_or(1);
         let mut classes = vec![ClassCount::default(); n_classes];
@@ -245,7 +292,14 @@ impl<'a> Splitter<'a> {
             own.rows += 1;
         }
         let n_units = self.units.as_ref().map_or(rows.len(), Vec::len);
-        let mut units = vec![Unit { size: 0, stratum: 0, part: 0 }; n_units];
+        let mut units = vec![
+            Unit {
+                size: 0,
+                stratum: 0,
+                part: 0
+            };
+            n_units
+        ];
         for (position, &row) in rows.iter().enumerate() {
             let unit = &mut units[unit_at(position)];
             if unit.size == 0 || classes[class(row)].rows < classes[unit.stratum as usize].rows {
@@ -296,16 +350,25 @@ impl<'a> Splitter<'a> {
             owed_overall[best] -= size;
             unit.part = best as u32;
         }
-        (0..rows.len()).map(|position| units[unit_at(position)].part).collect()
+        (0..rows.len())
+            .map(|position| units[unit_at(position)].part)
+            .collect()
     }
 }
 
 fn fold(rows: &[u32], parts: &[u32], part: u32) -> Option<Fold> {
     let held = parts.iter().filter(|&&own| own == part).count();
-    let mut fold =
-        Fold { train: Vec::with_capacity(rows.len() - held), held_out: Vec::with_capacity(held) };
+    let mut fold = Fold {
+        train: Vec::with_capacity(rows.len() - held),
+        held_out: Vec::with_capacity(held),
+    };
     for (&row, &own) in rows.iter().zip(parts) {
-        if own == part { &mut fold.held_out } else { &mut fold.train }.push(row);
+        if own == part {
+            &mut fold.held_out
+        } else {
+            &mut fold.train
+        }
+        .push(row);
     }
     (0 < held && held < rows.len()).then_some(fold)
 }
@@ -343,12 +406,20 @@ mod tests {
         let gap = timeline.gap;
         assert!((20..=40).contains(&gap));
         let units = Some(rows.iter().map(|row| row % 7).collect());
-        let splitter = Splitter { timeline: Some(timeline), units, ..Splitter::default() };
+        let splitter = Splitter {
+            timeline: Some(timeline),
+            units,
+            ..Splitter::default()
+        };
         let folds = splitter.folds(&rows, 5, 5, Seed(0));
         assert_eq!(folds.len(), 5);
         for Fold { train, held_out } in folds {
             let is_apart = |a: &u32, b: &u32| a.abs_diff(*b) > gap && a % 7 != b % 7;
-            assert!(held_out.iter().all(|a| train.iter().all(|b| is_apart(a, b))));
+            assert!(
+                held_out
+                    .iter()
+                    .all(|a| train.iter().all(|b| is_apart(a, b)))
+            );
         }
     }
 
@@ -368,11 +439,19 @@ mod tests {
 
     /// For 1,000 rows in time order, whose response is a slow wave. Also gives the gap.
     fn in_time() -> (Splitter<'static>, u32) {
-        let y = [ndarray::Array1::from_shape_fn(1000, |row| (row as f64 / 20.0).sin())];
+        let y = [ndarray::Array1::from_shape_fn(1000, |row| {
+            (row as f64 / 20.0).sin()
+        })];
         let timeline = Timeline::new(1000, &Vec::from_iter(all_rows(1000).chunks(1)), &cells(&y));
         let gap = timeline.gap;
         assert!(gap > 0);
-        (Splitter { timeline: Some(timeline), ..Splitter::default() }, gap)
+        (
+            Splitter {
+                timeline: Some(timeline),
+                ..Splitter::default()
+            },
+            gap,
+        )
     }
 
     fn sorted(parts: &[&[u32]]) -> Vec<u32> {
@@ -384,7 +463,11 @@ mod tests {
     #[test]
     fn a_hold_out_takes_its_fraction_and_follows_the_seed() {
         let rows = Vec::from_iter((0..200).step_by(2));
-        let hold_out = |seed| Splitter::default().hold_out(&rows, 0.2, Seed(seed)).unwrap();
+        let hold_out = |seed| {
+            Splitter::default()
+                .hold_out(&rows, 0.2, Seed(seed))
+                .unwrap()
+        };
         let fold = hold_out(0);
         assert_eq!(fold.held_out.len(), 20);
         assert_eq!(sorted(&[&fold.train, &fold.held_out]), rows);
@@ -406,14 +489,21 @@ mod tests {
         let classes = ndarray::Array1::from_shape_fn(20, |row| (row / 2) as f64);
         let splitter = Splitter::of_buckets(None, Some(classes.view()));
         let fold = splitter.hold_out(&all_rows(20), 0.9, Seed(0)).unwrap();
-        assert_eq!(HashSet::<u32>::from_iter(fold.train.iter().map(|row| row / 2)).len(), 10);
+        assert_eq!(
+            HashSet::<u32>::from_iter(fold.train.iter().map(|row| row / 2)).len(),
+            10
+        );
     }
 
     #[test]
     fn a_pinned_row_is_never_held_out() {
         let folds = Splitter::pinning(3).folds(&all_rows(21), 4, 4, Seed(0));
         assert_eq!(folds.len(), 4);
-        assert!(folds.iter().all(|fold| fold.train.contains(&3) && fold.held_out.len() == 5));
+        assert!(
+            folds
+                .iter()
+                .all(|fold| fold.train.contains(&3) && fold.held_out.len() == 5)
+        );
     }
 
     #[test]
@@ -421,7 +511,10 @@ mod tests {
         let (splitter, gap) = in_time();
         let fold = splitter.hold_out(&all_rows(1000), 0.2, Seed(0)).unwrap();
         assert_eq!(fold.held_out, Vec::from_iter(650..850));
-        assert_eq!(fold.train, Vec::from_iter((0..650 - gap).chain(850 + gap..1000)));
+        assert_eq!(
+            fold.train,
+            Vec::from_iter((0..650 - gap).chain(850 + gap..1000))
+        );
     }
 
     #[test]

@@ -50,7 +50,9 @@ impl Timeline {
         let mut positions = vec![0; total];
         let mut earlier = 0;
         for moment in moments {
-            moment.iter().for_each(|&row| positions[row as usize] = earlier);
+            moment
+                .iter()
+                .for_each(|&row| positions[row as usize] = earlier);
             earlier += moment.len() as u32;
         }
         let span_in_rows = |cells: &Cells| {
@@ -63,7 +65,11 @@ impl Timeline {
             Some(span(&means) * in_order.len() / means.len())
         };
         let span = responses.iter().filter_map(span_in_rows).max().unwrap_or(0);
-        Self { positions, span: span as u32, gap: span.min(in_order.len() / GAPS_IN_ALL) as u32 }
+        Self {
+            positions,
+            span: span as u32,
+            gap: span.min(in_order.len() / GAPS_IN_ALL) as u32,
+        }
     }
 
     pub fn position(&self, row: u32) -> u32 {
@@ -75,9 +81,13 @@ impl Timeline {
         let mut sorted: Vec<u32> = rows.iter().map(|&row| self.position(row)).collect();
         sorted.sort_unstable();
         let edge = |cut: f64| {
-            sorted.get((cut * rows.len() as f64).round() as usize).map_or(u32::MAX, |&edge| edge)
+            sorted
+                .get((cut * rows.len() as f64).round() as usize)
+                .map_or(u32::MAX, |&edge| edge)
         };
-        cuts.array_windows().map(|&[from, to]| edge(from)..edge(to)).collect()
+        cuts.array_windows()
+            .map(|&[from, to]| edge(from)..edge(to))
+            .collect()
     }
 
     /// A block with its gaps.

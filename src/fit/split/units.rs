@@ -44,13 +44,20 @@ impl Units {
         let mut sizes = vec![0u32; self.0.len()];
         units.iter().for_each(|&unit| sizes[unit as usize] += 1);
         for (&row, unit) in rows.iter().zip(units) {
-            self.0[row as usize] = if sizes[unit as usize] as usize > most { row } else { unit };
+            self.0[row as usize] = if sizes[unit as usize] as usize > most {
+                row
+            } else {
+                unit
+            };
         }
     }
 
     /// Each row's unit; `None` if every row is alone.
     pub fn labels(mut self) -> Option<Vec<u32>> {
         let labels: Vec<u32> = (0..self.0.len() as u32).map(|row| self.of(row)).collect();
-        (0..).zip(&labels).any(|(row, &unit)| row != unit).then_some(labels)
+        (0..)
+            .zip(&labels)
+            .any(|(row, &unit)| row != unit)
+            .then_some(labels)
     }
 }

@@ -31,7 +31,11 @@ const ROWS_PER_ITERATION: usize = 10;
 const MOST_ITERATIONS: usize = 200;
 
 pub fn challenger_of(model: &Model) -> Challenger {
-    model.resume.challenger.clone().unwrap_or_else(|| Challenger::of(model.leading_member()))
+    model
+        .resume
+        .challenger
+        .clone()
+        .unwrap_or_else(|| Challenger::of(model.leading_member()))
 }
 
 /// Has member reports only if the challenger has taken over.
@@ -50,8 +54,13 @@ pub fn update(
         challenger: challenger_of(previous),
         memory: previous.resume.memory.clone(),
     };
-    let has_own_rate =
-        matches!(network.solver, Some(Method::Descent(Descent { learning_rate: Some(_), .. })));
+    let has_own_rate = matches!(
+        network.solver,
+        Some(Method::Descent(Descent {
+            learning_rate: Some(_),
+            ..
+        }))
+    );
     let report = match trial.run(previous, rows) {
         Err(Error::Diverged { .. }) if !has_own_rate => {
             trial.challenger = Challenger::of(previous.leading_member());
@@ -60,13 +69,20 @@ pub fn update(
         }
         other => Some(other?),
     };
-    let Trial { mut challenger, memory, .. } = trial;
+    let Trial {
+        mut challenger,
+        memory,
+        ..
+    } = trial;
 
     let trained = match report {
         Some(report) if challenger.lead > CLEAR_LEAD * challenger.squares.sqrt() => {
             let weight = Some(challenger.weight);
             challenger.restart_trial();
-            Trained { weight, ..Trained::of_one(challenger.average.clone(), report, None) }
+            Trained {
+                weight,
+                ..Trained::of_one(challenger.average.clone(), report, None)
+            }
         }
         _ => {
             let weight = previous.resume.weight + batch_weight;
@@ -76,7 +92,11 @@ pub fn update(
             }
         }
     };
-    Ok(Trained { challenger: Some(challenger), memory, ..trained })
+    Ok(Trained {
+        challenger: Some(challenger),
+        memory,
+        ..trained
+    })
 }
 
 /// Moves each member's last network this share of the way to its best on the rows.
@@ -101,7 +121,11 @@ fn nudge_all(
         if !spec.architecture.hidden.is_empty() {
             spec.masked = zeros(weights);
         }
-        let run_rows = RunRows { train: rows, held_out: &[], share: 0.5 / members.len() as f64 };
+        let run_rows = RunRows {
+            train: rows,
+            held_out: &[],
+            share: 0.5 / members.len() as f64,
+        };
         let outcome = spec.train(&context, run_rows, Start::at(weights.clone(), Seed(0)))?;
         for (weight, target) in weights.iter_mut().zip(&outcome.weights) {
             *weight += share * (target - *weight);
@@ -109,7 +133,11 @@ fn nudge_all(
         Ok((member, Some(Report::new(&spec, &outcome))))
     })?;
     let (members, reports): (Vec<_>, Vec<_>) = nudged.into_iter().unzip();
-    let report = reports.into_iter().flatten().next().expect("the leading member is a network");
+    let report = reports
+        .into_iter()
+        .flatten()
+        .next()
+        .expect("the leading member is a network");
     Ok(Trained::new(members, Vec::new(), report))
 }
 
@@ -125,7 +153,13 @@ impl Trial<'_> {
     fn run(&mut self, champion: &Model, rows: &[u32]) -> Result<Report> {
         // In time order a network could lead just by echoing the last few rows.
         let mut rows = rows.to_vec();
-        rows.shuffle(&mut champion.resume.seed.child(champion.resume.weight as usize).rng());
+        rows.shuffle(
+            &mut champion
+                .resume
+                .seed
+                .child(champion.resume.weight as usize)
+                .rng(),
+        );
         let offset = earlier_stages(self.context, &self.challenger.member)?;
         let context = with_offset(self.context, offset.as_deref());
         let spec = self.spec(&context, rows.len())?;
@@ -140,8 +174,15 @@ impl Trial<'_> {
                     champion.resume.seed,
                 )
             };
-            let run_rows = RunRows { train: run, held_out: &[], share: 0.5 / runs as f64 };
-            let spec = NetworkSpec { alpha: spec.alpha / runs as f64, ..spec.clone() };
+            let run_rows = RunRows {
+                train: run,
+                held_out: &[],
+                share: 0.5 / runs as f64,
+            };
+            let spec = NetworkSpec {
+                alpha: spec.alpha / runs as f64,
+                ..spec.clone()
+            };
             let outcome = spec.train(&context, run_rows, start)?;
             last = Some(Report::new(&spec, &outcome));
             self.take(outcome, steps(&spec, run.len()))?;
@@ -160,7 +201,11 @@ impl Trial<'_> {
             _ => Descent::ADAM,
         };
         let fan_in = architecture.links.iter().map(|links| links.sources).sum();
-        let descent = Descent { schedule: Schedule::Constant, ..descent }.sized(rows, fan_in);
+        let descent = Descent {
+            schedule: Schedule::Constant,
+            ..descent
+        }
+        .sized(rows, fan_in);
         spec.masked = match network.prunes() {
             true => zeros(&member.network()?.weights),
             false => mask::masked_weights(architecture, &member.features.inputs, self.mask)?,
@@ -180,13 +225,16 @@ impl Trial<'_> {
         let own = &mut self.challenger;
         let losses = |members: &[Member]| {
             Ok::<_, Error>(
-                context.heads.row_losses(&context.predict(members, rows)?, &context.targets(rows)),
+                context
+                    .heads
+                    .row_losses(&context.predict(members, rows)?, &context.targets(rows)),
             )
         };
         let champions = losses(champion)?;
         let challengers = losses(std::slice::from_ref(&own.average))?;
-        for (row, (champions, challengers)) in
-            Rows::Listed(rows).iter().zip(champions.iter().zip(challengers))
+        for (row, (champions, challengers)) in Rows::Listed(rows)
+            .iter()
+            .zip(champions.iter().zip(challengers))
         {
             let gain = context.data().weight(row) * (champions - challengers);
             own.lead += gain;
@@ -213,7 +261,10 @@ impl Trial<'_> {
 
 fn steps(spec: &NetworkSpec, rows: usize) -> usize {
     match spec.method {
-        Some(Method::Descent(Descent { batch_size: Some(size), .. })) => rows.div_ceil(size),
+        Some(Method::Descent(Descent {
+            batch_size: Some(size),
+            ..
+        })) => rows.div_ceil(size),
         _ => 1,
     }
 }
@@ -221,33 +272,53 @@ fn steps(spec: &NetworkSpec, rows: usize) -> usize {
 /// One iteration of L-BFGS with no penalty, for the member's last network.
 fn plain_spec(context: &FitContext, member: &Member) -> Result<NetworkSpec> {
     let mut features = member.features.clone();
-    features.tables.iter_mut().for_each(|table| table.is_trained = false);
-    let shape = NetworkShape { features, architecture: member.network()?.architecture.clone() };
+    features
+        .tables
+        .iter_mut()
+        .for_each(|table| table.is_trained = false);
+    let shape = NetworkShape {
+        features,
+        architecture: member.network()?.architecture.clone(),
+    };
     let plain = NetworkSpec::plain(context, shape);
     Ok(NetworkSpec {
         alpha: 0.0,
         basis: member.function().basis().cloned(),
-        stopping: Stopping { max_iter: 1, ..plain.stopping },
+        stopping: Stopping {
+            max_iter: 1,
+            ..plain.stopping
+        },
         ..plain
     })
 }
 
 fn zeros(weights: &[f64]) -> Vec<usize> {
-    (0..weights.len()).filter(|&index| weights[index] == 0.0).collect()
+    (0..weights.len())
+        .filter(|&index| weights[index] == 0.0)
+        .collect()
 }
 
 /// Of a boosted member only the last network learns. This is the offset that the others give it.
 fn earlier_stages(context: &FitContext, member: &Member) -> Result<Option<Vec<f64>>> {
-    let [earlier @ .., _] = member.function().networks() else { return Ok(None) };
+    let [earlier @ .., _] = member.function().networks() else {
+        return Ok(None);
+    };
     if earlier.is_empty() {
         return Ok(None);
     }
-    let kind = MemberKind::Network(Multilayer { stages: earlier.to_vec() });
+    let kind = MemberKind::Network(Multilayer {
+        stages: earlier.to_vec(),
+    });
     let earlier = Member::alone(member.features.clone(), member.precision, kind);
-    context.outputs(&[earlier], Rows::First(context.source.n_rows)).map(Some)
+    context
+        .outputs(&[earlier], Rows::First(context.source.n_rows))
+        .map(Some)
 }
 
 fn with_offset<'a>(context: &FitContext<'a>, offset: Option<&'a [f64]>) -> FitContext<'a> {
     let offset = offset.map(|values| Matrix::new(values, context.heads.n_outputs()));
-    context.with_data(Data { offset: offset.or(context.data().offset), ..*context.data() })
+    context.with_data(Data {
+        offset: offset.or(context.data().offset),
+        ..*context.data()
+    })
 }

@@ -13,7 +13,9 @@ use crate::model::Model;
 /// A column's first code brings an indicator, which begins with no effect.
 pub fn admit(batch: Batch, model: &mut Cow<Model>) -> Result<()> {
     for (column, cells) in batch.table.columns.iter().enumerate() {
-        let Kind::Numeric(numeric) = &model.encoding.columns[column].kind else { continue };
+        let Kind::Numeric(numeric) = &model.encoding.columns[column].kind else {
+            continue;
+        };
         let new = numeric.new_codes(cells, Rows::of(batch.rows));
         let had_none = numeric.codes.is_empty();
         if new.is_empty() {
@@ -27,7 +29,10 @@ pub fn admit(batch: Batch, model: &mut Cow<Model>) -> Result<()> {
             for member in edit::all_members(model) {
                 edit::insert_input(
                     member,
-                    Input { column, form: Form::Coded { share: 0.0 } },
+                    Input {
+                        column,
+                        form: Form::Coded { share: 0.0 },
+                    },
                     &[],
                 )?;
             }

@@ -30,19 +30,27 @@ pub fn follow(batch: Batch, model: &mut Cow<Model>) -> Result<()> {
     for response in 0..model.heads.len().min(batch.observed.y.ncols()) {
         let head = &model.heads[response];
         let is_identity = head.criterion().link == Link::Identity;
-        let Some(scale) = head.scale().filter(|&scale| is_identity && is_fixed(model, scale))
+        let Some(scale) = head
+            .scale()
+            .filter(|&scale| is_identity && is_fixed(model, scale))
         else {
             continue;
         };
-        let Some(net) = head.unscaled_values(batch.observed) else { continue };
+        let Some(net) = head.unscaled_values(batch.observed) else {
+            continue;
+        };
         let values = Weighted::of(rows.iter(), |row| net[row], weights);
         if let Some(moved) = watch(batch, model, Variable::Response(response), scale, &values)? {
             rescale_response(model.to_mut(), response, scale, both(scale, moved));
         }
     }
     for (column, cells) in batch.table.columns.iter().enumerate() {
-        let Kind::Numeric(numeric) = &model.encoding.columns[column].kind else { continue };
-        let Some(scale) = learner_scale(model, column, numeric) else { continue };
+        let Kind::Numeric(numeric) = &model.encoding.columns[column].kind else {
+            continue;
+        };
+        let Some(scale) = learner_scale(model, column, numeric) else {
+            continue;
+        };
         let values = numeric.ordinary_values(cells, rows, weights);
         if let Some(moved) = watch(batch, model, Variable::Column(column), scale, &values)? {
             rescale_column(model.to_mut(), column, scale, moved);
@@ -58,15 +66,20 @@ fn is_fixed(model: &Model, scale: Scale) -> bool {
 
 /// The first input of a column is its value: a line in the standardised one, at least near zero.
 fn value_input(member: &Member, column: usize) -> Option<usize> {
-    member.features.inputs.iter().position(|input| input.column == column)
+    member
+        .features
+        .inputs
+        .iter()
+        .position(|input| input.column == column)
 }
 
 /// The scale, in the user's units, on which the network that is learning sees a column.
 fn learner_scale(model: &Model, column: usize, numeric: &Numeric) -> Option<Scale> {
     let challenger = model.resume.challenger.as_ref();
     let learner = challenger.map_or_else(|| model.leading_member(), |own| &own.member);
-    let (slope, intercept) =
-        model.encoding.input_line(&learner.features.inputs[value_input(learner, column)?]);
+    let (slope, intercept) = model
+        .encoding
+        .input_line(&learner.features.inputs[value_input(learner, column)?]);
     is_fixed(model, numeric.scale()).then(|| Scale {
         centre: -intercept / slope,
         spread: 1.0 / slope,
@@ -82,12 +95,25 @@ fn watch(
     scale: Scale,
     values: &Weighted,
 ) -> Result<Option<Scale>> {
-    let far = values.values.iter().filter(|&&value| scale.standardise(value).abs() > FAR).count();
-    let open = model.resume.drifts.iter().position(|drift| drift.variable == variable);
+    let far = values
+        .values
+        .iter()
+        .filter(|&&value| scale.standardise(value).abs() > FAR)
+        .count();
+    let open = model
+        .resume
+        .drifts
+        .iter()
+        .position(|drift| drift.variable == variable);
     let mut drift = match open {
         Some(position) => model.to_mut().resume.drifts.remove(position),
         None if far == 0 => return Ok(None),
-        None => Drift { variable, rows: 0, far: 0, scale: Scale::default() },
+        None => Drift {
+            variable,
+            rows: 0,
+            far: 0,
+            scale: Scale::default(),
+        },
     };
     drift.rows += values.values.len();
     drift.far += far;
@@ -101,42 +127,74 @@ fn watch(
 
 /// A scale for the old range and the new alike, however long the old one lasted.
 fn both(old: Scale, new: Scale) -> Scale {
-    Scale { weight: old.weight, ..old.pooled(Scale { weight: old.weight, ..new }) }
+    Scale {
+        weight: old.weight,
+        ..old.pooled(Scale {
+            weight: old.weight,
+            ..new
+        })
+    }
 }
 
 /// Every member goes on giving the same predictions.
 fn rescale_response(model: &mut Model, response: usize, old: Scale, new: Scale) {
     model.heads = model.heads.changed(|index, head| {
-        head.scale_mut().filter(|_| index == response).into_iter().for_each(|scale| *scale = new);
+        head.scale_mut()
+            .filter(|_| index == response)
+            .into_iter()
+            .for_each(|scale| *scale = new);
     });
     let output = model.heads[response].outputs.start;
     for member in edit::all_members(model) {
         let stages = member.function_mut().networks_mut();
-        for Network { architecture, weights } in stages.iter_mut() {
+        for Network {
+            architecture,
+            weights,
+        } in stages.iter_mut()
+        {
             for links in &architecture.links[architecture.hidden.len()..] {
                 (0..links.sources).for_each(|source| {
                     weights[links.at(source, output)] *= old.spread / new.spread
                 });
             }
         }
-        if let Some(Network { architecture, weights }) = stages.first_mut() {
+        if let Some(Network {
+            architecture,
+            weights,
+        }) = stages.first_mut()
+        {
             weights[architecture.output_links().biases()][output] += new.standardise(old.centre);
         }
     }
     edit::forget_solver(model);
-    model.resume.challenger.iter_mut().for_each(|challenger| challenger.restart_trial());
+    model
+        .resume
+        .challenger
+        .iter_mut()
+        .for_each(|challenger| challenger.restart_trial());
 }
 
 /// The encoding keeps its scale, on which the other members and the support rest. The learner gets
 /// a new line from that to its input.
 fn rescale_column(model: &mut Model, column: usize, old: Scale, moved: Scale) {
-    let Kind::Numeric(numeric) = &mut model.encoding.columns[column].kind else { return };
+    let Kind::Numeric(numeric) = &mut model.encoding.columns[column].kind else {
+        return;
+    };
     let new = both(old, moved);
     widen(numeric, moved, new);
     let slope = numeric.spread / new.spread;
     let intercept = new.standardise(numeric.centre);
-    let limit = if model.resume.streaming { Form::OPEN } else { FENCE };
-    let form = Form::Limited { slope, intercept, low: -limit, high: limit };
+    let limit = if model.resume.streaming {
+        Form::OPEN
+    } else {
+        FENCE
+    };
+    let form = Form::Limited {
+        slope,
+        intercept,
+        low: -limit,
+        high: limit,
+    };
     if model.resume.streaming {
         replace_input(&mut model.members[0], column, form, old, new);
     } else {
@@ -150,7 +208,9 @@ fn rescale_column(model: &mut Model, column: usize, old: Scale, moved: Scale) {
 
 /// Keeps the member's answer at the old centre and, unless that is too steep, its slope there.
 fn replace_input(member: &mut Member, column: usize, form: Form, old: Scale, new: Scale) {
-    let Some(input) = value_input(member, column) else { return };
+    let Some(input) = value_input(member, column) else {
+        return;
+    };
     member.features.inputs[input].form = form;
     for network in member.function_mut().networks_mut() {
         let all_links = &network.architecture.links;
@@ -171,14 +231,20 @@ fn replace_input(member: &mut Member, column: usize, form: Form, old: Scale, new
 /// The quantiles, which plots and `distill` draw on, become half the old and half the new.
 fn widen(numeric: &mut Numeric, moved: Scale, new: Scale) {
     let [low, high] = numeric.fences;
-    numeric.fences =
-        [low.min(new.centre - FENCE * new.spread), high.max(new.centre + FENCE * new.spread)];
+    numeric.fences = [
+        low.min(new.centre - FENCE * new.spread),
+        high.max(new.centre + FENCE * new.spread),
+    ];
     // A uniform distribution reaches √3 sd each way.
     let uniform = |step: usize| {
         moved.centre
             + 3f64.sqrt() * moved.spread * (2.0 * step as f64 / QUANTILE_STEPS as f64 - 1.0)
     };
-    let mut all = [numeric.quantiles.clone(), (0..=QUANTILE_STEPS).map(uniform).collect()].concat();
+    let mut all = [
+        numeric.quantiles.clone(),
+        (0..=QUANTILE_STEPS).map(uniform).collect(),
+    ]
+    .concat();
     all.sort_by(f64::total_cmp);
     all.remove(QUANTILE_STEPS);
     numeric.quantiles = all.into_iter().step_by(2).collect();

@@ -9,7 +9,10 @@ use crate::model::Model;
 /// The members that answer, and both copies of any challenger.
 pub fn all_members(model: &mut Model) -> impl Iterator<Item = &mut Member> {
     let challengers = model.resume.challenger.iter_mut();
-    model.members.iter_mut().chain(challengers.flat_map(|own| [&mut own.member, &mut own.average]))
+    model
+        .members
+        .iter_mut()
+        .chain(challengers.flat_map(|own| [&mut own.member, &mut own.average]))
 }
 
 /// The solver's state belongs to weights whose meaning or number has changed.
@@ -24,7 +27,10 @@ pub fn insert_input(member: &mut Member, input: Input, mixture: &[f64]) -> Resul
     if member.network().is_err() {
         return Ok(());
     }
-    let place = member.features.inputs.partition_point(|other| other.column <= input.column);
+    let place = member
+        .features
+        .inputs
+        .partition_point(|other| other.column <= input.column);
     for network in member.function_mut().networks_mut() {
         *network = with_source(network, place, mixture)?;
     }
@@ -46,7 +52,14 @@ fn with_source(network: &Network, place: usize, mixture: &[f64]) -> Result<Netwo
         weights.splice(start..start, (0..links.nodes).map(mixed));
     }
     let has_skip = old.skip_links().is_some();
-    let architecture =
-        Architecture::new(old.n_inputs + 1, old.hidden.clone(), old.n_outputs, has_skip)?;
-    Ok(Network { architecture, weights })
+    let architecture = Architecture::new(
+        old.n_inputs + 1,
+        old.hidden.clone(),
+        old.n_outputs,
+        has_skip,
+    )?;
+    Ok(Network {
+        architecture,
+        weights,
+    })
 }

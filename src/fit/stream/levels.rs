@@ -24,16 +24,27 @@ struct NewLevel {
 pub fn admit(batch: Batch, model: &mut Cow<Model>) -> Result<()> {
     let table = batch.table;
     for (column, cells) in table.columns.iter().enumerate() {
-        let Kind::Levels(levels) = &model.encoding.columns[column].kind else { continue };
+        let Kind::Levels(levels) = &model.encoding.columns[column].kind else {
+            continue;
+        };
         for (name, rows) in unnamed_rows(levels, cells, batch.rows) {
             let identity = Identity::new(table, batch.observed.y, &rows);
             let hashes = identity.hashes(batch.job, &rows)?;
             let share = rows.len() as f64 / (model.resume.weight + batch.rows.len() as f64);
             let model = model.to_mut();
-            let Kind::Levels(levels) = &mut model.encoding.columns[column].kind else { break };
+            let Kind::Levels(levels) = &mut model.encoding.columns[column].kind else {
+                break;
+            };
             let pool = levels.pool_code().map(|code| code as u32);
             if let Some(code) = levels.sight(name, &hashes, share) {
-                insert(model, NewLevel { column, code: code as u32, pool })?;
+                insert(
+                    model,
+                    NewLevel {
+                        column,
+                        code: code as u32,
+                        pool,
+                    },
+                )?;
             }
         }
     }
@@ -62,7 +73,10 @@ fn insert(model: &mut Model, level: NewLevel) -> Result<()> {
     for member in edit::all_members(model) {
         add_input(member, level)?;
     }
-    model.support.features.insert_level(level.column, level.code, level.pool);
+    model
+        .support
+        .features
+        .insert_level(level.column, level.code, level.pool);
     edit::forget_solver(model);
     Ok(())
 }
@@ -77,12 +91,25 @@ fn add_input(member: &mut Member, level: NewLevel) -> Result<()> {
         _ => 0.0,
     };
     let falls: Vec<f64> = member.features.inputs.iter().map(fall).collect();
-    member.features.insert_level(level.column, level.code, level.pool);
+    member
+        .features
+        .insert_level(level.column, level.code, level.pool);
     let is_lookup =
         |input: &Input| input.column == level.column && matches!(input.form, Form::Lookup { .. });
     if member.features.inputs.iter().any(is_lookup) {
         return Ok(());
     }
-    let form = Form::Level { code: level.code, share: 0.0, scale: 1.0 };
-    edit::insert_input(member, Input { column: level.column, form }, &falls)
+    let form = Form::Level {
+        code: level.code,
+        share: 0.0,
+        scale: 1.0,
+    };
+    edit::insert_input(
+        member,
+        Input {
+            column: level.column,
+            form,
+        },
+        &falls,
+    )
 }

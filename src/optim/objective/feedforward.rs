@@ -31,7 +31,13 @@ pub struct NetworkLoss<'a> {
 
 impl<'a> NetworkLoss<'a> {
     pub fn on(self, job: &'a Job<'a>, data: Data<'a>) -> Setup<'a> {
-        let Self { input_layer, architecture, terms, precision, dropout } = self;
+        let Self {
+            input_layer,
+            architecture,
+            terms,
+            precision,
+            dropout,
+        } = self;
         Setup {
             job,
             data,
@@ -46,7 +52,11 @@ impl<'a> NetworkLoss<'a> {
 
 /// See [`Objective::resolution`].
 pub fn resolution(precision: Precision) -> f64 {
-    if precision == Precision::Float32 { 5e-7 } else { 2e-14 }
+    if precision == Precision::Float32 {
+        5e-7
+    } else {
+        2e-14
+    }
 }
 
 /// A network and its loss, with the data that they are evaluated on.
@@ -89,7 +99,8 @@ impl<'a> Setup<'a> {
     }
 
     fn terms(&self) -> impl Iterator<Item = LossTerm> + use<'a> {
-        self.scoring.terms(self.architecture.n_outputs, self.data.y.columns)
+        self.scoring
+            .terms(self.architecture.n_outputs, self.data.y.columns)
     }
 
     fn basis(&self) -> Option<&'a Basis> {
@@ -172,11 +183,23 @@ impl<'a, T: Real> Worker<'a, T> {
         weights[0].0[tile.rows..].fill(T::ZERO);
         let mut loss = 0.0;
         for term in setup.terms() {
-            let targets = Targets { y: &y[term.targets], weights: &weights[0], rows: tile.rows };
-            let curvature = curvature.as_mut().map(|lines| &mut lines[term.outputs.clone()]);
+            let targets = Targets {
+                y: &y[term.targets],
+                weights: &weights[0],
+                rows: tile.rows,
+            };
+            let curvature = curvature
+                .as_mut()
+                .map(|lines| &mut lines[term.outputs.clone()]);
             let deltas = &mut deltas[term.outputs.clone()];
-            loss +=
-                evaluate(isa, term.criterion, &outputs[term.outputs], targets, deltas, curvature);
+            loss += evaluate(
+                isa,
+                term.criterion,
+                &outputs[term.outputs],
+                targets,
+                deltas,
+                curvature,
+            );
         }
         loss
     }
@@ -324,7 +347,11 @@ impl<T: Real> Feedforward<'_, T> {
         let parameters = &weights[self.weights.len()..];
         let mut setup = setup;
         let (mut moved_basis, mut moved_features);
-        if let Some(layer) = setup.input_layer.as_mut().filter(|_| !parameters.is_empty()) {
+        if let Some(layer) = setup
+            .input_layer
+            .as_mut()
+            .filter(|_| !parameters.is_empty())
+        {
             if let Some(basis) = layer.basis {
                 moved_basis = basis.clone();
                 moved_basis.set_parameters(parameters);
@@ -344,7 +371,10 @@ impl<T: Real> Feedforward<'_, T> {
             if self.workers.is_empty() {
                 self.workers.push(make());
             }
-            let dropout = noise.map(|rng| Dropout { rate: setup.dropout, rng });
+            let dropout = noise.map(|rng| Dropout {
+                rate: setup.dropout,
+                rng,
+            });
             return self.workers[0].sweep(&setup, weights, rows, 0..rows.len(), gradient, dropout);
         }
 
@@ -358,7 +388,9 @@ impl<T: Real> Feedforward<'_, T> {
             |worker, _, (block, partial)| {
                 setup.job.check()?;
                 partial.gradient.clear();
-                partial.gradient.resize(if wants_gradient { size } else { 0 }, 0.0);
+                partial
+                    .gradient
+                    .resize(if wants_gradient { size } else { 0 }, 0.0);
                 let gradient = wants_gradient.then_some(&mut partial.gradient[..]);
                 partial.loss = worker.sweep(&setup, weights, rows, block, gradient, None)?;
                 Ok(())
@@ -403,14 +435,19 @@ impl<T: Real> Objective for Feedforward<'_, T> {
     ) -> Result<f64> {
         let mut batch = std::mem::take(&mut self.batch);
         batch.clear();
-        batch.extend(positions.iter().map(|&position| self.rows.get(position as usize) as u32));
+        batch.extend(
+            positions
+                .iter()
+                .map(|&position| self.rows.get(position as usize) as u32),
+        );
         // Shuffled rows of a large table are far apart; asking for them all at once hides the wait.
         if self.rows.len() * self.setup.data.x.columns > CACHED_NUMBERS {
             let Data { x, y, .. } = self.setup.data;
-            batch
-                .iter()
-                .take(4 * TILE)
-                .for_each(|&row| [x, y].iter().for_each(|matrix| matrix.prefetch(row as usize)));
+            batch.iter().take(4 * TILE).for_each(|&row| {
+                [x, y]
+                    .iter()
+                    .for_each(|matrix| matrix.prefetch(row as usize))
+            });
         }
         let noise = (self.setup.dropout > 0.0).then_some(rng);
         let loss = self.sum_blocks(weights, Rows::Listed(&batch), Some(gradient), noise);

@@ -22,7 +22,11 @@ impl<T: Real> Gram<T> {
 
     pub fn new(size: usize) -> Self {
         let jacobian = lines((size * Self::STRIDE).div_ceil(TILE));
-        Self { jacobian, rows: 0, product: Mat::zeros(size, size) }
+        Self {
+            jacobian,
+            rows: 0,
+            product: Mat::zeros(size, size),
+        }
     }
 
     /// Returns whether another tile would not fit.
@@ -64,7 +68,10 @@ impl<T: Real> Gram<T> {
         );
         for column in 0..size {
             let sums = &mut hessian.col_as_slice_mut(column)[column..];
-            for (sum, part) in sums.iter_mut().zip(&self.product.col_as_slice(column)[column..]) {
+            for (sum, part) in sums
+                .iter_mut()
+                .zip(&self.product.col_as_slice(column)[column..])
+            {
                 *sum += part.widen();
             }
         }
@@ -78,8 +85,9 @@ pub fn to_multinomial(lower: &mut Mat<f64>, classes: usize) {
     for (i, j) in (0..sources).flat_map(|i| (0..=i).map(move |j| (i * classes, j * classes))) {
         for k in 0..classes {
             let others = (0..classes).filter(|&l| l != k);
-            lower[(i + k, j + k)] =
-                -others.map(|l| lower[((i + k).max(j + l), (i + k).min(j + l))]).sum::<f64>();
+            lower[(i + k, j + k)] = -others
+                .map(|l| lower[((i + k).max(j + l), (i + k).min(j + l))])
+                .sum::<f64>();
         }
     }
     *lower *= -1.0;

@@ -17,7 +17,9 @@ pub struct Quadratic {
 impl Quadratic {
     /// Of a sum of squares in `size` weights, from parts of the lower triangle of [J, r]ᵀ·2W·[J, r].
     pub fn of_products(parts: &[Mat<f64>], size: usize) -> Self {
-        let total = parts.iter().fold(Mat::zeros(size + 1, size + 1), |total, part| total + part);
+        let total = parts
+            .iter()
+            .fold(Mat::zeros(size + 1, size + 1), |total, part| total + part);
         Self {
             loss: 0.5 * total[(size, size)],
             gradient: (0..size).map(|index| total[(size, index)]).collect(),
@@ -26,7 +28,11 @@ impl Quadratic {
     }
 
     pub fn zero(size: usize) -> Self {
-        Self { loss: 0.0, gradient: vec![0.0; size], hessian: Mat::zeros(size, size) }
+        Self {
+            loss: 0.0,
+            gradient: vec![0.0; size],
+            hessian: Mat::zeros(size, size),
+        }
     }
 }
 

@@ -77,11 +77,20 @@ impl Prior {
         alpha: f64,
         masked: Vec<usize>,
     ) -> Self {
-        let links: Vec<_> =
-            architecture.links.iter().map(|links| links.start..links.biases().start).collect();
+        let links: Vec<_> = architecture
+            .links
+            .iter()
+            .map(|links| links.start..links.biases().start)
+            .collect();
         let mut each = vec![0.0; architecture.n_weights()];
         links.iter().for_each(|run| each[run.clone()].fill(alpha));
-        Self { penalty, alpha: each, masked, links, active: alpha > 0.0 }
+        Self {
+            penalty,
+            alpha: each,
+            masked,
+            links,
+            active: alpha > 0.0,
+        }
     }
 
     pub fn apply_mask(&self, values: &mut [f64]) {
@@ -103,7 +112,10 @@ impl Prior {
         }
         let mut total = 0.0;
         let mut values = [0.0; 256];
-        for (weights, alpha) in weights.chunks(values.len()).zip(self.alpha.chunks(values.len())) {
+        for (weights, alpha) in weights
+            .chunks(values.len())
+            .zip(self.alpha.chunks(values.len()))
+        {
             vectorised! {
                 for (value, &weight) in values.iter_mut().zip(weights) {
                     *value = self.penalty.value_and_stiffness(weight).0;

@@ -25,7 +25,13 @@ struct Cached {
 
 impl<'a> Problem<'a> {
     pub fn new(job: &'a Job<'a>, objective: Box<dyn Objective + 'a>, prior: Prior) -> Self {
-        Self { job, total_weight: objective.total_weight(), objective, prior, cached: None }
+        Self {
+            job,
+            total_weight: objective.total_weight(),
+            objective,
+            prior,
+            cached: None,
+        }
     }
 
     pub fn penalty(&self, weights: &[f64]) -> f64 {
@@ -47,9 +53,10 @@ impl<'a> Problem<'a> {
     pub fn data_term(&mut self, weights: &[f64]) -> Result<&Quadratic> {
         let entry = match self.cached.take() {
             Some(entry) if entry.weights == weights => entry,
-            _ => {
-                Cached { weights: weights.to_vec(), data_term: self.objective.quadratic(weights)? }
-            }
+            _ => Cached {
+                weights: weights.to_vec(),
+                data_term: self.objective.quadratic(weights)?,
+            },
         };
         Ok(&self.cached.insert(entry).data_term)
     }

@@ -12,7 +12,11 @@ pub struct Shifted<'a> {
 
 /// weights + sign·origin
 pub fn shift(weights: &[f64], sign: f64, origin: &[f64]) -> Vec<f64> {
-    weights.iter().zip(origin).map(|(weight, origin)| weight + sign * origin).collect()
+    weights
+        .iter()
+        .zip(origin)
+        .map(|(weight, origin)| weight + sign * origin)
+        .collect()
 }
 
 impl Objective for Shifted<'_> {
@@ -29,7 +33,8 @@ impl Objective for Shifted<'_> {
     }
 
     fn evaluate(&mut self, weights: &[f64], gradient: Option<&mut [f64]>) -> Result<f64> {
-        self.inner.evaluate(&shift(weights, 1.0, self.origin), gradient)
+        self.inner
+            .evaluate(&shift(weights, 1.0, self.origin), gradient)
     }
 
     fn evaluate_batch(
@@ -39,7 +44,8 @@ impl Objective for Shifted<'_> {
         gradient: &mut [f64],
         rng: &mut Rng,
     ) -> Result<f64> {
-        self.inner.evaluate_batch(&shift(weights, 1.0, self.origin), positions, gradient, rng)
+        self.inner
+            .evaluate_batch(&shift(weights, 1.0, self.origin), positions, gradient, rng)
     }
 
     fn quadratic(&mut self, weights: &[f64]) -> Result<Quadratic> {

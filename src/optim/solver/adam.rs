@@ -32,7 +32,11 @@ pub struct Moments {
 
 impl Adam {
     /// The usual decay rates, and no weight decay.
-    pub const DEFAULT: Self = Self { beta1: 0.9, beta2: 0.999, weight_decay: 0.0 };
+    pub const DEFAULT: Self = Self {
+        beta1: 0.9,
+        beta2: 0.999,
+        weight_decay: 0.0,
+    };
     /// The default learning rate, for standardised data.
     pub const RATE: f64 = 0.01;
 
@@ -57,8 +61,13 @@ impl Adam {
         let beta2 = self.beta2 as f32;
 
         let mut apply = |run: Range<usize>, shrink: f64| {
-            let state = moments.first[run.clone()].iter_mut().zip(&mut moments.second[run.clone()]);
-            let terms = weights[run.clone()].iter_mut().zip(&gradient[run]).zip(state);
+            let state = moments.first[run.clone()]
+                .iter_mut()
+                .zip(&mut moments.second[run.clone()]);
+            let terms = weights[run.clone()]
+                .iter_mut()
+                .zip(&gradient[run])
+                .zip(state);
             vectorised! {
                 for ((weight, slope), (first, second)) in terms {
                     let slope = (slope * scale) as f32;

@@ -21,7 +21,11 @@ pub struct Cholesky {
 }
 
 pub fn largest_diagonal(matrix: &Mat<f64>) -> f64 {
-    matrix.diagonal().column_vector().iter().fold(f64::MIN_POSITIVE, |largest, &d| largest.max(d))
+    matrix
+        .diagonal()
+        .column_vector()
+        .iter()
+        .fold(f64::MIN_POSITIVE, |largest, &d| largest.max(d))
 }
 
 impl Cholesky {

@@ -33,7 +33,12 @@ pub struct ConjugateGradient {
 
 impl ConjugateGradient {
     pub fn new(beta: Beta) -> Self {
-        Self { beta, search: None, direction: Vec::new(), last_gain: None }
+        Self {
+            beta,
+            search: None,
+            direction: Vec::new(),
+            last_gain: None,
+        }
     }
 }
 

@@ -59,7 +59,9 @@ pub struct Factored {
 pub fn merge(job: &Job, top: &Mat<f64>, bottom: MatRef<f64>) -> Result<Mat<f64>> {
     let mut stack = Mat::zeros(top.nrows() + bottom.nrows(), top.ncols());
     stack.subrows_mut(0, top.nrows()).copy_from(top);
-    stack.subrows_mut(top.nrows(), bottom.nrows()).copy_from(bottom);
+    stack
+        .subrows_mut(top.nrows(), bottom.nrows())
+        .copy_from(bottom);
     let work = stack.nrows() * stack.ncols() * stack.nrows().min(stack.ncols());
     job.uninterruptible(2 * work, move || stack.qr().thin_R().to_owned())
 }
@@ -69,8 +71,12 @@ pub fn merge(job: &Job, top: &Mat<f64>, bottom: MatRef<f64>) -> Result<Mat<f64>>
 fn absorb(triangle: &mut Mat<f64>, mut rows: Mat<f64>) {
     for pivot in 0..triangle.ncols() {
         let (done, mut rest) = rows.as_mut().split_at_col_mut(pivot + 1);
-        let below =
-            done.as_ref().col(pivot).try_as_col_major().expect("columns are contiguous").as_slice();
+        let below = done
+            .as_ref()
+            .col(pivot)
+            .try_as_col_major()
+            .expect("columns are contiguous")
+            .as_slice();
         let corner = triangle[(pivot, pivot)];
         let squares = dot(below, below);
         if squares < NEGLIGIBLE_SQUARES {
@@ -82,8 +88,10 @@ fn absorb(triangle: &mut Mat<f64>, mut rows: Mat<f64>) {
         let scale = 2.0 / (head * head + squares);
         triangle[(pivot, pivot)] = length;
         for (other, column) in (pivot + 1..).zip(rest.as_mut().col_iter_mut()) {
-            let column =
-                column.try_as_col_major_mut().expect("columns are contiguous").as_slice_mut();
+            let column = column
+                .try_as_col_major_mut()
+                .expect("columns are contiguous")
+                .as_slice_mut();
             let pull = scale * (head * triangle[(pivot, other)] + dot(below, column));
             triangle[(pivot, other)] -= pull * head;
             add_scaled(column, -pull, below);
@@ -116,7 +124,10 @@ pub fn design(setup: &Setup, rows: Rows, positions: Range<usize>) -> Mat<f64> {
             let target = |row: usize| {
                 data.y.get(row, output) - data.offset.map_or(0.0, |offset| offset.get(row, output))
             };
-            write(links.sources + output, &tile.index.map(|row| target(row as usize)));
+            write(
+                links.sources + output,
+                &tile.index.map(|row| target(row as usize)),
+            );
         }
     }
     design
@@ -125,15 +136,25 @@ pub fn design(setup: &Setup, rows: Rows, positions: Range<usize>) -> Mat<f64> {
 /// The triangle of the QR of the whole [`design`].
 pub fn triangle(setup: &Setup, rows: Rows) -> Result<Mat<f64>> {
     let width = 1 + setup.architecture.n_inputs + setup.architecture.n_outputs;
-    let chunk_rows = (CHUNK_ASPECT * width).max(LEAST_CHUNK_ROWS).next_multiple_of(TILE);
+    let chunk_rows = (CHUNK_ASPECT * width)
+        .max(LEAST_CHUNK_ROWS)
+        .next_multiple_of(TILE);
     limits::room_for_bytes(COPIES * rows.len().min(chunk_rows + width) * width * size_of::<f64>())?;
-    let blocks: Vec<_> =
-        blocks(rows.len(), width * width, (rows.len() / chunk_rows).min(MOST_BLOCKS)).collect();
+    let blocks: Vec<_> = blocks(
+        rows.len(),
+        width * width,
+        (rows.len() / chunk_rows).min(MOST_BLOCKS),
+    )
+    .collect();
     let parts = setup.job.map(blocks.len(), |index| {
         let is_thin = width <= THIN && rows.len() >= width;
         let mut triangle = Mat::zeros(if is_thin { width } else { 0 }, width);
         for start in blocks[index].clone().step_by(chunk_rows) {
-            let chunk = design(setup, rows, start..blocks[index].end.min(start + chunk_rows));
+            let chunk = design(
+                setup,
+                rows,
+                start..blocks[index].end.min(start + chunk_rows),
+            );
             if is_thin {
                 absorb(&mut triangle, chunk);
                 setup.job.check()?;
@@ -151,7 +172,11 @@ pub fn triangle(setup: &Setup, rows: Rows) -> Result<Mat<f64>> {
 impl Factored {
     /// `setup` has a network with no hidden layer; its precision is that of the stored data.
     pub fn new(job: &Job, triangle: &Mat<f64>, loss: NetworkLoss) -> Result<Self> {
-        let rounding = if loss.precision == Precision::Float32 { 1e-6 } else { 1e-13 };
+        let rounding = if loss.precision == Precision::Float32 {
+            1e-6
+        } else {
+            1e-13
+        };
         Self::of_triangle(job, triangle, loss.architecture.n_outputs, rounding)
     }
 
@@ -181,7 +206,9 @@ impl Factored {
             )
         };
         let least = rounding
-            * singular_values.first().map_or(0.0, |&s: &f64| s.max(triangle[(0, 0)].abs()));
+            * singular_values
+                .first()
+                .map_or(0.0, |&s: &f64| s.max(triangle[(0, 0)].abs()));
         singular_values.retain(|&value| value > least);
         let left = left.subcols(0, singular_values.len());
         let projections = left.transpose() * y;
@@ -189,7 +216,10 @@ impl Factored {
             first_row: triangle.row(0).iter().copied().collect(),
             directions: right.subcols(0, singular_values.len()).to_owned(),
             floor: (y - left * &projections).squared_norm_l2(),
-            explained: projections.row_iter().map(|row| row.squared_norm_l2()).collect(),
+            explained: projections
+                .row_iter()
+                .map(|row| row.squared_norm_l2())
+                .collect(),
             singular_values,
             projections,
         })
@@ -204,10 +234,14 @@ impl Factored {
             self.projections[(k, output)] * s / (s * s + alpha)
         });
         let slopes = &self.directions * shrunk;
-        let mut weights: Vec<f64> = slopes.row_iter().flat_map(|row| row.iter().copied()).collect();
+        let mut weights: Vec<f64> = slopes
+            .row_iter()
+            .flat_map(|row| row.iter().copied())
+            .collect();
         weights.extend((0..n_outputs).map(|output| {
-            let explained: f64 =
-                (0..n_inputs).map(|i| self.first_row[1 + i] * slopes[(i, output)]).sum();
+            let explained: f64 = (0..n_inputs)
+                .map(|i| self.first_row[1 + i] * slopes[(i, output)])
+                .sum();
             (self.first_row[1 + n_inputs + output] - explained) / self.first_row[0]
         }));
         weights
@@ -251,7 +285,9 @@ impl Factored {
             let grid = (-20..=20)
                 .map(|k| best + step * f64::from(k))
                 .map(|point| (cost(point.exp()) - TILT * point, point));
-            best = grid.min_by(|a, b| a.0.total_cmp(&b.0)).map_or(best, |found| found.1);
+            best = grid
+                .min_by(|a, b| a.0.total_cmp(&b.0))
+                .map_or(best, |found| found.1);
         }
         let each = 1.0 + self.sum(best.exp(), |share, _| 1.0 - share);
         Posterior {

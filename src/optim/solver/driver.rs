@@ -129,7 +129,10 @@ impl<'a> Run<'a> {
     pub fn validate_on(&mut self, objective: Box<dyn Objective + 'a>, slack: f64) -> Result<()> {
         self.slack = slack;
         let total_weight = objective.total_weight();
-        self.validation = Some(Validation { objective, total_weight });
+        self.validation = Some(Validation {
+            objective,
+            total_weight,
+        });
         self.validate().map(drop)
     }
 
@@ -140,7 +143,11 @@ impl<'a> Run<'a> {
     /// Of the current weights, or of the start before any step.
     pub fn validation_loss(&self) -> f64 {
         let start = self.best.as_ref().map_or(f64::NAN, |best| best.loss);
-        self.history.validation_loss.last().copied().unwrap_or(start)
+        self.history
+            .validation_loss
+            .last()
+            .copied()
+            .unwrap_or(start)
     }
 
     pub fn iterations(&self) -> usize {
@@ -156,7 +163,9 @@ impl<'a> Run<'a> {
         let stepped = self.solver.step(&mut self.problem, &mut self.weights)?;
         let value = stepped.map_or_else(|| self.problem.value(&self.weights), Ok)?;
         self.history.objective.push(value);
-        self.history.train_loss.push(value - self.problem.penalty(&self.weights));
+        self.history
+            .train_loss
+            .push(value - self.problem.penalty(&self.weights));
         self.ensure_below(BLOW_UP, value)?;
 
         let iteration = self.iterations();
@@ -203,11 +212,17 @@ impl<'a> Run<'a> {
         if value <= growth * self.first_value.max(1.0) {
             return Ok(());
         }
-        Err(Error::Diverged { iteration: self.iterations(), from: self.first_value, to: value })
+        Err(Error::Diverged {
+            iteration: self.iterations(),
+            from: self.first_value,
+            to: value,
+        })
     }
 
     fn holds_still(&self) -> bool {
-        let Some(window) = self.history.objective.last_chunk::<WINDOW>() else { return false };
+        let Some(window) = self.history.objective.last_chunk::<WINDOW>() else {
+            return false;
+        };
         let low = window.iter().copied().fold(f64::MAX, f64::min);
         let high = window.iter().copied().fold(0.0, f64::max);
         // The floor lets a perfect fit converge.
@@ -216,15 +231,27 @@ impl<'a> Run<'a> {
 
     fn validate(&mut self) -> Result<Option<f64>> {
         let iteration = self.iterations();
-        let Some(Validation { objective, total_weight }) = &mut self.validation else {
+        let Some(Validation {
+            objective,
+            total_weight,
+        }) = &mut self.validation
+        else {
             return Ok(None);
         };
         let weights = self.solver.average().unwrap_or(&self.weights);
         let loss = objective.evaluate(weights, None)? / *total_weight;
         if self.best.is_none() || loss < self.lowest * (1.0 + self.slack) {
             self.lowest = self.lowest.min(loss);
-            let posterior = self.evidence.as_ref().and_then(|evidence| evidence.posterior.clone());
-            self.best = Some(Best { loss, iteration, weights: weights.to_vec(), posterior });
+            let posterior = self
+                .evidence
+                .as_ref()
+                .and_then(|evidence| evidence.posterior.clone());
+            self.best = Some(Best {
+                loss,
+                iteration,
+                weights: weights.to_vec(),
+                posterior,
+            });
         }
         Ok(Some(loss))
     }
@@ -240,12 +267,23 @@ impl<'a> Run<'a> {
         // A stochastic solver's values lag behind its weights, so the last are checked afresh.
         let last = self.weights().to_vec();
         let value = self.problem.value(&last)?;
-        self.ensure_below(if self.best.is_some() { BLOW_UP } else { FINAL_BLOW_UP }, value)?;
+        self.ensure_below(
+            if self.best.is_some() {
+                BLOW_UP
+            } else {
+                FINAL_BLOW_UP
+            },
+            value,
+        )?;
         self.problem.job.advance(self.share);
 
         let iteration = self.iterations();
-        let mut best =
-            self.best.unwrap_or(Best { loss: value, iteration, weights: last, posterior: None });
+        let mut best = self.best.unwrap_or(Best {
+            loss: value,
+            iteration,
+            weights: last,
+            posterior: None,
+        });
         if let (None, Some(evidence)) = (&best.posterior, &mut self.evidence) {
             evidence.update(&mut self.problem, &best.weights)?;
             best.posterior = evidence.posterior.take();

@@ -70,7 +70,10 @@ struct Sums {
 
 impl Sums {
     /// A group's sums start here, so that neither is ever zero.
-    const LEAST: Self = Self { determined: 1e-12, squares: 1e-30 };
+    const LEAST: Self = Self {
+        determined: 1e-12,
+        squares: 1e-30,
+    };
 
     fn plus(self, other: Self) -> Self {
         Self {
@@ -102,19 +105,25 @@ impl Evidence {
         every: usize,
     ) -> Self {
         let mut exists = vec![true; architecture.n_weights()];
-        let own = masked.iter().filter(|&&index| index < architecture.n_weights());
+        let own = masked
+            .iter()
+            .filter(|&&index| index < architecture.n_weights());
         own.for_each(|&index| exists[index] = false);
         let mut pools = Vec::new();
         let mut biases = Vec::new();
         for links in &architecture.links {
             let mut groups: Vec<Group> = Vec::new();
             for source in 0..links.fan_in() {
-                let column =
-                    by_column.filter(|_| links.from == 0).map(|inputs| inputs[source].column);
+                let column = by_column
+                    .filter(|_| links.from == 0)
+                    .map(|inputs| inputs[source].column);
                 let weights = links.outgoing(source).filter(|&index| exists[index]);
                 match groups.last_mut() {
                     Some(group) if group.column == column => group.weights.extend(weights),
-                    _ => groups.push(Group { weights: weights.collect(), column }),
+                    _ => groups.push(Group {
+                        weights: weights.collect(),
+                        column,
+                    }),
                 }
             }
             pools.push(groups);
@@ -123,9 +132,20 @@ impl Evidence {
                 biases.extend(links.biases().filter(|&index| exists[index]));
             }
         }
-        pools.push(vec![Group { weights: biases, column: None }]);
-        pools.iter_mut().for_each(|groups| groups.retain(|group| !group.weights.is_empty()));
-        Self { pools, information, first: every.max(FIRST_UPDATE), every, posterior: None }
+        pools.push(vec![Group {
+            weights: biases,
+            column: None,
+        }]);
+        pools
+            .iter_mut()
+            .for_each(|groups| groups.retain(|group| !group.weights.is_empty()));
+        Self {
+            pools,
+            information,
+            first: every.max(FIRST_UPDATE),
+            every,
+            posterior: None,
+        }
     }
 
     /// Moves each alpha towards its best value, and gives the largest relative move.
@@ -143,7 +163,8 @@ impl Evidence {
         let effective_parameters = determined.iter().sum();
         let loss = problem.data_term(weights)?.loss;
         let dispersion =
-            self.information.dispersion(loss, problem.total_weight, effective_parameters);
+            self.information
+                .dispersion(loss, problem.total_weight, effective_parameters);
 
         // On separable classes the updates would drive alpha to zero, and the weights without
         // limit.
@@ -153,14 +174,17 @@ impl Evidence {
             LEAST_ALPHA * problem.total_weight
         };
         let highest = (MOST_ALPHA * problem.total_weight).max(lowest);
-        let mut posterior = Posterior { effective_parameters, ..Posterior::default() };
+        let mut posterior = Posterior {
+            effective_parameters,
+            ..Posterior::default()
+        };
         let mut moved = 0f64;
         for (index, groups) in self.pools.iter().enumerate() {
             let sums = |group: &Group| {
-                let terms = group
-                    .weights
-                    .iter()
-                    .map(|&i| Sums { determined: determined[i], squares: weights[i] * weights[i] });
+                let terms = group.weights.iter().map(|&i| Sums {
+                    determined: determined[i],
+                    squares: weights[i] * weights[i],
+                });
                 terms.fold(Sums::LEAST, Sums::plus)
             };
             let pooled = groups.iter().map(sums).fold(Sums::default(), Sums::plus);
@@ -170,10 +194,20 @@ impl Evidence {
                 let best = dispersion * (own.determined + POOLING)
                     / (own.squares + POOLING * pooled.squares / pooled.determined);
                 let old = problem.prior.alpha[group.weights[0]];
-                let old = if old > 0.0 { old } else { FIRST_ALPHA * dispersion };
-                let new = best.min(old * REACH).max(old / REACH).clamp(lowest, highest);
+                let old = if old > 0.0 {
+                    old
+                } else {
+                    FIRST_ALPHA * dispersion
+                };
+                let new = best
+                    .min(old * REACH)
+                    .max(old / REACH)
+                    .clamp(lowest, highest);
                 moved = moved.max((new / old - 1.0).abs());
-                group.weights.iter().for_each(|&i| problem.prior.alpha[i] = new);
+                group
+                    .weights
+                    .iter()
+                    .for_each(|&i| problem.prior.alpha[i] = new);
                 log_alphas += new.ln();
             }
             if index == 0 && !groups.is_empty() {

@@ -30,7 +30,12 @@ pub struct Lbfgs {
 
 impl Lbfgs {
     pub fn new(memory: usize) -> Self {
-        Self { memory, search: None, pairs: VecDeque::new(), direction: Vec::new() }
+        Self {
+            memory,
+            search: None,
+            pairs: VecDeque::new(),
+            direction: Vec::new(),
+        }
     }
 }
 
@@ -44,7 +49,11 @@ fn precondition(pairs: &mut VecDeque<Pair>, direction: &mut [f64]) {
         scale(direction, last.sy / dot(&last.y, &last.y));
     }
     for pair in pairs.iter() {
-        add_scaled(direction, pair.coefficient - dot(&pair.y, direction) / pair.sy, &pair.s);
+        add_scaled(
+            direction,
+            pair.coefficient - dot(&pair.y, direction) / pair.sy,
+            &pair.s,
+        );
     }
 }
 
@@ -63,8 +72,15 @@ impl Solver for Lbfgs {
             self.direction.clone_from(&search.gradient);
             scale(&mut self.direction, -1.0);
             precondition(&mut self.pairs, &mut self.direction);
-            let guess = if self.pairs.is_empty() { search.cautious_step() } else { 1.0 };
-            if search.advance(problem, weights, &self.direction, guess, FLATNESS)?.is_some() {
+            let guess = if self.pairs.is_empty() {
+                search.cautious_step()
+            } else {
+                1.0
+            };
+            if search
+                .advance(problem, weights, &self.direction, guess, FLATNESS)?
+                .is_some()
+            {
                 break;
             }
             if self.pairs.is_empty() {
@@ -72,7 +88,11 @@ impl Solver for Lbfgs {
             }
             self.pairs.clear();
         }
-        let oldest = if self.pairs.len() >= self.memory { self.pairs.pop_front() } else { None };
+        let oldest = if self.pairs.len() >= self.memory {
+            self.pairs.pop_front()
+        } else {
+            None
+        };
         let mut pair = oldest.unwrap_or_default();
         set_difference(&mut pair.s, weights, &search.previous_weights);
         set_difference(&mut pair.y, &search.gradient, &search.previous_gradient);

@@ -27,8 +27,16 @@ impl Solver for LevenbergMarquardt {
     fn step(&mut self, problem: &mut Problem, weights: &mut Vec<f64>) -> Result<Option<f64>> {
         let here = problem.quadratic(weights)?;
         let scale = largest_diagonal(&here.hessian);
-        let first = if problem.objective.is_convex() { CONVEX_DAMPING } else { FIRST_DAMPING };
-        let mut damping = self.damping.take().unwrap_or(first * scale).max(LEAST_DAMPING * scale);
+        let first = if problem.objective.is_convex() {
+            CONVEX_DAMPING
+        } else {
+            FIRST_DAMPING
+        };
+        let mut damping = self
+            .damping
+            .take()
+            .unwrap_or(first * scale)
+            .max(LEAST_DAMPING * scale);
         let noise = problem.objective.resolution() * here.loss.abs();
         for failures in 1..=MAX_TRIALS {
             if let Some(factor) = Cholesky::new(problem.job, &here.hessian, damping)? {
@@ -45,8 +53,11 @@ impl Solver for LevenbergMarquardt {
                 let value = problem.value(&trial)?;
                 let gained = here.loss - value * problem.total_weight;
                 // A gain too small for the loss to show is taken on the model's word.
-                let ratio =
-                    if promised < noise && gained > -noise { 1.0 } else { gained / promised };
+                let ratio = if promised < noise && gained > -noise {
+                    1.0
+                } else {
+                    gained / promised
+                };
                 if ratio > 0.0 {
                     self.damping =
                         Some(damping * (1.0 - (2.0 * ratio - 1.0).powi(3)).max(1.0 / 3.0));

@@ -66,7 +66,11 @@ impl LineSearch {
         mut step: f64,
         flatness: f64,
     ) -> Result<Option<f64>> {
-        let origin = Trial { step: 0.0, value: self.value, slope: dot(&self.gradient, direction) };
+        let origin = Trial {
+            step: 0.0,
+            value: self.value,
+            slope: dot(&self.gradient, direction),
+        };
         if origin.slope >= 0.0 || origin.slope.is_nan() {
             return Ok(None);
         }
@@ -78,7 +82,11 @@ impl LineSearch {
             point.copy_from_slice(weights);
             add_scaled(point, step, direction);
             let value = problem.value_and_gradient(point, gradient)?;
-            Ok(Trial { step, value, slope: dot(gradient, direction) })
+            Ok(Trial {
+                step,
+                value,
+                slope: dot(gradient, direction),
+            })
         };
 
         // A minimum lies between `low`, where the slope is still negative, and `high`.
@@ -105,11 +113,16 @@ impl LineSearch {
                     let width = high.step - low.step;
                     let guess =
                         minimiser(low, high, noise).unwrap_or(low.step + BLIND_GUESS * width);
-                    guess.clamp(low.step + LOW_MARGIN * width, high.step - HIGH_MARGIN * width)
+                    guess.clamp(
+                        low.step + LOW_MARGIN * width,
+                        high.step - HIGH_MARGIN * width,
+                    )
                 }
                 None => {
                     let guess = minimiser(behind, low, noise).filter(|&guess| guess > step);
-                    guess.unwrap_or(f64::MAX).clamp(LEAST_GROWTH * step, MOST_GROWTH * step)
+                    guess
+                        .unwrap_or(f64::MAX)
+                        .clamp(LEAST_GROWTH * step, MOST_GROWTH * step)
                 }
             };
         }

@@ -38,8 +38,14 @@ impl Method {
             Self::ConjugateGradient { .. } => "cg",
             Self::Lbfgs { .. } => "lbfgs",
             Self::LevenbergMarquardt {} => "lm",
-            Self::Descent(Descent { rule: Rule::Momentum(_), .. }) => "momentum",
-            Self::Descent(Descent { rule: Rule::Adam(_), .. }) => "adam",
+            Self::Descent(Descent {
+                rule: Rule::Momentum(_),
+                ..
+            }) => "momentum",
+            Self::Descent(Descent {
+                rule: Rule::Adam(_),
+                ..
+            }) => "adam",
         }
     }
 }

@@ -107,11 +107,19 @@ impl Descent {
         let rate = self.learning_rate.unwrap_or(match self.rule {
             Rule::Momentum(momentum) => momentum.safe_rate(fan_in, batch_size.min(rows)),
             Rule::Adam(_) if is_long => {
-                Adam::RATE * (LONG_EPOCH as f64 / steps as f64).sqrt().max(LEAST_RATE_FACTOR)
+                Adam::RATE
+                    * (LONG_EPOCH as f64 / steps as f64)
+                        .sqrt()
+                        .max(LEAST_RATE_FACTOR)
             }
             Rule::Adam(_) => Adam::RATE,
         });
-        Self { learning_rate: Some(rate), batch_size: Some(batch_size), span, ..self }
+        Self {
+            learning_rate: Some(rate),
+            batch_size: Some(batch_size),
+            span,
+            ..self
+        }
     }
 }
 
@@ -191,7 +199,11 @@ impl Stochastic {
         )?;
         // Each row carries an equal share of the penalty, and counts the same in a short last
         // batch.
-        problem.prior.add_gradient(weights, batch.len() as f64 / rows as f64, &mut self.gradient);
+        problem.prior.add_gradient(
+            weights,
+            batch.len() as f64 / rows as f64,
+            &mut self.gradient,
+        );
         let rate = self.rate();
         let scale = rows as f64 / (size as f64 * problem.total_weight);
         let gradient = &self.gradient;
@@ -213,13 +225,19 @@ impl Stochastic {
             }
         }
         self.steps += 1;
-        if let Some(selection) =
-            self.descent.selection.filter(|_| self.steps.is_multiple_of(STRIDE))
+        if let Some(selection) = self
+            .descent
+            .selection
+            .filter(|_| self.steps.is_multiple_of(STRIDE))
         {
             let noise = self.noise.update(loss / batch.len() as f64);
             selection.shrink(STRIDE as f64 * rate * noise, weights);
         }
-        Ok(Batches { loss, rows: batch.len(), steps: 1 })
+        Ok(Batches {
+            loss,
+            rows: batch.len(),
+            steps: 1,
+        })
     }
 
     fn update_average(&mut self, weights: &[f64], span: f64) {
@@ -282,7 +300,10 @@ impl Stochastic {
     ) -> Result<Batches> {
         self.gradient.resize(weights.len(), 0.0);
         let check_every = CHECK_WORK.div_ceil(weights.len() * size.max(LEAST_BATCH_WORK));
-        let mut done = Batches { steps, ..Batches::default() };
+        let mut done = Batches {
+            steps,
+            ..Batches::default()
+        };
         for _ in 0..steps {
             let batch = self.descend(problem, weights, size)?;
             done.loss += batch.loss;

@@ -55,14 +55,26 @@ impl Arrays<'_> {
         let rows = self.rows;
         let y = self.y.as_array();
         let u = if self.blocks.is_empty() {
-            Table { rows, columns: Vec::new(), whole: None }
+            Table {
+                rows,
+                columns: Vec::new(),
+                whole: None,
+            }
         } else {
             table::view(&self.blocks)?
         };
-        let times = self.times.as_ref().map(|times| times.as_slice()).transpose()?;
+        let times = self
+            .times
+            .as_ref()
+            .map(|times| times.as_slice())
+            .transpose()?;
         let ends = self.starts.iter().skip(1).chain([&rows]);
-        let experiments: Vec<Range<usize>> =
-            self.starts.iter().zip(ends).map(|(&start, &end)| start..end).collect();
+        let experiments: Vec<Range<usize>> = self
+            .starts
+            .iter()
+            .zip(ends)
+            .map(|(&start, &end)| start..end)
+            .collect();
         let agree =
             u.rows == rows && y.nrows() <= rows && times.is_none_or(|times| times.len() == rows);
         ensure!(
@@ -70,7 +82,12 @@ impl Arrays<'_> {
             Data,
             "u, y and t differ in length"
         );
-        task(&Series { u, y, times, experiments: &experiments })
+        task(&Series {
+            u,
+            y,
+            times,
+            experiments: &experiments,
+        })
     }
 }
 
@@ -87,7 +104,14 @@ impl DynamicModel {
         arrays.with_series(|series| {
             with_equation(equation, |equation| {
                 call::run(arrays.y.py(), Some(1), work, None, |job| {
-                    task(Runner { job, model: &self.0, equation }, series)
+                    task(
+                        Runner {
+                            job,
+                            model: &self.0,
+                            equation,
+                        },
+                        series,
+                    )
                 })
             })
         })

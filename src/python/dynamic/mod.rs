@@ -20,12 +20,20 @@ use crate::error::ensure;
 #[pymethods]
 impl DynamicModel {
     fn simulate(&self, series: Arrays, equation: Option<Callbacks>) -> PyResult<Run> {
-        self.trace(&series, equation.as_ref(), |runner, series| runner.simulate(series))
+        self.trace(&series, equation.as_ref(), |runner, series| {
+            runner.simulate(series)
+        })
     }
 
     fn follow(&self, series: Arrays, free: bool, equation: Option<Callbacks>) -> PyResult<Run> {
-        let gates = if free { Gates::Closed } else { Gates::AsMeasured };
-        self.trace(&series, equation.as_ref(), |runner, series| runner.follow(series, gates))
+        let gates = if free {
+            Gates::Closed
+        } else {
+            Gates::AsMeasured
+        };
+        self.trace(&series, equation.as_ref(), |runner, series| {
+            runner.follow(series, gates)
+        })
     }
 
     fn extrapolation(&self, series: Arrays) -> PyResult<Run> {
@@ -65,7 +73,11 @@ impl DynamicModel {
         equation: Option<Callbacks>,
     ) -> PyResult<Stepper> {
         let online: dynamic::Online = call::parse(state)?;
-        ensure!(online.is_of(&this.get().0), File, "the stepper's state does not fit its model");
+        ensure!(
+            online.is_of(&this.get().0),
+            File,
+            "the stepper's state does not fit its model"
+        );
         Ok(Stepper::new(this, online, equation))
     }
 
@@ -74,7 +86,10 @@ impl DynamicModel {
         y: PyReadonlyArray2<'py, f64>,
         predictions: PyReadonlyArray2<'py, f64>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        plain(y.py(), &training::measure(y.as_array(), predictions.as_slice()?, None))
+        plain(
+            y.py(),
+            &training::measure(y.as_array(), predictions.as_slice()?, None),
+        )
     }
 
     /// For tests and benchmarks: the sum of squares in free runs of this horizon, and its gradient
@@ -99,9 +114,17 @@ impl DynamicModel {
                 let (record, _) = &self.0.scales.record(job, series)?;
                 let windows =
                     &Windows::new(system, record, &record.runs, false, Stage::whole(horizon));
-                let mut objective =
-                    Unrolled { job, system, record, windows, equation: None }.objective();
-                (0..repeats).try_fold(0.0, |_, _| objective.evaluate(&weights, Some(&mut gradient)))
+                let mut objective = Unrolled {
+                    job,
+                    system,
+                    record,
+                    windows,
+                    equation: None,
+                }
+                .objective();
+                (0..repeats).try_fold(0.0, |_, _| {
+                    objective.evaluate(&weights, Some(&mut gradient))
+                })
             })
         })?;
         Ok((loss, gradient.into_pyarray(py)))
@@ -192,8 +215,17 @@ pub fn fit_dynamic<'py>(
 ) -> PyResult<(DynamicModel, Bound<'py, PyAny>)> {
     let py = settings.py();
     let settings = call::parse(settings)?;
-    let Training { series, names, weights, validation_from, end } = training;
-    let weights = weights.as_ref().map(|weights| weights.as_slice()).transpose()?;
+    let Training {
+        series,
+        names,
+        weights,
+        validation_from,
+        end,
+    } = training;
+    let weights = weights
+        .as_ref()
+        .map(|weights| weights.as_slice())
+        .transpose()?;
     let agree = weights.is_none_or(|weights| weights.len() == series.rows)
         && validation_from <= series.rows;
     ensure!(agree, Data, "sample_weight and y differ in length");
@@ -208,7 +240,9 @@ pub fn fit_dynamic<'py>(
                 end,
                 equation,
             };
-            call::run(py, n_jobs, usize::MAX, progress.as_ref(), |job| training::fit(job, &request))
+            call::run(py, n_jobs, usize::MAX, progress.as_ref(), |job| {
+                training::fit(job, &request)
+            })
         })
     })?;
     Ok((DynamicModel(model), plain(py, &summary)?))

@@ -57,13 +57,21 @@ pub struct EncodedTable<'a> {
 impl TableRows<'_> {
     /// All tables in one matrix. What was new in the training rows goes to `notes`.
     fn matrix<T: Real>(&self, encoding: &Encoding, notes: &mut Vec<Note>) -> Result<Vec<T>> {
-        let Self { job, request, roles, .. } = *self;
+        let Self {
+            job,
+            request,
+            roles,
+            ..
+        } = *self;
         let width = request.names.len();
         let mut matrix = limits::zeros(self.observed.y.nrows(), width)?;
         let mut first = 0;
         for table in request.tables {
             let encoder = Encoder::new(encoding, table)?;
-            encoder.fill_matrix(job, &mut matrix[first * width..(first + table.rows) * width])?;
+            encoder.fill_matrix(
+                job,
+                &mut matrix[first * width..(first + table.rows) * width],
+            )?;
             let others = roles.validation.iter().chain(&roles.test);
             let own = others
                 .filter_map(|row| row.checked_sub(first as u32))
@@ -81,19 +89,27 @@ impl TableRows<'_> {
     }
 
     fn information(&self, heads: &Heads) -> Information {
-        let Roles { train, dependence, .. } = self.roles;
+        let Roles {
+            train, dependence, ..
+        } = self.roles;
         let weights = || {
-            train
-                .iter()
-                .map(|&row| self.observed.weights.map_or(1.0, |weights| weights[row as usize]))
+            train.iter().map(|&row| {
+                self.observed
+                    .weights
+                    .map_or(1.0, |weights| weights[row as usize])
+            })
         };
         let total: f64 = weights().sum();
         // Kish's effective number of rows.
         let effective = || {
             dependence.independent_share
-                / weights().map(|weight| (weight / total).powi(2)).sum::<f64>()
+                / weights()
+                    .map(|weight| (weight / total).powi(2))
+                    .sum::<f64>()
         };
-        self.request.settings.information(heads, total, train.len(), effective)
+        self.request
+            .settings
+            .information(heads, total, train.len(), effective)
     }
 
     /// In the user's units.
@@ -103,7 +119,10 @@ impl TableRows<'_> {
         predicted: Predicted,
         weights: Option<&[f64]>,
     ) -> Result<Vec<Measures>> {
-        let Predicted { rows, mut predictions } = predicted;
+        let Predicted {
+            rows,
+            mut predictions,
+        } = predicted;
         let Observed { y, offset, .. } = *self.observed;
         heads.to_user(&mut predictions, offset, Rows::Listed(&rows));
         let times = self.roles.times_held_out(&rows, y.nrows());
@@ -113,14 +132,21 @@ impl TableRows<'_> {
         };
         heads.measure(
             self.job,
-            Scored { y, rows: &rows, predictions: &predictions, weight: &weight },
+            Scored {
+                y,
+                rows: &rows,
+                predictions: &predictions,
+                weight: &weight,
+            },
         )
     }
 }
 
 impl<'a> EncodedTable<'a> {
     pub fn new(rows: TableRows<'a>, scales: &Scales, precision: Precision) -> Result<Self> {
-        let Scales { encoding, heads, .. } = scales;
+        let Scales {
+            encoding, heads, ..
+        } = scales;
         let mut notes = Vec::new();
         let x = match precision {
             Precision::Float32 => Numbers::Single(rows.matrix(encoding, &mut notes)?),
@@ -150,13 +176,22 @@ impl<'a> EncodedTable<'a> {
             },
             y: Matrix::new(&self.targets, heads.len()),
             weights: self.rows.observed.weights,
-            offset: self.link_offset.as_ref().map(|offset| Matrix::new(offset, heads.n_outputs())),
+            offset: self
+                .link_offset
+                .as_ref()
+                .map(|offset| Matrix::new(offset, heads.n_outputs())),
         }
     }
 
     /// A continued model keeps what it has seen, unless its scales have moved from under that.
     fn support(&self, context: &FitContext) -> Result<Support> {
-        let TableRows { job, request, previous, roles, .. } = self.rows;
+        let TableRows {
+            job,
+            request,
+            previous,
+            roles,
+            ..
+        } = self.rows;
         let data = context.data();
         match previous.filter(|previous| previous.encoding == *context.encoding) {
             None => Support::learn(
@@ -190,14 +225,19 @@ impl<'a> EncodedTable<'a> {
             let Predicted { rows, predictions } = cross_fit.predict(context)?;
             predicted.rows.splice(..0, rows);
             predicted.predictions.splice(..0, predictions);
-            cross_fit.0.push(HeldOutPart::new(context, given, trained.members.clone()));
+            cross_fit
+                .0
+                .push(HeldOutPart::new(context, given, trained.members.clone()));
         }
         context.heads.to_user(
             &mut predicted.predictions,
             self.rows.observed.offset,
             Rows::Listed(&predicted.rows),
         );
-        Ok(HeldOut { cross_fit, predictions: predicted.predictions })
+        Ok(HeldOut {
+            cross_fit,
+            predictions: predicted.predictions,
+        })
     }
 }
 
@@ -229,7 +269,13 @@ impl EncodedRows for EncodedTable<'_> {
     }
 
     fn assess(self, scales: &Scales, trained: &mut Trained) -> Result<Assessment> {
-        let TableRows { job, request, previous, roles, .. } = self.rows;
+        let TableRows {
+            job,
+            request,
+            previous,
+            roles,
+            ..
+        } = self.rows;
         let settings = request.settings;
         let context = &self.context(scales);
         // Validation rows that the user picked get the finished model's measures, as from `evaluate`.
@@ -239,10 +285,17 @@ impl EncodedRows for EncodedTable<'_> {
         let scores_finished_model =
             !roles.validation.is_empty() && !covers(&trained.cross_fit, &roles.validation);
         let is_steered = scores_finished_model && validation_steers(settings, &trained.report);
-        let plan =
-            Plan { train: trained.trained_on.as_deref().unwrap_or(&roles.train), ..roles.plan() };
-        let predicted =
-            ByRole::predict(context, plan, &roles.test, &trained.members, &trained.cross_fit)?;
+        let plan = Plan {
+            train: trained.trained_on.as_deref().unwrap_or(&roles.train),
+            ..roles.plan()
+        };
+        let predicted = ByRole::predict(
+            context,
+            plan,
+            &roles.test,
+            &trained.members,
+            &trained.cross_fit,
+        )?;
         let listed = roles.listed_weights(request.sample_weights);
         let sample_weights = listed.as_deref().or(request.sample_weights);
         let calibrator = Calibrator {
@@ -266,14 +319,36 @@ impl EncodedRows for EncodedTable<'_> {
         let train_weight = context.weight(&roles.train);
 
         // The measures need room of their own, and not the matrix.
-        let Self { rows, notes, x, targets, .. } = self;
+        let Self {
+            rows,
+            notes,
+            x,
+            targets,
+            ..
+        } = self;
         drop((x, targets));
-        let measure =
-            |(role, predicted)| Ok((role, rows.measure(&scales.heads, predicted, sample_weights)?));
+        let measure = |(role, predicted)| {
+            Ok((
+                role,
+                rows.measure(&scales.heads, predicted, sample_weights)?,
+            ))
+        };
         let measures = predicted.into_roles().map(measure).collect::<Result<_>>()?;
         let dependence = roles.dependence.clone();
-        let findings = Findings { measures, relevance, notes, dependence, is_steered, held_out };
-        Ok(Assessment { uncertainty, support, findings, train_weight })
+        let findings = Findings {
+            measures,
+            relevance,
+            notes,
+            dependence,
+            is_steered,
+            held_out,
+        };
+        Ok(Assessment {
+            uncertainty,
+            support,
+            findings,
+            train_weight,
+        })
     }
 }
 

@@ -20,7 +20,12 @@ use crate::source::memory::roles::Roles;
 use crate::source::request::Request;
 
 pub fn fit(job: &Job, request: &Request) -> Result<(Model, Summary)> {
-    let Request { settings, heads, observed, .. } = request;
+    let Request {
+        settings,
+        heads,
+        observed,
+        ..
+    } = request;
     limits::check(observed.y.nrows(), limits::ROWS, "rows")?;
     limits::check(heads.n_strata().unwrap_or(0), limits::CLASSES, "classes")?;
     limits::room_for_rows(observed.y.nrows(), heads.n_predictions())?;
@@ -28,17 +33,37 @@ pub fn fit(job: &Job, request: &Request) -> Result<(Model, Summary)> {
     let roles = &Roles::new(job, request)?;
     heads.check(request.response_names, observed, Rows::Listed(&roles.all()))?;
     let listed_weights = roles.listed_weights(observed.weights);
-    let observed =
-        &Observed { weights: listed_weights.as_deref().or(observed.weights), ..*observed };
+    let observed = &Observed {
+        weights: listed_weights.as_deref().or(observed.weights),
+        ..*observed
+    };
 
-    let batch = stream::Batch { job, table: &request.tables[0], observed, rows: &roles.train };
+    let batch = stream::Batch {
+        job,
+        table: &request.tables[0],
+        observed,
+        rows: &roles.train,
+    };
     let precision = settings.network().and_then(|network| network.precision);
     let streamed = request.previous.filter(|_| settings.is_network_stream());
-    let prepared = streamed.map(|model| stream::prepare(batch, model, precision)).transpose()?;
+    let prepared = streamed
+        .map(|model| stream::prepare(batch, model, precision))
+        .transpose()?;
     let previous = prepared.as_deref().or(request.previous);
     pipeline::fit(
-        FitRequest { job, settings, centres: request.centres.as_ref(), previous },
-        TableRows { job, request, previous, observed, roles },
+        FitRequest {
+            job,
+            settings,
+            centres: request.centres.as_ref(),
+            previous,
+        },
+        TableRows {
+            job,
+            request,
+            previous,
+            observed,
+            roles,
+        },
     )
 }
 
@@ -46,7 +71,13 @@ impl<'a> RawRows for TableRows<'a> {
     type Encoded = EncodedTable<'a>;
 
     fn learn_scales(&mut self) -> Result<Scales> {
-        let Self { job, request, previous, observed, roles } = *self;
+        let Self {
+            job,
+            request,
+            previous,
+            observed,
+            roles,
+        } = *self;
         let (encoding, heads) =
             scales::learn(job, request, previous, observed, Rows::of(&roles.train))?;
         let is_collinear = projected::is_collinear(

@@ -27,12 +27,16 @@ impl<'a> Roles<'a> {
     pub fn new(job: &Job, request: &Request<'a>) -> Result<Self> {
         let settings = request.settings;
         let usable = |rows: &[u32]| {
-            Vec::from_iter(rows.iter().copied().filter(|&row| request.has_role(row, Role::Train)))
+            Vec::from_iter(
+                rows.iter()
+                    .copied()
+                    .filter(|&row| request.has_role(row, Role::Train)),
+            )
         };
-        let folds = request
-            .folds
-            .iter()
-            .map(|fold| Fold { train: usable(&fold.train), held_out: usable(&fold.held_out) });
+        let folds = request.folds.iter().map(|fold| Fold {
+            train: usable(&fold.train),
+            held_out: usable(&fold.held_out),
+        });
         let mut roles = Self {
             train: request.rows_with(Role::Train),
             validation: request.rows_with(Role::Validation),
@@ -41,11 +45,18 @@ impl<'a> Roles<'a> {
                 .filter(|fold| !fold.train.is_empty() && !fold.held_out.is_empty())
                 .collect(),
             splitter: Splitter::default(),
-            dependence: Dependence { independent_share: 1.0, ..Dependence::default() },
+            dependence: Dependence {
+                independent_share: 1.0,
+                ..Dependence::default()
+            },
             is_forward: false,
             listings: None,
         };
-        ensure!(!roles.train.is_empty(), Data, "there is no training row with a weight above zero");
+        ensure!(
+            !roles.train.is_empty(),
+            Data,
+            "there is no training row with a weight above zero"
+        );
 
         let is_new = request.previous.is_none();
         if request.fraction.is_some() || settings.may_steer(is_new) || settings.is_scored(is_new) {
@@ -62,14 +73,21 @@ impl<'a> Roles<'a> {
             roles.is_forward = !roles.folds.is_empty();
         }
         if let Some(fraction) = request.fraction.filter(|_| !roles.is_forward) {
-            let seed = request.previous.map_or(settings.seed(), |model| model.resume.seed);
-            let fold = roles.splitter.hold_out(&roles.train, fraction, seed.child(usize::MAX));
+            let seed = request
+                .previous
+                .map_or(settings.seed(), |model| model.resume.seed);
+            let fold = roles
+                .splitter
+                .hold_out(&roles.train, fraction, seed.child(usize::MAX));
             let too_few = || {
                 Error::Data(format!(
                     "there are too few rows or groups to hold out {fraction} of them"
                 ))
             };
-            Fold { train: roles.train, held_out: roles.validation } = fold.ok_or_else(too_few)?;
+            Fold {
+                train: roles.train,
+                held_out: roles.validation,
+            } = fold.ok_or_else(too_few)?;
         }
         roles.dependence.is_forward = roles.is_forward;
         Ok(roles)
@@ -86,8 +104,15 @@ impl<'a> Roles<'a> {
         };
         let groups = request.groups;
         let n_classes = request.heads.n_strata();
-        (self.splitter, self.dependence) =
-            Survey { table, y, n_classes, rows: &self.train, groups, order }.splitter(job)?;
+        (self.splitter, self.dependence) = Survey {
+            table,
+            y,
+            n_classes,
+            rows: &self.train,
+            groups,
+            order,
+        }
+        .splitter(job)?;
         let may_unfold =
             !self.splitter.is_dependent && !self.splitter.has_units() && self.folds.is_empty();
         if let Some(counts) = request.sample_weights.filter(|_| may_unfold)
@@ -113,7 +138,11 @@ impl<'a> Roles<'a> {
 
     /// How many splits the user's splitter made.
     pub fn given_folds(&self, request: &Request) -> usize {
-        if request.folds.is_empty() { 0 } else { self.folds.len() }
+        if request.folds.is_empty() {
+            0
+        } else {
+            self.folds.len()
+        }
     }
 
     pub fn plan(&self) -> Plan<'_> {

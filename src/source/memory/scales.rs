@@ -27,8 +27,9 @@ pub fn learn(
         ..TrainingRows::new(request.names, &request.tables[0], rows)
     };
     let Some(previous) = previous else {
-        let needs_rows =
-            settings.radial().is_some_and(|radial| request.centres.is_none() || radial.standardise);
+        let needs_rows = settings
+            .radial()
+            .is_some_and(|radial| request.centres.is_none() || radial.standardise);
         ensure!(
             !(needs_rows && settings.is_partial()) || rows.len() >= LEAST_FIRST_BATCH,
             Data,
@@ -36,11 +37,18 @@ pub fn learn(
              inputs' range. Begin with more rows, or give the centres and standardize=False"
         );
         let encoding = Encoding::learn(job, &training, keeps_constants(settings))?;
-        return Ok((suit_encoding(settings, encoding), suit_heads(settings, &heads)));
+        return Ok((
+            suit_encoding(settings, encoding),
+            suit_heads(settings, &heads),
+        ));
     };
 
     let outline = |heads: &Heads| {
-        Vec::from_iter(heads.iter().map(|head| (head.outputs.clone(), head.criterion().link)))
+        Vec::from_iter(
+            heads
+                .iter()
+                .map(|head| (head.outputs.clone(), head.criterion().link)),
+        )
     };
     ensure!(
         outline(&heads) == outline(&previous.heads),

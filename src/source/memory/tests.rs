@@ -47,12 +47,24 @@ impl Sample {
                 _ => (2.0 + x[row] + noise).exp().round(),
             }
         });
-        Self { x, codes, levels: (0..LEVELS).map(|level| format!("level {level}")).collect(), y }
+        Self {
+            x,
+            codes,
+            levels: (0..LEVELS).map(|level| format!("level {level}")).collect(),
+            y,
+        }
     }
 
     fn table(&self) -> Table<'_> {
-        let levels = Cells::Levels { codes: self.codes.view(), names: &self.levels };
-        Table { rows: ROWS, columns: vec![Cells::F64(self.x.view()), levels], whole: None }
+        let levels = Cells::Levels {
+            codes: self.codes.view(),
+            names: &self.levels,
+        };
+        Table {
+            rows: ROWS,
+            columns: vec![Cells::F64(self.x.view()), levels],
+            whole: None,
+        }
     }
 
     /// `hidden` is null for the committee.
@@ -80,7 +92,11 @@ impl Sample {
             tables: &[self.table()],
             centres: None,
             response_names: &["number", "class", "count"].map(String::from),
-            observed: Observed { y: self.y.view(), offset: None, weights: None },
+            observed: Observed {
+                y: self.y.view(),
+                offset: None,
+                weights: None,
+            },
             sample_weights: None,
             heads: losses.into_iter().map(head).collect(),
             roles: None,
@@ -95,7 +111,10 @@ impl Sample {
 }
 
 fn reopened(model: &Model) -> Model {
-    match file::read(&file::write(Saved::Table(model), "").unwrap()).unwrap().0 {
+    match file::read(&file::write(Saved::Table(model), "").unwrap())
+        .unwrap()
+        .0
+    {
         Saved::Table(model) => *model,
         Saved::Dynamic(_) => panic!("a model of a table came back as a dynamic one"),
     }
@@ -127,7 +146,10 @@ fn one_model_fits_a_number_a_class_and_a_count() {
                 assert!(row[0] > 90.0 && row[4] > 0.0);
             }
             assert_eq!(
-                reopened(&model).predict(job, &sample.table(), None).unwrap().0,
+                reopened(&model)
+                    .predict(job, &sample.table(), None)
+                    .unwrap()
+                    .0,
                 predictions
             );
         });
@@ -138,24 +160,48 @@ fn one_model_fits_a_number_a_class_and_a_count() {
 fn with_embedding(task: impl FnOnce(&FitContext, &NetworkSpec, &[u32])) {
     Sample::new().with_request(json!(null), |job, request| {
         let roles = &Roles::new(job, request).unwrap();
-        let mut rows =
-            TableRows { job, request, previous: None, observed: &request.observed, roles };
+        let mut rows = TableRows {
+            job,
+            request,
+            previous: None,
+            observed: &request.observed,
+            roles,
+        };
         let scales = rows.learn_scales().unwrap();
-        let storage = Storage { precision: Precision::Float64, for_batches: false };
+        let storage = Storage {
+            precision: Precision::Float64,
+            for_batches: false,
+        };
         let rows = rows.encode(&scales, storage).unwrap();
         let context = rows.context(&scales);
         let values = (0..LEVELS).map(|level| 0.01 * level as f64).collect();
         let features = Features {
             inputs: vec![
-                Input { column: 0, form: Form::Value },
-                Input { column: 1, form: Form::Lookup { table: 0 } },
+                Input {
+                    column: 0,
+                    form: Form::Value,
+                },
+                Input {
+                    column: 1,
+                    form: Form::Lookup { table: 0 },
+                },
             ],
-            tables: vec![LookupTable { values, is_trained: true }],
+            tables: vec![LookupTable {
+                values,
+                is_trained: true,
+            }],
         };
         let hidden = vec![Layer(vec![(Activation::Tanh, 6), (Activation::Linear, 1)])];
         let shape = NetworkShape::new(features, hidden, &scales.heads).unwrap();
-        let stopping = Stopping { max_iter: 400, tol: 0.0, patience: usize::MAX };
-        let spec = NetworkSpec { stopping, ..NetworkSpec::plain(&context, shape) };
+        let stopping = Stopping {
+            max_iter: 400,
+            tol: 0.0,
+            patience: usize::MAX,
+        };
+        let spec = NetworkSpec {
+            stopping,
+            ..NetworkSpec::plain(&context, shape)
+        };
         task(&context, &spec, rows.plan().train);
     });
 }
@@ -166,7 +212,9 @@ fn the_gradient_of_mixed_heads_and_a_table_matches_finite_differences() {
         let weights = spec.random_start(context, Seed(1)).weights;
         assert_eq!(weights.len(), spec.architecture.n_weights() + LEVELS);
         let mut objective =
-            context.source.objective(context.job, spec.network_loss(context.heads), rows);
+            context
+                .source
+                .objective(context.job, spec.network_loss(context.heads), rows);
         let mut gradient = vec![0.0; weights.len()];
         objective.evaluate(&weights, Some(&mut gradient)).unwrap();
         let step = 1e-5;
@@ -190,12 +238,19 @@ fn the_gradient_of_mixed_heads_and_a_table_matches_finite_differences() {
 fn a_trained_table_learns_the_effects_of_the_levels() {
     with_embedding(|context, spec, rows| {
         let start = spec.random_start(context, Seed(1));
-        let member = spec.member(spec.train(context, RunRows::all(rows), start).unwrap().weights);
+        let member = spec.member(
+            spec.train(context, RunRows::all(rows), start)
+                .unwrap()
+                .weights,
+        );
         let learnt = &member.features.tables[0].values;
         // They are known only up to a change of scale.
         let sign = (learnt[1] - learnt[0]).signum();
         let mut levels = Vec::from_iter(0..LEVELS);
         levels.sort_by(|&a, &b| (sign * learnt[a]).total_cmp(&(sign * learnt[b])));
-        assert!(levels.is_sorted_by_key(|&level| EFFECTS[level]), "{learnt:?}");
+        assert!(
+            levels.is_sorted_by_key(|&level| EFFECTS[level]),
+            "{learnt:?}"
+        );
     });
 }

@@ -31,10 +31,21 @@ impl BucketCounts {
                 Some(weights) => weights[rows].iter().map(|weight| weight.powi(power)).sum(),
                 None => rows.len() as f64,
             };
-            Bucket::all().map(|bucket| sum(part.bucket(bucket))).collect()
+            Bucket::all()
+                .map(|bucket| sum(part.bucket(bucket)))
+                .collect()
         };
-        let agreed = if compares { intervals(part) } else { Vec::new() };
-        Self { rows: sums(0), weights: sums(1), squares: sums(2), agreed }
+        let agreed = if compares {
+            intervals(part)
+        } else {
+            Vec::new()
+        };
+        Self {
+            rows: sums(0),
+            weights: sums(1),
+            squares: sums(2),
+            agreed,
+        }
     }
 
     pub fn merge(&mut self, other: Self) {
@@ -62,7 +73,10 @@ impl BucketCounts {
     /// The rows of these buckets, in the one part that was counted.
     pub fn list(&self, buckets: &[Bucket]) -> Vec<u32> {
         let start = |index: usize| self.rows[..index].iter().sum::<f64>() as u32;
-        buckets.iter().flat_map(|bucket| start(bucket.index())..start(bucket.index() + 1)).collect()
+        buckets
+            .iter()
+            .flat_map(|bucket| start(bucket.index())..start(bucket.index() + 1))
+            .collect()
     }
 
     /// Whether the parts could all be random samples of one table.
@@ -85,12 +99,18 @@ fn intervals(part: &Part) -> Vec<[f64; 2]> {
     let mut sums = vec![[0.0; 2]; 3 + 3 * data.x.columns.div_ceil(stride)];
     let mut terms = Vec::new();
     for row in Rows::Listed(&rows).iter() {
-        let y: f64 = (0..data.y.columns).map(|column| data.y.get(row, column)).sum();
-        let cells = (0..data.x.columns).step_by(stride).map(|column| data.x.get(row, column));
+        let y: f64 = (0..data.y.columns)
+            .map(|column| data.y.get(row, column))
+            .sum();
+        let cells = (0..data.x.columns)
+            .step_by(stride)
+            .map(|column| data.x.get(row, column));
         terms.clear();
         terms.extend([data.weight(row), y, y * y]);
         terms.extend(
-            cells.map(|z| if z.is_finite() { z } else { -1.0 }).flat_map(|z| [z, z * z, z * y]),
+            cells
+                .map(|z| if z.is_finite() { z } else { -1.0 })
+                .flat_map(|z| [z, z * z, z * y]),
         );
         sums.iter_mut()
             .zip(&terms)

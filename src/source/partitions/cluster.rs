@@ -59,11 +59,15 @@ pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
 pub type Columns = Vec<Vec<f64>>;
 
 pub fn to_columns(matrix: &Mat<f64>) -> Columns {
-    (0..matrix.ncols()).map(|column| matrix.col_as_slice(column).to_vec()).collect()
+    (0..matrix.ncols())
+        .map(|column| matrix.col_as_slice(column).to_vec())
+        .collect()
 }
 
 pub fn from_columns(columns: &Columns) -> Mat<f64> {
-    Mat::from_fn(columns[0].len(), columns.len(), |row, column| columns[column][row])
+    Mat::from_fn(columns[0].len(), columns.len(), |row, column| {
+        columns[column][row]
+    })
 }
 
 pub fn unrepeatable() -> Error {
@@ -88,14 +92,15 @@ impl Driver<'_> {
     ) -> Result<Option<A>> {
         let mut total = None;
         let at_once = (NUMBERS_AT_ONCE / numbers.max(1)).max(1);
-        self.cluster.ask(self.job, target, &encode(query), at_once, &mut |answer| {
-            match (&mut total, answer.is_empty()) {
-                (_, true) => {}
-                (Some(total), _) => merge(total, decode(answer)?)?,
-                (None, _) => total = Some(decode(answer)?),
-            }
-            self.job.check()
-        })?;
+        self.cluster
+            .ask(self.job, target, &encode(query), at_once, &mut |answer| {
+                match (&mut total, answer.is_empty()) {
+                    (_, true) => {}
+                    (Some(total), _) => merge(total, decode(answer)?)?,
+                    (None, _) => total = Some(decode(answer)?),
+                }
+                self.job.check()
+            })?;
         Ok(total)
     }
 
@@ -107,7 +112,8 @@ impl Driver<'_> {
         numbers: usize,
         merge: impl FnMut(&mut A, A) -> Result<()>,
     ) -> Result<A> {
-        self.fold(target, query, numbers, merge)?.ok_or_else(unrepeatable)
+        self.fold(target, query, numbers, merge)?
+            .ok_or_else(unrepeatable)
     }
 
     pub fn sample<A: DeserializeOwned>(self, query: &impl Serialize) -> Result<A> {

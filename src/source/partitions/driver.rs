@@ -44,7 +44,13 @@ pub struct Collection<'a> {
 }
 
 pub fn fit(collection: Collection, centres: Option<&Table>) -> Result<(Model, Summary)> {
-    let Collection { driver, settings, names, sketch, .. } = collection;
+    let Collection {
+        driver,
+        settings,
+        names,
+        sketch,
+        ..
+    } = collection;
     if let Some(what) = settings.needs_memory() {
         return Err(Error::Setting(format!("{what} needs the rows in memory")));
     }
@@ -52,11 +58,23 @@ pub fn fit(collection: Collection, centres: Option<&Table>) -> Result<(Model, Su
         total.merge(part);
         Ok(())
     };
-    let moments =
-        driver.all(Target::Tables, &sketch.empty_sums(names.len()), 10 * names.len(), merge)?;
+    let moments = driver.all(
+        Target::Tables,
+        &sketch.empty_sums(names.len()),
+        10 * names.len(),
+        merge,
+    )?;
     pipeline::fit(
-        FitRequest { job: driver.job, settings, centres, previous: None },
-        Summed { collection, moments },
+        FitRequest {
+            job: driver.job,
+            settings,
+            centres,
+            previous: None,
+        },
+        Summed {
+            collection,
+            moments,
+        },
     )
 }
 
@@ -70,15 +88,32 @@ impl<'a> RawRows for Summed<'a> {
     type Encoded = Packed<'a>;
 
     fn learn_scales(&mut self) -> Result<Scales> {
-        let Collection { settings, names, sketch, .. } = self.collection;
+        let Collection {
+            settings,
+            names,
+            sketch,
+            ..
+        } = self.collection;
         let (encoding, heads) = sketch.scales(&self.moments, names, settings)?;
         let is_collinear = 2 * sketch.collinear_rows > sketch.rows;
-        Ok(Scales { encoding, heads, train_rows: self.moments.rows, given_folds: 0, is_collinear })
+        Ok(Scales {
+            encoding,
+            heads,
+            train_rows: self.moments.rows,
+            given_folds: 0,
+            is_collinear,
+        })
     }
 
     /// Packs the parts, mixes them if need be, and draws the sample.
     fn encode(self, scales: &Scales, storage: Storage) -> Result<Packed<'a>> {
-        let Collection { driver, settings, names, has_groups, .. } = self.collection;
+        let Collection {
+            driver,
+            settings,
+            names,
+            has_groups,
+            ..
+        } = self.collection;
         let rows = scales.train_rows;
         let most = sample_size(names.len() + scales.heads.n_predictions()) as f64;
         let dealt = (most / rows as f64).min(1.0);
@@ -102,20 +137,31 @@ impl<'a> RawRows for Summed<'a> {
             let numbers = (rows * names.len()) as f64 / n_parts as f64;
             n_parts = driver.cluster.mix((numbers / PART_NUMBERS).min(1.0))?;
         }
-        driver.cluster.draw_sample(&sample_shares(&counts, most, has_groups, dealt == 1.0))?;
+        driver
+            .cluster
+            .draw_sample(&sample_shares(&counts, most, has_groups, dealt == 1.0))?;
         let sampled =
             count_buckets(driver, Target::Sample, false)?.ok_or_else(cluster::unrepeatable)?;
 
         let total_weight = counts.weight(&train);
         let effective_rows = counts.effective_rows(&train);
         let information = |distinct_share: f64| {
-            settings
-                .information(&scales.heads, total_weight, rows, || distinct_share * effective_rows)
+            settings.information(&scales.heads, total_weight, rows, || {
+                distinct_share * effective_rows
+            })
         };
         let validation =
             Vec::from_iter((counts.count(&[Bucket::VALIDATION]) > 0).then_some(Bucket::VALIDATION));
         let mut packed = Packed {
-            remote: Remote { driver, settings, counts, sampled, n_parts, train, validation },
+            remote: Remote {
+                driver,
+                settings,
+                counts,
+                sampled,
+                n_parts,
+                train,
+                validation,
+            },
             splitter: Splitter::pinning(Bucket::PINNED.index() as u32),
             precision: storage.precision,
             information: information(1.0),
@@ -138,7 +184,11 @@ fn sample_shares(
 ) -> [f64; BUCKETS] {
     let rows = |bucket: Bucket| counts.count(&[bucket]) as f64;
     // Groups fill the buckets whole.
-    let room = if has_groups { most } else { ROOM_FOR_DEALT * most };
+    let room = if has_groups {
+        most
+    } else {
+        ROOM_FOR_DEALT * most
+    };
     let dealt = counts.count(&Vec::from_iter(Bucket::training().take(DEALT)));
     let mut shares = [room / dealt.max(1) as f64; BUCKETS];
     shares[Bucket::PINNED.index()] =
@@ -178,27 +228,45 @@ impl EncodedRows for Packed<'_> {
     }
 
     fn plan(&self) -> Plan<'_, Bucket> {
-        Plan { validation: &self.remote.validation, ..Plan::on(&self.remote.train) }
+        Plan {
+            validation: &self.remote.validation,
+            ..Plan::on(&self.remote.train)
+        }
     }
 
     /// Intervals and extrapolation come from the sample, and measures from all the rows of each role.
     fn assess(self, scales: &Scales, trained: &mut Trained<Bucket>) -> Result<Assessment> {
         let context = &self.context(scales);
-        let Remote { driver, settings, validation, .. } = &self.remote;
+        let Remote {
+            driver,
+            settings,
+            validation,
+            ..
+        } = &self.remote;
         trained.cross_fit.0.retain(|part| !part.rows.is_empty());
         let members = &trained.members[..];
         let train = trained.trained_on.as_deref().unwrap_or(&self.remote.train);
         let on_all_rows = || {
             let query = Remote::query(
                 context,
-                Task::Measure { members: members.into(), trained_on: train.into() },
+                Task::Measure {
+                    members: members.into(),
+                    trained_on: train.into(),
+                },
             );
-            let numbers =
-                scales.heads.n_strata().map_or(1, |classes| RANK_NUMBERS + classes.pow(2));
-            driver.all(Target::Parts, &query, numbers, |total: &mut RoleTotals, part| {
-                total.merge(part);
-                Ok(())
-            })
+            let numbers = scales
+                .heads
+                .n_strata()
+                .map_or(1, |classes| RANK_NUMBERS + classes.pow(2));
+            driver.all(
+                Target::Parts,
+                &query,
+                numbers,
+                |total: &mut RoleTotals, part| {
+                    total.merge(part);
+                    Ok(())
+                },
+            )
         };
         let on_sample = || {
             let task = Task::Assess {
@@ -212,8 +280,12 @@ impl EncodedRows for Packed<'_> {
         };
         let (totals, sample): (RoleTotals, SampleAssessment) =
             context.job.join(on_all_rows, on_sample)?;
-        let SampleAssessment { mut uncertainty, support, relevance, mut held_out_measures } =
-            sample;
+        let SampleAssessment {
+            mut uncertainty,
+            support,
+            relevance,
+            mut held_out_measures,
+        } = sample;
 
         for measures in held_out_measures.iter_mut().flatten() {
             // Their rows are the sample's, whose numbers mean nothing to the user.
@@ -228,7 +300,11 @@ impl EncodedRows for Packed<'_> {
                 of_all.or_else(|| held_out_measures.take_if(|_| role == Role::Validation))?,
             ))
         };
-        let measures = Role::ALL.into_iter().zip(totals.by_role).filter_map(measured).collect();
+        let measures = Role::ALL
+            .into_iter()
+            .zip(totals.by_role)
+            .filter_map(measured)
+            .collect();
         let train_weight = context.weight(train);
         if let Some(sums) = &mut uncertainty.delta {
             match &members[0] {
@@ -240,7 +316,17 @@ impl EncodedRows for Packed<'_> {
             sums.observations = train_weight * context.information.per_weight;
         }
         let is_steered = !validation.is_empty() && validation_steers(settings, &trained.report);
-        let findings = Findings { measures, relevance, is_steered, ..Findings::default() };
-        Ok(Assessment { uncertainty, support, findings, train_weight })
+        let findings = Findings {
+            measures,
+            relevance,
+            is_steered,
+            ..Findings::default()
+        };
+        Ok(Assessment {
+            uncertainty,
+            support,
+            findings,
+            train_weight,
+        })
     }
 }

@@ -12,10 +12,16 @@ use crate::simd::Real;
 
 pub fn pack<T: Real>(points: Points<T>) -> Result<Vec<u64>> {
     let mut buckets = vec![Vec::new(); BUCKETS];
-    buckets[Bucket::PINNED.index()] =
-        (0..points.count() as u32).filter(|&row| points.weight(row as usize) > 0.0).collect();
+    buckets[Bucket::PINNED.index()] = (0..points.count() as u32)
+        .filter(|&row| points.weight(row as usize) > 0.0)
+        .collect();
     let others = [None, points.weights, None, None, None, None];
-    Sheets::new(points.count(), Matrix::new(points.values, points.dims), others).pack(&buckets)
+    Sheets::new(
+        points.count(),
+        Matrix::new(points.values, points.dims),
+        others,
+    )
+    .pack(&buckets)
 }
 
 struct Parts<'a> {
@@ -32,7 +38,8 @@ impl<T: Real> Cloud<T> for Parts<'_> {
             Ok(())
         };
         let (mut tally, checksums) =
-            self.driver.all(Target::Parts, &query, centres.len(), merge)?;
+            self.driver
+                .all(Target::Parts, &query, centres.len(), merge)?;
         tally.changed = std::mem::replace(&mut self.checksums, checksums) != self.checksums;
         Ok(tally)
     }
@@ -46,8 +53,13 @@ impl<T: Real> Cloud<T> for Parts<'_> {
             rows.truncate(count);
             Ok(())
         };
-        let rows = self.driver.all(Target::Parts, &query, centres.len(), merge)?;
-        Ok(rows.into_iter().map(|(cost, row)| (cost, narrow(&row))).collect())
+        let rows = self
+            .driver
+            .all(Target::Parts, &query, centres.len(), merge)?;
+        Ok(rows
+            .into_iter()
+            .map(|(cost, row)| (cost, narrow(&row)))
+            .collect())
     }
 }
 
@@ -64,7 +76,16 @@ pub fn cluster<T: Real>(
     let rows = count_buckets(driver, Target::Parts, false)?
         .map_or(0, |counts| counts.count(&[Bucket::PINNED]));
     ensure!(rows > 0, Data, "there is no row with a weight above zero");
-    let run = |centres| lloyd.iterate(&mut Parts { driver, checksums: Vec::new() }, dims, centres);
+    let run = |centres| {
+        lloyd.iterate(
+            &mut Parts {
+                driver,
+                checksums: Vec::new(),
+            },
+            dims,
+            centres,
+        )
+    };
     if let Some(centres) = init {
         return run(centres);
     }
@@ -72,10 +93,14 @@ pub fn cluster<T: Real>(
         .cluster
         .draw_sample(&[sample_size(dims).max(10 * count) as f64 / rows as f64; BUCKETS])?;
     let attempts = driver.job.map(n_init, |index| {
-        let seeds: Vec<f64> =
-            driver.sample(&Query::Kmeans(Step::Seed(count.min(rows), seed.child(index))))?;
+        let seeds: Vec<f64> = driver.sample(&Query::Kmeans(Step::Seed(
+            count.min(rows),
+            seed.child(index),
+        )))?;
         // Copies stand in for distinct rows that the sample lacks; being empty, they are moved.
-        run(narrow(&Vec::from_iter(seeds.into_iter().cycle().take(count.min(rows) * dims))))
+        run(narrow(&Vec::from_iter(
+            seeds.into_iter().cycle().take(count.min(rows) * dims),
+        )))
     })?;
     Ok(attempts
         .into_iter()

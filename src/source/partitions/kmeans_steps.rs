@@ -34,8 +34,22 @@ impl Step {
         let dims = part.x().columns;
         let weights = part.numbers(Sheet::Weights);
         match part.x().values {
-            Values::F32(values) => self.answer_on(job, Points { values, dims, weights }),
-            Values::F64(values) => self.answer_on(job, Points { values, dims, weights }),
+            Values::F32(values) => self.answer_on(
+                job,
+                Points {
+                    values,
+                    dims,
+                    weights,
+                },
+            ),
+            Values::F64(values) => self.answer_on(
+                job,
+                Points {
+                    values,
+                    dims,
+                    weights,
+                },
+            ),
         }
     }
 
@@ -45,12 +59,17 @@ impl Step {
             Self::Seed(count, seed) => encode(&widen(&plus_plus(job, points, count, seed)?)),
             Self::Assign(centres) => {
                 let tally = cloud.assign(&narrow(&centres))?;
-                encode(&(tally, vec![crc32fast::hash(bytemuck::cast_slice(&cloud.labels))]))
+                encode(&(
+                    tally,
+                    vec![crc32fast::hash(bytemuck::cast_slice(&cloud.labels))],
+                ))
             }
             Self::Furthest(centres, count) => {
                 cloud.assign(&narrow(&centres))?;
                 let rows = cloud.furthest(&narrow(&centres), count)?;
-                encode(&Vec::from_iter(rows.iter().map(|(cost, row)| (cost, widen(row)))))
+                encode(&Vec::from_iter(
+                    rows.iter().map(|(cost, row)| (cost, widen(row))),
+                ))
             }
         })
     }

@@ -98,14 +98,19 @@ impl<'a> Sheets<'a> {
             _ => bytemuck::cast_slice(others[sheet - 1].unwrap_or_default()),
         });
         let row_bytes = bytes.map(|sheet: &[u8]| sheet.len() / rows);
-        Self { bytes, row_bytes, number_bytes: row_bytes[0] / x.columns }
+        Self {
+            bytes,
+            row_bytes,
+            number_bytes: row_bytes[0] / x.columns,
+        }
     }
 
     /// A part of the rows that each bucket lists.
     pub fn pack(self, buckets: &[Vec<u32>]) -> Result<Vec<u64>> {
         let runs = |rows: &Vec<u32>| {
             let runs = rows.chunk_by(|a, b| a + 1 == *b);
-            runs.map(|run| (0, run[0] as usize..run[0] as usize + run.len())).collect()
+            runs.map(|run| (0, run[0] as usize..run[0] as usize + run.len()))
+                .collect()
         };
         assemble(&[self], &Vec::from_iter(buckets.iter().map(runs)))
     }
@@ -121,13 +126,24 @@ fn assemble(sources: &[Sheets], buckets: &[Vec<Run>]) -> Result<Vec<u64>> {
         return Ok(Vec::new());
     }
     limits::check(rows, limits::ROWS, "rows in a partition")?;
-    let Sheets { row_bytes, number_bytes, .. } = sources[0];
+    let Sheets {
+        row_bytes,
+        number_bytes,
+        ..
+    } = sources[0];
     header.extend(row_bytes.into_iter().chain([number_bytes]));
     let lengths = row_bytes.map(|bytes| (rows * bytes).div_ceil(8));
     let mut words: Vec<u64> = limits::zeros(HEADER + lengths.iter().sum::<usize>(), 1)?;
-    words.iter_mut().zip(header).for_each(|(word, entry)| *word = entry as u64);
+    words
+        .iter_mut()
+        .zip(header)
+        .for_each(|(word, entry)| *word = entry as u64);
     let mut start = HEADER;
-    for (sheet, width) in row_bytes.into_iter().enumerate().filter(|sheet| sheet.1 > 0) {
+    for (sheet, width) in row_bytes
+        .into_iter()
+        .enumerate()
+        .filter(|sheet| sheet.1 > 0)
+    {
         let mut rest: &mut [u8] = bytemuck::cast_slice_mut(&mut words[start..]);
         for (source, rows) in buckets.iter().flatten() {
             let own;
@@ -151,12 +167,18 @@ pub struct Part<'a> {
 impl<'a> Part<'a> {
     /// `None` for a part with no rows, which has no words.
     pub fn open(words: &'a [u64]) -> Result<Option<Self>> {
-        let Some((header, mut rest)) = words.split_at_checked(HEADER) else { return Ok(None) };
+        let Some((header, mut rest)) = words.split_at_checked(HEADER) else {
+            return Ok(None);
+        };
         let (starts, sizes) = header.split_at(BUCKETS + 1);
         let row_bytes: [usize; SHEETS] = std::array::from_fn(|sheet| sizes[sheet] as usize);
         let lengths = row_bytes.map(|width| starts[BUCKETS] as usize * width);
         let expected: usize = lengths.iter().map(|length| length.div_ceil(8)).sum();
-        ensure!(expected == rest.len(), Data, "a packed partition has been damaged");
+        ensure!(
+            expected == rest.len(),
+            Data,
+            "a packed partition has been damaged"
+        );
         let bytes = lengths.map(|length| {
             let own;
             (own, rest) = rest.split_at(length.div_ceil(8));
@@ -164,7 +186,11 @@ impl<'a> Part<'a> {
         });
         Ok(Some(Self {
             starts,
-            sheets: Sheets { bytes, row_bytes, number_bytes: sizes[SHEETS] as usize },
+            sheets: Sheets {
+                bytes,
+                row_bytes,
+                number_bytes: sizes[SHEETS] as usize,
+            },
         }))
     }
 
@@ -178,8 +204,12 @@ impl<'a> Part<'a> {
 
     /// The rows of these buckets, in their order.
     pub fn list(&self, buckets: &[Bucket]) -> Vec<u32> {
-        let mut rows =
-            Vec::with_capacity(buckets.iter().map(|&bucket| self.bucket(bucket).len()).sum());
+        let mut rows = Vec::with_capacity(
+            buckets
+                .iter()
+                .map(|&bucket| self.bucket(bucket).len())
+                .sum(),
+        );
         for range in buckets.iter().map(|&bucket| self.bucket(bucket)) {
             rows.extend(range.start as u32..range.end as u32);
         }
@@ -188,8 +218,10 @@ impl<'a> Part<'a> {
 
     /// Runs `task` on those rows, with no list if they are the first.
     pub fn with_rows<R>(&self, buckets: &[Bucket], task: impl FnOnce(Rows) -> R) -> R {
-        let mut ranges =
-            buckets.iter().map(|&bucket| self.bucket(bucket)).filter(|rows| !rows.is_empty());
+        let mut ranges = buckets
+            .iter()
+            .map(|&bucket| self.bucket(bucket))
+            .filter(|rows| !rows.is_empty());
         let first = ranges.try_fold(0, |end, rows| (rows.start == end).then_some(rows.end));
         match first {
             Some(count) => task(Rows::First(count)),
@@ -198,14 +230,20 @@ impl<'a> Part<'a> {
     }
 
     pub fn x(&self) -> Matrix<'a> {
-        let Sheets { bytes, row_bytes, number_bytes } = self.sheets;
+        let Sheets {
+            bytes,
+            row_bytes,
+            number_bytes,
+        } = self.sheets;
         match number_bytes {
-            4 => {
-                Matrix::new::<f32>(bytemuck::cast_slice(bytes[Sheet::X as usize]), row_bytes[0] / 4)
-            }
-            _ => {
-                Matrix::new::<f64>(bytemuck::cast_slice(bytes[Sheet::X as usize]), row_bytes[0] / 8)
-            }
+            4 => Matrix::new::<f32>(
+                bytemuck::cast_slice(bytes[Sheet::X as usize]),
+                row_bytes[0] / 4,
+            ),
+            _ => Matrix::new::<f64>(
+                bytemuck::cast_slice(bytes[Sheet::X as usize]),
+                row_bytes[0] / 8,
+            ),
         }
     }
 
@@ -221,7 +259,8 @@ impl<'a> Part<'a> {
 
     pub fn data(&self) -> Data<'a> {
         let matrix = |sheet| {
-            self.numbers(sheet).map(|values| Matrix::new(values, values.len() / self.n_rows()))
+            self.numbers(sheet)
+                .map(|values| Matrix::new(values, values.len() / self.n_rows()))
         };
         Data {
             x: self.x(),
@@ -235,10 +274,17 @@ impl<'a> Part<'a> {
     pub fn draw(&self, shares: &[f64], seed: Seed) -> Result<Vec<u64>> {
         let draw = |row: usize| (seed.child(row).0 >> 32) as f64 / (1u64 << 32) as f64;
         let kept = |(bucket, &share): (Bucket, &f64)| {
-            let rows = if share > 0.0 { self.bucket(bucket) } else { 0..0 };
-            rows.filter(|&row| draw(row) < share).map(|row| row as u32).collect()
+            let rows = if share > 0.0 {
+                self.bucket(bucket)
+            } else {
+                0..0
+            };
+            rows.filter(|&row| draw(row) < share)
+                .map(|row| row as u32)
+                .collect()
         };
-        self.sheets.pack(&Vec::from_iter(Bucket::all().zip(shares).map(kept)))
+        self.sheets
+            .pack(&Vec::from_iter(Bucket::all().zip(shares).map(kept)))
     }
 
     /// One row of every `count`. Each run of rows is dealt from another start, which no period in
@@ -252,14 +298,23 @@ impl<'a> Part<'a> {
         let kept = |bucket: Bucket| {
             let rows = self.bucket(bucket);
             let runs = rows.start / count..rows.end.div_ceil(count);
-            runs.map(chosen).filter(|row| rows.contains(row)).map(|row| row as u32).collect()
+            runs.map(chosen)
+                .filter(|row| rows.contains(row))
+                .map(|row| row as u32)
+                .collect()
         };
         self.sheets.pack(&Vec::from_iter(Bucket::all().map(kept)))
     }
 }
 
 pub fn join(parts: &[Part]) -> Result<Vec<u64>> {
-    let runs = |bucket: Bucket| parts.iter().map(|part| part.bucket(bucket)).enumerate().collect();
+    let runs = |bucket: Bucket| {
+        parts
+            .iter()
+            .map(|part| part.bucket(bucket))
+            .enumerate()
+            .collect()
+    };
     let sources: Vec<Sheets> = parts.iter().map(|part| part.sheets).collect();
     assemble(&sources, &Vec::from_iter(Bucket::all().map(runs)))
 }

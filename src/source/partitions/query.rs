@@ -22,7 +22,10 @@ use crate::simd::Precision;
 
 /// All that the driver may ask.
 #[derive(Serialize, Deserialize)]
-#[expect(clippy::large_enum_variant, reason = "one is made at a time, to be sent")]
+#[expect(
+    clippy::large_enum_variant,
+    reason = "one is made at a time, to be sent"
+)]
 pub enum Query<'a> {
     BucketCounts { compares: bool },
     Sum(SentLoss<'a>, Cow<'a, [Bucket]>, Sum<'a>),
@@ -44,7 +47,10 @@ pub struct SentLoss<'a> {
 impl SentLoss<'_> {
     fn borrowed(&self) -> NetworkLoss<'_> {
         NetworkLoss {
-            input_layer: InputLayer { features: &self.features, basis: self.basis.as_deref() },
+            input_layer: InputLayer {
+                features: &self.features,
+                basis: self.basis.as_deref(),
+            },
             architecture: &self.architecture,
             terms: &self.terms,
             precision: self.precision,
@@ -117,7 +123,9 @@ pub fn count_buckets(
 
 /// Empty if the part has none of the rows asked about.
 pub fn answer(job: &Job, part: &[u64], query: &[u8]) -> Result<Vec<u8>> {
-    let Some(part) = Part::open(part)? else { return Ok(Vec::new()) };
+    let Some(part) = Part::open(part)? else {
+        return Ok(Vec::new());
+    };
     match decode(query)? {
         Query::BucketCounts { compares } => Ok(encode(&BucketCounts::of(&part, compares))),
         Query::Sum(loss, buckets, sum) => part.with_rows(&buckets, |rows| {
@@ -136,7 +144,10 @@ impl Sum<'_> {
     fn answer(self, setup: Setup, rows: Rows) -> Result<Vec<u8>> {
         let mut objective = feedforward(setup, rows);
         Ok(match self {
-            Self::Loss { weights, has_gradient } => {
+            Self::Loss {
+                weights,
+                has_gradient,
+            } => {
                 let mut sums = vec![0.0; 1 + if has_gradient { weights.len() } else { 0 }];
                 sums[0] = objective.evaluate(&weights, has_gradient.then_some(&mut sums[1..]))?;
                 encode(&sums)
@@ -146,13 +157,24 @@ impl Sum<'_> {
                 let lower = (0..weights.len())
                     .flat_map(|column| &found.hessian.col_as_slice(column)[column..]);
                 encode(&Vec::from_iter(
-                    [&found.loss].into_iter().chain(&found.gradient).chain(lower),
+                    [&found.loss]
+                        .into_iter()
+                        .chain(&found.gradient)
+                        .chain(lower),
                 ))
             }
             Self::Triangle => encode(&[to_columns(&direct::triangle(&setup, rows)?)].as_slice()),
             Self::Visit(visit) => {
-                let Visit { solver, weights, prior, total_rows, total_weight, pace, seed, used } =
-                    *visit;
+                let Visit {
+                    solver,
+                    weights,
+                    prior,
+                    total_rows,
+                    total_weight,
+                    pace,
+                    seed,
+                    used,
+                } = *visit;
                 let mut solver = solver.into_owned();
                 let mut weights = weights.into_owned();
                 let mut prior = prior.into_owned();

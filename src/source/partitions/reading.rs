@@ -125,23 +125,35 @@ impl Sketch {
                 Outline::Numbers(sample, _) => Kind::of_numbers(finish(sample)?),
                 Outline::Levels(tally) => Kind::of_levels(tally, keeps_constants),
             };
-            columns.push(Column { name: names[index].clone(), kind });
+            columns.push(Column {
+                name: names[index].clone(),
+                kind,
+            });
         }
         let heads = moments.heads.scaled_by(&responses, &moments.sizes);
-        Ok((suit_encoding(settings, Encoding { columns }), suit_heads(settings, &heads)))
+        Ok((
+            suit_encoding(settings, Encoding { columns }),
+            suit_heads(settings, &heads),
+        ))
     }
 }
 
 impl Moments {
     pub fn merge(&mut self, other: Self) {
         self.rows += other.rows;
-        self.sums.iter_mut().zip(&other.sums).for_each(|(own, other)| own.merge(other));
+        self.sums
+            .iter_mut()
+            .zip(&other.sums)
+            .for_each(|(own, other)| own.merge(other));
         self.sizes
             .iter_mut()
             .flatten()
             .zip(other.sizes.iter().flatten())
             .for_each(|(own, other)| own.merge(other));
-        self.class_rows.iter_mut().zip(other.class_rows).for_each(|(own, other)| *own += other);
+        self.class_rows
+            .iter_mut()
+            .zip(other.class_rows)
+            .for_each(|(own, other)| *own += other);
     }
 }
 
@@ -156,18 +168,27 @@ pub struct Reading<'a> {
 impl Reading<'_> {
     /// The rows of each role that have some weight, less the training rows that `fraction` takes.
     fn roles(&self) -> Result<[Vec<u32>; 3]> {
-        let Request { observed, heads, fraction, .. } = self.request;
+        let Request {
+            observed,
+            heads,
+            fraction,
+            ..
+        } = self.request;
         let [mut train, mut validation, test] = Role::ALL.map(|role| self.request.rows_with(role));
         if let Some(fraction) = fraction {
             let mut draws = self.draws(&train, true)?.into_iter();
             // The classes are not yet counted over all partitions, so each judges for itself.
-            let class =
-                |row: u32| heads.n_strata().map_or(0, |_| observed.y[(row as usize, 0)] as usize);
+            let class = |row: u32| {
+                heads
+                    .n_strata()
+                    .map_or(0, |_| observed.y[(row as usize, 0)] as usize)
+            };
             let mut counts = vec![0; heads.n_strata().unwrap_or(1)];
             train.iter().for_each(|&row| counts[class(row)] += 1);
             let is_held_out = |&row: &u32| {
-                let is_drawn =
-                    draws.next().is_some_and(|draw| f64::from(draw as u16) < fraction * 65_536.0);
+                let is_drawn = draws
+                    .next()
+                    .is_some_and(|draw| f64::from(draw as u16) < fraction * 65_536.0);
                 is_drawn && counts[class(row)] >= FEW_OF_A_CLASS
             };
             (validation, train) = train.iter().copied().partition(is_held_out);
@@ -183,8 +204,11 @@ impl Reading<'_> {
         if by_content {
             let identity = Identity::new(&self.request.tables[0], no_y, rows);
             let sample = sample_list(rows, ROWS_TO_JUDGE_REPEATS);
-            let mut distinct: Vec<_> =
-                identity.hashes(self.job, &sample)?.into_iter().zip(sample).collect();
+            let mut distinct: Vec<_> = identity
+                .hashes(self.job, &sample)?
+                .into_iter()
+                .zip(sample)
+                .collect();
             distinct.sort_unstable();
             distinct.dedup_by_key(|row| row.0);
             let distinct: Vec<u32> = distinct.into_iter().map(|row| row.1).collect();
@@ -203,16 +227,30 @@ impl Reading<'_> {
         roles: &[Vec<u32>; 3],
         task: impl FnOnce(Numbers) -> Result<R>,
     ) -> Result<R> {
-        let Request { observed, heads, response_names, tables, .. } = self.request;
+        let Request {
+            observed,
+            heads,
+            response_names,
+            tables,
+            ..
+        } = self.request;
         roles
             .iter()
             .try_for_each(|rows| heads.check(response_names, observed, Rows::Listed(rows)))?;
-        let nets = Vec::from_iter(heads.iter().filter_map(|head| head.unscaled_values(observed)));
+        let nets = Vec::from_iter(
+            heads
+                .iter()
+                .filter_map(|head| head.unscaled_values(observed)),
+        );
         let nets: Vec<Cells> = nets.iter().map(|net| Cells::F64(net.view())).collect();
-        let numeric =
-            tables[0].columns.iter().filter(|cells| !matches!(cells, Cells::Levels { .. }));
-        let columns: Vec<Cells> =
-            numeric.map(Cells::view).chain(nets.iter().map(Cells::view)).collect();
+        let numeric = tables[0]
+            .columns
+            .iter()
+            .filter(|cells| !matches!(cells, Cells::Levels { .. }));
+        let columns: Vec<Cells> = numeric
+            .map(Cells::view)
+            .chain(nets.iter().map(Cells::view))
+            .collect();
         task(Numbers {
             job: self.job,
             columns: &columns,
@@ -232,8 +270,9 @@ impl Reading<'_> {
         if rows.is_empty() {
             return Ok(Vec::new());
         }
-        let total =
-            weights.map_or(rows.len() as f64, |weights| rows.iter().map(|row| weights[row]).sum());
+        let total = weights.map_or(rows.len() as f64, |weights| {
+            rows.iter().map(|row| weights[row]).sum()
+        });
         let mut numbers = samples.into_iter().map(|mut sample| {
             sample.thin((2 * SAMPLE / partitions).max(LEAST_SKETCHED));
             Outline::Numbers(sample, total)
@@ -250,12 +289,25 @@ impl Reading<'_> {
             });
         }
         outlines.extend(numbers);
-        let collinear_rows = if self.is_collinear(&roles[0])? { rows.len() } else { 0 };
-        Ok(encode(&Sketch { outlines, rows: rows.len(), collinear_rows }))
+        let collinear_rows = if self.is_collinear(&roles[0])? {
+            rows.len()
+        } else {
+            0
+        };
+        Ok(encode(&Sketch {
+            outlines,
+            rows: rows.len(),
+            collinear_rows,
+        }))
     }
 
     fn is_collinear(&self, train: &[u32]) -> Result<bool> {
-        let Request { settings, names, tables, .. } = self.request;
+        let Request {
+            settings,
+            names,
+            tables,
+            ..
+        } = self.request;
         let rows = sample_list(train, projected::JUDGED_ROWS);
         // Any fault in the cells is for the next pass to report, from all the rows.
         match Encoding::learn(
@@ -272,7 +324,13 @@ impl Reading<'_> {
     }
 
     pub fn moments(&self, query: &[u8]) -> Result<Vec<u8>> {
-        let Request { observed, heads, names, tables, .. } = self.request;
+        let Request {
+            observed,
+            heads,
+            names,
+            tables,
+            ..
+        } = self.request;
         let roles = self.roles()?;
         let rows = Rows::of(&roles[0]);
         if rows.is_empty() {
@@ -306,7 +364,12 @@ impl Reading<'_> {
     }
 
     fn pack_as<T: Real>(&self, packing: &Packing) -> Result<Vec<u64>> {
-        let Request { observed, tables, sample_weights, .. } = self.request;
+        let Request {
+            observed,
+            tables,
+            sample_weights,
+            ..
+        } = self.request;
         let heads = &packing.heads;
         let rows = tables[0].rows;
         let width = tables[0].columns.len();
@@ -328,7 +391,10 @@ impl Reading<'_> {
             .iter()
             .any(|head| head.scale().is_some())
             .then(|| observed.y.as_standard_layout());
-        let offset = observed.offset.as_ref().map(|offset| offset.as_standard_layout());
+        let offset = observed
+            .offset
+            .as_ref()
+            .map(|offset| offset.as_standard_layout());
         let [y, offset] =
             [&y, &offset].map(|given| given.as_ref().and_then(|given| given.as_slice()));
         let others = [
@@ -343,14 +409,23 @@ impl Reading<'_> {
     }
 
     fn deal(&self, train: &[u32], packing: &Packing) -> Result<Vec<Vec<u32>>> {
-        let Request { settings, observed, groups, .. } = self.request;
+        let Request {
+            settings,
+            observed,
+            groups,
+            ..
+        } = self.request;
         let mut buckets = vec![Vec::new(); BUCKETS];
         if let Some(groups) = groups {
-            train.iter().for_each(|&row| buckets[groups[row as usize] as usize].push(row));
+            train
+                .iter()
+                .for_each(|&row| buckets[groups[row as usize] as usize].push(row));
             return Ok(buckets);
         }
         let is_rare = |row: u32| {
-            let rows = packing.class_rows.get(observed.y[(row as usize, 0)] as usize);
+            let rows = packing
+                .class_rows
+                .get(observed.y[(row as usize, 0)] as usize);
             rows.is_some_and(|&rows| rows < FEW_OF_A_CLASS)
         };
         // The lowest 16 bits of a draw have been spent on `fraction`.

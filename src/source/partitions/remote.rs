@@ -162,7 +162,9 @@ impl RowSource for &Remote<'_> {
     where
         Self: 'a,
     {
-        let Method::Descent(descent) = method else { return method.solver(seed, memory) };
+        let Method::Descent(descent) = method else {
+            return method.solver(seed, memory);
+        };
         let stops = match self.is_in_sample(buckets) {
             true => vec![Target::Sample],
             false => (0..self.n_parts).map(Target::Part).collect(),
@@ -179,7 +181,9 @@ impl RowSource for &Remote<'_> {
 
     fn triangle(self, _: &Job, loss: NetworkLoss, buckets: &[Bucket]) -> Result<Mat<f64>> {
         let query = Query::sum(loss, buckets, Sum::Triangle);
-        Ok(self.triangles(&query, loss.architecture.n_inputs)?.remove(0))
+        Ok(self
+            .triangles(&query, loss.architecture.n_inputs)?
+            .remove(0))
     }
 
     fn predict(
@@ -189,7 +193,10 @@ impl RowSource for &Remote<'_> {
     ) -> Result<Vec<f64>> {
         Remote::on_sample(
             context,
-            Task::Predict { members: members.into(), buckets: buckets.into() },
+            Task::Predict {
+                members: members.into(),
+                buckets: buckets.into(),
+            },
         )
     }
 
@@ -213,7 +220,11 @@ impl CommitteeSteps for &Remote<'_> {
             return Checkpointed::train(
                 context,
                 candidate,
-                RunRows { train, held_out, share },
+                RunRows {
+                    train,
+                    held_out,
+                    share,
+                },
                 seed,
             );
         }
@@ -236,7 +247,10 @@ impl CommitteeSteps for &Remote<'_> {
     ) -> Result<Vec<f64>> {
         Remote::on_sample(
             context,
-            Task::Blend { buckets: buckets.into(), predictions: predictions.into() },
+            Task::Blend {
+                buckets: buckets.into(),
+                predictions: predictions.into(),
+            },
         )
     }
 }
@@ -259,7 +273,12 @@ impl RadialSteps for &Remote<'_> {
         _: Plan<Bucket>,
         centres: Option<&[f64]>,
     ) -> Result<Chosen> {
-        Remote::on_sample(context, Task::ChooseBasis { centres: centres.map(Cow::from) })
+        Remote::on_sample(
+            context,
+            Task::ChooseBasis {
+                centres: centres.map(Cow::from),
+            },
+        )
     }
 
     fn region_triangles(
@@ -274,7 +293,9 @@ impl RadialSteps for &Remote<'_> {
             logistic: logistic.map(Cow::from),
             sites: sites.into(),
         };
-        context.source.triangles(&Remote::query(context, task), spec.architecture.n_inputs)
+        context
+            .source
+            .triangles(&Remote::query(context, task), spec.architecture.n_inputs)
     }
 }
 
@@ -305,10 +326,15 @@ struct Summed<'a> {
 impl Summed<'_> {
     fn sum(&self, sum: Sum, numbers: usize) -> Result<Vec<f64>> {
         let query = Query::sum(self.loss, self.buckets, sum);
-        self.driver.all(self.target, &query, numbers, |total: &mut Vec<f64>, part| {
-            add_scaled(total, 1.0, &part);
-            Ok(())
-        })
+        self.driver.all(
+            self.target,
+            &query,
+            numbers,
+            |total: &mut Vec<f64>, part| {
+                add_scaled(total, 1.0, &part);
+                Ok(())
+            },
+        )
     }
 }
 
@@ -331,20 +357,32 @@ impl Objective for Summed<'_> {
 
     fn evaluate(&mut self, weights: &[f64], gradient: Option<&mut [f64]>) -> Result<f64> {
         let sums = self.sum(
-            Sum::Loss { weights: weights.into(), has_gradient: gradient.is_some() },
+            Sum::Loss {
+                weights: weights.into(),
+                has_gradient: gradient.is_some(),
+            },
             weights.len(),
         )?;
-        gradient.into_iter().for_each(|gradient| gradient.copy_from_slice(&sums[1..]));
+        gradient
+            .into_iter()
+            .for_each(|gradient| gradient.copy_from_slice(&sums[1..]));
         Ok(sums[0])
     }
 
     fn evaluate_batch(&mut self, _: &[f64], _: &[u32], _: &mut [f64], _: &mut Rng) -> Result<f64> {
-        Err(Error::Setting("batches are taken within one partition at a time".into()))
+        Err(Error::Setting(
+            "batches are taken within one partition at a time".into(),
+        ))
     }
 
     fn quadratic(&mut self, weights: &[f64]) -> Result<Quadratic> {
         let size = weights.len();
-        let sums = self.sum(Sum::Quadratic { weights: weights.into() }, size * size / 2)?;
+        let sums = self.sum(
+            Sum::Quadratic {
+                weights: weights.into(),
+            },
+            size * size / 2,
+        )?;
         let mut hessian = Mat::zeros(size, size);
         let mut rest = &sums[1 + size..];
         for column in 0..size {
@@ -352,6 +390,10 @@ impl Objective for Summed<'_> {
             (own, rest) = rest.split_at(size - column);
             hessian.col_as_slice_mut(column)[column..].copy_from_slice(own);
         }
-        Ok(Quadratic { loss: sums[0], gradient: sums[1..=size].to_vec(), hessian })
+        Ok(Quadratic {
+            loss: sums[0],
+            gradient: sums[1..=size].to_vec(),
+            hessian,
+        })
     }
 }

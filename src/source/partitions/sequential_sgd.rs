@@ -35,7 +35,16 @@ impl<'a> SequentialSgd<'a> {
         solver: Stochastic,
         seed: Seed,
     ) -> Self {
-        Self { driver, loss, buckets, stops, solver, seed, finished: 0, used: 0 }
+        Self {
+            driver,
+            loss,
+            buckets,
+            stops,
+            solver,
+            seed,
+            finished: 0,
+            used: 0,
+        }
     }
 
     /// At most so many steps at the next stop.
@@ -58,7 +67,10 @@ impl<'a> SequentialSgd<'a> {
         let query = Query::sum(self.loss, self.buckets, Sum::Visit(Box::new(visit)));
         let mut done = Batches::default();
         let mut rows = 0;
-        if let Some(answer) = self.driver.fold(self.stops[position], &query, 1, |_, _| Ok(()))? {
+        if let Some(answer) = self
+            .driver
+            .fold(self.stops[position], &query, 1, |_, _| Ok(()))?
+        {
             (self.solver, *weights, done, rows) = answer;
         }
         self.used += done.rows;
@@ -79,10 +91,24 @@ impl Solver for SequentialSgd<'_> {
         let is_epoch = self.solver.goes_by_epochs();
         let mut total = Batches::default();
         // Each part may end on a short batch, so an epoch is counted in stops.
-        while if is_epoch { self.finished < first + self.stops.len() } else { total.steps < steps }
-        {
-            let left = if is_epoch { usize::MAX } else { steps - total.steps };
-            let done = self.visit(problem, weights, Pace { steps: left, ..pace })?;
+        while if is_epoch {
+            self.finished < first + self.stops.len()
+        } else {
+            total.steps < steps
+        } {
+            let left = if is_epoch {
+                usize::MAX
+            } else {
+                steps - total.steps
+            };
+            let done = self.visit(
+                problem,
+                weights,
+                Pace {
+                    steps: left,
+                    ..pace
+                },
+            )?;
             total = Batches {
                 loss: total.loss + done.loss,
                 rows: total.rows + done.rows,

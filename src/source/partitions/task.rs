@@ -140,16 +140,26 @@ impl RoleTotals {
 }
 
 fn targets<'a>(part: &Part<'a>) -> View2<'a, f64> {
-    part.view(Sheet::Targets).expect("a fit's parts have targets")
+    part.view(Sheet::Targets)
+        .expect("a fit's parts have targets")
 }
 
 /// Runs `task` on predictions for some rows, in the user's units.
 fn scored<R>(part: &Part, heads: &Heads, mut held: Predicted, task: impl FnOnce(Scored) -> R) -> R {
-    heads.to_user(&mut held.predictions, part.view(Sheet::Offset), Rows::Listed(&held.rows));
+    heads.to_user(
+        &mut held.predictions,
+        part.view(Sheet::Offset),
+        Rows::Listed(&held.rows),
+    );
     let y = part.view(Sheet::Y).unwrap_or(targets(part));
     let weights = part.numbers(Sheet::SampleWeights);
     let weight = |row: usize| weights.map_or(1.0, |weights| weights[row]);
-    task(Scored { y, rows: &held.rows, predictions: &held.predictions, weight: &weight })
+    task(Scored {
+        y,
+        rows: &held.rows,
+        predictions: &held.predictions,
+        weight: &weight,
+    })
 }
 
 /// Also refuses the tables that buckets would split dishonestly.
@@ -159,19 +169,28 @@ fn distinct_share(job: &Job, part: &Part, rows: &[u32], has_groups: bool) -> Res
     macro_rules! columns {
         ($values:expr, $cells:path) => {{
             let all = ArrayView2::from_shape(shape, $values).expect("a part has whole rows");
-            (0..x.columns).map(|column| $cells(all.index_axis_move(Axis(1), column))).collect()
+            (0..x.columns)
+                .map(|column| $cells(all.index_axis_move(Axis(1), column)))
+                .collect()
         }};
     }
     let columns = match x.values {
         Values::F32(values) => columns!(values, Cells::F32),
         Values::F64(values) => columns!(values, Cells::F64),
     };
-    let table = Table { rows: shape.0, columns, whole: None };
+    let table = Table {
+        rows: shape.0,
+        columns,
+        whole: None,
+    };
     let identity = Identity::new(&table, targets(part), rows);
     let copies = identity.copies(job, rows)?;
     let starts = Vec::from_iter(Bucket::all().map(|bucket| part.bucket(bucket).start));
     let bucket = |row: u32| starts.partition_point(|&start| start <= row as usize);
-    let straddling = copies.iter().filter(|&&[copy, first]| bucket(copy) != bucket(first)).count();
+    let straddling = copies
+        .iter()
+        .filter(|&&[copy, first]| bucket(copy) != bucket(first))
+        .count();
     ensure!(
         !has_groups || ROWS_PER_STRADDLING_COPY * straddling <= rows.len(),
         Data,
@@ -193,18 +212,26 @@ impl Task<'_> {
     pub fn run(self, job: &Job, shared: &SharedContext, part: &Part) -> Result<Vec<u8>> {
         let settings = &*shared.settings;
         // A bucket's rows stay together, as a group named by the first of them.
-        let splits =
-            matches!(self, Self::HuberThreshold | Self::ChooseBasis { .. } | Self::Assess { .. });
+        let splits = matches!(
+            self,
+            Self::HuberThreshold | Self::ChooseBasis { .. } | Self::Assess { .. }
+        );
         let buckets = Bucket::all().map(|bucket| part.bucket(bucket));
         let groups = splits.then(|| {
             Vec::from_iter(
                 buckets.flat_map(|rows| std::iter::repeat_n(rows.start as u32, rows.len())),
             )
         });
-        let strata = shared.heads.n_strata().map(|_| targets(part).index_axis_move(Axis(1), 0));
+        let strata = shared
+            .heads
+            .n_strata()
+            .map(|_| targets(part).index_axis_move(Axis(1), 0));
         let context = &FitContext {
             job,
-            source: InMemory { data: part.data(), n_rows: part.n_rows() },
+            source: InMemory {
+                data: part.data(),
+                n_rows: part.n_rows(),
+            },
             encoding: &shared.encoding,
             heads: &shared.heads,
             precision: shared.precision,
@@ -213,10 +240,15 @@ impl Task<'_> {
             intercepts: &shared.intercepts,
         };
         let train = &part.list(&shared.train);
-        let plan = Plan { validation: &part.list(&shared.validation), ..Plan::on(train) };
+        let plan = Plan {
+            validation: &part.list(&shared.validation),
+            ..Plan::on(train)
+        };
         Ok(match self {
             Self::Begin { has_groups } => encode(&Beginning {
-                intercepts: context.heads.intercepts(context.data(), Rows::Listed(train)),
+                intercepts: context
+                    .heads
+                    .intercepts(context.data(), Rows::Listed(train)),
                 distinct_share: if settings.may_steer(true) {
                     distinct_share(job, part, train, has_groups)?
                 } else {
@@ -227,25 +259,54 @@ impl Task<'_> {
             Self::Predict { members, buckets } => {
                 encode(&context.predict(&members, &part.list(&buckets))?)
             }
-            Self::FitMember { candidate, fold, seed } => {
-                let fold =
-                    Fold { train: part.list(&fold.train), held_out: part.list(&fold.held_out) };
-                encode(&InMemory::fit_member(context, &candidate, &fold, seed, 0.0)?)
+            Self::FitMember {
+                candidate,
+                fold,
+                seed,
+            } => {
+                let fold = Fold {
+                    train: part.list(&fold.train),
+                    held_out: part.list(&fold.held_out),
+                };
+                encode(&InMemory::fit_member(
+                    context, &candidate, &fold, seed, 0.0,
+                )?)
             }
-            Self::Blend { buckets, predictions } => {
-                encode(&InMemory::blend(context, &part.list(&buckets), &predictions)?)
-            }
-            Self::ChooseBasis { centres } => {
-                encode(&choose::choose(context, settings, plan, centres.as_deref())?)
-            }
+            Self::Blend {
+                buckets,
+                predictions,
+            } => encode(&InMemory::blend(
+                context,
+                &part.list(&buckets),
+                &predictions,
+            )?),
+            Self::ChooseBasis { centres } => encode(&choose::choose(
+                context,
+                settings,
+                plan,
+                centres.as_deref(),
+            )?),
             Self::Regions { .. } if train.is_empty() => Vec::new(),
-            Self::Regions { spec, logistic, sites } => {
+            Self::Regions {
+                spec,
+                logistic,
+                sites,
+            } => {
                 let triangles =
                     online::triangles(context, &spec, train, logistic.as_deref(), &sites)?;
                 encode(&Vec::from_iter(triangles.iter().map(to_columns)))
             }
-            Self::Assess { members, report, prior, cross_fit, trained_on } => {
-                let trained_on = Plan { train: &part.list(&trained_on), ..plan };
+            Self::Assess {
+                members,
+                report,
+                prior,
+                cross_fit,
+                trained_on,
+            } => {
+                let trained_on = Plan {
+                    train: &part.list(&trained_on),
+                    ..plan
+                };
                 let predicted = &ByRole::predict(context, trained_on, &[], &members, &cross_fit)?;
                 let calibrator = Calibrator {
                     context,
@@ -259,23 +320,46 @@ impl Task<'_> {
                 };
                 encode(&assess(&calibrator, part, train)?)
             }
-            Self::Measure { members, trained_on } => {
-                encode(&totals(context, part, &members, &trained_on)?)
-            }
+            Self::Measure {
+                members,
+                trained_on,
+            } => encode(&totals(context, part, &members, &trained_on)?),
         })
     }
 }
 
 fn assess(calibrator: &Calibrator, part: &Part, train: &[u32]) -> Result<SampleAssessment> {
-    let Calibrator { context, settings, members, predicted, .. } = *calibrator;
-    let FitContext { job, encoding, heads, .. } = *context;
-    let measure =
-        || scored(part, heads, predicted.validation.clone(), |scored| heads.measure(job, scored));
+    let Calibrator {
+        context,
+        settings,
+        members,
+        predicted,
+        ..
+    } = *calibrator;
+    let FitContext {
+        job,
+        encoding,
+        heads,
+        ..
+    } = *context;
+    let measure = || {
+        scored(part, heads, predicted.validation.clone(), |scored| {
+            heads.measure(job, scored)
+        })
+    };
     Ok(SampleAssessment {
         uncertainty: calibrator.uncertainty()?,
-        support: Support::learn(job, encoding, context.data(), train, settings.support_seed())?,
+        support: Support::learn(
+            job,
+            encoding,
+            context.data(),
+            train,
+            settings.support_seed(),
+        )?,
         relevance: relevance(context, settings, members, train)?,
-        held_out_measures: (!predicted.validation.rows.is_empty()).then(measure).transpose()?,
+        held_out_measures: (!predicted.validation.rows.is_empty())
+            .then(measure)
+            .transpose()?,
     })
 }
 
@@ -287,13 +371,28 @@ fn totals(
 ) -> Result<RoleTotals> {
     let heads = context.heads;
     let train = part.list(trained_on);
-    let plan = Plan { validation: &part.list(&[Bucket::VALIDATION]), ..Plan::on(&train) };
-    let ByRole { train, validation, test } =
-        ByRole::predict(context, plan, &part.list(&[Bucket::TEST]), members, &CrossFit::default())?;
+    let plan = Plan {
+        validation: &part.list(&[Bucket::VALIDATION]),
+        ..Plan::on(&train)
+    };
+    let ByRole {
+        train,
+        validation,
+        test,
+    } = ByRole::predict(
+        context,
+        plan,
+        &part.list(&[Bucket::TEST]),
+        members,
+        &CrossFit::default(),
+    )?;
     let residual_squares = residual_squares(context, &train);
     let of_role = |predicted: Predicted| {
         (!predicted.rows.is_empty())
             .then(|| scored(part, heads, predicted, |scored| heads.totals(scored)))
     };
-    Ok(RoleTotals { by_role: [train, validation, test].map(of_role).into(), residual_squares })
+    Ok(RoleTotals {
+        by_role: [train, validation, test].map(of_role).into(),
+        residual_squares,
+    })
 }

@@ -24,13 +24,21 @@ impl Band {
     /// Of the values that are in none of these stretches.
     fn around(signal: &Signal, stretches: &[Range<usize>]) -> Self {
         let mut values = signal.values.clone();
-        stretches.iter().for_each(|rows| values[rows.clone()].fill(f64::NAN));
+        stretches
+            .iter()
+            .for_each(|rows| values[rows.clone()].fill(f64::NAN));
         let [low, high] = ordinary_range(&values);
-        Self { low: low - FAR * (high - low), high: high + FAR * (high - low) }
+        Self {
+            low: low - FAR * (high - low),
+            high: high + FAR * (high - low),
+        }
     }
 
     fn excludes(&self, values: &[f64]) -> bool {
-        self.low < self.high && !values.iter().any(|value| (self.low..=self.high).contains(value))
+        self.low < self.high
+            && !values
+                .iter()
+                .any(|value| (self.low..=self.high).contains(value))
     }
 }
 
@@ -40,11 +48,21 @@ fn is_flat(values: &[f64]) -> bool {
 
 /// The stretches between edges that cancel, and that are short, flat or dead.
 fn candidates(signal: &Signal) -> Vec<Range<usize>> {
-    let Signal { values, jumps, changes, .. } = signal;
+    let Signal {
+        values,
+        jumps,
+        changes,
+        ..
+    } = signal;
     let sizes = || jumps.iter().map(|jump| jump.abs());
     // A coarse sensor's jumps are mostly zero, and then its least step sets the scale.
-    let least_step =
-        quantile(changes.iter().map(|change| change.abs()).filter(|&size| size > 0.0), 0.0);
+    let least_step = quantile(
+        changes
+            .iter()
+            .map(|change| change.abs())
+            .filter(|&size| size > 0.0),
+        0.0,
+    );
     let threshold = EDGE * quantile(sizes(), LARGE_JUMP).max(least_step);
     let is_edge = |&row: &usize| {
         jumps[row].abs() > threshold && changes[row].abs() > LEAST_CHANGE * threshold
@@ -75,15 +93,25 @@ fn candidates(signal: &Signal) -> Vec<Range<usize>> {
         // The quiet stretch between two spikes is no excursion, since its first edge is taken.
         if paired.last().is_none_or(|last| start > last.end) {
             paired.extend(
-                edges[index + 1..].iter().take(EDGES_SEARCHED).find(returns).map(|&end| start..end),
+                edges[index + 1..]
+                    .iter()
+                    .take(EDGES_SEARCHED)
+                    .find(returns)
+                    .map(|&end| start..end),
             );
         }
     }
     // A record may begin or end in a dropout, which then has one edge.
-    let is_free =
-        |edge: &&usize| !paired.iter().any(|rows| rows.start == **edge || rows.end == **edge);
+    let is_free = |edge: &&usize| {
+        !paired
+            .iter()
+            .any(|rows| rows.start == **edge || rows.end == **edge)
+    };
     let first = edges.first().filter(is_free).map(|&end| 0..end);
-    let last = edges.last().filter(is_free).map(|&start| start..values.len());
+    let last = edges
+        .last()
+        .filter(is_free)
+        .map(|&start| start..values.len());
     let is_open = |rows: &Range<usize>| {
         OPEN_DROPOUTS_IN_ALL * rows.len() < values.len() && is_flat(&values[rows.clone()])
     };
@@ -98,7 +126,9 @@ fn candidates(signal: &Signal) -> Vec<Range<usize>> {
     let is_dead = |rows: &Range<usize>| {
         is_rare
             && is_far(rows)
-            && values[rows.clone()].iter().all(|value| value.abs() < NEAR_ZERO * usual)
+            && values[rows.clone()]
+                .iter()
+                .all(|value| value.abs() < NEAR_ZERO * usual)
     };
     paired.retain(|rows| {
         rows.len() <= LONGEST_SPIKE || is_flat(&values[rows.clone()]) || is_dead(rows)
@@ -111,11 +141,23 @@ fn candidates(signal: &Signal) -> Vec<Range<usize>> {
 fn named(signal: &Signal, stretches: Vec<Range<usize>>) -> Vec<Stretch> {
     let fault = |rows: &Range<usize>| {
         let is_spike = rows.len() <= LONGEST_SPIKE && signal.values[rows.start] != 0.0;
-        if is_spike { Fault::Spike } else { Fault::Dropout }
+        if is_spike {
+            Fault::Spike
+        } else {
+            Fault::Dropout
+        }
     };
-    let mut found: Vec<Stretch> =
-        stretches.into_iter().map(|rows| Stretch { fault: fault(&rows), rows }).collect();
-    let spikes = found.iter().filter(|each| each.fault == Fault::Spike).count();
+    let mut found: Vec<Stretch> = stretches
+        .into_iter()
+        .map(|rows| Stretch {
+            fault: fault(&rows),
+            rows,
+        })
+        .collect();
+    let spikes = found
+        .iter()
+        .filter(|each| each.fault == Fault::Spike)
+        .count();
     if spikes > 1 && spikes as f64 > MOST_SPIKES * signal.present() as f64 {
         found.retain(|each| each.fault != Fault::Spike);
     }
@@ -136,11 +178,21 @@ pub fn of_input(signal: &Signal) -> Vec<Stretch> {
 }
 
 pub fn of_output(signal: &Signal, has_inputs: bool) -> Vec<Stretch> {
-    if signal.resting_share() > if has_inputs { RESTING_WITH_INPUTS } else { RESTING_ALONE } {
+    if signal.resting_share()
+        > if has_inputs {
+            RESTING_WITH_INPUTS
+        } else {
+            RESTING_ALONE
+        }
+    {
         return Vec::new();
     }
     let mut found = candidates(signal);
-    let mut others: Vec<f64> = signal.jumps.iter().map(|jump| jump.abs().max(0.0)).collect();
+    let mut others: Vec<f64> = signal
+        .jumps
+        .iter()
+        .map(|jump| jump.abs().max(0.0))
+        .collect();
     found
         .iter()
         .for_each(|rows| others[rows.start..signal.jumps.len().min(rows.end + 1)].fill(0.0));
@@ -158,8 +210,11 @@ pub fn of_output(signal: &Signal, has_inputs: bool) -> Vec<Stretch> {
 
 /// Whether the excursions come at one spacing throughout the record, as a yearly holiday's do.
 fn is_seasonal(found: &[Range<usize>], rows: usize) -> bool {
-    let spacings =
-        Vec::from_iter(found.windows(2).map(|pair| (pair[1].start - pair[0].start) as f64));
+    let spacings = Vec::from_iter(
+        found
+            .windows(2)
+            .map(|pair| (pair[1].start - pair[0].start) as f64),
+    );
     let usual = median(spacings.iter().copied());
     let regular = spacings
         .iter()

@@ -20,7 +20,13 @@ pub fn find(signal: &Signal, has_inputs: bool) -> Vec<Stretch> {
     // A signal that comes near zero may also reach it.
     let is_near_zero = |value: f64| value.abs() < NEAR_ZERO * low.abs().min(high.abs());
     let is_zero_far = distance(0.0) > FAR_ZERO && !others().any(is_near_zero);
-    let is_far = |value: f64| if value == 0.0 { is_zero_far } else { is_code(value) };
+    let is_far = |value: f64| {
+        if value == 0.0 {
+            is_zero_far
+        } else {
+            is_code(value)
+        }
+    };
     let mut found: Vec<Range<usize>> = signal.plateaus();
     found.retain(|rows| high > low && is_far(values[rows.start]));
     // A surge that builds up or dies away is the plant's own.
@@ -36,13 +42,30 @@ pub fn find(signal: &Signal, has_inputs: bool) -> Vec<Stretch> {
     }
 
     let count = found.iter().map(Range::len).sum::<usize>() as f64;
-    let most = if has_inputs { MOST_WITH_INPUTS } else { MOST_ALONE } * signal.present() as f64;
-    let explained = found.iter().filter(|rows| signal.is_explained(rows.start)).count();
+    let most = if has_inputs {
+        MOST_WITH_INPUTS
+    } else {
+        MOST_ALONE
+    } * signal.present() as f64;
+    let explained = found
+        .iter()
+        .filter(|rows| signal.is_explained(rows.start))
+        .count();
     if count > most.max(1.0) || 2 * explained >= found.len() {
         return Vec::new();
     }
     let fault = |rows: &Range<usize>| {
-        if rows.len() > 1 || values[rows.start] == 0.0 { Fault::Dropout } else { Fault::Spike }
+        if rows.len() > 1 || values[rows.start] == 0.0 {
+            Fault::Dropout
+        } else {
+            Fault::Spike
+        }
     };
-    found.into_iter().map(|rows| Stretch { fault: fault(&rows), rows }).collect()
+    found
+        .into_iter()
+        .map(|rows| Stretch {
+            fault: fault(&rows),
+            rows,
+        })
+        .collect()
 }

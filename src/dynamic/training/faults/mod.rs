@@ -24,23 +24,42 @@ fn findings(place: Place, stretches: &[Stretch]) -> impl Iterator<Item = Finding
     let faults = [Fault::Spike, Fault::Dropout, Fault::Frozen, Fault::Held].into_iter();
     let finding = move |fault: Fault| {
         let own = stretches.iter().filter(|each| each.fault == fault);
-        Finding { fault, place, rows: own.flat_map(|each| each.rows.clone()).collect() }
+        Finding {
+            fault,
+            place,
+            rows: own.flat_map(|each| each.rows.clone()).collect(),
+        }
     };
-    faults.map(finding).filter(|finding| !finding.rows.is_empty())
+    faults
+        .map(finding)
+        .filter(|finding| !finding.rows.is_empty())
 }
 
 /// The faults among the rows that are in use.
 pub fn find(job: &Job, series: &Series, is_used: &[bool]) -> Result<Vec<Finding>> {
     let column = |value: &dyn Fn(usize) -> f64| -> Vec<f64> {
         let used = |row| Some(value(row)).filter(|value| is_used[row] && value.is_finite());
-        (0..is_used.len()).map(|row| used(row).unwrap_or(f64::NAN)).collect()
+        (0..is_used.len())
+            .map(|row| used(row).unwrap_or(f64::NAN))
+            .collect()
     };
     if is_used.iter().filter(|&&is_used| is_used).count() < LEAST_SAMPLES {
         return Ok(Vec::new());
     }
-    let mut inputs =
-        Vec::from_iter(series.u.columns.iter().map(|cells| column(&|row| cells.get(row))));
-    let outputs = Vec::from_iter(series.y.columns().into_iter().map(|y| column(&|row| y[row])));
+    let mut inputs = Vec::from_iter(
+        series
+            .u
+            .columns
+            .iter()
+            .map(|cells| column(&|row| cells.get(row))),
+    );
+    let outputs = Vec::from_iter(
+        series
+            .y
+            .columns()
+            .into_iter()
+            .map(|y| column(&|row| y[row])),
+    );
 
     let mut found = Vec::new();
     for (index, values) in inputs.iter_mut().enumerate() {
@@ -78,7 +97,9 @@ pub fn find(job: &Job, series: &Series, is_used: &[bool]) -> Result<Vec<Finding>
 }
 
 fn without(mut values: Vec<f64>, stretches: &[Stretch]) -> Vec<f64> {
-    stretches.iter().for_each(|Stretch { rows, .. }| values[rows.clone()].fill(f64::NAN));
+    stretches
+        .iter()
+        .for_each(|Stretch { rows, .. }| values[rows.clone()].fill(f64::NAN));
     values
 }
 
@@ -88,11 +109,16 @@ fn retain_unanswered(stretches: &mut Vec<Stretch>, y: &[f64]) {
         return;
     }
     let after = |rows: &Range<usize>| rows.start..y.len().min(rows.end + RESPONSE_TIME);
-    let widened = |each: &Stretch| Stretch { rows: after(&each.rows), ..*each };
+    let widened = |each: &Stretch| Stretch {
+        rows: after(&each.rows),
+        ..*each
+    };
     let elsewhere = without(y.to_vec(), &Vec::from_iter(stretches.iter().map(widened)));
     let [low, high] = ordinary_range(&elsewhere);
     let margin = RESPONSE_MARGIN * (high - low);
     stretches.retain(|Stretch { rows, .. }| {
-        !y[after(rows)].iter().any(|&value| value < low - margin || value > high + margin)
+        !y[after(rows)]
+            .iter()
+            .any(|&value| value < low - margin || value > high + margin)
     });
 }

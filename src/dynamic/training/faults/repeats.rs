@@ -22,7 +22,12 @@ fn after_first(rows: &Range<usize>) -> Range<usize> {
 }
 
 fn step_sizes(signal: &Signal) -> Vec<f64> {
-    signal.changes.iter().map(|change| change.abs()).filter(|&size| size > 0.0).collect()
+    signal
+        .changes
+        .iter()
+        .map(|change| change.abs())
+        .filter(|&size| size > 0.0)
+        .collect()
 }
 
 /// Every repeat, if the signal is of held laboratory results. With no inputs, those cannot be told
@@ -38,7 +43,9 @@ pub fn held(job: &Job, signal: &Signal, inputs: &[Vec<f64>]) -> Result<Vec<Stret
     let usual = median(plateaus.iter().map(|rows| rows.len() as f64)) as usize;
     // Equal results in a row make one plateau, so the time between results may be a divisor.
     let is_period = |period: usize| {
-        share(&plateaus[1..plateaus.len() - 1], |rows| rows.len().is_multiple_of(period)) >= REGULAR
+        share(&plateaus[1..plateaus.len() - 1], |rows| {
+            rows.len().is_multiple_of(period)
+        }) >= REGULAR
     };
     let period = (2..=usual).rev().find(|&period| is_period(period));
     let sizes = step_sizes(signal);
@@ -48,26 +55,39 @@ pub fn held(job: &Job, signal: &Signal, inputs: &[Vec<f64>]) -> Result<Vec<Stret
         return Ok(Vec::new());
     }
     // Steps in time with the lab would explain its results too, at a lag of a whole period.
-    let fitted =
-        signal.regression(job, inputs, period.map_or(LONGEST_DEAD_TIME, |period| period - 2))?;
-    let left =
-        mean_square(signal.changes.iter().zip(&fitted).map(|(change, fitted)| change - fitted));
+    let fitted = signal.regression(
+        job,
+        inputs,
+        period.map_or(LONGEST_DEAD_TIME, |period| period - 2),
+    )?;
+    let left = mean_square(
+        signal
+            .changes
+            .iter()
+            .zip(&fitted)
+            .map(|(change, fitted)| change - fitted),
+    );
     if left < (1.0 - EXPLAINED) * mean_square(signal.changes.iter().copied()) {
         return Ok(Vec::new());
     }
     let results = |rows: &Range<usize>| {
-        let step = period.filter(|&period| rows.len().is_multiple_of(period)).unwrap_or(rows.len());
-        rows.clone()
-            .step_by(step)
-            .map(move |start| Stretch { fault: Fault::Held, rows: start + 1..start + step })
+        let step = period
+            .filter(|&period| rows.len().is_multiple_of(period))
+            .unwrap_or(rows.len());
+        rows.clone().step_by(step).map(move |start| Stretch {
+            fault: Fault::Held,
+            rows: start + 1..start + step,
+        })
     };
     Ok(plateaus.iter().flat_map(results).collect())
 }
 
 /// The plateaus that are too long to be chance, and that the plant does not explain.
 pub fn frozen(signal: &Signal, inputs: &[Vec<f64>]) -> Vec<Stretch> {
-    let (long, short): (Vec<_>, Vec<_>) =
-        signal.plateaus().into_iter().partition(|rows| rows.len() >= SHORTEST_FREEZE);
+    let (long, short): (Vec<_>, Vec<_>) = signal
+        .plateaus()
+        .into_iter()
+        .partition(|rows| rows.len() >= SHORTEST_FREEZE);
     let in_short: usize = short.iter().map(Range::len).sum();
     // The share of samples that repeat the one before, where nothing is frozen.
     let repeats = (in_short - short.len() + 1) as f64 / (in_short + 1) as f64;
@@ -84,11 +104,17 @@ pub fn frozen(signal: &Signal, inputs: &[Vec<f64>]) -> Vec<Stretch> {
         let is_natural = value == lowest || value == highest || visits >= VISITS;
         // A plant with no noise comes to rest when its inputs do.
         let early = rows.start..rows.start + rows.len() / 2;
-        let has_moved =
-            |input: &Vec<f64>| input[early.clone()].iter().any(|&each| each != input[early.start]);
+        let has_moved = |input: &Vec<f64>| {
+            input[early.clone()]
+                .iter()
+                .any(|&each| each != input[early.start])
+        };
         let is_driven = inputs.is_empty() || inputs.iter().any(has_moved);
         let is_unlikely = if is_coarse {
-            let exit = signal.changes.get(rows.end).map_or(0.0, |change| change.abs());
+            let exit = signal
+                .changes
+                .get(rows.end)
+                .map_or(0.0, |change| change.abs());
             !inputs.is_empty() && exit > THAW * large_step && !signal.is_explained(rows.end)
         } else {
             repeats.powf((rows.len() - 1) as f64) * (signal.values.len() as f64) < FALSE_ALARMS
@@ -97,6 +123,9 @@ pub fn frozen(signal: &Signal, inputs: &[Vec<f64>]) -> Vec<Stretch> {
     };
     long.iter()
         .filter(is_frozen)
-        .map(|rows| Stretch { fault: Fault::Frozen, rows: after_first(rows) })
+        .map(|rows| Stretch {
+            fault: Fault::Frozen,
+            rows: after_first(rows),
+        })
         .collect()
 }

@@ -44,7 +44,12 @@ impl Signal {
             changes[row] - median(changes[around].iter().copied())
         };
         let jumps = (0..changes.len()).map(jump).collect();
-        Self { explained: vec![0.0; values.len()], values, changes, jumps }
+        Self {
+            explained: vec![0.0; values.len()],
+            values,
+            changes,
+            jumps,
+        }
     }
 
     pub fn present(&self) -> usize {
@@ -65,10 +70,18 @@ impl Signal {
 
     /// The share of the samples that have the commonest value.
     pub fn resting_share(&self) -> f64 {
-        let mut sorted: Vec<f64> =
-            self.values.iter().copied().filter(|value| !value.is_nan()).collect();
+        let mut sorted: Vec<f64> = self
+            .values
+            .iter()
+            .copied()
+            .filter(|value| !value.is_nan())
+            .collect();
         sorted.sort_unstable_by(f64::total_cmp);
-        sorted.chunk_by(|a, b| a == b).map(<[f64]>::len).max().unwrap_or(0) as f64
+        sorted
+            .chunk_by(|a, b| a == b)
+            .map(<[f64]>::len)
+            .max()
+            .unwrap_or(0) as f64
             / sorted.len() as f64
     }
 
@@ -89,8 +102,9 @@ impl Signal {
         inputs: &[Vec<f64>],
         longest_lag: usize,
     ) -> Result<Vec<f64>> {
-        let known: Vec<usize> =
-            (0..self.values.len()).filter(|&row| !self.changes[row].is_nan()).collect();
+        let known: Vec<usize> = (0..self.values.len())
+            .filter(|&row| !self.changes[row].is_nan())
+            .collect();
         let affordable =
             MOST_COEFFICIENTS.min(known.len() / ROWS_PER_COEFFICIENT) / inputs.len().max(1);
         let lags = affordable.min(longest_lag + 1);
@@ -110,11 +124,16 @@ impl Signal {
         let moves: Vec<Vec<f64>> = inputs.iter().map(standardised).collect();
         let design = |rows: &[usize]| {
             Mat::from_fn(rows.len(), lags * moves.len(), |at, column| {
-                rows[at].checked_sub(column % lags).map_or(0.0, |row| moves[column / lags][row])
+                rows[at]
+                    .checked_sub(column % lags)
+                    .map_or(0.0, |row| moves[column / lags][row])
             })
         };
-        let rows: Vec<usize> =
-            known.iter().copied().step_by(known.len().div_ceil(MOST_ROWS)).collect();
+        let rows: Vec<usize> = known
+            .iter()
+            .copied()
+            .step_by(known.len().div_ceil(MOST_ROWS))
+            .collect();
         let y = Mat::from_fn(rows.len(), 1, |at, _| self.changes[rows[at]] / sd);
         let map = regress(job, &design(&rows), &y)?;
         let mut fitted = vec![0.0; self.values.len()];

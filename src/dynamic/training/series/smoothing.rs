@@ -31,7 +31,12 @@ pub enum Form {
 }
 
 /// Every form is tried on every series.
-pub const FORMS: [Form; 4] = [Form::Theta, Form::DampedTrend, Form::Integrated, Form::Stationary];
+pub const FORMS: [Form; 4] = [
+    Form::Theta,
+    Form::DampedTrend,
+    Form::Integrated,
+    Form::Stationary,
+];
 
 /// One output in its unbroken runs, with NaN for what was not measured.
 pub struct Output<'a> {
@@ -46,7 +51,11 @@ pub struct Output<'a> {
 impl Output<'_> {
     /// One step ahead, and NaN where not scored.
     fn residuals(&self, smoother: &Smoother) -> Vec<f64> {
-        let layout = Layout { inputs: 0, raw: 0, outputs: 1 };
+        let layout = Layout {
+            inputs: 0,
+            raw: 0,
+            outputs: 1,
+        };
         let system = System::smoothing(layout, std::slice::from_ref(smoother));
         let mut residuals = vec![f64::NAN; self.scored.len()];
         for run in self.runs {
@@ -78,14 +87,21 @@ impl Output<'_> {
 
     /// The mean change in a step, over whole cycles.
     fn drift(&self, period: usize) -> f64 {
-        let changes =
-            self.runs.iter().flat_map(|run| differences(&self.scored[run.clone()], period));
-        Some(mean(changes) / period as f64).filter(|drift| drift.is_finite()).unwrap_or(0.0)
+        let changes = self
+            .runs
+            .iter()
+            .flat_map(|run| differences(&self.scored[run.clone()], period));
+        Some(mean(changes) / period as f64)
+            .filter(|drift| drift.is_finite())
+            .unwrap_or(0.0)
     }
 
     pub fn fit(&self, job: &Job, form: Form, periods: &[usize]) -> Result<Smoother> {
-        let season =
-            |&period: &usize| Season { period, neighbours: 0, discount: FIRST_SEASON_DISCOUNT };
+        let season = |&period: &usize| Season {
+            period,
+            neighbours: 0,
+            discount: FIRST_SEASON_DISCOUNT,
+        };
         let drift = self.drift(periods.first().copied().unwrap_or(1));
         let is_smoothed = matches!(form, Form::Theta | Form::DampedTrend);
         let mut smoother = Smoother {
@@ -94,18 +110,32 @@ impl Output<'_> {
                 Form::Theta => DRIFT_SHARE * drift,
                 Form::DampedTrend => 0.0,
                 Form::Integrated => drift,
-                Form::Stationary => {
-                    Some(mean(self.scored.iter().copied())).filter(|y| y.is_finite()).unwrap_or(0.0)
-                }
+                Form::Stationary => Some(mean(self.scored.iter().copied()))
+                    .filter(|y| y.is_finite())
+                    .unwrap_or(0.0),
             },
             seasons: periods.iter().map(season).collect(),
-            level_discount: if is_smoothed { FIRST_LEVEL_DISCOUNT } else { 0.0 },
-            trend_gain: if form == Form::DampedTrend { FIRST_TREND_GAIN } else { 0.0 },
-            damping: if form == Form::DampedTrend { FIRST_DAMPING } else { 0.0 },
+            level_discount: if is_smoothed {
+                FIRST_LEVEL_DISCOUNT
+            } else {
+                0.0
+            },
+            trend_gain: if form == Form::DampedTrend {
+                FIRST_TREND_GAIN
+            } else {
+                0.0
+            },
+            damping: if form == Form::DampedTrend {
+                FIRST_DAMPING
+            } else {
+                0.0
+            },
             autoregression: Vec::new(),
         };
-        for (index, period) in
-            periods.iter().enumerate().filter(|&(_, &period)| period >= 2 * NEIGHBOURS_PER_PERIOD)
+        for (index, period) in periods
+            .iter()
+            .enumerate()
+            .filter(|&(_, &period)| period >= 2 * NEIGHBOURS_PER_PERIOD)
         {
             let mut averaged = smoother.clone();
             averaged.seasons[index].neighbours = period / NEIGHBOURS_PER_PERIOD;
@@ -147,7 +177,10 @@ impl Output<'_> {
                 }
                 job.check()?;
             }
-            if least.partial_cmp(&(STALLED * before)).is_none_or(|order| order.is_ge()) {
+            if least
+                .partial_cmp(&(STALLED * before))
+                .is_none_or(|order| order.is_ge())
+            {
                 step /= 2.0;
             }
         }
@@ -163,15 +196,34 @@ struct Parameter<'a> {
 
 /// The parameters that are free in this form.
 fn parameters(smoother: &mut Smoother, form: Form) -> Vec<Parameter<'_>> {
-    let Smoother { seasons, level_discount, trend_gain, damping, .. } = smoother;
-    let discount = |value| Parameter { value, range: 0.0..1.0 };
-    let mut free = Vec::from_iter(seasons.iter_mut().map(|season| discount(&mut season.discount)));
+    let Smoother {
+        seasons,
+        level_discount,
+        trend_gain,
+        damping,
+        ..
+    } = smoother;
+    let discount = |value| Parameter {
+        value,
+        range: 0.0..1.0,
+    };
+    let mut free = Vec::from_iter(
+        seasons
+            .iter_mut()
+            .map(|season| discount(&mut season.discount)),
+    );
     if matches!(form, Form::Theta | Form::DampedTrend) {
         free.push(discount(level_discount));
     }
     if form == Form::DampedTrend {
-        free.push(Parameter { value: trend_gain, range: 0.0..MOST_TREND_GAIN });
-        free.push(Parameter { value: damping, range: DAMPING });
+        free.push(Parameter {
+            value: trend_gain,
+            range: 0.0..MOST_TREND_GAIN,
+        });
+        free.push(Parameter {
+            value: damping,
+            range: DAMPING,
+        });
     }
     free
 }
@@ -184,8 +236,12 @@ fn autoregression(job: &Job, z: &[f64]) -> Result<Vec<f64>> {
     let rows: Vec<usize> = (longest..z.len()).filter(is_whole).collect();
     let count = rows.len() as f64;
     let cost = |coefficients: &[f64]| {
-        let expected =
-            |row: usize| (1..).zip(coefficients).map(|(lag, a)| a * z[row - lag]).sum::<f64>();
+        let expected = |row: usize| {
+            (1..)
+                .zip(coefficients)
+                .map(|(lag, a)| a * z[row - lag])
+                .sum::<f64>()
+        };
         let loss = mean_square(rows.iter().map(|&row| z[row] - expected(row)));
         count * loss.ln() + coefficients.len() as f64 * count.ln()
     };
@@ -203,7 +259,9 @@ fn autoregression(job: &Job, z: &[f64]) -> Result<Vec<f64>> {
 
 /// Whether every partial autocorrelation, from Levinson's recursion run backwards, is within ±1.
 fn is_stationary(coefficients: &[f64]) -> bool {
-    let Some((&last, rest)) = coefficients.split_last() else { return true };
+    let Some((&last, rest)) = coefficients.split_last() else {
+        return true;
+    };
     let lower = rest
         .iter()
         .zip(rest.iter().rev())
