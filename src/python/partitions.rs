@@ -20,7 +20,7 @@ use crate::source::partitions::{
 
 type Words<'py> = Bound<'py, PyArray1<u64>>;
 
-/// An `ogive._partitions.store.Store`, and the first exception that it raised.
+/// An `ogive._dask.store.Store`, and the first exception that it raised.
 struct Store<'a> {
     store: &'a Py<PyAny>,
     job: &'a Job<'a>,
