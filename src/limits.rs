@@ -47,12 +47,12 @@ pub fn room_for_weights(weights: usize) -> Result<()> {
     reserve::hold(weights, 32 * size_of::<f64>())
 }
 
-/// The same for the samples and summaries of so many columns.
+/// The same for the samples and summaries of this many columns.
 pub fn room_for_columns(columns: usize) -> Result<()> {
     reserve::hold(columns, 4 << 10)
 }
 
-/// The same for so many bytes.
+/// The same for this many bytes.
 pub fn room_for_bytes(bytes: usize) -> Result<()> {
     reserve::hold(bytes, 1)
 }

@@ -108,7 +108,7 @@ impl Record {
         recent(if is_dense { MEASURED_IN_A_ROW } else { 1 }).all(|row| self.is_measured(row))
     }
 
-    /// The first row of a part that can be predicted, with so many rows of its run before it.
+    /// The first row of a part that can be predicted, with this many rows of its run before it.
     pub fn first_start(&self, part: &Range<usize>, lead: usize) -> Option<usize> {
         let floor = self.run_of(part).start;
         (part.start.max(floor + lead)..part.end)

@@ -9,7 +9,7 @@ use crate::data::View2;
 pub const CODED: f64 = f64::INFINITY;
 /// A code is held by at least this many rows; fewer are slips. See also [`is_unmistakable`].
 const LEAST_ROWS: usize = 3;
-/// So many rows may lie beyond a code without hiding it.
+/// This many rows may lie beyond a code without hiding it.
 const MOST_STRAYS: usize = 4;
 /// With fewer other values than this the column may be a design, such as doses of 1, 10 and 1,000.
 const MANY_VALUES: usize = 10;

@@ -25,7 +25,7 @@ const UNUSUAL: f64 = 1.0;
 const POPULATION: usize = 5;
 /// Values that Hill's estimate is made from.
 const FURTHEST: usize = 25;
-/// The estimate is drawn towards that of a lognormal with σ near one, as if by so many spacings.
+/// The estimate is drawn towards that of a lognormal with σ near one, as if by this many spacings.
 const PRIOR_SPACING: f64 = 0.4;
 const PRIOR_COUNT: f64 = 5.0;
 /// An isolating spacing, in means. A true tail has one about once in 500 times.
@@ -66,7 +66,7 @@ impl Bounds {
         }
     }
 
-    /// The distance from the median of the point so many ranges beyond the bulk.
+    /// The distance from the median of the point this many ranges beyond the bulk.
     fn distance(&self, side: usize, ranges: f64) -> f64 {
         let range = (self.fences[side] - self.bulk[side]).abs() / FENCE;
         (self.bulk[side] - self.median).abs() + ranges * range

@@ -22,7 +22,7 @@ use crate::simd::Precision;
 
 /// What a set of rows is a list of: rows by their numbers, or buckets of many rows.
 ///
-/// Splits deal out either alike, and they alone see a unit as a number.
+/// The splitter treats both alike, by their numbers. No other code should use those numbers.
 pub trait Unit: Copy + Send + Sync + Serialize + DeserializeOwned + 'static {
     fn numbers(set: &[Self]) -> Cow<'_, [u32]>;
 
@@ -46,8 +46,8 @@ impl Unit for u32 {
     }
 }
 
-/// Encoded rows, as training asks for them. Of rows in partitions, a bounded sample is in one
-/// place; that holds the rows that are held out and predicted.
+/// Encoded rows, as training asks for them. With partitions, only a sample of limited size is in
+/// one place, and held-out predictions are of that sample.
 pub trait RowSource: Copy + Sync {
     type Unit: Unit;
     /// Whether folds are cut from a sample, and so should be few.
@@ -272,7 +272,7 @@ impl<'a, S: RowSource> FitContext<'a, S> {
         Ok(objective.evaluate(&member.network()?.weights, None)? / objective.total_weight())
     }
 
-    /// At most so many of these units.
+    /// At most this many of these units.
     pub fn sample(&self, set: &[S::Unit], most: usize) -> Vec<S::Unit> {
         Unit::numbered(sample_list(&Unit::numbers(set), most))
     }

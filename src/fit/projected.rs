@@ -27,7 +27,7 @@ const CHUNK_NUMBERS: usize = 1 << 19;
 const MANY_COLUMNS: usize = 20;
 const MOST_COMPONENTS: usize = 20;
 const COLLINEAR_SHARE: f64 = 0.98;
-/// That is judged on at most so many rows, and never on fewer than that many.
+/// That is judged on at most this many rows, and never on fewer than that many.
 pub const JUDGED_ROWS: usize = 200;
 const LEAST_JUDGED_ROWS: usize = 20;
 

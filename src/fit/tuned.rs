@@ -1,8 +1,9 @@
-//! Every number that was tuned for models of tables, with what it does.
+//! The numbers that were tuned for models of tables: sizes, budgets, penalties and when to stop.
 //!
 //! None is part of a method's definition: a change here moves accuracy or time, and is to be judged
 //! on the development tables of `benches/accuracy`, never on the reported ones. Limits are in
-//! `limits.rs`, and numerical tolerances are beside their code.
+//! `limits.rs`. The thresholds of one self-contained rule, such as a test for near copies, are named
+//! at the top of its file.
 
 /// A value for each level of effort.
 #[derive(Clone, Copy)]
@@ -36,7 +37,7 @@ pub mod splits {
     pub const LONG_BLOCKS: usize = 5;
     /// A fit of fewer rows than this has no validation measures.
     pub const LEAST_ROWS_TO_SCORE: usize = 8;
-    /// Nested folds: so many, or on few rows twice as many, so that little is lost from training.
+    /// Nested folds: this many, or on few rows twice as many, so that little is lost from training.
     pub const NESTED_FOLDS: usize = 5;
     pub const FEW_ROWS: usize = 200;
 }
@@ -92,7 +93,7 @@ pub mod committee {
         thorough: 2.0,
     };
 
-    /// One fold in so many is fitted first, and at least two, to find the families that matter.
+    /// One fold in this many is fitted first, and at least two, to find the families that matter.
     pub const FOLDS_PER_FIRST_FOLD: usize = 3;
     /// A family then goes on if it has this weight, or if its relative excess loss is below that over
     /// √rows: about two standard errors.
@@ -123,7 +124,7 @@ pub mod linear {
     pub const MOST_DIRECT: usize = 3_000;
     /// Alpha starts at this multiple of a network's.
     pub const ALPHA_FACTOR: f64 = 10.0;
-    /// Other losses get Levenberg-Marquardt with evidence up to so many weights, and that much work
+    /// Other losses get Levenberg-Marquardt with evidence up to this many weights, and that much work
     /// for one Gauss-Newton matrix. Past either they get L-BFGS.
     pub const MOST_WEIGHTS_FOR_EVIDENCE: usize = 1_200;
     pub const MOST_CURVATURE_WORK: f64 = 3e9;
@@ -151,7 +152,7 @@ pub mod linear {
 pub mod smooth {
     /// Values are bent towards ± this many sd.
     pub const INPUT_LIMIT: f64 = 10.0;
-    /// The larger shape is for so many rows or more, if it has at most that many weights.
+    /// The larger shape is for this many rows or more, if it has at most that many weights.
     pub const LARGER: [usize; 2] = [16, 8];
     pub const SMALLER: [usize; 2] = [10, 6];
     pub const ROWS_FOR_LARGER: usize = 3_000;
@@ -159,22 +160,22 @@ pub mod smooth {
     /// The least nodes in a layer for each group of a mask.
     pub const NODES_PER_GROUP: usize = 3;
     /// A member trains on as many rows as make rows × outputs × weights² this. The family is left
-    /// out if that is under so many of them, or if it has over that many weights.
+    /// out if that is under this many of them, or if it has over that many weights.
     pub const CURVATURE_WORK: f64 = 7e8;
     pub const LEAST_ROWS: usize = 1_000;
     pub const MOST_WEIGHTS: usize = 550;
-    /// These grow as the root of the budget. The patience is one part in so many of them.
+    /// These grow as the root of the budget. The patience is one part in this many of them.
     pub const ITERATIONS: f64 = 160.0;
     pub const ITERATIONS_PER_PATIENCE: usize = 5;
     pub const TOLERANCE: f64 = 1e-3;
     /// About this share of the iterations is used, for ordering tasks and for progress.
     pub const USUAL_SHARE: f64 = 0.3;
 
-    /// A projection has at most so many components, and one for each so many rows.
+    /// A projection has at most this many components, and one for each this many rows.
     pub const PCA_COMPONENTS: usize = 20;
     pub const PLS_COMPONENTS: usize = 16;
     pub const ROWS_PER_COMPONENT: usize = 5;
-    /// Its network has one layer: of so many nodes, or that many under so many rows.
+    /// Its network has one layer: of this many nodes, or that many under this many rows.
     pub const PROJECTED_NODES: usize = 10;
     pub const PROJECTED_NODES_OF_FEW_ROWS: usize = 5;
     pub const FEW_ROWS: usize = 500;
@@ -223,10 +224,10 @@ pub mod wide {
         },
     };
 
-    /// Under so many rows the cases fall as the root of the rows, down to that share.
+    /// Under this many rows the cases fall as the root of the rows, down to that share.
     pub const ROWS_FOR_ALL_CASES: f64 = 1_500.0;
     pub const LEAST_SHARE_OF_CASES: f64 = 0.25;
-    /// Over so many rows they grow as this power of the rows.
+    /// Over this many rows they grow as this power of the rows.
     pub const ROWS_FOR_MORE_CASES: f64 = 5_000.0;
     pub const GROWTH_OF_CASES: f64 = 0.7;
     /// Checks of the held-out loss in a whole run, and how many to wait for a better one.
@@ -241,7 +242,7 @@ pub mod wide {
     /// The weights are averaged over about this many steps.
     pub const AVERAGED_STEPS: f64 = 100.0;
 
-    /// Nodes in each layer, by family. The plain one is wider for many rows, or for so many inputs.
+    /// Nodes in each layer, by family. The plain one is wider for many rows, or for this many inputs.
     pub const PLAIN_NODES: usize = 64;
     pub const WIDER_NODES: usize = 128;
     pub const INPUTS_FOR_WIDER: usize = 100;
@@ -252,7 +253,7 @@ pub mod wide {
 
     /// Values are bent towards ± this many sd.
     pub const INPUT_LIMIT: f64 = 5.0;
-    /// Fine ramps are as many as make so many inputs in all, and have that many rows each.
+    /// Fine ramps are as many as make this many inputs in all, and have that many rows each.
     pub const FINE_INPUTS: usize = 320;
     pub const ROWS_PER_RAMP: usize = 25;
     pub const COARSE_RAMPS: usize = 12;
@@ -269,7 +270,7 @@ pub mod wide {
         pub by_link: f64,
     }
 
-    /// These are for so many rows, and fall as the noise in a gradient does.
+    /// These are for this many rows, and fall as the noise in a gradient does.
     pub const ROWS_OF_PULLS: f64 = 2_000.0;
     pub const LIGHT_PULLS: Pulls = Pulls {
         by_input: 0.03,
@@ -292,12 +293,12 @@ pub mod single {
 
     /// Nodes are two thirds of √rows, within these.
     pub const NODES: Between = Between { least: 8, most: 64 };
-    /// Where a Gauss-Newton matrix is needed they are half of √rows, and give at most so many weights.
+    /// Where a Gauss-Newton matrix is needed they are half of √rows, and give at most this many weights.
     pub const NODES_FOR_CURVATURE: Between = Between { least: 4, most: 24 };
     pub const WEIGHTS_FOR_CURVATURE: usize = 800;
     pub const NODES_OF_A_STAGE: usize = 3;
     pub const NODES_PER_GROUP: usize = 3;
-    /// The numbers of components that cross-validation chooses among, with so many rows for each.
+    /// The numbers of components that cross-validation chooses among, with this many rows for each.
     pub const COMPONENTS: [usize; 11] = [1, 2, 3, 4, 6, 8, 10, 13, 16, 20, 30];
     pub const ROWS_PER_COMPONENT: usize = 4;
 
@@ -373,13 +374,13 @@ pub mod single {
     pub const STRONGEST_ALPHA: f64 = 0.3;
     pub const STRONGEST_ALPHA_OF_LINEAR: f64 = 100.0;
     pub const WEAKEST_ALPHA: f64 = 1e-4;
-    /// It ends once so many alphas in a row have a loss over this factor of the best.
+    /// It ends once this many alphas in a row have a loss over this factor of the best.
     pub const PATH_PATIENCE: usize = 3;
     pub const CLEARLY_WORSE: f64 = 1.05;
     /// Along it, a weight smaller than this gets that share of its first value back.
     pub const DEAD_WEIGHT: f64 = 0.01;
     pub const REVIVAL: f64 = 0.3;
-    /// Boosting waits so many stages over its rate for a better loss, and at least that many.
+    /// Boosting waits this many stages over its rate for a better loss, and at least that many.
     pub const BOOST_PATIENCE: f64 = 2.0;
     pub const LEAST_BOOST_PATIENCE: f64 = 5.0;
 
@@ -401,7 +402,7 @@ pub mod radial {
 
     /// The search for the number of centres and their width sees at most this many rows.
     pub const SEARCH_ROWS: usize = 20_000;
-    /// It has so many folds, of which only one is fitted from that many rows on.
+    /// It has this many folds, of which only one is fitted from that many rows on.
     pub const FOLDS: usize = 5;
     pub const ROWS_FOR_ONE_FOLD: usize = 2_000;
     /// Where nothing is chosen, folds score about this many rows.
@@ -419,10 +420,10 @@ pub mod radial {
     };
     /// Each smaller number is two fifths of the next, down to this.
     pub const LEAST_CENTRES: usize = 6;
-    /// More centres must bring the loss under this share of the best, within so many tries.
+    /// More centres must bring the loss under this share of the best, within this many tries.
     pub const GAIN_OF_CENTRES: f64 = 0.995;
     pub const PATIENCE: usize = 2;
-    /// k-means sees so many rows for each centre, and at least that many.
+    /// k-means sees this many rows for each centre, and at least that many.
     pub const ROWS_PER_CENTRE: usize = 100;
     pub const LEAST_CLUSTERED_ROWS: usize = 5_000;
 
@@ -437,7 +438,7 @@ pub mod radial {
 
     /// Alpha starts at this multiple of a network's.
     pub const ALPHA_FACTOR: f64 = 0.1;
-    /// A classifier's then falls by this factor, up to so many times, while that brings the loss
+    /// A classifier's then falls by this factor, up to this many times, while that brings the loss
     /// under this share of the best.
     pub const ALPHA_FALL: f64 = 0.25;
     pub const ALPHA_FALLS: i32 = 4;
@@ -489,7 +490,7 @@ pub mod noise {
     pub const PREDICTION_LIMIT: f64 = 4.0;
     /// A residual counts as at most this many mean sizes, so that one wild one shapes nothing.
     pub const LARGEST_SIZE: f64 = 20.0;
-    /// There are at most so many inputs, and one for each so many rows. Past that, those are kept
+    /// There are at most this many inputs, and one for each this many rows. Past that, those are kept
     /// whose correlation with the residuals' size has this t.
     pub const MOST_INPUTS: usize = 200;
     pub const ROWS_PER_INPUT: f64 = 10.0;
@@ -498,10 +499,10 @@ pub mod noise {
     pub const LEAST_LEFT_OUT: f64 = 0.2;
     pub const MOST_LEFT_OUT: f64 = 0.5;
 
-    /// For the delta method, JᵀJ is estimated from so many rows for each weight, and at least that many.
+    /// For the delta method, JᵀJ is estimated from this many rows for each weight, and at least that many.
     pub const ROWS_PER_WEIGHT: usize = 3;
     pub const LEAST_GRAM_ROWS: usize = 600;
-    /// A network with more than so many weights, and that many rows for each, does without it. It
+    /// A network with more than this many weights, and that many rows for each, does without it. It
     /// would cost more than a short fit, and hardly change a prediction interval.
     pub const MANY_WEIGHTS: usize = 400;
     pub const AMPLE_ROWS_PER_WEIGHT: usize = 20;
@@ -520,7 +521,7 @@ pub mod huber {
 pub mod distill {
     use super::Between;
 
-    /// Rows are invented: so many for each weight, and then so many to check the result on.
+    /// Rows are invented: this many for each weight, and then this many to check the result on.
     pub const ROWS_PER_WEIGHT: usize = 40;
     pub const ROWS: Between = Between {
         least: 6_000,

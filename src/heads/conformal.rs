@@ -66,9 +66,9 @@ impl Scores {
         (share <= 1.0 + 1e-9).then(|| score.into())
     }
 
-    /// The least probability that puts this class in a set. With too few rows for the level, the
-    /// chance of a lower one than was seen, 1/(count + 1), is taken as spread evenly down to zero.
-    /// That is trusted only so far.
+    /// The least probability that puts this class in a set. With too few rows for the level, it is
+    /// the lowest that was seen times (count + 1)(1 − level), as if lower ones were spread evenly
+    /// down to zero. If that factor is very small, the class is always in the set.
     pub fn threshold(&self, level: f64) -> f64 {
         let lowest = self
             .sorted

@@ -10,7 +10,7 @@ use super::kinds::HeadKind;
 use super::lowering::LoweredHeads;
 use super::measures::{Measures, Totals};
 use super::numeric::Numeric;
-use super::observed::{Observed, Size, check_offset};
+use super::observed::{LogLinkSums, Observed, check_offset};
 use super::response::{Response, TargetColumn, Task};
 use super::scored::Scored;
 use crate::data::{Data, Rows, View1, View2};
@@ -129,7 +129,7 @@ impl FromIterator<HeadKind> for Heads {
 
 /// Counts, and what all the heads have in common.
 impl Heads {
-    /// So many numbers under one criterion, with scales that change nothing.
+    /// This many numbers under one criterion, with scales that change nothing.
     pub fn of_numbers(criterion: Criterion, count: usize) -> Self {
         std::iter::repeat_n(HeadKind::Numeric(Numeric::new(criterion)), count).collect()
     }
@@ -192,7 +192,7 @@ impl Heads {
         }
     }
 
-    /// Splits are stratified by the first response, if it has so many classes.
+    /// Splits are stratified by the first response, if it has this many classes.
     pub fn n_strata(&self) -> Option<usize> {
         self[0].n_strata()
     }
@@ -216,9 +216,9 @@ impl Heads {
     }
 
     /// For each head, its size if it has the log link.
-    pub fn sizes(&self, observed: &Observed, rows: Rows) -> Vec<Option<Size>> {
+    pub fn sizes(&self, observed: &Observed, rows: Rows) -> Vec<Option<LogLinkSums>> {
         let size = |head: &Head| {
-            Size::new(
+            LogLinkSums::new(
                 head.y(observed),
                 head.offset(observed.offset),
                 observed.weights,
@@ -252,7 +252,7 @@ impl Heads {
     }
 
     /// From a summary for each head that has a scale, and [`Self::sizes`].
-    pub fn scaled_by(&self, summaries: &[Scale], sizes: &[Option<Size>]) -> Self {
+    pub fn scaled_by(&self, summaries: &[Scale], sizes: &[Option<LogLinkSums>]) -> Self {
         let mut summaries = summaries.iter();
         self.changed(|index, head| {
             if let Some(&summary) = head.scale().and_then(|_| summaries.next()) {

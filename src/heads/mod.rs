@@ -28,6 +28,6 @@ pub use kinds::{HeadKind, LossName, LossSettings};
 pub use list::{Head, Heads};
 pub use lowering::{LoweredHeads, Step};
 pub use numeric::Numeric;
-pub use observed::{Observed, Size, check_offset};
+pub use observed::{LogLinkSums, Observed, check_offset};
 pub use response::{LinkScale, Response, TargetColumn, Task};
 pub use scored::{SD_PER_MEDIAN, Scored, ScoredResponse};

@@ -4,7 +4,7 @@ use ndarray::{CowArray, Ix1};
 use serde::{Deserialize, Serialize};
 
 use super::lowering::{Lowered, Step};
-use super::observed::Size;
+use super::observed::LogLinkSums;
 use super::response::{LinkScale, Response, TargetColumn};
 use crate::data::{Rows, View1};
 use crate::encoding::{Scale, is_too_large, reject_cells};
@@ -156,7 +156,7 @@ impl Response for Numeric {
         })
     }
 
-    fn learn_scale(&mut self, summary: Scale, size: Option<Size>) {
+    fn learn_scale(&mut self, summary: Scale, size: Option<LogLinkSums>) {
         self.scale = match size {
             _ if self.is_identity() => summary,
             Some(size) => Scale {

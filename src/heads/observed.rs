@@ -16,9 +16,10 @@ pub struct Observed<'a> {
     pub weights: Option<&'a [f64]>,
 }
 
-/// The sums that scale a response under the log link. They merge across partitions.
+/// Sums that give the mean of |y| and the mean exposure, which scale a response under the log link.
+/// They merge across partitions.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Size {
+pub struct LogLinkSums {
     weight: f64,
     /// Σ weight·|y|
     absolute: f64,
@@ -27,7 +28,7 @@ pub struct Size {
     exposure: f64,
 }
 
-impl Size {
+impl LogLinkSums {
     pub fn new(
         y: View1<f64>,
         offset: Option<View1<f64>>,

@@ -5,7 +5,7 @@ use ndarray::{CowArray, Ix1};
 use super::conformal::{HeldOutRows, Scores};
 use super::lowering::Lowered;
 use super::measures::{Measures, Totals};
-use super::observed::Size;
+use super::observed::LogLinkSums;
 use super::scored::ScoredResponse;
 use crate::data::{Data, Rows, View1};
 use crate::encoding::Scale;
@@ -63,7 +63,8 @@ pub trait Response: Sync {
         1
     }
 
-    /// If these are more than the outputs, zeros go before the outputs to make up the number.
+    /// With more predictions than outputs, the outputs get leading zeros: two classes use
+    /// softmax(0, z).
     fn n_predictions(&self) -> usize {
         self.n_outputs()
     }
@@ -113,7 +114,7 @@ pub trait Response: Sync {
     ) -> Option<CowArray<'a, f64, Ix1>>;
 
     /// From the summary of those values and, under the log link, the response's size.
-    fn learn_scale(&mut self, summary: Scale, _size: Option<Size>) {
+    fn learn_scale(&mut self, summary: Scale, _size: Option<LogLinkSums>) {
         self.scale_mut()
             .into_iter()
             .for_each(|scale| *scale = summary);

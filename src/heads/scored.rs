@@ -13,7 +13,7 @@ const LEAST_RANK_BINS: usize = 256;
 /// Half of the bins are for logits within ± this.
 const CENTRAL_LOGIT: f64 = 8.0;
 const LARGEST_LOGIT: f64 = 1e3;
-/// An outlier's residual is beyond so many robust sds, as estimated from about that many rows.
+/// An outlier's residual is beyond this many robust sds, as estimated from about that many rows.
 const OUTLIER_SDS: f64 = 6.0;
 const ROWS_FOR_ROBUST_SD: usize = 2_000;
 /// The sd of normal noise, in median absolute residuals.

@@ -74,7 +74,7 @@ impl Basis {
         self.count + if self.tail { self.dims } else { 0 }
     }
 
-    /// Whether its sizes agree, for so many inputs.
+    /// Whether its sizes agree, for this many inputs.
     pub fn is_sound(&self, dims: usize) -> bool {
         self.dims == dims
             && self.count <= crate::limits::CENTRES

@@ -1,4 +1,5 @@
-//! A sum of networks that read the same inputs, each one a *stage*. Every kind of member ends in one.
+//! A sum of networks that read the same inputs, each one a *stage*.
+//! Network, radial and linear members all end in one.
 
 use super::buffers::{Buffered, RowBuffers, RowSpace, TileSpace, add_lines};
 use super::function::{Network, OnRows, OnTiles, TakeSlopes};

@@ -31,7 +31,9 @@ impl Model {
         } = &self.uncertainty;
         match (calibration, delta.as_ref().filter(|_| !needs_calibration)) {
             (None, Some(delta)) => Ok(Method::Delta(delta)),
-            (Some(_), Some(delta)) if self.has_freedom(delta, delta.factored(job)?.parameters) => {
+            (Some(_), Some(delta))
+                if self.can_estimate_noise(delta, delta.factored(job)?.parameters) =>
+            {
                 Ok(Method::Delta(delta))
             }
             (Some(calibration), _) => Ok(Method::Conformal(calibration)),

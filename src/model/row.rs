@@ -8,7 +8,7 @@ use crate::members::{Member, RowSpace, Source};
 use crate::parallel::Job;
 use crate::simd::{Isa, Line};
 
-/// So few rows are quicker one at a time than as a tile.
+/// This few rows are quicker one at a time than as a tile.
 const FEW_ROWS: usize = 8;
 
 /// Space to score rows in, with any model. Kept from row to row, it saves all allocation.

@@ -40,7 +40,7 @@ pub struct Calibration {
 }
 
 impl Calibration {
-    /// The heads of the members in `scale`, which predict so many sizes.
+    /// The heads of the members in `scale`, which predict this many sizes.
     pub fn scale_heads(count: usize) -> Heads {
         Heads::of_numbers(
             Criterion {

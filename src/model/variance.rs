@@ -73,8 +73,9 @@ pub struct Batch<'a> {
 }
 
 impl Model {
-    /// Only a linear model's residuals still tell of the noise when most freedom is used up.
-    pub(super) fn has_freedom(&self, delta: &Delta, parameters: f64) -> bool {
+    /// Whether enough residual degrees of freedom are left: any with no hidden layer, and otherwise
+    /// half the rows.
+    pub(super) fn can_estimate_noise(&self, delta: &Delta, parameters: f64) -> bool {
         let is_linear = self.leading_member().hidden().is_empty();
         delta.observations - parameters
             > if is_linear {
@@ -154,7 +155,7 @@ impl Batch<'_> {
         let parameters = delta.factored(self.job)?.parameters;
         let n = delta.observations;
         ensure!(
-            self.model.has_freedom(delta, parameters),
+            self.model.can_estimate_noise(delta, parameters),
             NoInterval,
             "this model has no honest intervals: it spends {parameters:.0} effective parameters \
              on {n:.0} rows, so its training residuals understate the noise. {WAY_OUT}"

@@ -77,7 +77,7 @@ impl Model {
     }
 
     /// Runs a task that gives some numbers for each row of a table, and notes. It costs about as
-    /// much as so many `passes` through the model.
+    /// much as this many `passes` through the model.
     pub fn by_row<'py, Notes: Serialize + Send>(
         &self,
         py: Python<'py>,

@@ -35,7 +35,7 @@ pub fn check() -> Result<()> {
     Ok(())
 }
 
-/// Makes the reserve large enough for `count` things of so many bytes, if a call is under a cap.
+/// Makes the reserve large enough for `count` things of this many bytes, if a call is under a cap.
 pub fn hold(count: usize, bytes_each: usize) -> Result<()> {
     if CALLS.load(Ordering::Relaxed) > 0 && !IS_SPENT.load(Ordering::Relaxed) {
         let bytes = count.saturating_mul(bytes_each).saturating_add(LEAST_BYTES);

@@ -21,7 +21,7 @@ _MOST_COMPONENTS = 1_000
 # Of random starts, and of stages of boosting.
 _MOST_REPEATS = 10_000
 _MOST_DROPOUT = 0.99
-# A value such as a table of centres is cut short.
+# A long value is cut short.
 _shown = Repr(maxlist=20, maxtuple=20, maxstring=80, maxother=200)
 
 
@@ -58,13 +58,20 @@ class Parameters:
     on_extrapolation: str = "ignore"
 
 
+def _as_written(value: object) -> str:
+    if isinstance(value, np.generic):
+        return repr(value.item())
+    # A table of centres would take longer to print than a step of a stream takes.
+    return "..." if hasattr(value, "shape") else _shown.repr(value)
+
+
 def changed(estimator: Any) -> dict[str, str]:
     """Each parameter that is away from its default, with its value as the user would write it."""
     found = {}
     for field in fields(estimator):
         value = getattr(estimator, field.name)
         if not (value is field.default or (np.isscalar(value) and value == field.default)):
-            found[field.name] = _shown.repr(value)
+            found[field.name] = _as_written(value)
     return found
 
 

@@ -54,7 +54,7 @@ const SPLINE_DECAY: f64 = 0.01;
 const STALLED: f64 = 0.99;
 /// Starting directions come from the residuals of at most this many responses.
 const SEARCHED_RESPONSES: usize = 4;
-/// So many random starting directions are tried too.
+/// This many random starting directions are tried too.
 const RANDOM_DIRECTIONS: usize = 10;
 
 /// A fitted projection pursuit model: a sum of splines, each along one direction.

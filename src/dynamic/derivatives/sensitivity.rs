@@ -14,7 +14,7 @@ use crate::simd::{Isa, Line, TILE, V, flat, flat_mut, kernel, lines, vectorised}
 
 /// Lanes come in multiples of this, as [`crate::kernel::Pass::jacobian`] writes them.
 pub const GROUP: usize = 8;
-/// So many weights share each load of a slope, which also hides the latency of the sums.
+/// This many weights share each load of a slope, which also hides the latency of the sums.
 const WEIGHTS_AT_ONCE: usize = 8;
 
 /// The slots of one variable, which hold its derivatives at its `depth` most recent samples.

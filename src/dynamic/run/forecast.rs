@@ -159,7 +159,7 @@ impl Runner<'_> {
         weights
     }
 
-    /// Fills rows × outputs × paths. Each member has at least so many `residuals`.
+    /// Fills rows × outputs × paths. Each member has at least this many `residuals`.
     fn simulate_paths(
         &self,
         state: &State,

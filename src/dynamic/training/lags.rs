@@ -68,7 +68,7 @@ fn screen(job: &Job, record: &Record, parts: &[Range<usize>], reach: usize) -> R
 }
 
 /// Forward selection among the first `count` columns to explain column `target`, from the Gram
-/// matrix of so many centred rows.
+/// matrix of this many centred rows.
 fn select_forward(gram: &Mat<f64>, count: usize, target: usize, rows: usize) -> Vec<usize> {
     let threshold = (2.0 * ((rows * count) as f64).ln() / rows as f64).max(LEAST_SELECTION_GAIN);
     // A partial Cholesky factor, and what is left of each column's square and of its product with

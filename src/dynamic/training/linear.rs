@@ -25,7 +25,7 @@ const RANK_TOLERANCE: f64 = 1e-10;
 /// A direction below this share of the largest is rounding.
 const LEAST_SINGULAR_VALUE: f64 = 1e-6;
 
-/// The rows of `parts` that have so many others before and after them. Interpolated outputs are
+/// The rows of `parts` that have this many others before and after them. Interpolated outputs are
 /// regressed on only where there are too few others.
 pub fn inner_rows(
     record: &Record,

@@ -44,7 +44,7 @@ pub struct Structure {
     pub system: System,
 }
 
-/// This share of the hidden nodes that suit so many samples, for a network with these inputs and
+/// This share of the hidden nodes that suit this many samples, for a network with these inputs and
 /// outputs.
 fn hidden_nodes(network: &Architecture, samples: usize, share: f64) -> usize {
     let affordable = MOST_WEIGHTS / (network.n_inputs + network.n_outputs + 1);

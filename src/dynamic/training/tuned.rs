@@ -268,9 +268,9 @@ pub mod single {
     pub const FINAL_BLOCKS: usize = 5;
     /// Candidates are ranked on this many held-out blocks.
     pub const TRIAL_BLOCKS: usize = 3;
-    /// So many numbers of states are tried at first.
+    /// This many numbers of states are tried at first.
     pub const FIRST_STATE_COUNTS: usize = 3;
-    /// So many more are tried each time that the largest is best.
+    /// This many more are tried each time that the largest is best.
     pub const FURTHER_STATE_COUNTS: usize = 2;
     /// A network that stopped early goes on for this share of the iterations, lest it overfit.
     pub const RESUMED_ITERATIONS: f64 = 0.1;
@@ -603,7 +603,7 @@ pub mod faults {
     pub const SLIP: f64 = 50.0;
     /// In training, an interval of more than this many usual ones is a gap.
     pub const LONGEST_INTERVAL: f64 = 50.0;
-    /// So many measurements in a row show an output's level, slope and curvature.
+    /// This many measurements in a row show an output's level, slope and curvature.
     pub const MEASURED_IN_A_ROW: usize = 3;
     /// A slip's neighbours are under this share of its size.
     pub const SLIP_NEIGHBOUR: f64 = 0.1;

@@ -56,10 +56,10 @@ impl Calibrator<'_> {
             .for_each(|delta| delta.includes_bias = needs_calibration);
         // Beside the delta method, a calibration is only for a fit that turns out to have no freedom.
         let trusted = delta.as_ref().filter(|_| !needs_calibration);
-        let has_freedom = |delta: &Delta| {
+        let can_estimate_noise = |delta: &Delta| {
             self.members[0].is_linear() && delta.observations >= (delta.alpha.len() + 1) as f64
         };
-        let is_wanted = has_held_out && !trusted.is_some_and(has_freedom);
+        let is_wanted = has_held_out && !trusted.is_some_and(can_estimate_noise);
         let calibration = is_wanted
             .then(|| self.calibrate(trusted.is_some()))
             .transpose()?;

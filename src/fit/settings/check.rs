@@ -69,8 +69,9 @@ impl Parameters {
             .map_or("'squared_error'", String::as_str)
     }
 
-    /// After `fit` the parameters have had their effect, so none of them is idle.
-    fn begins_stream(&self) -> bool {
+    /// `partial_fit` of a model that `fit` did not make. Only then are the parameters that a stream
+    /// cannot use refused; otherwise they took effect in that fit.
+    fn is_pure_stream(&self) -> bool {
         self.partial && !self.follows_fit
     }
 
@@ -94,7 +95,7 @@ impl Parameters {
             || OF_ONE_NETWORK
                 .iter()
                 .any(|name| self.changed.contains_key(*name));
-        let is_committee = !asks_for_one && !self.begins_stream();
+        let is_committee = !asks_for_one && !self.is_pure_stream();
         self.forbid(
             !is_committee,
             "on one network; it is the committee's dial",
@@ -165,7 +166,7 @@ impl Parameters {
             early_stopping,
             ..
         } = *network;
-        let in_stream = self.begins_stream();
+        let in_stream = self.is_pure_stream();
         let goes_on = in_stream || given.warm_start;
         let going_on = if in_stream {
             "with partial_fit"

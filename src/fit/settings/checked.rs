@@ -153,8 +153,8 @@ impl Settings {
         }
     }
 
-    /// A linear model on its own is the textbook's, and takes every value as it is.
-    pub fn blanks_slips(&self) -> bool {
+    /// Linear and radial models use every value as it is given, and so does `partial_fit`.
+    pub fn treats_slips_as_missing(&self) -> bool {
         !self.is_linear_in_weights() && !self.is_partial()
     }
 

@@ -231,11 +231,11 @@ impl<'a> Identity<'a> {
         if !are_counts || !self.repeats_by_nature(rows, rows.len()) {
             return None;
         }
-        let per_listing = (each().sum::<f64>() / MOST_CASES).max(1.0);
+        let per_repeat = (each().sum::<f64>() / MOST_CASES).max(1.0);
         let mut listed = Vec::new();
         let mut times = vec![1.0; counts.len()];
         for (&row, count) in rows.iter().zip(each()) {
-            times[row as usize] = (count / per_listing).ceil();
+            times[row as usize] = (count / per_repeat).ceil();
             listed.extend(std::iter::repeat_n(row, times[row as usize] as usize));
         }
         Some((listed, times))

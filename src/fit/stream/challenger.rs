@@ -19,14 +19,14 @@ use crate::model::{Challenger, Model};
 use crate::optim::solver::{Descent, Memory, Method, Outcome, Schedule, Stopping};
 use crate::random::Seed;
 
-/// The challenger is scored, and then learns, in runs of so many rows, or in so many runs.
+/// The challenger is scored, and then learns, in runs of this many rows, or in this many runs.
 const RUN_ROWS: usize = 64;
 const MOST_RUNS: usize = 200;
 /// Its answers come from an average of its weights over about this many steps.
 const AVERAGED_STEPS: f64 = 10.0;
 /// The lead, in standard errors, at which it takes over.
 const CLEAR_LEAD: f64 = 3.5;
-/// A champion's member gets one more iteration for each so many rows to a weight.
+/// A champion's member gets one more iteration for each this many rows to a weight.
 const ROWS_PER_ITERATION: usize = 10;
 const MOST_ITERATIONS: usize = 200;
 

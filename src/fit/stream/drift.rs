@@ -13,8 +13,8 @@ use crate::kernel::loss::Link;
 use crate::members::{Member, Network};
 use crate::model::{Drift, Model, Variable};
 
-/// A variable has moved if, in so many rows from its first far value on, more than this share are
-/// beyond so many sd. No distribution with that sd has over 3% there.
+/// A variable has moved if, in this many rows from its first far value on, more than this share are
+/// beyond this many sd. No distribution with that sd has over 3% there.
 const WINDOW_ROWS: usize = 50;
 const MOVED_SHARE: f64 = 0.2;
 const FAR: f64 = 6.0;

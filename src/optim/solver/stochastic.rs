@@ -320,7 +320,7 @@ impl Stochastic {
         Ok(done)
     }
 
-    /// At most so many steps on a part of the rows, taken in the order that `seed` gives them, from
+    /// At most this many steps on a part of the rows, taken in the order that `seed` gives them, from
     /// the first that is not yet `used` up to the last.
     pub fn visit(
         &mut self,
@@ -353,7 +353,7 @@ impl Stochastic {
     }
 }
 
-/// So many steps, each on a batch of so many rows.
+/// This many steps, each on a batch of this many rows.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Pace {
     pub batch_size: usize,

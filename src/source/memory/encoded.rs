@@ -30,7 +30,7 @@ pub struct TableRows<'a> {
     pub request: &'a Request<'a>,
     /// The request's, made ready for what is new in these rows.
     pub previous: Option<&'a Model>,
-    /// With the weight of one listing of each row.
+    /// With the weights of [`Roles::weights_per_repeat`].
     pub observed: &'a Observed<'a>,
     pub roles: &'a Roles<'a>,
 }
@@ -82,7 +82,7 @@ impl TableRows<'_> {
             }
             first += table.rows;
         }
-        if request.settings.blanks_slips() {
+        if request.settings.treats_slips_as_missing() {
             encoding.blank_slips(&mut matrix, Rows::Listed(&roles.train));
         }
         Ok(matrix)
@@ -183,7 +183,7 @@ impl<'a> EncodedTable<'a> {
         }
     }
 
-    /// A continued model keeps what it has seen, unless its scales have moved from under that.
+    /// A continued model extends its training region, or learns it afresh if its scales have changed.
     fn support(&self, context: &FitContext) -> Result<Support> {
         let TableRows {
             job,
@@ -296,7 +296,7 @@ impl EncodedRows for EncodedTable<'_> {
             &trained.members,
             &trained.cross_fit,
         )?;
-        let listed = roles.listed_weights(request.sample_weights);
+        let listed = roles.weights_per_repeat(request.sample_weights);
         let sample_weights = listed.as_deref().or(request.sample_weights);
         let calibrator = Calibrator {
             context,

@@ -32,9 +32,9 @@ pub fn fit(job: &Job, request: &Request) -> Result<(Model, Summary)> {
     limits::room_for_columns(request.names.len())?;
     let roles = &Roles::new(job, request)?;
     heads.check(request.response_names, observed, Rows::Listed(&roles.all()))?;
-    let listed_weights = roles.listed_weights(observed.weights);
+    let weights_per_repeat = roles.weights_per_repeat(observed.weights);
     let observed = &Observed {
-        weights: listed_weights.as_deref().or(observed.weights),
+        weights: weights_per_repeat.as_deref().or(observed.weights),
         ..*observed
     };
 

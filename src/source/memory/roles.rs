@@ -19,7 +19,7 @@ pub struct Roles<'a> {
     /// Whether the folds each train on earlier rows only, so that none has the latest.
     is_forward: bool,
     /// How many times each row is listed, if a table of counts was unfolded.
-    listings: Option<Vec<f64>>,
+    repeats: Option<Vec<f64>>,
 }
 
 impl<'a> Roles<'a> {
@@ -50,7 +50,7 @@ impl<'a> Roles<'a> {
                 ..Dependence::default()
             },
             is_forward: false,
-            listings: None,
+            repeats: None,
         };
         ensure!(
             !roles.train.is_empty(),
@@ -120,17 +120,18 @@ impl<'a> Roles<'a> {
                 Identity::new(table, y, &self.train).unfold(&self.train, counts)
         {
             self.train = listed;
-            self.listings = Some(times);
+            self.repeats = Some(times);
         }
         Ok(())
     }
 
-    /// The weight of one listing of each row, where that is not the row's own.
-    pub fn listed_weights(&self, weights: Option<&[f64]>) -> Option<Vec<f64>> {
+    /// A row whose weight is a count is repeated among the training rows, so that it can be split.
+    /// This is its weight over its repeats; `None` if no row is repeated.
+    pub fn weights_per_repeat(&self, weights: Option<&[f64]>) -> Option<Vec<f64>> {
         Some(
             weights?
                 .iter()
-                .zip(self.listings.as_ref()?)
+                .zip(self.repeats.as_ref()?)
                 .map(|(weight, times)| weight / times)
                 .collect(),
         )

@@ -18,12 +18,12 @@ use crate::random::Seed;
 /// This many buckets hold the training rows that may be held out.
 pub const DEALT: usize = 250;
 pub const BUCKETS: usize = DEALT + 3;
-/// The sample has about this many numbers, and between so many training rows.
+/// The sample has about this many numbers, and between this many training rows.
 const SAMPLE_NUMBERS: usize = 4_000_000;
 const LEAST_SAMPLE: usize = 10_000;
 const MOST_SAMPLE: usize = 200_000;
 
-/// The training rows in the sample, for rows of so many numbers.
+/// The training rows in the sample, for rows of this many numbers.
 pub fn sample_size(numbers: usize) -> usize {
     (SAMPLE_NUMBERS / numbers).clamp(LEAST_SAMPLE, MOST_SAMPLE)
 }

@@ -14,7 +14,7 @@ use crate::fit::projected;
 use crate::fit::report::Role;
 use crate::fit::settings::Settings;
 use crate::fit::split::repeats::Identity;
-use crate::heads::{Heads, Size};
+use crate::heads::{Heads, LogLinkSums};
 use crate::limits;
 use crate::parallel::Job;
 use crate::random::Seed;
@@ -51,7 +51,7 @@ pub struct Moments {
     sums: Vec<Sums>,
     /// With no scales yet.
     heads: Heads,
-    sizes: Vec<Option<Size>>,
+    sizes: Vec<Option<LogLinkSums>>,
     pub class_rows: Vec<usize>,
     /// Fewer than in the sketch, if a class has a weight of zero.
     pub rows: usize,
@@ -89,7 +89,7 @@ impl Sketch {
         self.collinear_rows += other.collinear_rows;
     }
 
-    /// The query for the second pass, for a table of so many columns.
+    /// The query for the second pass, for a table of this many columns.
     pub fn empty_sums(&self, columns: usize) -> Vec<Sums> {
         let empty = |(index, outline): (usize, &Outline)| match outline {
             Outline::Numbers(sample, _) if index < columns => {
@@ -378,7 +378,7 @@ impl Reading<'_> {
         let mut x = limits::zeros::<T>(rows, width)?;
         encoder.fill_matrix(self.job, &mut x)?;
         encoder.review(Rows::Listed(&[&validation[..], &test].concat()))?;
-        if self.request.settings.blanks_slips() {
+        if self.request.settings.treats_slips_as_missing() {
             packing.encoding.blank_slips(&mut x, Rows::Listed(&train));
         }
         let mut buckets = self.deal(&train, packing)?;

@@ -47,7 +47,7 @@ impl<'a> SequentialSgd<'a> {
         }
     }
 
-    /// At most so many steps at the next stop.
+    /// At most this many steps at the next stop.
     fn visit(&mut self, problem: &Problem, weights: &mut Vec<f64>, pace: Pace) -> Result<Batches> {
         let seed = self.seed.child(self.finished);
         let position = self.finished % self.stops.len();
