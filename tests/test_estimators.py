@@ -221,3 +221,10 @@ def test_the_progress_bar(capsys, monkeypatch):
 def test_a_setting_that_is_wrong_or_idle_is_an_error(settings, message):
     with pytest.raises(SettingError, match=message):
         NeuralRegressor(**settings).fit(named(X), Y)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_single_precision_setting_is_taken_with_no_warning():
+    x, y = base_data(60)
+    model = NeuralRegressor((), alpha=np.float32(0.5)).fit(x, y)
+    assert model.alpha_ == 0.5

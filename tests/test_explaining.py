@@ -9,7 +9,7 @@ import pytest
 from matplotlib import pyplot as plt
 from model_zoo import MARKUP, NUMBER, TABLE, THREE, answers, every_kind, fitted
 from numpy.testing import assert_allclose
-from ogive import NeuralClassifier, NeuralRegressor, RBFClassifier, RBFRegressor, plots
+from ogive import NARX, NeuralClassifier, NeuralRegressor, RBFClassifier, RBFRegressor, plots
 from ogive.errors import SettingError
 from samples import base_data
 from sklearn.metrics import auc, roc_auc_score
@@ -123,6 +123,13 @@ def test_the_roc_curve_has_the_right_area():
     )
     with pytest.raises(SettingError, match="regressor"):
         plots.residuals(model, TABLE, THREE)
+
+
+def test_a_plot_for_tables_refuses_a_dynamic_model():
+    model = NARX(hidden=()).fit(np.sin(np.arange(60.0)), np.cos(np.arange(60.0) / 3))
+    for plot in (plots.network, plots.profiler):
+        with pytest.raises(SettingError, match="of a table, not a NARX"):
+            plot(model)
 
 
 def test_a_missing_extra_is_named(monkeypatch):

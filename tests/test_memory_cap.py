@@ -8,18 +8,19 @@ import pytest
 
 SCRIPT = """
 import os, resource, signal
-import numpy as np, ogive
+import numpy as np
+from ogive import NeuralRegressor, RBFRegressor, errors, kmeans
 
 rng = np.random.default_rng(0)
 TALL, WIDE = rng.random((2_000_000, 3), dtype=np.float32), rng.random((200, 5000))
 MIDDLING = rng.random((3000, 6))
 quick = {"max_iter": 2, "early_stopping": False, "n_jobs": 1}
 CALLS = {
-    "tall": lambda: ogive.NeuralRegressor(2, **quick).fit(TALL, TALL[:, 0]),
-    "wide": lambda: ogive.NeuralRegressor((), n_jobs=1).fit(WIDE, WIDE[:, 0]),
-    "lm": lambda: ogive.NeuralRegressor(200, solver="lm", **quick).fit(MIDDLING, MIDDLING[:, 0]),
-    "radial": lambda: ogive.RBFRegressor(700, width=1, n_jobs=1).fit(MIDDLING, MIDDLING[:, 0]),
-    "kmeans": lambda: ogive.kmeans(TALL, 3, max_iter=2, n_jobs=1),
+    "tall": lambda: NeuralRegressor(2, **quick).fit(TALL, TALL[:, 0]),
+    "wide": lambda: NeuralRegressor((), n_jobs=1).fit(WIDE, WIDE[:, 0]),
+    "lm": lambda: NeuralRegressor(200, solver="lm", **quick).fit(MIDDLING, MIDDLING[:, 0]),
+    "radial": lambda: RBFRegressor(700, width=1, n_jobs=1).fit(MIDDLING, MIDDLING[:, 0]),
+    "kmeans": lambda: kmeans(TALL, 3, max_iter=2, n_jobs=1),
 }
 for name, call in CALLS.items():
     for megabytes in (2, 12, 30, 70):
@@ -31,7 +32,7 @@ for name, call in CALLS.items():
             try:
                 call()
                 outcome = "finished"
-            except (ogive.errors.LimitError, MemoryError):
+            except (errors.LimitError, MemoryError):
                 outcome = "refused"
             except BaseException as error:
                 outcome = type(error).__name__

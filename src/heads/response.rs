@@ -84,7 +84,9 @@ pub trait Response: Sync {
     /// A response on the fitting scale.
     fn target(&self, y: f64, offset: f64) -> f64;
 
-    /// Takes one row's averaged predictions to the user's units.
+    /// Takes one row's averaged predictions to the user's units. It must be a straight line whose
+    /// slope is the spread of [`Self::scale`], since derivatives and intervals are scaled by that.
+    /// Any curve belongs in the link.
     fn to_user(&self, predictions: &mut [f64], offset: f64);
 
     /// [`Self::to_user`] and all before it, as steps that any export can print.

@@ -44,12 +44,14 @@ def count_or_auto(name: str, value: object, most: int = 10**12) -> int | None:
 
 def number(name: str, value: object, interval: str, low: float, high: float = math.inf) -> float:
     """`interval` is a pair of brackets such as "[)" that says which ends are allowed."""
+    # NumPy would compare in the value's own precision, in which the limit may overflow.
+    plain = value.item() if isinstance(value, np.floating) else value
     if (
-        isinstance(value, Real)
-        and not isinstance(value, bool)
-        and -1e100 < cast(float, value) < 1e100
+        isinstance(plain, Real)
+        and not isinstance(plain, bool)
+        and -1e100 < cast(float, plain) < 1e100
     ):
-        real = float(value)
+        real = float(plain)
         if (
             low < real < high
             or (real, interval[0]) == (low, "[")

@@ -8,7 +8,7 @@ import numpy as np
 
 from ogive._common.extras import extra
 from ogive._common.messages import listed
-from ogive._estimators.fitted import TableModel
+from ogive._estimators.fitted import Fitted, TableModel
 from ogive._heads.base import Head
 from ogive._inspect.observations import ALL, HELD_OUT, OTHER, TRAINING, Observations
 from ogive.errors import SettingError
@@ -59,10 +59,19 @@ def text(value: object, most: int = 40) -> str:
     return " " * words.startswith("_") + words.replace("$", r"\$")
 
 
+def table_state(model: TableModel) -> Fitted:
+    fitted = model._state() if hasattr(model, "_state") else None
+    if not isinstance(fitted, Fitted):
+        raise SettingError(
+            f"this plot is for a neural or RBF model of a table, not a {type(model).__name__}"
+        )
+    return fitted
+
+
 def observations(
     model: TableModel, X: Any, y: Any, validation: Any, offset: Any, kind: type[Head] = Head
 ) -> Observations:
-    fitted = model._state()
+    fitted = table_state(model)
     if not isinstance(fitted.head, kind):
         raise SettingError(f"this plot is for a {kind.estimator_kind}")
     return Observations.read(fitted, X, y, model.n_jobs, validation, offset=offset).with_held_out()

@@ -23,7 +23,7 @@ def network(model: TableModel, *, ax: Any = None) -> Any:
     Links are blue where positive and orange where negative, and darker where strong. A committee
     is shown by its heaviest network, and a boosted model by its first stage.
     """
-    return draw_network(model._state(), ax)
+    return draw_network(_common.table_state(model), ax)
 
 
 def _layers(

@@ -68,7 +68,9 @@ def profiler(
     columns are shown. `ax` is one axes to divide, or one for each panel; the panels are returned.
     """
     of_mean = checks.choice("kind", kind, ("prediction", "confidence")) == "confidence"
-    return draw_profiler(model._state(), at, columns, response, ax, level=level, of_mean=of_mean)
+    return draw_profiler(
+        _common.table_state(model), at, columns, response, ax, level=level, of_mean=of_mean
+    )
 
 
 def draw_profiler(
@@ -117,7 +119,7 @@ def surface(
     ax: Any = None,
 ) -> Any:
     """The prediction over two inputs, veiled where the model would be extrapolating."""
-    return draw_surface(model._state(), [first, second], at, response, ax)
+    return draw_surface(_common.table_state(model), [first, second], at, response, ax)
 
 
 def draw_surface(
