@@ -40,7 +40,7 @@ fn network_share(errors: &[&Errors], output: usize, sensitivity: f64, least_gain
     if gain.is_nan() || gain < least_gain {
         return 0.0;
     }
-    let confidence = 1.0 + (CONFIDENCE - 1.0) * (gain / CLEAR_GAIN - 1.0).clamp(0.0, 1.0);
+    let confidence = 1.0 + (CONFIDENCE - 1.0) * (gain / CLEAR_GAIN).min(1.0);
     (confidence * best).min(1.0)
         / (1.0 + (sensitivity / (HALVING_SENSITIVITY * linear_error)).powi(2))
 }

@@ -417,7 +417,7 @@ pub mod committee {
     /// The share is raised by up to this factor, since the finished committee has more networks and
     /// samples than a fold's.
     pub const CONFIDENCE: f64 = 1.7;
-    /// The raise begins at this gain, and is complete at twice this gain.
+    /// The raise is complete at this gain.
     pub const CLEAR_GAIN: f64 = 0.3;
     /// The share is halved where the networks' sensitivity is this many times the linear model's
     /// squared error.
