@@ -78,10 +78,8 @@ impl<T: Real, S: Backend> V<T, S> {
     #[inline(always)]
     pub(super) unsafe fn read(simd: S, pointer: *const T) -> Self {
         // SAFETY: the caller's promise; every bit pattern is a valid vector.
-        Self {
-            simd,
-            raw: unsafe { pointer.cast::<T::Vector<S>>().read_unaligned() },
-        }
+        let raw = unsafe { pointer.cast::<T::Vector<S>>().read_unaligned() };
+        Self { simd, raw }
     }
 
     /// # Safety
