@@ -118,7 +118,8 @@ impl Projection {
         job: &Job,
         method: Method,
         count: usize,
-        (mut x, mut y): (Mat<f64>, Mat<f64>),
+        mut x: Mat<f64>,
+        mut y: Mat<f64>,
         weights: &[f64],
     ) -> Result<Self> {
         let means = centre(&mut x, weights);

@@ -7,6 +7,7 @@ pub mod assess;
 pub mod committee;
 pub mod context;
 pub mod crossfit;
+pub mod design;
 pub mod distill;
 pub mod huber;
 pub mod mask;

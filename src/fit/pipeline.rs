@@ -153,7 +153,7 @@ impl<'a> Design<'a> {
             FitMethod::Network(network) => {
                 let choices = choices(request.settings, network, scales);
                 let shapes = match request.previous {
-                    Some(previous) => vec![choices.continued_shape(previous.leading_member())?],
+                    Some(previous) => vec![choices.continued_shape(&*previous.learner()?)?],
                     None => choices.shapes()?,
                 };
                 Self::Network(network, shapes)
@@ -251,7 +251,7 @@ fn resumed_start(model: &Model) -> Result<Start> {
         seed,
         ..
     } = &model.resume;
-    let member = model.leading_member();
+    let member = model.learner()?;
     Ok(Start {
         weights: [
             &member.network()?.weights[..],

@@ -5,8 +5,9 @@ use faer::{Mat, MatRef};
 use serde::{Deserialize, Serialize};
 
 use super::context::FitContext;
+use super::design::{self, Design};
 use super::settings::{FitMethod, Settings};
-use crate::data::{Data, Matrix, Rows};
+use crate::data::{Data, Matrix};
 use crate::encoding::{Encoder, Encoding, Table, sample_list};
 use crate::error::Result;
 use crate::features::projection::{Method, Projection};
@@ -16,9 +17,6 @@ use crate::limits;
 use crate::members::{Member, Network};
 use crate::parallel::Job;
 
-/// A projection is fitted to a sample of rows if they hold more numbers than this.
-const MOST_NUMBERS: usize = 4_000_000;
-const LEAST_SAMPLED_ROWS: usize = 2_000;
 /// See [`Projection::taper`].
 const TAPER: f64 = 0.15;
 const CHUNK_NUMBERS: usize = 1 << 19;
@@ -53,33 +51,11 @@ impl Projected {
 
     pub fn fit(self, context: &FitContext, rows: &[u32], is_linear: bool) -> Result<Scores> {
         let job = context.job;
-        let data = context.data();
         let count = self.count;
         let features = context.encoding.features(Style::Fenced);
         let width = features.len();
-        let rows = sample_list(
-            rows,
-            (MOST_NUMBERS / features.len().max(1)).max(LEAST_SAMPLED_ROWS),
-        );
-        let read = |rows: &[u32]| {
-            let values = features.matrix(job, &data.x, Rows::of(rows))?;
-            Ok::<_, crate::Error>(
-                MatRef::from_row_major_slice(&values, rows.len(), width).to_owned(),
-            )
-        };
-        // A column for each output: a number itself, or the indicator of a class.
-        let columns = Vec::from_iter(
-            context
-                .heads
-                .iter()
-                .flat_map(|head| (0..head.outputs.len()).map(move |position| (head, position))),
-        );
-        let y = Mat::from_fn(rows.len(), columns.len(), |row, column| {
-            let (head, position) = columns[column];
-            head.ideal_prediction(data.y.get(rows[row] as usize, head.response), position)
-        });
-        let weights: Vec<f64> = rows.iter().map(|&row| data.weight(row as usize)).collect();
-        let mut projection = Projection::fit(job, self.method, count, (read(&rows)?, y), &weights)?;
+        let Design { x, y, weights, .. } = Design::new(context, &features, rows)?;
+        let mut projection = Projection::fit(job, self.method, count, x, y, &weights)?;
         projection.taper(if is_linear { 0.0 } else { TAPER });
         let mut values = limits::zeros(context.source.n_rows, count)?;
         let step = CHUNK_NUMBERS.div_ceil(width.max(1));
@@ -88,7 +64,7 @@ impl Projected {
                 .take(values.len() / count)
                 .map(|row| row as u32)
                 .collect();
-            let scores = projection.scores(read(&rows)?.as_ref());
+            let scores = projection.scores(design::inputs(context, &features, &rows)?.as_ref());
             values
                 .iter_mut()
                 .enumerate()
@@ -209,6 +185,6 @@ pub fn is_collinear(
     }
     let count = (inputs.len().min(rows.len()) / 4).min(MOST_COMPONENTS);
     let no_y = Mat::zeros(rows.len(), 0);
-    let projection = Projection::fit(job, Method::Pca, count, (x, no_y), &vec![1.0; rows.len()])?;
+    let projection = Projection::fit(job, Method::Pca, count, x, no_y, &vec![1.0; rows.len()])?;
     Ok(projection.shares.iter().sum::<f64>() >= COLLINEAR_SHARE)
 }

@@ -14,7 +14,7 @@ use crate::members::{Member, MemberKind, Network};
 use crate::optim::objective::{NetworkLoss, Penalty, Prior, Problem};
 use crate::optim::solver::direct::Factored;
 use crate::optim::solver::{
-    Evidence, History, Memory, Method, Outcome, Posterior, Run, StopReason, Stopping,
+    Descent, Evidence, History, Memory, Method, Outcome, Posterior, Run, StopReason, Stopping,
 };
 use crate::random::Seed;
 use crate::simd::Precision;
@@ -170,6 +170,26 @@ impl NetworkSpec {
                 }
             },
         )
+    }
+
+    /// The same layers and training on other inputs. There must be no mask.
+    pub fn reading(&self, features: Features) -> Result<Self> {
+        let Architecture {
+            hidden, n_outputs, ..
+        } = &self.architecture;
+        let mut spec = Self {
+            architecture: Architecture::new(features.len(), hidden.clone(), *n_outputs, false)?,
+            features,
+            ..self.clone()
+        };
+        if let Some(Method::Descent(Descent {
+            selection: Some(selection),
+            ..
+        })) = &mut spec.method
+        {
+            selection.inputs = spec.features.len();
+        }
+        Ok(spec)
     }
 
     /// Multiply-adds to form and factor the Gauss-Newton matrix, doubled.

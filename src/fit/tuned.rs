@@ -181,6 +181,27 @@ pub mod smooth {
     pub const FEW_ROWS: usize = 500;
 }
 
+/// The committee's families that read only a few columns of a wide table.
+pub mod screened {
+    use super::Between;
+
+    /// A table is wide if it has at least this many inputs, and at most that many rows for each.
+    pub const LEAST_INPUTS: usize = 50;
+    pub const MOST_ROWS_PER_INPUT: usize = 4;
+    /// The lasso ranks at most this many inputs, and one for each that many rows.
+    pub const MOST_ON_PATH: usize = 100;
+    pub const ROWS_PER_INPUT_ON_PATH: usize = 3;
+    /// For the ranking, under any loss but squares, this share of the responses at each end is pulled in.
+    pub const WINSORISED_SHARE: f64 = 0.1;
+    /// The counts of columns that the other folds choose among.
+    pub const COLUMNS: [usize; 14] = [1, 2, 3, 4, 6, 8, 11, 15, 20, 27, 36, 50, 70, 100];
+    /// A tanh network gets an input for each this many rows, within those limits.
+    pub const ROWS_PER_INPUT: usize = 25;
+    pub const INPUTS: Between = Between { least: 3, most: 24 };
+    /// A wide network gets an input for each row, and at least this many, if that is at most half.
+    pub const LEAST_WIDE_INPUTS: usize = 250;
+}
+
 /// A committee's wide networks, of two ReLU layers and trained by AdamW.
 pub mod wide {
     use super::Between;

@@ -8,6 +8,7 @@ mod describe;
 mod fitted;
 mod gradient;
 mod intervals;
+mod learner;
 mod predictor;
 mod resume;
 mod row;

@@ -96,7 +96,8 @@ impl Pursuit {
                 job,
                 Method::Pca,
                 MOST_INPUTS,
-                (sample.x.clone(), Mat::zeros(sample.rows(), 0)),
+                sample.x.clone(),
+                Mat::zeros(sample.rows(), 0),
                 &sample.weights,
             )?;
             projection.taper(TAPER);

@@ -4,6 +4,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::families::Candidate;
+use super::screening::{Ranking, Screening};
 use crate::error::Result;
 use crate::fit::context::{FitContext, RowSource};
 use crate::fit::report::Report;
@@ -36,7 +37,8 @@ pub struct Checkpointed {
 }
 
 impl Checkpointed {
-    /// On a sample of the fold if the candidate asks for that, and through any projection.
+    /// On a sample of the fold if the candidate asks for that, and through any screening or
+    /// projection.
     pub fn train_in_memory(
         context: &FitContext,
         candidate: &Candidate,
@@ -54,6 +56,24 @@ impl Checkpointed {
             held_out: &fold.held_out,
             share,
         };
+        if let Some(screening) = candidate.screening {
+            let ranking = Ranking::new(context, screening, train)?;
+            let Screening::Inputs(most) = screening else {
+                return Self::along_path(context, candidate, &ranking, rows, seed);
+            };
+            let spec = candidate
+                .spec
+                .reading(ranking.first_inputs(&candidate.spec.features, most))?;
+            return Self::train(
+                context,
+                &Candidate {
+                    spec,
+                    ..candidate.clone()
+                },
+                rows,
+                seed,
+            );
+        }
         let Some(projected) = candidate.spec.projected else {
             return Self::train(context, candidate, rows, seed);
         };
@@ -76,6 +96,44 @@ impl Checkpointed {
             &outcome,
             context.predict(&[best], rows.held_out)?,
         ))
+    }
+
+    /// A linear fit to the first columns, for each count among the stops: a relaxed lasso.
+    fn along_path(
+        context: &FitContext,
+        candidate: &Candidate,
+        ranking: &Ranking,
+        rows: RunRows,
+        seed: Seed,
+    ) -> Result<Self> {
+        let mut checkpoints = Vec::new();
+        let mut reports = Vec::new();
+        for &count in &candidate.stops {
+            let features = ranking.first_columns(&candidate.spec.features, count);
+            let spec = NetworkSpec::linear(context, features, rows.train.len())?;
+            let outcome = spec.train(
+                context,
+                RunRows::all(rows.train),
+                spec.random_start(context, seed),
+            )?;
+            reports.push(Report::new(&spec, &outcome));
+            checkpoints.push(Checkpoint {
+                loss: spec.mean_loss(context, &outcome.weights, rows.held_out)?,
+                iteration: outcome.best_iter,
+                member: spec.member(outcome.weights),
+            });
+        }
+        context.job.advance(rows.share);
+        let best = (0..checkpoints.len())
+            .min_by(|&a, &b| checkpoints[a].loss.total_cmp(&checkpoints[b].loss))
+            .expect("a path has a first stop");
+        let Checkpoint { member, loss, .. } = &checkpoints[best];
+        Ok(Self {
+            report: reports.swap_remove(best),
+            best_loss: *loss,
+            best_predictions: context.predict(std::slice::from_ref(member), rows.held_out)?,
+            checkpoints,
+        })
     }
 
     /// On all of these rows, as they are.

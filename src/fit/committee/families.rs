@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::screening::Screening;
 use crate::error::Result;
-use crate::features::{Style, projection};
+use crate::features::{Features, Style, projection};
 use crate::fit::context::{FitContext, RowSource};
 use crate::fit::mask;
 use crate::fit::projected::Projected;
@@ -11,7 +12,7 @@ use crate::fit::settings::{CommitteeSettings, Effort};
 use crate::fit::spec::{NetworkShape, NetworkSpec};
 use crate::fit::tuned::committee::{FEW_ROWS, Folds, MANY_ROWS};
 use crate::fit::tuned::wide::{ByTask, Pulls};
-use crate::fit::tuned::{ByEffort, committee, linear, smooth, wide};
+use crate::fit::tuned::{ByEffort, committee, linear, screened, smooth, wide};
 use crate::heads::Task;
 use crate::kernel::{Activation, Layer};
 use crate::optim::solver::{Adam, Descent, Method, Rule, Schedule, Selection, Stopping};
@@ -19,6 +20,11 @@ use crate::simd::Precision;
 
 /// Multiples of this are spread evenly between whole numbers.
 const GOLDEN_FRACTION: f64 = 0.618;
+const SMOOTH_STYLE: Style = Style::Soft {
+    limit: smooth::INPUT_LIMIT,
+    ramps: 0,
+    phase: 0.0,
+};
 
 /// A way to build and train a member. A family's position sets its seed, so new ones go last.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -35,6 +41,9 @@ pub enum Family {
     /// Small tanh networks on the scores of many collinear columns, as in spectra.
     Pca,
     Pls,
+    /// For a wide table: a linear model, and a small tanh network, of the few columns that matter.
+    Lasso,
+    Screened,
 }
 
 impl Family {
@@ -46,6 +55,8 @@ impl Family {
         Self::Sparse,
         Self::Pca,
         Self::Pls,
+        Self::Lasso,
+        Self::Screened,
     ];
 
     pub fn name(self) -> &'static str {
@@ -57,6 +68,8 @@ impl Family {
             Self::Sparse => "sparse",
             Self::Pca => "pca",
             Self::Pls => "pls",
+            Self::Lasso => "lasso",
+            Self::Screened => "screened",
         }
     }
 }
@@ -71,6 +84,8 @@ pub struct Candidate {
     pub work: f64,
     /// The iterations at which it may be stopped, rising from zero to the last.
     pub stops: Vec<usize>,
+    /// If there is one, the spec is for all the columns, and is narrowed on the fold.
+    pub screening: Option<Screening>,
 }
 
 impl Candidate {
@@ -86,6 +101,7 @@ impl Candidate {
             most_rows,
             work,
             stops,
+            screening: None,
         }
     }
 }
@@ -157,6 +173,9 @@ impl<S: RowSource> Families<'_, S> {
             Family::Linear => self.linear().map(Some),
             _ if plain == 0 => Ok(None),
             Family::Tanh => self.smooth(),
+            Family::Lasso | Family::Screened if !self.is_wide(plain) => Ok(None),
+            Family::Lasso => self.lasso().map(Some),
+            Family::Screened => self.screened(),
             Family::Pca | Family::Pls if !self.is_collinear => Ok(None),
             Family::Pca => {
                 self.projected(projection::Method::Pca, plain.min(smooth::PCA_COMPONENTS))
@@ -193,6 +212,47 @@ impl<S: RowSource> Families<'_, S> {
                     .map(Some)
             }
         }
+    }
+
+    fn is_wide(&self, inputs: usize) -> bool {
+        inputs >= screened::LEAST_INPUTS && self.rows <= screened::MOST_ROWS_PER_INPUT * inputs
+    }
+
+    fn lasso(&self) -> Result<Candidate> {
+        let all = self.linear()?;
+        let is_fed =
+            |&count: &usize| count == 1 || count * screened::ROWS_PER_INPUT_ON_PATH <= self.rows;
+        Ok(Candidate {
+            most_rows: linear::MEMBER_ROWS.least,
+            work: (self.rows * all.spec.features.len() * screened::MOST_ON_PATH) as f64,
+            stops: screened::COLUMNS.into_iter().filter(is_fed).collect(),
+            screening: Some(Screening::Path),
+            ..all
+        })
+    }
+
+    fn screened(&self) -> Result<Option<Candidate>> {
+        if self.mask.is_some() {
+            return Ok(None);
+        }
+        let count = screened::INPUTS.limit(self.rows / screened::ROWS_PER_INPUT);
+        let all = self.network(
+            SMOOTH_STYLE,
+            Activation::Tanh,
+            smooth::SMALLER,
+            smooth::NODES_PER_GROUP,
+        )?;
+        let mut by_column = all.features.inputs.chunk_by(|a, b| a.column == b.column);
+        let has_small_column = by_column.any(|inputs| inputs.len() <= count);
+        let narrow = self.by_evidence(all.reading(Features::plain(count))?);
+        let Some(narrow) = narrow.filter(|_| has_small_column) else {
+            return Ok(None);
+        };
+        Ok(Some(Candidate {
+            spec: narrow.spec.reading(all.features)?,
+            screening: Some(Screening::Inputs(count)),
+            ..narrow
+        }))
     }
 
     fn linear(&self) -> Result<Candidate> {
@@ -236,13 +296,14 @@ impl<S: RowSource> Families<'_, S> {
     }
 
     fn smooth(&self) -> Result<Option<Candidate>> {
-        let style = Style::Soft {
-            limit: smooth::INPUT_LIMIT,
-            ramps: 0,
-            phase: 0.0,
+        let network = |widths| {
+            self.network(
+                SMOOTH_STYLE,
+                Activation::Tanh,
+                widths,
+                smooth::NODES_PER_GROUP,
+            )
         };
-        let network =
-            |widths| self.network(style, Activation::Tanh, widths, smooth::NODES_PER_GROUP);
         let larger = network(smooth::LARGER)?;
         let suits = self.rows >= smooth::ROWS_FOR_LARGER
             && larger.architecture.n_weights() <= smooth::MOST_WEIGHTS_OF_LARGER;
@@ -374,6 +435,16 @@ impl<S: RowSource> Families<'_, S> {
             precision: self.committee.precision.unwrap_or(Precision::Float32),
             ..spec
         };
-        Ok(Candidate::new(spec, usize::MAX, work))
+        let most_inputs = self.rows.max(screened::LEAST_WIDE_INPUTS);
+        if self.mask.is_some() || self.n_inputs(Style::Fenced) < 2 * most_inputs {
+            return Ok(Candidate::new(spec, usize::MAX, work));
+        }
+        let narrow = spec.reading(Features::plain(most_inputs))?;
+        let work = 2.0 * self.cases() * narrow.architecture.work() as f64;
+        Ok(Candidate {
+            spec,
+            screening: Some(Screening::Inputs(most_inputs)),
+            ..Candidate::new(narrow, usize::MAX, work)
+        })
     }
 }

@@ -7,4 +7,5 @@
 pub mod blend;
 pub mod checkpoints;
 pub mod families;
+pub mod screening;
 pub mod training;

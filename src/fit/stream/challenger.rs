@@ -63,7 +63,7 @@ pub fn update(
     );
     let report = match trial.run(previous, rows) {
         Err(Error::Diverged { .. }) if !has_own_rate => {
-            trial.challenger = Challenger::of(previous.leading_member());
+            trial.challenger = Challenger::of(&*previous.learner()?);
             trial.memory = None;
             None
         }

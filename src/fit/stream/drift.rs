@@ -65,12 +65,13 @@ fn is_fixed(model: &Model, scale: Scale) -> bool {
 }
 
 /// The first input of a column is its value: a line in the standardised one, at least near zero.
+/// A screened member may lack it, and have only the indicator of a code that a stream has added.
 fn value_input(member: &Member, column: usize) -> Option<usize> {
     member
         .features
         .inputs
         .iter()
-        .position(|input| input.column == column)
+        .position(|input| input.column == column && !matches!(input.form, Form::Coded { .. }))
 }
 
 /// The scale, in the user's units, on which the network that is learning sees a column.

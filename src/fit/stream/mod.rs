@@ -17,7 +17,7 @@ pub use batch::Batch;
 pub use challenger::update;
 
 use crate::error::Result;
-use crate::model::Model;
+use crate::model::{Challenger, Model};
 use crate::simd::Precision;
 
 /// The model, able to learn from this batch, and in any precision that is asked for. It is copied
@@ -27,7 +27,13 @@ pub fn prepare<'m>(
     model: &'m Model,
     precision: Option<Precision>,
 ) -> Result<Cow<'m, Model>> {
-    let mut model = Cow::Borrowed(model);
+    let original = model;
+    let mut model = Cow::Borrowed(original);
+    if original.resume.challenger.is_none()
+        && let Cow::Owned(widened) = original.learner()?
+    {
+        model.to_mut().resume.challenger = Some(Challenger::of(&widened));
+    }
     if let Some(precision) = precision.filter(|&asked| asked != model.leading_member().precision) {
         edit::all_members(model.to_mut()).for_each(|member| member.precision = precision);
     }

@@ -216,7 +216,8 @@ impl CommitteeSteps for &Remote<'_> {
         share: f64,
     ) -> Result<Checkpointed> {
         let Fold { train, held_out } = fold;
-        if candidate.most_rows == usize::MAX && !context.source.is_in_sample(train) {
+        let takes_all_rows = candidate.most_rows == usize::MAX && candidate.screening.is_none();
+        if takes_all_rows && !context.source.is_in_sample(train) {
             return Checkpointed::train(
                 context,
                 candidate,
