@@ -193,8 +193,10 @@ pub mod screened {
     pub const ROWS_PER_INPUT_ON_PATH: usize = 3;
     /// For the ranking, under any loss but squares, this share of the responses at each end is pulled in.
     pub const WINSORISED_SHARE: f64 = 0.1;
-    /// The counts of columns that the other folds choose among.
-    pub const COLUMNS: [usize; 14] = [1, 2, 3, 4, 6, 8, 11, 15, 20, 27, 36, 50, 70, 100];
+    /// Where the chosen columns fit no better than chance might, this share of their slopes is kept.
+    pub const SHARE_IF_UNCLEAR: f64 = 0.5;
+    /// The counts of columns that the other folds choose among. None at all is the mean.
+    pub const COLUMNS: [usize; 15] = [0, 1, 2, 3, 4, 6, 8, 11, 15, 20, 27, 36, 50, 70, 100];
     /// A tanh network gets an input for each this many rows, within those limits.
     pub const ROWS_PER_INPUT: usize = 25;
     pub const INPUTS: Between = Between { least: 3, most: 24 };

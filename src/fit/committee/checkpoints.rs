@@ -11,6 +11,7 @@ use crate::fit::report::Report;
 use crate::fit::spec::{NetworkSpec, RunRows};
 use crate::fit::split::Fold;
 use crate::fit::tuned::committee::SHRINKAGES;
+use crate::fit::tuned::screened::SHARE_IF_UNCLEAR;
 use crate::members::Member;
 use crate::optim::solver::{Outcome, StopReason};
 use crate::random::Seed;
@@ -106,8 +107,8 @@ impl Checkpointed {
         rows: RunRows,
         seed: Seed,
     ) -> Result<Self> {
-        let mut checkpoints = Vec::new();
-        let mut reports = Vec::new();
+        let mut fits = Vec::new();
+        let mut train_losses = Vec::new();
         for &count in &candidate.stops {
             let features = ranking.first_columns(&candidate.spec.features, count);
             let spec = NetworkSpec::linear(context, features, rows.train.len())?;
@@ -116,11 +117,23 @@ impl Checkpointed {
                 RunRows::all(rows.train),
                 spec.random_start(context, seed),
             )?;
-            reports.push(Report::new(&spec, &outcome));
+            train_losses.push(spec.mean_loss(context, &outcome.weights, rows.train)?);
+            fits.push((spec, outcome));
+        }
+        let is_clear =
+            ranking.beats_chance(context, rows.train.len(), &candidate.stops, &train_losses);
+        let share = if is_clear { 1.0 } else { SHARE_IF_UNCLEAR };
+        let mut checkpoints = Vec::new();
+        for (spec, outcome) in &fits {
+            let weights = shrunk(
+                &spec.random_start(context, seed).weights,
+                &outcome.weights,
+                share,
+            );
             checkpoints.push(Checkpoint {
-                loss: spec.mean_loss(context, &outcome.weights, rows.held_out)?,
+                loss: spec.mean_loss(context, &weights, rows.held_out)?,
                 iteration: outcome.best_iter,
-                member: spec.member(outcome.weights),
+                member: spec.member(weights),
             });
         }
         context.job.advance(rows.share);
@@ -128,8 +141,9 @@ impl Checkpointed {
             .min_by(|&a, &b| checkpoints[a].loss.total_cmp(&checkpoints[b].loss))
             .expect("a path has a first stop");
         let Checkpoint { member, loss, .. } = &checkpoints[best];
+        let (spec, outcome) = &fits[best];
         Ok(Self {
-            report: reports.swap_remove(best),
+            report: Report::new(spec, outcome),
             best_loss: *loss,
             best_predictions: context.predict(std::slice::from_ref(member), rows.held_out)?,
             checkpoints,
@@ -179,6 +193,14 @@ impl Checkpointed {
     }
 }
 
+/// This share of the way from the weights that predict the mean to those that were solved for.
+fn shrunk(mean: &[f64], solved: &[f64], share: f64) -> Vec<f64> {
+    mean.iter()
+        .zip(solved)
+        .map(|(mean, solved)| mean + share * (solved - mean))
+        .collect()
+}
+
 /// The checkpoints along a run, and where it ended.
 fn run<S: RowSource>(
     context: &FitContext<S>,
@@ -224,10 +246,7 @@ fn run<S: RowSource>(
         ));
     }
     for share in SHRINKAGES {
-        let ends = start.weights.iter().zip(&outcome.weights);
-        let weights: Vec<f64> = ends
-            .map(|(mean, solved)| mean + share * (solved - mean))
-            .collect();
+        let weights = shrunk(&start.weights, &outcome.weights, share);
         checkpoints.push(checkpoint(
             &weights,
             outcome.best_iter,

@@ -221,7 +221,7 @@ impl<S: RowSource> Families<'_, S> {
     fn lasso(&self) -> Result<Candidate> {
         let all = self.linear()?;
         let is_fed =
-            |&count: &usize| count == 1 || count * screened::ROWS_PER_INPUT_ON_PATH <= self.rows;
+            |&count: &usize| count <= 1 || count * screened::ROWS_PER_INPUT_ON_PATH <= self.rows;
         Ok(Candidate {
             most_rows: linear::MEMBER_ROWS.least,
             work: (self.rows * all.spec.features.len() * screened::MOST_ON_PATH) as f64,

@@ -63,6 +63,29 @@ impl Ranking {
         ))
     }
 
+    /// Whether, for some count k of the p columns, the fall in deviance passes 2·ln C(p, k) + ln(rows):
+    /// about what the best k of p idle columns would give. The first of `counts` must be zero.
+    pub fn beats_chance(
+        &self,
+        context: &FitContext,
+        rows: usize,
+        counts: &[usize],
+        losses: &[f64],
+    ) -> bool {
+        let columns = self.0.len();
+        let rows = rows as f64;
+        counts.iter().zip(losses).any(|(&count, loss)| {
+            let fall = match context.heads.has_known_dispersion() {
+                true => 2.0 * rows * (losses[0] - loss),
+                false => rows * (losses[0] / loss).ln(),
+            };
+            let log_choices: f64 = (0..count.min(columns))
+                .map(|taken| ((columns - taken) as f64 / (taken + 1) as f64).ln())
+                .sum();
+            fall > 2.0 * log_choices + rows.ln()
+        })
+    }
+
     /// All the inputs of the first `count` columns.
     pub fn first_columns(&self, features: &Features, count: usize) -> Features {
         of_columns(features, self.0.iter().copied().take(count).collect())
